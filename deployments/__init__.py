@@ -1,0 +1,1 @@
+"""Ray Serve apps: the HTTP gateway, its protocols, and the model replica."""

@@ -1,0 +1,1 @@
+"""The `goodform` command. Heavy imports wait until a command needs them."""

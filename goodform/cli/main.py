@@ -1,0 +1,37 @@
+"""The entry point, which turns errors into one line and an exit code."""
+
+import os
+import signal
+import sys
+
+import typer
+
+from goodform.cli.console import say
+from goodform.cli.extract import extract
+from goodform.cli.serve import serve
+from goodform.errors import GoodformError, UsageError, one_line
+
+app = typer.Typer(
+    help="Turn documents and prompts into structured data that is valid and audited.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(extract)
+app.command()(serve)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    try:
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="goodform", standalone_mode=False))
+    except typer.TyperException as cause:
+        _fail(one_line(cause.format_message()), 2)
+    except GoodformError as cause:
+        _fail(one_line(cause), 2 if isinstance(cause, UsageError) else 1)
+
+
+def _fail(message: str, code: int) -> None:
+    say(f"goodform: {message}")
+    sys.exit(code)

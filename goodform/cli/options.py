@@ -1,0 +1,13 @@
+"""Flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Model = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="A hub name or a folder. The default depends on the device."),
+]
+Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A YAML file of settings.")]
+Verbose = Annotated[bool, typer.Option("--verbose", help="Show the logs of Ray and vLLM.")]

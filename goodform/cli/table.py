@@ -1,0 +1,64 @@
+"""Shows a run's first records, with flagged fields marked and explained."""
+
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from goodform import jsontext
+from goodform.cli.console import printable
+from goodform.extraction.records import REASONS
+from goodform.pipelines.summary import Summary, field_rows
+
+_RECORDS = 10
+_FIELDS = 20
+_VALUE_LENGTH = 60
+_STYLES = {"ok": "green", "review": "yellow", "failed": "red"}
+
+
+def print_records(summary: Summary) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for heading in ("record", "", "field", "value", "flagged because"):
+        table.add_column(heading, overflow="fold")
+    for record in summary.first[:_RECORDS]:
+        status = record["status"]
+        label = Text.assemble(printable(record["id"][:40]), " ", (status, _STYLES[status]))
+        for row in _rows(record):
+            table.add_row(label, *row)
+            label = Text()
+        table.add_row()
+    console = Console()
+    if not console.is_terminal:
+        console.width = 140
+    console.print(table)
+    if summary.total > _RECORDS:
+        console.print(f"The first {_RECORDS} of {summary.total} records are shown.")
+
+
+def _rows(record: dict[str, Any]) -> list[list[Text]]:
+    if record["error"]:
+        return [[Text("!", "red"), Text(), Text(), Text(printable(record["error"]["message"]))]]
+    rows = []
+    fields = field_rows(record)
+    for number, (pointer, value, audit) in enumerate(fields):
+        if number < _FIELDS or audit["flagged"]:
+            mark, style = ("!", "yellow") if audit["flagged"] else ("", "")
+            why = "; ".join(_explain(r, audit) for r in audit["reasons"]) if mark else ""
+            cells = (mark, pointer.removeprefix("/"), _short(value), why)
+            rows.append([Text(printable(cell), style) for cell in cells])
+    if hidden := len(fields) - len(rows):
+        rows.append([Text(), Text(f"and {hidden} more", "dim")])
+    return rows
+
+
+def _explain(reason: str, audit: dict[str, Any]) -> str:
+    if reason == "disagrees":
+        return f"without the schema the model says {_short(audit['unconstrained'])}"
+    return REASONS[reason]
+
+
+def _short(value: Any) -> str:
+    text = jsontext.dumps(value)
+    return text if len(text) <= _VALUE_LENGTH else text[: _VALUE_LENGTH - 3] + "..."

@@ -1,0 +1,1 @@
+"""Hosts one vLLM engine: messages in, validated answers out."""

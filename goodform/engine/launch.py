@@ -1,0 +1,71 @@
+"""Starts vLLM with the mask attached."""
+
+import dataclasses
+import difflib
+import os
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from goodform.engine.spec import EngineSpec
+from goodform.errors import EngineError, ModelError, SettingsError, one_line
+
+if TYPE_CHECKING:
+    from vllm.config import VllmConfig
+    from vllm.v1.engine.async_llm import AsyncLLM
+
+CRASH_NOTE_VARIABLE = "_GOODFORM_CRASH_NOTE"
+
+
+def prepare_environment(spec: EngineSpec) -> None:
+    """Call before vLLM or torch is imported."""
+    defaults = {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1", "VLLM_LOGGING_LEVEL": "WARNING"}
+    # The processor is written for the V1 runner, which GPUs would otherwise not use.
+    forced = {"VLLM_USE_V2_MODEL_RUNNER": "0", "VLLM_WORKER_MULTIPROC_METHOD": "spawn"}
+    if spec.device == "cpu":
+        defaults |= {"VLLM_ENABLE_V1_MULTIPROCESSING": "0", "VLLM_CPU_OMP_THREADS_BIND": "nobind"}
+        # Threads that spin while they wait slow the engine severalfold beside a busy process.
+        defaults["OMP_WAIT_POLICY"] = "PASSIVE"
+        forced["OMP_NUM_THREADS"] = str(spec.threads)
+        if spec.arguments["enforce_eager"]:
+            # vLLM compiles its log-probability code even so, which needs a C++ compiler.
+            defaults["TORCHDYNAMO_DISABLE"] = "1"
+    os.environ.update(defaults | dict(os.environ) | forced)
+
+
+def launch(spec: EngineSpec) -> "AsyncLLM":
+    from vllm.v1.engine.async_llm import AsyncLLM
+
+    config = _configure(spec)
+    with tempfile.TemporaryDirectory(prefix="goodform-") as folder:
+        note = Path(folder, "crash")
+        os.environ[CRASH_NOTE_VARIABLE] = str(note)
+        try:
+            return AsyncLLM.from_vllm_config(
+                config, disable_log_stats=bool(spec.arguments.get("disable_log_stats", True))
+            )
+        except Exception as cause:
+            reason = note.read_text() if note.exists() else one_line(cause)
+            raise EngineError(f"vLLM could not start '{spec.name}': {reason}") from cause
+
+
+def _configure(spec: EngineSpec) -> "VllmConfig":
+    from vllm import AsyncEngineArgs
+
+    known = [field.name for field in dataclasses.fields(AsyncEngineArgs)]
+    for name in spec.arguments.keys() - set(known):
+        hint = "".join(f"; did you mean {n}?" for n in difflib.get_close_matches(name, known, 1))
+        raise SettingsError(f"engine.vllm.{name} is not an argument of vLLM{hint}")
+    try:
+        arguments = AsyncEngineArgs(
+            model=spec.location,
+            revision=spec.revision,
+            logits_processors=["goodform.grammar.processor:GrammarProcessor"],
+            worker_extension_cls="goodform.engine.worker.WorkerExtension",
+            async_scheduling=False,
+            **spec.arguments,
+        )
+        return arguments.create_engine_config()
+    except Exception as cause:
+        reason = one_line(cause)[:400]
+        raise ModelError(f"vLLM can't run '{spec.name}' with these settings: {reason}") from cause

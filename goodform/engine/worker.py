@@ -1,0 +1,61 @@
+"""What goodform adds to vLLM's worker processes. Nothing else imports this module."""
+
+import contextlib
+import logging
+import multiprocessing
+import os
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from goodform.engine.launch import CRASH_NOTE_VARIABLE
+from goodform.errors import one_line
+from goodform.grammar.processor import GrammarWorker
+
+
+class WorkerExtension(GrammarWorker):
+    def allow_seeds_on_cpu(self) -> None:
+        """vLLM rewinds a seeded generator after each prompt chunk, by calls that only GPUs have."""
+        batch = self.model_runner.input_batch
+        add_request = batch.add_request
+
+        def add_with_rewindable_generator(request: Any) -> Any:
+            if type(request.generator) is torch.Generator:
+                seed = request.generator.initial_seed()
+                request.generator = _RewindableGenerator().manual_seed(seed)
+            return add_request(request)
+
+        batch.add_request = add_with_rewindable_generator
+
+
+class _RewindableGenerator(torch.Generator):
+    """Chunks come before the first token that counts, so rewinding to the seed is enough."""
+
+    def get_offset(self) -> int:
+        return 0
+
+    def set_offset(self, offset: int) -> torch.Generator:
+        return self.manual_seed(self.initial_seed())
+
+
+class _CrashNote(logging.Handler):
+    """vLLM tells the parent process only that the engine failed to start. This passes on why."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (cause := sys.exception()) and (path := os.environ.get(CRASH_NOTE_VARIABLE)):
+            with contextlib.suppress(OSError), Path(path).open("x") as note:
+                note.write(one_line(cause)[:400])
+
+
+def _exit_with(parent: multiprocessing.process.BaseProcess) -> None:
+    # An engine whose host was killed would otherwise hold its memory for ever.
+    parent.join()
+    os._exit(1)
+
+
+if _parent := multiprocessing.parent_process():
+    threading.Thread(target=_exit_with, args=(_parent,), daemon=True).start()
+    logging.getLogger("vllm").addHandler(_CrashNote(logging.ERROR))

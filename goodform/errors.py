@@ -1,0 +1,113 @@
+"""Every error that goodform raises on purpose.
+
+GoodformError
+├── UsageError              bad usage or input: exit 2
+│   ├── SettingsError
+│   ├── InputError
+│   ├── ContractError
+│   ├── ModelError
+│   └── ConstraintError
+├── RequestError            one request or row failed, and the rest go on
+│   ├── PromptError
+│   ├── PromptTooLongError
+│   ├── MaskError
+│   └── InvalidAnswerError
+│       └── TokenLimitError
+└── RunError                the work could not finish: exit 1
+    └── EngineError
+"""
+
+from typing import Any, ClassVar
+
+from pydantic import ValidationError
+
+
+class GoodformError(Exception):
+    code: ClassVar[str] = "internal_error"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Errors cross processes, and subclasses have constructors of their own.
+        return BaseException.__new__, (type(self), *self.args), self.__dict__
+
+
+class UsageError(GoodformError):
+    code = "invalid_usage"
+
+
+class SettingsError(UsageError):
+    code = "invalid_settings"
+
+
+class InputError(UsageError):
+    code = "invalid_input"
+
+
+class ContractError(UsageError):
+    code = "invalid_contract"
+
+
+class ModelError(UsageError):
+    code = "model_unavailable"
+
+
+class ConstraintError(UsageError):
+    """A constraint that can't be used, with the keyword at fault and its JSON Pointer."""
+
+    code = "invalid_constraint"
+
+    def __init__(self, reason: str, *, keyword: str | None = None, pointer: str = "") -> None:
+        super().__init__(f"'{keyword}' at {pointer or '/'}: {reason}" if keyword else reason)
+        self.keyword = keyword
+        self.pointer = pointer
+
+
+class RequestError(GoodformError):
+    code = "request_failed"
+
+
+class PromptError(RequestError):
+    code = "invalid_prompt"
+
+
+class PromptTooLongError(RequestError):
+    code = "context_length_exceeded"
+
+
+class MaskError(RequestError):
+    code = "mask_failure"
+
+
+class InvalidAnswerError(RequestError):
+    """No attempt satisfied the constraint. `attempts` holds each one's text and faults."""
+
+    code = "schema_constraint_failure"
+
+    def __init__(self, message: str, attempts: tuple[tuple[str, tuple[str, ...]], ...]) -> None:
+        super().__init__(message)
+        self.attempts = attempts
+
+
+class TokenLimitError(InvalidAnswerError):
+    pass
+
+
+class RunError(GoodformError):
+    code = "run_failed"
+
+
+class EngineError(RunError):
+    code = "engine_unavailable"
+
+
+def one_line(error: BaseException | str) -> str:
+    if isinstance(error, ValidationError):
+        return "; ".join(_describe(item) for item in error.errors()[:3])
+    return " ".join(str(error).split()) or type(error).__name__
+
+
+def _describe(item: Any) -> str:
+    place = ".".join(str(step) for step in item["loc"])
+    if item["type"] == "extra_forbidden":
+        return f"'{place}' is not supported"
+    message = one_line(item["msg"]).removeprefix("Value error, ")
+    return f"{place}: {message}" if place else message

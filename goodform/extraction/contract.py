@@ -1,0 +1,94 @@
+"""A contract: the schema to extract, with instructions and examples."""
+
+import importlib
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+
+from goodform import datafile
+from goodform.errors import ConstraintError, ContractError, one_line
+from goodform.extraction.widening import widen
+from goodform.grammar.schema.document import SchemaDocument
+from goodform.grammar.schema.lowering import lower
+from goodform.grammar.schema.validation import Validator
+from goodform.settings import OnAbsent
+
+
+@dataclass(frozen=True)
+class Example:
+    __pydantic_config__ = ConfigDict(extra="forbid")
+
+    text: str
+    data: Any
+
+
+class Contract(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, serialize_by_alias=True)
+
+    format: Literal[1] = 1
+    name: str = Field(min_length=1)
+    version: PositiveInt = 1
+    json_schema: dict[str, Any] = Field(alias="schema")
+    model: str | None = None
+    instructions: str = ""
+    examples: tuple[Example, ...] = ()
+    on_absent: OnAbsent | None = None
+
+    def run_schema(self, on_absent: OnAbsent) -> Any:
+        """The schema that every record's data satisfies."""
+        return self.json_schema if on_absent == "force" else widen(self.json_schema)
+
+
+def load_contract(path: Path) -> Contract:
+    values = datafile.read(path, "contract", ContractError)
+    if not isinstance(values, dict):
+        raise ContractError(f"the contract {path} must be a mapping with a `schema`")
+    if "schema" not in values and values.keys() & {"type", "properties", "$schema"}:
+        raise ContractError(f"{path} looks like a JSON Schema: pass it with --schema")
+    if isinstance(named := values.get("schema"), str):
+        values["schema"] = _named_schema(named, path.parent)
+    return _checked({"name": path.stem, **values}, f"the contract {path}")
+
+
+def contract_from_schema(path: Path) -> Contract:
+    schema = datafile.read(path, "schema", ContractError)
+    if isinstance(schema, dict) and "schema" in schema and "properties" not in schema:
+        raise ContractError(f"{path} looks like a contract: pass it with --contract")
+    return _checked({"name": path.name.split(".")[0] or "schema", "schema": schema}, str(path))
+
+
+def _named_schema(name: str, folder: Path) -> Any:
+    module, _, attribute = name.partition(":")
+    if not attribute.isidentifier():
+        return datafile.read(folder / name, "schema", ContractError)
+    places = [str(folder.resolve()), str(Path.cwd())]
+    sys.path[:0] = places
+    try:
+        return getattr(importlib.import_module(module), attribute).model_json_schema()
+    except Exception as cause:
+        raise ContractError(f"can't load the pydantic class {name}: {one_line(cause)}") from None
+    finally:
+        for place in places:
+            sys.path.remove(place)
+
+
+def _checked(values: dict[str, Any], origin: str) -> Contract:
+    try:
+        contract = Contract.model_validate(values)
+        document = SchemaDocument(contract.json_schema)
+        lower(document)
+        nullable = Validator(SchemaDocument(widen(contract.json_schema)))
+    except (ValidationError, ConstraintError) as cause:
+        raise ContractError(f"{origin}: {one_line(cause)}") from None
+    if not document.root.keys() & _DESCRIBES_VALUES:
+        raise ContractError(f"{origin}: the schema has no `type` or `properties`, so no fields")
+    for number, example in enumerate(contract.examples, 1):
+        if errors := nullable.errors(example.data):
+            raise ContractError(f"{origin}: example {number} breaks the schema at {errors[0]}")
+    return contract
+
+
+_DESCRIBES_VALUES = {"type", "properties", "items", "enum", "$ref", "allOf", "anyOf", "oneOf"}

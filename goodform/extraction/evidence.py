@@ -1,0 +1,133 @@
+"""Finds a value in a document, under the spellings that documents use."""
+
+import calendar
+import datetime
+import unicodedata
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+import regex
+
+Span: TypeAlias = tuple[int, int]
+
+_DIGIT_RUN = regex.compile(r"\d+(?:[.,]\d+)*|(?<![\w.])\.\d+")
+_SPACED_NUMBER = regex.compile(
+    r"(?<![\d.,])\d{1,3}(?:[ \u00a0\u202f'\u2019]\d{3})+(?:[.,]\d+)?(?!\d)"
+)
+# Groups of two digits are Indian usage: 1,20,000.
+_GROUPED = {
+    mark: regex.compile(
+        rf"(?:[1-9]\d{{0,2}}(?:(?:[{mark}]\d\d)*[{mark}]\d{{3}})+|\d*)([{other}]\d+)?"
+    )
+    for mark, other in (",.", ".,")
+}
+_SMALL_NUMBERS = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
+    "sixteen seventeen eighteen nineteen twenty"
+)
+_NUMBER_WORDS = dict(enumerate(_SMALL_NUMBERS.split()))
+_ISO_DATE = regex.compile(r"(\d{4}-\d\d-\d\d)(?:T(\d\d:\d\d).*)?")
+_ISO_TIME = regex.compile(r"(\d\d:\d\d):\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)")
+_CASED = r"[\p{Lu}\p{Ll}]"
+
+
+def can_be_found(value: Any) -> bool:
+    """Booleans, nulls and containers are judgements about a text, not parts of it."""
+    return isinstance(value, str | int | float) and not isinstance(value, bool)
+
+
+def find(value: str | float, text: str) -> Span | None:
+    if not isinstance(value, str):
+        return _find_number(value, text)
+    if (date := _ISO_DATE.fullmatch(value)) and (span := _find_date(date[1], text)):
+        return span if date[2] in (None, "00:00") or _find_time(date[2], text) else None
+    if time := _ISO_TIME.fullmatch(value):
+        return _find_time(time[1], text)
+    return _find_words(value, text)
+
+
+def numbers_in(text: str) -> Iterator[tuple[Span, set[Decimal]]]:
+    """Each number in the text with all that it may mean: 15.000 is 15 or 15000."""
+    for found in _SPACED_NUMBER.finditer(text):
+        yield found.span(), _meanings(regex.sub(r"[^\d.,]", "", found[0]))
+    for found in _DIGIT_RUN.finditer(text):
+        if meanings := _meanings(found[0]):
+            if regex.match(r" ?%", text, pos=found.end()):
+                meanings |= {meaning / 100 for meaning in meanings}
+            yield found.span(), meanings
+        else:
+            parts = regex.finditer(r"\d+", text, pos=found.start(), endpos=found.end())
+            yield from ((part.span(), {Decimal(part[0])}) for part in parts)
+
+
+def _meanings(digits: str) -> set[Decimal]:
+    return {
+        Decimal(digits.replace(mark, "").replace(",", "."))
+        for mark, pattern in _GROUPED.items()
+        if pattern.fullmatch(digits)
+    }
+
+
+def _find_number(value: float, text: str) -> Span | None:
+    # Documents mark a negative amount in many ways, or by its label alone.
+    wanted = abs(Decimal(str(value)))
+    spans = (span for span, meanings in numbers_in(text) if wanted in meanings)
+    word = _NUMBER_WORDS.get(int(wanted)) if wanted == int(wanted) else None
+    return next(spans, None) or (_find_words(word, text) if word else None)
+
+
+def _find_words(value: str, text: str) -> Span | None:
+    """Case, spacing and punctuation may differ. Letters and digits may not."""
+    value = value.strip()
+    if not value:
+        return None
+    for form in dict.fromkeys([value, *(unicodedata.normalize(f, value) for f in ("NFC", "NFD"))]):
+        words = regex.findall(r"[^\W_]+", form)
+        loose = ""
+        for before, word in zip(["", *words], words, strict=False):
+            between_digits = before[-1:].isdigit() and word[0].isdigit()
+            gap = "" if not before else r"[\W_]{1,12}" if between_digits else r"[\W_]{0,80}"
+            loose += gap + regex.escape(word)
+        start, end = (_edge(word, side) for word, side in ((form, 0), (form, -1)))
+        patterns = [f"{start}{regex.escape(form)}{end}"]
+        if words:
+            patterns.append(f"(?if){_edge(words[0], 0)}{loose}{_edge(words[-1], -1)}")
+        for pattern in patterns:
+            if span := _search(pattern, text):
+                return span
+    return None
+
+
+def _edge(word: str, side: int) -> str:
+    """Keeps `pub` from matching in `public`. Scripts without case have no such edges."""
+    character = word[side]
+    kind = r"\d" if character.isdigit() else _CASED if regex.match(_CASED, character) else None
+    return "" if kind is None else f"(?<!{kind})" if side == 0 else f"(?!{kind})"
+
+
+def _find_date(iso: str, text: str) -> Span | None:
+    try:
+        date = datetime.date.fromisoformat(iso)
+    except ValueError:
+        return None
+    name = calendar.month_name[date.month]
+    day = rf"0?{date.day}(?:st|nd|rd|th)?"
+    month = rf"(?:0?{date.month}|{name}|{name[:4]}|{name[:3]})"
+    year = rf"(?:{date.year}|'?{date.year % 100:02})"
+    gap = r"(?:[-/.,年月\s]{1,3}(?:of\s)?|(?<=[a-z])|(?=[a-z]))"
+    orders = [(day, month, year), (month, day, year), (str(date.year), month, day)]
+    spellings = [*(gap.join(order) for order in orders), iso.replace("-", "")]
+    return _search(rf"(?i)(?<!\d)(?:{'|'.join(spellings)})(?!\d)", text)
+
+
+def _find_time(clock: str, text: str) -> Span | None:
+    hour, minute = int(clock[:2]), clock[3:]
+    minutes = f"(?:[:.]{minute})" + ("?" if minute == "00" else "")
+    twelve_hour = rf"0?{hour % 12 or 12}{minutes}\s?{'p' if hour >= 12 else 'a'}\.?m\b"
+    return _search(rf"(?i)(?<!\d)(?:{twelve_hour}|0?{hour}[:.h]{minute}(?!\d))", text)
+
+
+def _search(pattern: str, text: str) -> Span | None:
+    found = regex.compile(pattern, cache_pattern=False).search(text)
+    return found.span() if found else None

@@ -1,0 +1,93 @@
+"""Lists the fields of an answer, with what the user's own schema says of each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from goodform import jsontext
+from goodform.grammar.schema.conjunction import Conjunction, branches
+from goodform.grammar.schema.document import SchemaDocument
+
+
+@dataclass(frozen=True)
+class Field:
+    pointer: str
+    value: Any
+    """None also for a declared field that was left out."""
+    choices: tuple[Any, ...]
+    """The values that the schema lists. A document may put one of them in other words."""
+    needs_value: bool
+
+
+def list_fields(schema: SchemaDocument, data: Any) -> list[Field]:
+    """Every leaf and list of `data`, and every declared field that it leaves out."""
+    return list(_fields(_Place(schema, branches(schema, [schema.root]), data), ""))
+
+
+def in_schema_order(schema: SchemaDocument, data: Any) -> Any:
+    """`data` with its keys in the order in which the mask allows them."""
+    return _ordered(_Place(schema, branches(schema, [schema.root]), data))
+
+
+@dataclass(frozen=True)
+class _Place:
+    """A value, with the branches of the schema that may apply to it."""
+
+    schema: SchemaDocument
+    options: list[Conjunction]
+    value: Any
+    required: bool = True
+
+    def members(self) -> dict[str, "_Place"]:
+        if not isinstance(self.value, dict):
+            return {}
+        objects = [option for option in self.options if "object" in option.types()]
+        objects = [o for o in objects if _describes(self.schema, o, self.value)] or objects
+        declared = objects[0].property_names() if objects else []
+        return {
+            name: self._below(
+                [option.property_schemas(name) for option in objects],
+                self.value.get(name),
+                required=bool(objects) and all(name in option.required() for option in objects),
+            )
+            for name in (*declared, *self.value)
+        }
+
+    def items(self) -> list["_Place"]:
+        arrays = [option for option in self.options if "array" in option.types()]
+        return [
+            self._below([option.item_schemas(index) for option in arrays], item)
+            for index, item in enumerate(self.value if isinstance(self.value, list) else ())
+        ]
+
+    def _below(self, schemas: list[list[Any]], value: Any, required: bool = True) -> "_Place":
+        options = [branch for parts in schemas for branch in branches(self.schema, parts)]
+        return _Place(self.schema, options, value, required)
+
+
+def _fields(place: _Place, at: str) -> Iterator[Field]:
+    members = place.members()
+    if not members:
+        choices = tuple(value for option in place.options for value in option.literals() or ())
+        nullable = any(option.allows_null() for option in place.options)
+        yield Field(at, place.value, choices, needs_value=place.required and not nullable)
+    for step, inner in (members or {str(n): x for n, x in enumerate(place.items())}).items():
+        yield from _fields(inner, jsontext.pointer([step], at))
+
+
+def _ordered(place: _Place) -> Any:
+    if isinstance(place.value, dict):
+        members = place.members().items()
+        return {name: _ordered(inner) for name, inner in members if name in place.value}
+    return list(map(_ordered, place.items())) if isinstance(place.value, list) else place.value
+
+
+def _describes(schema: SchemaDocument, option: Conjunction, value: dict[str, Any]) -> bool:
+    """Whether this branch of a union is the one that an object took."""
+    if not option.required() <= value.keys() <= set(option.property_names()):
+        return False
+    for name, item in value.items():
+        lists = [branch.literals() for branch in branches(schema, option.property_schemas(name))]
+        if item is not None and all(values and item not in values for values in lists):
+            return False
+    return True

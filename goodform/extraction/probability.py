@@ -1,0 +1,82 @@
+"""How likely the model found each value of its answer, before the mask."""
+
+import bisect
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from goodform import jsontext
+from goodform.engine.requests import Token
+
+_LEXEME = re.compile(rb'"(?:\\.|[^"\\])*"|\[\s*\]|\{\s*\}|[\[\]{},:]|[^\s\[\]{},:]+')
+_ENDS_VALUE = re.compile(rb"[\s,\]}]|$")
+
+
+@dataclass
+class _Container:
+    pointer: str
+    step: str | int | None
+    """The current index or key. None in an object until its next key is read."""
+
+
+def value_probabilities(tokens: Sequence[Token]) -> dict[str, float]:
+    """By pointer, for the tokens of valid JSON. For a list, the chance of ending it there."""
+    text = b"".join(token.piece for token in tokens)
+    offsets = list(itertools.accumulate((len(token.piece) for token in tokens), initial=0))
+    probabilities = {}
+    for pointer, start, end in _value_spans(text):
+        # The space before a number is where the model passes over null and a string.
+        first = start - 1 if text[start - 1 : start] == b" " else start
+        # Only the token after a number shows whether the model meant it to end.
+        last = end if text[end - 1 : end].isdigit() else end - 1
+        low, high = (bisect.bisect_right(offsets, at, hi=len(tokens)) - 1 for at in (first, last))
+        probabilities[pointer] = math.prod(
+            _share(tokens[n], start - offsets[n], end - offsets[n]) for n in range(low, high + 1)
+        )
+    return probabilities
+
+
+def _share(token: Token, start: int, end: int) -> float:
+    """The probability of this token and of all that differ from it only in layout."""
+    before = token.piece[: max(start, 0)].strip()
+    wanted = token.piece[:end]
+
+    def same(piece: bytes) -> bool:
+        if start >= 0:
+            if piece.strip() and before.startswith(piece.strip()):
+                return True
+            piece, own = piece.lstrip(), wanted.lstrip()
+        else:
+            own = wanted
+        if end > len(token.piece):
+            return piece == own
+        return piece.startswith(own) and bool(_ENDS_VALUE.match(piece, len(own)))
+
+    candidates = {other.id: other for other in (token, *token.alternatives)}.values()
+    equals = (other for other in candidates if other.id == token.id or same(other.piece))
+    return min(1.0, sum(math.exp(other.logprob) for other in equals))
+
+
+def _value_spans(text: bytes) -> Iterator[tuple[str, int, int]]:
+    stack: list[_Container] = []
+    for found in _LEXEME.finditer(text):
+        lexeme, top = found[0], stack[-1] if stack else None
+        if lexeme == b":":
+            continue
+        if top and lexeme == b",":
+            top.step = top.step + 1 if isinstance(top.step, int) else None
+        elif top and lexeme in (b"]", b"}"):
+            stack.pop()
+            if lexeme == b"]":
+                yield top.pointer, *found.span()
+        elif top and top.step is None:
+            top.step = json.loads(lexeme)
+        else:
+            at = jsontext.pointer([str(top.step)], top.pointer) if top else ""
+            if lexeme in (b"[", b"{"):
+                stack.append(_Container(at, 0 if lexeme == b"[" else None))
+            else:
+                yield at, *found.span()

@@ -1,0 +1,95 @@
+"""Documents, and the records that they become."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+Status = Literal["ok", "review", "failed"]
+
+REASONS = {
+    "disagrees": "the model answers otherwise without the schema",
+    "not_in_text": "not found in the document",
+    "maybe_missed": "null, but the document names one of its choices",
+    "low_probability": "the model was unsure, or wanted something else",
+    "required_absent": "required, but the document lacks it",
+}
+
+
+@dataclass(frozen=True)
+class Failure:
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Document:
+    id: str
+    source: str
+    text: str
+    metadata: dict[str, Any] = field(default_factory=dict)
+    failure: Failure | None = None
+    """Set for an input that could not be read, which still gets its record."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A value that the unconstrained reading gave, which may be null."""
+
+    value: Any
+
+
+@dataclass(frozen=True)
+class FieldAudit:
+    risk: float | None = None
+    flagged: bool = False
+    reasons: tuple[str, ...] = ()
+    span: tuple[int, int] | None = None
+    probability: float | None = None
+    unconstrained: Reading | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        entry = dict(vars(self))
+        del entry["unconstrained"]
+        if self.unconstrained:
+            entry["unconstrained"] = self.unconstrained.value
+        return entry
+
+
+@dataclass(frozen=True)
+class Record:
+    document: Document
+    contract: tuple[str, int]
+    audited: bool = False
+    data: Any = None
+    fields: dict[str, FieldAudit] = field(default_factory=dict)
+    error: Failure | None = None
+    attempts: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    unconstrained_text: str | None = None
+    required_nulls: tuple[str, ...] = ()
+    """Fields that are null although the user's own schema requires a value."""
+
+    @property
+    def status(self) -> Status:
+        if self.error:
+            return "failed"
+        return "review" if any(audit.flagged for audit in self.fields.values()) else "ok"
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "id": self.document.id,
+            "source": self.document.source,
+            "status": self.status,
+            "audited": self.audited,
+            "text": self.document.text,
+            "metadata": self.document.metadata,
+            "data": self.data,
+            "fields": {pointer: audit.to_json() for pointer, audit in self.fields.items()},
+            "required_nulls": self.required_nulls,
+            "rules": {},
+            "error": asdict(self.error) if self.error else None,
+            "contract": {"name": self.contract[0], "version": self.contract[1]},
+            "raw": {
+                "constrained": self.attempts[-1][0] if self.attempts else None,
+                "unconstrained": self.unconstrained_text,
+            },
+            "attempts": [{"text": text, "errors": errors} for text, errors in self.attempts],
+        }

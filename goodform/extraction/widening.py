@@ -1,0 +1,80 @@
+"""Makes every field of a schema nullable, so that a model can say that a value is absent."""
+
+from typing import Any
+
+from goodform.grammar.schema.conjunction import branches
+from goodform.grammar.schema.document import SchemaDocument, subschemas
+
+# These describe values. `if`, `not` and `contains` ask questions about them, and stay as they are.
+_DESCRIBING = (
+    *("properties", "patternProperties", "additionalProperties", "unevaluatedProperties"),
+    *("items", "prefixItems", "additionalItems", "unevaluatedItems"),
+    *("allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas", "dependencies"),
+)
+_OPAQUE = ("$ref", "$dynamicRef", "$recursiveRef", "allOf", "not", "if", "then", "else")
+
+
+def widen(schema: Any) -> Any:
+    """Return a copy in which each declared property may be null.
+
+    The tag of a union's branch stays as it is, because it says which branch is meant.
+    """
+    document = SchemaDocument(schema)
+    nodes = _described(document)
+    tags = {
+        id(field)
+        for node in nodes
+        for option in [*node.get("oneOf", ()), *node.get("anyOf", ())]
+        for branch in branches(document, [option])
+        for properties in branch.values("properties")
+        for field in properties.values()
+        if isinstance(field, dict) and ("const" in field or len(field.get("enum", ())) == 1)
+    }
+    fields = [
+        field
+        for node in nodes
+        for field in node.get("properties", {}).values()
+        if isinstance(field, dict) and id(field) not in tags and not _allows_null(document, field)
+    ]
+    for field in fields:
+        _allow_null(field)
+    return document.root
+
+
+def _described(document: SchemaDocument) -> list[dict[str, Any]]:
+    found: dict[int, dict[str, Any]] = {}
+    pending = [document.root]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, dict) and id(node) not in found:
+            found[id(node)] = node
+            pending += subschemas(node, _DESCRIBING)
+            if "$ref" in node:
+                pending.append(document.target(node))
+    return list(found.values())
+
+
+def _allows_null(document: SchemaDocument, field: dict[str, Any]) -> bool:
+    """Whether null is certain to pass."""
+    options = [option for option in branches(document, [field]) if option.allows_null()]
+    if any(option.values("not") or option.values("if") for option in options):
+        return False
+    return len(options) == 1 or any(not option.values("oneOf") for option in options)
+
+
+def _allow_null(field: dict[str, Any]) -> None:
+    """Edits in place wherever it can, so that references into the field still resolve."""
+    if "const" in field and "enum" not in field:
+        field["enum"] = [field.pop("const")]
+    moved = {key: field.pop(key) for key in (*_OPAQUE, "oneOf", "const") if key in field}
+    if moved:
+        if "anyOf" in field:
+            moved["anyOf"] = field.pop("anyOf")
+        field["anyOf"] = [moved]
+    if "anyOf" in field:
+        field["anyOf"].append({"type": "null"})
+    if "enum" in field and None not in field["enum"]:
+        field["enum"].append(None)
+    if "type" in field:
+        names = [field["type"]] if isinstance(field["type"], str) else field["type"]
+        field["type"] = names if "null" in names else [*names, "null"]

@@ -1,0 +1,73 @@
+"""Strict JSON text, and JSON Pointers into its values."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any, NoReturn
+
+TYPE_NAMES = {
+    dict: "an object",
+    list: "an array",
+    str: "a string",
+    int: "a number",
+    float: "a number",
+    bool: "a boolean",
+    type(None): "null",
+}
+
+
+def dumps(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False)
+
+
+def dumps_line(value: Any) -> str:
+    """For line-based formats. Some readers, such as `str.splitlines`, also break at these."""
+    text = dumps(value)
+    for character in "\x85\u2028\u2029":
+        text = text.replace(character, f"\\u{ord(character):04x}")
+    return text
+
+
+def loads(text: str | bytes) -> Any:
+    """Parse JSON, raising ValueError for what other parsers would read differently."""
+    try:
+        value = json.loads(
+            text, object_pairs_hook=unique_keys, parse_constant=_refuse, parse_float=_finite
+        )
+        dumps(value).encode()
+    except UnicodeEncodeError:
+        raise ValueError("a string holds half of a surrogate pair") from None
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    return value
+
+
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    value: dict[str, Any] = {}
+    for key, item in pairs:
+        if key in value:
+            raise ValueError(f"the key {json.dumps(key)} appears twice")
+        value[key] = item
+    return value
+
+
+def _refuse(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON number")
+
+
+def _finite(digits: str) -> float:
+    if math.isinf(number := float(digits)):
+        _refuse(digits)
+    return number
+
+
+def pointer(steps: Iterable[str | int], base: str = "") -> str:
+    return base + "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
+
+
+def walk(value: Any, at: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield every value inside `value` with its pointer, parents first."""
+    yield at, value
+    if isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from walk(item, pointer([step], at))

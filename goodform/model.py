@@ -1,0 +1,100 @@
+"""Finds a model's files, on the hub or in a folder, and loads its tokenizer."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from goodform.errors import ModelError, one_line
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
+_SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
+_WEIGHT_FILES = ("*.safetensors", "*.bin", "*.pt")
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    name: str
+    folder: Path
+    revision: str | None
+    """The hub commit, or None for a folder of the user's."""
+
+    @classmethod
+    def find(cls, name: str, revision: str | None = None) -> "ModelFiles":
+        """Fetch the configuration and tokenizer, but no weights."""
+        if (folder := Path(name).expanduser()).is_dir():
+            files = cls(name, folder.resolve(), None)
+        elif name.startswith(("/", ".", "~")) or folder.exists():
+            raise ModelError(f"the model '{name}' is not a folder")
+        else:
+            folder = _download(name, revision, _SMALL_FILES)
+            files = cls(name, folder, folder.name)
+        if not files.config:
+            raise ModelError(f"the model '{name}' has no config.json")
+        return files
+
+    @property
+    def location(self) -> str:
+        """What another process passes to `find`, whatever its working directory."""
+        return self.name if self.revision else str(self.folder)
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """The language model's part of config.json."""
+        config = self.read_json("config.json")
+        return config | (config.get("text_config") or {})
+
+    def read_json(self, filename: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads((self.folder / filename).read_bytes()))
+        except FileNotFoundError:
+            return {}
+        except (OSError, ValueError, TypeError) as cause:
+            raise ModelError(f"can't read {filename} of '{self.name}': {one_line(cause)}") from None
+
+    def fetch_weights(self) -> None:
+        for pattern in _WEIGHT_FILES:
+            if self.revision:
+                _download(self.name, self.revision, [pattern])
+            if any(self.folder.glob(pattern)):
+                return
+        raise ModelError(f"the model '{self.name}' has no weights that vLLM can load")
+
+    def load_tokenizer(self, *, trust_remote_code: bool = False) -> "PreTrainedTokenizerBase":
+        from transformers import AutoTokenizer
+
+        try:
+            tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
+                self.folder, trust_remote_code=trust_remote_code
+            )
+        except Exception as cause:
+            reason = one_line(cause)
+            raise ModelError(f"can't load the tokenizer of '{self.name}': {reason}") from None
+        return tokenizer
+
+
+def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    try:
+        with disable_progress_bars():
+            # Subfolders hold other formats of the same weights.
+            folder = snapshot_download(
+                name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]
+            )
+    except GatedRepoError:
+        reason = "it is gated, so accept its terms on the hub and set HF_TOKEN"
+    except RepositoryNotFoundError:
+        reason = "it is neither a folder nor on the hub (set HF_TOKEN if it is private)"
+    except Exception as cause:
+        detail = one_line(str(cause).strip().partition("\n")[0] or cause)
+        reason = f"it is not a folder, and the hub did not supply it ({detail})"
+    else:
+        return Path(folder)
+    raise ModelError(f"can't find the model '{name}': {reason}")

@@ -1,0 +1,110 @@
+"""Masks the constrained rows of a batch of logits."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+import xgrammar
+
+from goodform.errors import MaskError
+from goodform.grammar.mask import MaskState
+from goodform.grammar.shelf import GrammarShelf
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class _Row:
+    key: str
+    tokens: Sequence[int]
+    """The engine's own list of output tokens, which grows in place."""
+    state: MaskState | None = None
+    failed: bool = False
+
+
+class BatchMask:
+    """Follows an engine's batch, slot by slot.
+
+    An exception here would kill the engine with every request in it. A row that fails is instead
+    made to emit the vocabulary's fault token, which ends its request and tells the caller why.
+    """
+
+    def __init__(self, shelf: GrammarShelf, max_rows: int, *, pin_memory: bool = False) -> None:
+        self._shelf = shelf
+        self._width = len(shelf.vocabulary.tokens)
+        self._fault_token = shelf.vocabulary.fault_token
+        self._rows: dict[int, _Row] = {}
+        shape = xgrammar.get_bitmask_shape(max_rows, self._width)
+        self._bitmask = torch.zeros(shape, dtype=torch.int32, device="cpu", pin_memory=pin_memory)
+        self._bits = self._bitmask.numpy()
+        self._device_bitmask = self._bitmask
+        # xgrammar starts a pool of threads for each call, which costs more than a typical fill.
+        self._filler = xgrammar.BatchGrammarMatcher(max_threads=1)
+
+    def add(self, slot: int, key: str | None, tokens: Sequence[int]) -> None:
+        if key is None:
+            self.remove(slot)
+        else:
+            self._rows[slot] = _Row(key, tokens)
+
+    def remove(self, slot: int) -> None:
+        self._rows.pop(slot, None)
+
+    def move(self, source: int, target: int, *, swap: bool) -> None:
+        moving, displaced = self._rows.pop(source, None), self._rows.pop(target, None)
+        if moving:
+            self._rows[target] = moving
+        if displaced and swap:
+            self._rows[source] = displaced
+
+    def apply(self, logits: torch.Tensor) -> None:
+        if not self._rows:
+            return
+        self._fill(self._advance())
+        slots = list(self._rows)
+        used = max(slots) + 1
+        if logits.device != self._device_bitmask.device:
+            self._device_bitmask = torch.empty_like(self._bitmask, device=logits.device)
+        if self._device_bitmask is not self._bitmask:
+            self._device_bitmask[:used].copy_(self._bitmask[:used], non_blocking=True)
+        width = min(self._width, logits.shape[1])
+        xgrammar.apply_token_bitmask_inplace(
+            logits, self._device_bitmask, vocab_size=width, indices=slots
+        )
+        if logits.shape[1] > width:
+            logits[slots, width:] = -torch.inf
+        if failed := [slot for slot, row in self._rows.items() if row.failed]:
+            logits[failed] = -torch.inf
+            logits[failed, self._fault_token] = 0
+
+    def _advance(self) -> dict[int, xgrammar.GrammarMatcher]:
+        matchers = {}
+        for slot, row in self._rows.items():
+            if row.failed:
+                continue
+            try:
+                row.state = row.state or MaskState(self._shelf.get(row.key))
+                row.state.catch_up(row.tokens)
+                matchers[slot] = row.state.matcher
+            except Exception as cause:
+                self._fail(slot, cause)
+        return matchers
+
+    def _fill(self, matchers: dict[int, xgrammar.GrammarMatcher]) -> None:
+        slots = list(matchers)
+        try:
+            self._filler.batch_fill_next_token_bitmask([*matchers.values()], self._bitmask, slots)
+        except Exception:
+            for slot, matcher in matchers.items():
+                try:
+                    matcher.fill_next_token_bitmask(self._bitmask, slot)
+                except Exception as cause:
+                    self._fail(slot, cause)
+        for slot, allows_any in zip(slots, self._bits[slots].any(axis=1), strict=True):
+            if not allows_any:
+                self._fail(slot, MaskError("no token of this vocabulary can continue the text"))
+
+    def _fail(self, slot: int, cause: Exception) -> None:
+        self._rows[slot].failed = True
+        logger.warning("The mask failed for one request: %s", cause)

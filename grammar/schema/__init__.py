@@ -1,0 +1,1 @@
+"""JSON Schema: reading it, validating against it, and lowering it to a grammar."""

@@ -1,0 +1,86 @@
+"""A model's tokens as the bytes that they write."""
+
+import functools
+import hashlib
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from goodform.errors import ModelError, one_line
+from goodform.model import ModelFiles
+
+if TYPE_CHECKING:
+    import xgrammar
+    from transformers import PreTrainedTokenizerBase
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    tokens: tuple[bytes, ...]
+    """One entry a logit. Control tokens and padding are empty, and no grammar allows them."""
+    stop_tokens: tuple[int, ...]
+
+    @classmethod
+    def of(
+        cls, files: ModelFiles, tokenizer: "PreTrainedTokenizerBase", width: int | None = None
+    ) -> "Vocabulary":
+        import xgrammar
+
+        generation = files.read_json("generation_config.json")
+        ends = (tokenizer.eos_token_id, generation.get("eos_token_id"))
+        stop_tokens = sorted({token for end in ends for token in _as_list(end)})
+        try:
+            info = xgrammar.TokenizerInfo.from_huggingface(
+                tokenizer,
+                vocab_size=width or files.config.get("vocab_size"),
+                stop_token_ids=stop_tokens,
+            )
+        except ValueError as cause:
+            reason = one_line(cause)
+            raise ModelError(f"can't mask the tokens of '{files.name}': {reason}") from None
+        silent = {*stop_tokens, *control_tokens(tokenizer)}
+        tokens = (b"" if n in silent else bytes(t) for n, t in enumerate(info.decoded_vocab))
+        return cls(tuple(tokens), tuple(stop_tokens))
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """A compiled grammar gives wrong masks, in silence, under any other vocabulary."""
+        return hashlib.sha256(repr((self.tokens, self.stop_tokens)).encode()).hexdigest()
+
+    @functools.cached_property
+    def fault_token(self) -> int:
+        """A token that no grammar allows, by which the processor says that a row has failed."""
+        for token, written in enumerate(self.tokens):
+            if written in (b"", b"\xff") and token not in self.stop_tokens:
+                return token
+        return self.stop_tokens[0]
+
+    @functools.cached_property
+    def info(self) -> "xgrammar.TokenizerInfo":
+        import xgrammar
+
+        return xgrammar.TokenizerInfo(list(self.tokens), stop_token_ids=list(self.stop_tokens))
+
+    def spell(self, text: str) -> list[int]:
+        """Tokens that write exactly this text, longest first. -1 stands for a byte with none."""
+        data = text.encode(errors="surrogatepass")
+        tokens, start = [], 0
+        while start < len(data):
+            ends = range(min(len(data), start + 32), start, -1)
+            end = next((end for end in ends if data[start:end] in self._numbers), start + 1)
+            tokens.append(self._numbers.get(data[start:end], -1))
+            start = end
+        return tokens
+
+    @functools.cached_property
+    def _numbers(self) -> dict[bytes, int]:
+        return {written: token for token, written in enumerate(self.tokens)}
+
+
+def control_tokens(tokenizer: "PreTrainedTokenizerBase") -> dict[int, str]:
+    return {
+        n: token.content for n, token in tokenizer.added_tokens_decoder.items() if token.special
+    }
+
+
+def _as_list(value: Any) -> list[int]:
+    return value if isinstance(value, list) else [] if value is None else [value]

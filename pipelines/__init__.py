@@ -1,0 +1,1 @@
+"""Batch jobs: reading documents, extracting on Ray Data, and the run folder."""
