@@ -101,8 +101,8 @@ class BatchMask:
                     matcher.fill_next_token_bitmask(self._bitmask, slot)
                 except Exception as cause:
                     self._fail(slot, cause)
-        for slot, allows_any in zip(slots, self._bits[slots].any(axis=1), strict=True):
-            if not allows_any:
+        for slot in slots:
+            if not self._bits[slot].any():
                 self._fail(slot, MaskError("no token of this vocabulary can continue the text"))
 
     def _fail(self, slot: int, cause: Exception) -> None:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 # For a base model, which has no template of its own.
 _PLAIN_TEMPLATE = (
     "{{ bos_token or '' }}{% for m in messages %}{{ m.role | capitalize }}:\n"
-    "{{ m.content }}\n\n{% endfor %}Assistant:\n"
+    "{{ m.content }}\n\n{% endfor %}Assistant:{{ '\\n' }}"
 )
 
 

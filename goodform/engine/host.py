@@ -68,7 +68,8 @@ class VllmHost:
                 async for step in outputs:
                     output = step.outputs[0]
                     count += len(output.token_ids)
-                    tokens += map(self._token, output.token_ids, output.logprobs or ())
+                    logprobs: Any = output.logprobs or ()
+                    tokens += map(self._token, output.token_ids, logprobs)
                     text = output.text
                     if grammar_key:
                         if self._reports_fault(output.token_ids):

@@ -38,7 +38,7 @@ def agree(value: Any, other: Any) -> bool:
         return agree(value, other[0])
     if value is None or value == {}:
         return _says_absent(other)
-    if isinstance(other, dict | list | None):
+    if isinstance(value, dict) or isinstance(other, dict | list | None):
         return False
     written = other if isinstance(other, str) else jsontext.dumps(other)
     if isinstance(value, bool):

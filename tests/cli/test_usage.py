@@ -1,0 +1,84 @@
+"""Mistakes that get one line and exit 2, before any model loads."""
+
+import json
+import socket
+
+import pytest
+
+from tests.support.schemas import TICKET
+
+USUAL = "extract in.jsonl --schema schema.json --output run"
+
+
+@pytest.fixture(autouse=True)
+def _files(machine):
+    machine.write("in.jsonl", [{"id": "007", "text": "Köln", "tag": 1}, "broken"])
+    machine.write("schema.json", TICKET)
+    machine.write("bad.json", {"type": "object", "properties": {"a": {"type": "text"}}})
+    machine.write("cut.json", '{"type": ')
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        (USUAL.replace("in.jsonl", "gone.jsonl"), "gone.jsonl: No such file"),
+        (USUAL.replace("in.jsonl", "home"), "home is not a file"),
+        (USUAL.replace("schema.json", "gone.json"), "gone.json: No such file"),
+        (USUAL.replace("schema.json", "bad.json"), "'type' at /properties/a/type"),
+        (USUAL.replace("schema.json", "cut.json"), "line 2, column 1"),
+        (USUAL.replace("run", "."), "is not empty"),
+        (USUAL.replace("run", "in.jsonl/run"), "can't create the output"),
+        (f"{USUAL} --text-column body", "no 'body' column"),
+        (f"{USUAL} --model ./gone", "'./gone' is not a folder"),
+        (f"{USUAL} --model home", "no config.json"),
+        (f"{USUAL} --model nobody/no-such-model", "can't find the model 'nobody/no-such-model'"),
+        (f"{USUAL} --on-absent never", "--on-absent"),
+        (f"{USUAL} --limit 0", "--limit"),
+        (f"{USUAL} --contract c.yaml", "not both"),
+        (f"{USUAL} --config gone.yaml", "gone.yaml"),
+        ("extract in.jsonl --output run", "--contract or --schema"),
+        ("extract in.jsonl --schema schema.json", "--output"),
+        ("serve --model ./gone --port 0", "port"),
+        ("frobnicate", "frobnicate"),
+    ],
+)
+def test_one_line_names_the_cause(machine, command, cause):
+    result = machine.run(*command.split(), HF_HUB_OFFLINE="1")
+    assert (result.code, result.stdout) == (2, "")
+    [line] = result.stderr.splitlines()
+    assert cause in line
+    assert not (machine.folder / "run").exists()
+
+
+def test_instructions_that_leave_no_room_for_a_document(machine, random_model):
+    machine.write("long.json", {"schema": TICKET, "instructions": "word " * 3000})
+    command = f"extract in.jsonl --contract long.json --output run --model {random_model}"
+    result = machine.run(*command.split())
+    assert result.code == 2
+    [line] = result.stderr.splitlines()
+    assert "holds 2048" in line
+
+
+def test_a_port_that_is_taken(machine):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        result = machine.run("serve", "--port", taken.getsockname()[1])
+    assert result.code == 2
+    assert "already in use" in result.stderr
+
+
+def test_a_dry_run_prints_the_documents_as_read(machine):
+    result = machine.run(*USUAL.split(), "--dry-run")
+    good, bad = map(json.loads, result.stdout.splitlines())
+    assert (good["id"], good["text"], good["metadata"]) == ("007", "Köln", {"tag": 1})
+    assert (bad["text"], bad["error"]["code"]) == ("broken", "malformed_row")
+    assert result.code == 0
+    assert not (machine.folder / "run").exists()
+
+
+@pytest.mark.parametrize("command", ["--help", "extract --help", f"{USUAL} --dry-run"])
+def test_light_commands_import_nothing_heavy(machine, command):
+    result = machine.run(*command.split(), PYTHONPROFILEIMPORTTIME="1")
+    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert result.code == 0
+    assert "typer" in imported
+    assert not imported & {"ray", "torch", "transformers", "vllm", "xgrammar"}

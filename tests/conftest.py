@@ -1,0 +1,75 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from tests.support import commands, models
+
+hypothesis_settings.register_profile("fixed", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("fixed")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _plain_environment():
+    """The shared engine runs in this process, outside any private cluster."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [n for n in os.environ if n.startswith("GOODFORM_") and n != "GOODFORM_DATA"]:
+            patch.delenv(name)
+        patch.delenv("RAY_ADDRESS", raising=False)
+        patch.setenv("VLLM_HOST_IP", "127.0.0.1")
+        patch.setenv("GLOO_SOCKET_IFNAME", "lo")
+        yield
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = os.environ.get("GOODFORM_DATA")
+    if not folder:
+        pytest.skip("GOODFORM_DATA does not name the folder of public schemas and documents")
+    return lambda name: [json.loads(line) for line in Path(folder, name).read_bytes().splitlines()]
+
+
+@pytest.fixture(scope="session")
+def random_model(tmp_path_factory):
+    return str(models.write_random_model(tmp_path_factory.mktemp("random-model")))
+
+
+@pytest.fixture(scope="session")
+def compiler():
+    from goodform.grammar import Compiler
+
+    return Compiler.for_model(models.SMALL_MODEL)
+
+
+@pytest.fixture(scope="session")
+def vocabulary(compiler):
+    return compiler._vocabulary
+
+
+@pytest.fixture(scope="session")
+async def engine(random_model):
+    """Its KV cache and prefill chunks are tiny, so that tests meet preemption and chunking."""
+    from goodform.engine.engine import Engine
+    from goodform.engine.spec import plan_engine
+    from goodform.settings import load_settings
+
+    vllm = {
+        "max_model_len": 1024,
+        "num_gpu_blocks_override": 40,
+        "kv_cache_memory_bytes": 64 << 20,
+        "max_num_batched_tokens": 48,
+        "max_num_seqs": 24,
+        "disable_log_stats": False,
+    }
+    spec, _ = plan_engine(load_settings(flags={"model": random_model, "engine": {"vllm": vllm}}))
+    engine = await Engine.start(spec)
+    yield engine
+    engine.host.shutdown()
+
+
+@pytest.fixture
+def machine(tmp_path):
+    with commands.Machine(tmp_path) as machine:
+        yield machine

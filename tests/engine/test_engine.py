@@ -1,0 +1,210 @@
+import asyncio
+import json
+import random
+from dataclasses import replace
+
+import jsonschema
+import pytest
+
+from goodform.engine.grammars import LoadedGrammars
+from goodform.engine.requests import Answer, Delta, Message, Request, Sampling
+from goodform.errors import (
+    ConstraintError,
+    InvalidAnswerError,
+    MaskError,
+    PromptTooLongError,
+    TokenLimitError,
+)
+from goodform.grammar import JsonSchema
+from tests.support.schemas import ENDLESS, MIXED, NEVER_VALID, TICKET, record, text
+
+
+def ask(schema=None, prompt="Go on.", *, sampling=None, **options):
+    constraint = JsonSchema(schema) if schema else None
+    sampling = Sampling(**{"max_tokens": 200, "temperature": 1.5, **(sampling or {})})
+    return Request((Message("user", prompt),), constraint, sampling, **options)
+
+
+def check(schema, answer_text):
+    checker = jsonschema.Draft202012Validator.FORMAT_CHECKER
+    jsonschema.validate(json.loads(answer_text), schema, format_checker=checker)
+
+
+def preemptions():
+    from vllm.v1.metrics.reader import get_metrics_snapshot
+
+    return sum(m.value for m in get_metrics_snapshot() if m.name == "vllm:num_preemptions")
+
+
+async def events_of(engine, request):
+    return [event async for event in engine.generate(request)]
+
+
+async def test_hot_mixed_requests_are_valid_under_preemption(engine):
+    rng = random.Random(1)
+    schemas = [rng.choice([*MIXED, None]) for _ in range(320)]
+    requests = [
+        ask(
+            schema,
+            f"{number} " + "word " * rng.randrange(120),
+            n=rng.choice([1, 1, 1, 2]),
+            stream=rng.random() < 0.3,
+            sampling={
+                "seed": rng.choice([None, number]),
+                "top_p": rng.choice([1, 1, 1, 0.9]),
+                "max_tokens": 200 if schema else 20,
+            },
+        )
+        for number, schema in enumerate(schemas)
+    ]
+    before = preemptions()
+    # Requests that are dropped halfway leave holes in the batch, which other rows move into.
+    dropped = [asyncio.create_task(engine.answer(ask(ENDLESS, f"{n}"))) for n in range(8)]
+    for number, task in enumerate(dropped):
+        asyncio.get_running_loop().call_later(0.3 * number, task.cancel)
+    results = await asyncio.gather(
+        *(events_of(engine, r) for r in requests), return_exceptions=True
+    )
+    await asyncio.gather(*dropped, return_exceptions=True)
+
+    assert preemptions() > before
+    for schema, request, events in zip(schemas, requests, results, strict=True):
+        deferred = "multipleOf" in json.dumps(schema)
+        if deferred and type(events) is InvalidAnswerError:
+            continue
+        assert isinstance(events, list), events
+        answers = [event for event in events if isinstance(event, Answer)]
+        assert sorted(answer.index for answer in answers) == list(range(request.n))
+        for answer in answers:
+            if schema:
+                check(schema, answer.final.text)
+                # A retry would hide a wrong mask.
+                assert deferred or len(answer.attempts) == 1
+            if request.stream:
+                deltas = [
+                    e.text for e in events if isinstance(e, Delta) and e.index == answer.index
+                ]
+                assert "".join(deltas) == answer.final.text
+
+
+async def test_the_processor_masks_each_child_of_vllms_own_n(engine):
+    from vllm.inputs import tokens_input
+
+    async with engine._grammars.pinned(JsonSchema(TICKET)) as grammar:
+        params = engine.host._params(3, Sampling(100, temperature=2), grammar.key, stream=False)
+        params.n = 5
+        [result] = [r async for r in engine.host.llm.generate(tokens_input([5, 6, 7]), params, "n")]
+    tokens = engine.host.vocabulary.tokens
+    texts = {b"".join(tokens[t] for t in output.token_ids).decode() for output in result.outputs}
+    assert len(texts) == 5
+    for answer in texts:
+        check(TICKET, answer)
+
+
+async def test_a_faulty_row_fails_alone(engine):
+    async def with_unloaded_grammar():
+        return [s async for s in engine.host.generate([5, 6], Sampling(50), "nothing", stream=True)]
+
+    healthy = [engine.answer(ask(TICKET)) for _ in range(6)]
+    broken, *answers = await asyncio.gather(
+        with_unloaded_grammar(), *healthy, return_exceptions=True
+    )
+    assert isinstance(broken, MaskError)
+    for answer in answers:
+        check(TICKET, answer.final.text)
+    engine.host.check_health()
+
+
+async def test_a_damaged_grammar_fails_only_its_request(engine):
+    async def damaging_cache(key, compile_here):
+        return replace(await compile_here(), payload=b'{"broken": 1}')
+
+    grammars = LoadedGrammars(engine.host.vocabulary, engine.host.call_workers, damaging_cache)
+    with pytest.raises(MaskError, match="did not load"):
+        async with grammars.pinned(JsonSchema(record(damaged=text()))):
+            pass
+    check(TICKET, (await engine.answer(ask(TICKET))).final.text)
+
+
+async def test_grammars_are_evicted_unless_pinned(engine):
+    grammars = LoadedGrammars(engine.host.vocabulary, engine.host.call_workers, max_bytes=1)
+    first, second, third = (JsonSchema({"const": f"evict {n}"}) for n in range(3))
+    async with grammars.pinned(first) as kept:
+        async with grammars.pinned(second) as unpinned:
+            pass
+        async with grammars.pinned(third):
+            assert await engine.host.call_workers("grammar_status", kept.key) == [True]
+            [status] = await engine.host.call_workers("grammar_status", unpinned.key)
+            assert "not loaded" in status
+    async with grammars.pinned(second):
+        assert await engine.host.call_workers("grammar_status", unpinned.key) == [True]
+
+
+async def test_a_seed_repeats_whether_or_not_the_prompt_is_chunked(engine):
+    request = ask(TICKET, "A long and novel prompt. " * 40, sampling={"seed": 11})
+    chunked = await engine.answer(request)
+    cached = await engine.answer(request)
+    assert chunked.final.text == cached.final.text
+
+
+async def test_probabilities_are_from_before_the_mask(engine):
+    answer = await engine.answer(ask({"const": "fixed"}, sampling={"top_logprobs": 2}))
+    end = answer.final.tokens[-1]
+    # The mask left nothing but the end token, to which it would give a probability of 1.
+    assert end.id in engine.host.vocabulary.stop_tokens
+    assert end.logprob < -3
+    assert end.alternatives[0].logprob > end.logprob
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_an_invalid_answer_is_tried_three_times_and_never_sent(engine, stream):
+    events = engine.generate(ask(NEVER_VALID, stream=stream))
+    with pytest.raises(InvalidAnswerError, match="3 attempts") as raised:
+        await anext(events)
+    assert [attempt for attempt, _ in raised.value.attempts] == ['{"a": "x"}'] * 3
+
+
+async def test_retries_rescue_answers_that_the_mask_let_through(engine):
+    schema = record(n={"enum": [1, 2, 3, 4], "multipleOf": 2})
+    requests = [ask(schema, f"Case {n}", sampling={"temperature": 0}) for n in range(24)]
+    results = await asyncio.gather(*map(engine.answer, requests), return_exceptions=True)
+    rescued = [r for r in results if isinstance(r, Answer) and len(r.attempts) > 1]
+    assert rescued
+    for answer in rescued:
+        assert "multipleOf" in answer.attempts[0].errors[0]
+        check(schema, answer.final.text)
+
+
+async def test_the_token_limit_is_an_error_unless_partial_text_is_wanted(engine):
+    request = ask(ENDLESS, sampling={"max_tokens": 12})
+    with pytest.raises(TokenLimitError) as raised:
+        await engine.answer(request)
+    assert len(raised.value.attempts) == 1
+    partial = await engine.answer(replace(request, on_token_limit="partial"))
+    assert partial.final.finish_reason == "length"
+    assert partial.final.text.startswith('{"words"')
+
+
+async def test_an_answer_that_lacks_only_its_end_token_succeeds(engine):
+    request = ask({"const": "yes"}, sampling={"temperature": 0})
+    whole = (await engine.answer(request)).final
+    tight = replace(request.sampling, max_tokens=whole.token_count - 1)
+    final = (await engine.answer(replace(request, sampling=tight))).final
+    assert (final.text, final.finish_reason) == ('"yes"', "stop")
+
+
+async def test_a_bare_number_at_the_limit_counts_as_cut_off(engine):
+    with pytest.raises(TokenLimitError):
+        await engine.answer(ask({"enum": [1, 12]}, sampling={"max_tokens": 1}))
+
+
+async def test_a_stop_string_cannot_cut_a_structure(engine):
+    answer = await engine.answer(ask(TICKET, sampling={"stop": (",", "}")}))
+    check(TICKET, answer.final.text)
+
+
+async def test_bad_requests_are_refused_by_cause(engine):
+    with pytest.raises(PromptTooLongError, match="1024"):
+        await engine.answer(ask(TICKET, "word " * 2000))
+    with pytest.raises(ConstraintError, match="/type"):
+        await engine.answer(ask({"type": "text"}))

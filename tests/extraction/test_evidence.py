@@ -1,0 +1,57 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from goodform.extraction.evidence import find
+
+
+@pytest.mark.parametrize(
+    ("value", "text", "found"),
+    [
+        ("Green Man", "🍺 at the GREEN  MAN.", "GREEN  MAN"),
+        ("12 Mill Lane, Leeds", "12 Mill Lane\nLeeds", "12 Mill Lane\nLeeds"),
+        ("coffee_shop", "a coffee shop", "coffee shop"),
+        ("pub", "a public pub", "pub"),
+        ("pub", "a public house", None),
+        ("東京", "本社は東京都にある", "東京"),
+        ("Köln", "in Ko\u0308ln", "Ko\u0308ln"),
+        ("INV-0042", "INV-0043", None),
+        ("INV-004", "INV-0042", None),
+        ("1.5", "15", None),
+        ("a.*", "abc", None),
+        ("", "anything", None),
+        (15000, "Total 15.000", "15.000"),
+        (15000, "Total Rp15,000.00", "15,000.00"),
+        (1234.5, "1.234,50 €", "1.234,50"),
+        (1234.5, "1 234,50 €", "1 234,50"),
+        (120000, "₹1,20,000", "1,20,000"),
+        (0.5, "add .5 litres", ".5"),
+        (0.15, "a 15% tip", "15"),
+        (-3, "rounding (3)", "3"),
+        (2, "items 1,2,3", "2"),
+        (3, "Three nights", "Three"),
+        (150, "15000 or 1.50", None),
+        (500, "Total 1,500.00", None),
+        ("2018-05-18", "17:45 18/05/18", "18/05/18"),
+        ("2026-03-04", "on March 4th, 2026", "March 4th, 2026"),
+        ("2026-03-04", "04-MAR-2026", "04-MAR-2026"),
+        ("2026-03-04", "14 March 2026", None),
+        ("2026-03-04T15:30:00Z", "4 Mar 2026, 3:30 pm", "4 Mar 2026"),
+        ("2026-03-04T16:30:00Z", "4 Mar 2026, 3:30 pm", None),
+        ("09:05:00Z", "at 9:05", "9:05"),
+    ],
+)
+def test_values_are_found_under_their_spellings(value, text, found):
+    span = find(value, text)
+    assert (span and text[span[0] : span[1]]) == found
+
+
+@given(st.text() | st.integers() | st.floats(allow_nan=False, allow_infinity=False), st.text())
+def test_any_span_lies_inside_the_text(value, text):
+    span = find(value, text)
+    assert span is None or 0 <= span[0] < span[1] <= len(text)
+
+
+@given(st.text().filter(str.strip))
+def test_copied_text_is_always_found(value):
+    assert find(value, f"before {value} after")

@@ -1,0 +1,46 @@
+"""Puts the cache actor through its paces on a private cluster, and prints what happened."""
+
+import asyncio
+import json
+from collections import Counter
+
+from goodform import ConstraintError, cluster
+from goodform.grammar.compiler import PackedGrammar
+
+GRAMMAR = PackedGrammar(b"grammar", ("not",))
+
+
+async def scenario():
+    import ray
+
+    from goodform.grammar.cache import ClusterCache, cache_actor
+
+    compiles = Counter()
+
+    async def slowly():
+        compiles["slow"] += 1
+        await asyncio.sleep(1)
+        return GRAMMAR
+
+    async def refuse():
+        compiles["refused"] += 1
+        raise ConstraintError("no", keyword="a", pointer="/a")
+
+    clients = [ClusterCache() for _ in range(8)]
+    assert await asyncio.gather(*(client("slow", slowly) for client in clients)) == [GRAMMAR] * 8
+    seen = {"compiles for eight askers": compiles["slow"]}
+    refusals = await asyncio.gather(
+        *(c("bad", refuse) for c in clients[:2]), return_exceptions=True
+    )
+    seen["refusals"] = [refusal.pointer for refusal in refusals]
+    seen["compiles of a refused grammar"] = compiles["refused"]
+    ray.kill(cache_actor())
+    await asyncio.sleep(1)
+    seen["answered while the actor was dead"] = await clients[0]("slow", slowly) == GRAMMAR
+    seen["entries after its return"] = (await cache_actor().stats.remote())["entries"]
+    return seen
+
+
+if __name__ == "__main__":
+    with cluster.connect(cpus=1):
+        print(json.dumps(asyncio.run(scenario())))

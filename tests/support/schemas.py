@@ -1,0 +1,42 @@
+"""Schemas whose answers end even when the model babbles."""
+
+
+def record(**properties):
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+def text(longest=8):
+    return {"type": "string", "maxLength": longest}
+
+
+TICKET = record(
+    title=text(),
+    priority={"enum": ["low", "high", "très élevée"]},
+    open={"type": "boolean"},
+    hours={"type": "integer", "minimum": 1, "maximum": 40},
+)
+
+MIXED = [
+    TICKET,
+    record(day={"type": "string", "format": "date"}, id={"type": "string", "format": "uuid"}),
+    record(tags={"type": "array", "items": text(4), "minItems": 1, "maxItems": 3}),
+    record(**{"天気": {"enum": ["晴れ", "雪", "☔"]}, 'a"b/c': {"const": 0.1}}),
+    {"anyOf": [record(kind={"const": "a"}, n={"type": "integer"}), record(kind={"const": "b"})]},
+    {"type": "array", "prefixItems": [{"type": "number"}, text(3)], "items": False, "minItems": 2},
+    {
+        "$defs": {"leaf": record(share={"type": "number", "minimum": 0, "maximum": 1})},
+        "type": "object",
+        "properties": {"left": {"$ref": "#/$defs/leaf"}, "right": {"$ref": "#/$defs/leaf"}},
+    },
+    record(code={"type": "string", "pattern": "^[A-Z]{2}-[0-9]{3}$"}),
+    record(even={"type": "integer", "minimum": 0, "maximum": 9, "multipleOf": 2}),
+]
+
+# The mask allows "x", which the final validation never does.
+NEVER_VALID = record(a={"const": "x", "not": {"type": "string"}})
+ENDLESS = record(words={"type": "array", "items": {"const": "word"}, "minItems": 900})
