@@ -28,6 +28,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(BIN)/uv pip install --python $(BIN)/python --constraints constraints.txt --editable '.[$(EXTRA),dev]'
 	touch $@
 
-pins: setup
-	$(BIN)/uv pip freeze --python $(BIN)/python --exclude-editable \
-		| grep -Ev '^(pip|nvidia-.*|cuda-.*|triton)==' > constraints.txt
+# One set of versions for both extras. The GPU build of vLLM is the stricter, so it goes first.
+RESOLVE := $(BIN)/uv pip compile pyproject.toml --extra dev --quiet --no-header --no-annotate
+pins:
+	$(RESOLVE) --extra gpu | grep -v '^setuptools==' > .venv/pins-gpu.txt
+	$(RESOLVE) --extra cpu --constraints .venv/pins-gpu.txt > .venv/pins-cpu.txt
+	$(BIN)/uv pip freeze --python $(BIN)/python | grep '^uv==' > .venv/pins-uv.txt
+	LC_ALL=C sort -u .venv/pins-*.txt | grep -v '^setuptools==' > constraints.txt

@@ -25,7 +25,7 @@ class ModelFiles:
     @classmethod
     def find(cls, name: str, revision: str | None = None) -> "ModelFiles":
         """Fetch the configuration and tokenizer, but no weights."""
-        if (folder := Path(name).expanduser()).is_dir():
+        if (folder := Path(os.path.expanduser(name))).is_dir():  # noqa: PTH111
             files = cls(name, folder.resolve(), None)
         elif name.startswith(("/", ".", "~")) or folder.exists():
             raise ModelError(f"the model '{name}' is not a folder")

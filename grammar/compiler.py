@@ -3,12 +3,13 @@
 import functools
 import hashlib
 import json
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
-from goodform.errors import ConstraintError, one_line
+from goodform.errors import ConstraintError
 from goodform.grammar.constraints import Constraint, as_schema
 from goodform.grammar.schema.document import SchemaDocument
 from goodform.grammar.schema.lowering import lower
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     import xgrammar
 
 _COMPILER_CACHE_BYTES = 128 << 20
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -94,17 +97,21 @@ class Compiler:
         constraint = as_schema(constraint)
         document = SchemaDocument(constraint.schema)
         plan = lower(document, extra_keys=constraint.extra_keys == "allow")
-        # Some patterns trip xgrammar only here. They are deferred in any case.
-        for patterns in (True, False):
-            ebnf, dropped = to_ebnf(plan.shapes, patterns=patterns)
-            try:
-                compiled = self._compiler.compile_grammar(ebnf)
-            except (RuntimeError, ValueError) as cause:
-                reason = one_line(cause)[:200]
-            else:
-                deferred = tuple(sorted({*plan.deferred, *dropped}))
-                return Grammar(compiled, deferred, Validator(document), self._vocabulary.spell)
-        raise ConstraintError(f"xgrammar can't compile it: {reason}")
+        ebnf, dropped = to_ebnf(plan.shapes)
+        if not (compiled := self._try(ebnf)):
+            # Some patterns trip xgrammar only when compiled, and must not cost the others theirs.
+            ebnf, dropped = to_ebnf(plan.shapes, lambda part: self._try(part) is not None)
+            if not (compiled := self._try(ebnf)):
+                raise ConstraintError("xgrammar can't compile the schema")
+        deferred = tuple(sorted({*plan.deferred, *dropped}))
+        return Grammar(compiled, deferred, Validator(document), self._vocabulary.spell)
+
+    def _try(self, ebnf: str) -> "xgrammar.CompiledGrammar | None":
+        try:
+            return self._compiler.compile_grammar(ebnf)
+        except (RuntimeError, ValueError) as cause:
+            logger.debug("xgrammar refused a grammar: %s", cause)
+            return None
 
 
 def pack(grammar: Grammar) -> PackedGrammar:

@@ -92,7 +92,8 @@ def plan_units(files: Sequence[InputFile], rows: int, limit: int | None) -> Iter
 def local_path(location: str, what: str) -> Path:
     if "://" in location:
         raise InputError(f"the {what} {location} is a URL, and only local paths are supported")
-    return Path(location).expanduser().resolve()
+    # Unlike Path.expanduser, this leaves alone a name such as `~draft.jsonl`.
+    return Path(os.path.expanduser(location)).resolve()  # noqa: PTH111
 
 
 def _stamp(path: Path) -> tuple[int, int]:

@@ -13,6 +13,7 @@ from goodform import jsontext
 from goodform.errors import one_line
 from goodform.extraction.records import Document, Failure
 
+_SNIFFED_BYTES = 1 << 16
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
@@ -25,10 +26,12 @@ class Columns:
 
 def open_text(path: Path) -> TextIO:
     with path.open("rb") as file:
-        start = file.read(2)
-    if start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        return path.open(encoding="utf-16", errors="replace")
-    return path.open(encoding="utf-8", errors="surrogateescape")
+        start = file.read(_SNIFFED_BYTES)
+    # Where lines end in a line feed, a lone carriage return is part of some text.
+    newline = "\n" if b"\n" in start else None
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return path.open(encoding="utf-16", errors="replace", newline=newline)
+    return path.open(encoding="utf-8", errors="surrogateescape", newline=newline)
 
 
 def lines(file: TextIO, first_number: int = 1) -> Iterator[tuple[int, str]]:

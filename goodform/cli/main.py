@@ -21,7 +21,9 @@ app.command()(serve)
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
 
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     try:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections import Counter, OrderedDict
 from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -42,6 +43,8 @@ class LoadedGrammars:
     ) -> None:
         self._vocabulary = vocabulary
         self._compiler = Compiler(vocabulary)
+        # Threads of their own, so that slow compiles never hold up prompts and validation.
+        self._compiling = ThreadPoolExecutor(4, thread_name_prefix="goodform-compile")
         self._call_workers = call_workers
         self._shared = shared
         self._max_bytes = max_bytes
@@ -72,7 +75,8 @@ class LoadedGrammars:
 
     async def _load(self, key: str, constraint: Constraint) -> LoadedGrammar:
         def compile_here() -> Awaitable[PackedGrammar]:
-            return asyncio.to_thread(lambda: pack(self._compiler.compile(constraint)))
+            job = self._compiling.submit(lambda: pack(self._compiler.compile(constraint)))
+            return asyncio.wrap_future(job)
 
         try:
             packed = await (self._shared(key, compile_here) if self._shared else compile_here())

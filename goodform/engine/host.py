@@ -48,7 +48,14 @@ class VllmHost:
 
     async def call_workers(self, method: str, *arguments: Any) -> list[Any]:
         with self._own_errors():
-            return list(await self.llm.collective_rpc(method, args=arguments))
+            call = asyncio.ensure_future(self.llm.collective_rpc(method, args=arguments))
+            try:
+                # vLLM never answers a call that was in flight when its engine died.
+                while not (await asyncio.wait([call], timeout=1))[0]:
+                    self.check_health()
+                return list(call.result())
+            finally:
+                call.cancel()
 
     async def generate(
         self, prompt: list[int], sampling: Sampling, grammar_key: str | None, *, stream: bool

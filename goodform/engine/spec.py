@@ -31,6 +31,7 @@ _CPU_ARGUMENTS = {
 _GPU_ARGUMENTS = {"max_num_seqs": 256}
 _RESERVED_ARGUMENTS = {
     "model": "use the `model` setting",
+    "data_parallel_size": "use `engine.replicas`",
     "tokenizer": "masks are compiled for the model's own tokenizer",
     "logits_processors": "goodform installs its own",
     "worker_extension_cls": "goodform installs its own",

@@ -10,7 +10,7 @@ from goodform.extraction.unconstrained import agree
 # The chance that each signal alone means a wrong value. They are judgements, not fitted figures.
 _DISAGREES = 0.7
 _NOT_IN_TEXT = 0.8
-_CHOICE_NOT_IN_TEXT = 0.45
+_CHOICE_NOT_IN_TEXT = 0.5
 _MAYBE_MISSED = 0.5
 _MAX_CHOICES_SOUGHT = 100
 

@@ -27,8 +27,15 @@ _SMALL_NUMBERS = (
     "sixteen seventeen eighteen nineteen twenty"
 )
 _NUMBER_WORDS = dict(enumerate(_SMALL_NUMBERS.split()))
+_UNITS = "|".join(_SMALL_NUMBERS.split()[1:10])
+_SCALES = "hundred|thousand|million|billion"
 _ISO_DATE = regex.compile(r"(\d{4}-\d\d-\d\d)(?:T(\d\d:\d\d).*)?")
 _ISO_TIME = regex.compile(r"(\d\d:\d\d):\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)")
+# A symbol or a sign changes what a value means, as in C++, $5 and A-. Punctuation does not.
+_MEANINGFUL = regex.compile(r"[^\W_]+|[\p{S}#%]|^-(?=\d)|(?<=\w)-$")
+_DATE_TIME_OR_CODE = regex.compile(
+    r"\d{1,4}([-/.])\d\d?\1\d{2,4}|\d\d?(?::\d\d)+|[A-Z]\d+(?=[A-Z])"
+)
 _CASED = r"[\p{Lu}\p{Ll}]"
 
 
@@ -45,6 +52,10 @@ def find(value: str | float, text: str) -> Span | None:
     if time := _ISO_TIME.fullmatch(value):
         return _find_time(time[1], text)
     return _find_words(value, text)
+
+
+def meaningful_parts(text: str) -> list[str]:
+    return _MEANINGFUL.findall(text)
 
 
 def numbers_in(text: str) -> Iterator[tuple[Span, set[Decimal]]]:
@@ -72,9 +83,14 @@ def _meanings(digits: str) -> set[Decimal]:
 def _find_number(value: float, text: str) -> Span | None:
     # Documents mark a negative amount in many ways, or by its label alone.
     wanted = abs(Decimal(str(value)))
-    spans = (span for span, meanings in numbers_in(text) if wanted in meanings)
-    word = _NUMBER_WORDS.get(int(wanted)) if wanted == int(wanted) else None
-    return next(spans, None) or (_find_words(word, text) if word else None)
+    # The 3 in 03/04/2025 is no amount, though the year may be wanted as a number.
+    taken = [found.span() for found in _DATE_TIME_OR_CODE.finditer(text)]
+    for (start, end), meanings in numbers_in(text):
+        if wanted in meanings and (end - start == 4 or not any(a <= start < b for a, b in taken)):
+            return start, end
+    if wanted == int(wanted) and (word := _NUMBER_WORDS.get(int(wanted))):
+        return _search(rf"(?i)(?<!-|\bno )\b{word}\b(?!-(?:{_UNITS})\b| (?:{_SCALES}))", text)
+    return None
 
 
 def _find_words(value: str, text: str) -> Span | None:
@@ -83,7 +99,7 @@ def _find_words(value: str, text: str) -> Span | None:
     if not value:
         return None
     for form in dict.fromkeys([value, *(unicodedata.normalize(f, value) for f in ("NFC", "NFD"))]):
-        words = regex.findall(r"[^\W_]+", form)
+        words = meaningful_parts(form)
         loose = ""
         for before, word in zip(["", *words], words, strict=False):
             between_digits = before[-1:].isdigit() and word[0].isdigit()
@@ -100,10 +116,12 @@ def _find_words(value: str, text: str) -> Span | None:
 
 
 def _edge(word: str, side: int) -> str:
-    """Keeps `pub` from matching in `public`. Scripts without case have no such edges."""
-    character = word[side]
-    kind = r"\d" if character.isdigit() else _CASED if regex.match(_CASED, character) else None
-    return "" if kind is None else f"(?<!{kind})" if side == 0 else f"(?!{kind})"
+    """Keeps `pub` out of `public`, and `5` out of `5.99`. Scripts without case have no edges."""
+    if word[side].isdigit():
+        return r"(?<!\d[.,]?)" if side == 0 else r"(?![.,]?\d)"
+    if regex.match(_CASED, word[side]):
+        return f"(?<!{_CASED})" if side == 0 else f"(?!{_CASED})"
+    return ""
 
 
 def _find_date(iso: str, text: str) -> Span | None:
@@ -124,8 +142,9 @@ def _find_date(iso: str, text: str) -> Span | None:
 def _find_time(clock: str, text: str) -> Span | None:
     hour, minute = int(clock[:2]), clock[3:]
     minutes = f"(?:[:.]{minute})" + ("?" if minute == "00" else "")
+    other_half = rf"(?::\d\d)?\s?{'a' if hour >= 12 else 'p'}\.?m\b"
     twelve_hour = rf"0?{hour % 12 or 12}{minutes}\s?{'p' if hour >= 12 else 'a'}\.?m\b"
-    return _search(rf"(?i)(?<!\d)(?:{twelve_hour}|0?{hour}[:.h]{minute}(?!\d))", text)
+    return _search(rf"(?i)(?<!\d)(?:{twelve_hour}|0?{hour}[:.h]{minute}(?!\d|{other_half}))", text)
 
 
 def _search(pattern: str, text: str) -> Span | None:

@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from goodform import jsontext
 from goodform.engine.requests import Token
@@ -14,26 +14,36 @@ from goodform.engine.requests import Token
 _LEXEME = re.compile(rb'"(?:\\.|[^"\\])*"|\[\s*\]|\{\s*\}|[\[\]{},:]|[^\s\[\]{},:]+')
 _ENDS_VALUE = re.compile(rb"[\s,\]}]|$")
 
+# What a model may have wanted in place of a mark: to stop, or a value of another kind.
+_INSTEAD = {b",": (b"}", b"]"), b"{": (b"n", b"N", b'"', b"]"), b"[": (b"n", b"N", b"]")}
+
 
 @dataclass
 class _Container:
     pointer: str
     step: str | int | None
     """The current index or key. None in an object until its next key is read."""
+    openers: list[int]
+    comma: list[int] = field(default_factory=list)
 
 
 def value_probabilities(tokens: Sequence[Token]) -> dict[str, float]:
     """By pointer, for the tokens of valid JSON. For a list, the chance of ending it there."""
     text = b"".join(token.piece for token in tokens)
     offsets = list(itertools.accumulate((len(token.piece) for token in tokens), initial=0))
+
+    def consent(at: int) -> float:
+        index = bisect.bisect_right(offsets, at) - 1
+        return _consent(tokens[index], at - offsets[index])
+
     probabilities = {}
-    for pointer, start, end in _value_spans(text):
+    for pointer, start, end, openers in _value_spans(text):
         # The space before a number is where the model passes over null and a string.
         first = start - 1 if text[start - 1 : start] == b" " else start
         # Only the token after a number shows whether the model meant it to end.
         last = end if text[end - 1 : end].isdigit() else end - 1
         low, high = (bisect.bisect_right(offsets, at, hi=len(tokens)) - 1 for at in (first, last))
-        probabilities[pointer] = math.prod(
+        probabilities[pointer] = math.prod(map(consent, openers)) * math.prod(
             _share(tokens[n], start - offsets[n], end - offsets[n]) for n in range(low, high + 1)
         )
     return probabilities
@@ -60,7 +70,20 @@ def _share(token: Token, start: int, end: int) -> float:
     return min(1.0, sum(math.exp(other.logprob) for other in equals))
 
 
-def _value_spans(text: bytes) -> Iterator[tuple[str, int, int]]:
+def _consent(token: Token, at: int) -> float:
+    """1 less the chance that the model wanted something else than the mark at this place."""
+    before, mark = token.piece[:at].strip(), token.piece[at : at + 1]
+    pieces = ((other.piece.lstrip(), other.logprob) for other in token.alternatives)
+    against = (
+        math.exp(logprob)
+        for piece, logprob in pieces
+        if piece.startswith(before) and piece[len(before) :].lstrip()[:1] in _INSTEAD[mark]
+    )
+    return max(0.0, 1 - sum(against))
+
+
+def _value_spans(text: bytes) -> Iterator[tuple[str, int, int, list[int]]]:
+    """Each value's pointer and span, and the places of the marks that led to it."""
     stack: list[_Container] = []
     for found in _LEXEME.finditer(text):
         lexeme, top = found[0], stack[-1] if stack else None
@@ -68,15 +91,19 @@ def _value_spans(text: bytes) -> Iterator[tuple[str, int, int]]:
             continue
         if top and lexeme == b",":
             top.step = top.step + 1 if isinstance(top.step, int) else None
+            top.comma = [found.start()]
         elif top and lexeme in (b"]", b"}"):
             stack.pop()
             if lexeme == b"]":
-                yield top.pointer, *found.span()
+                yield top.pointer, *found.span(), top.openers
         elif top and top.step is None:
             top.step = json.loads(lexeme)
         else:
             at = jsontext.pointer([str(top.step)], top.pointer) if top else ""
+            openers = top.openers + top.comma if top else []
             if lexeme in (b"[", b"{"):
-                stack.append(_Container(at, 0 if lexeme == b"[" else None))
+                # The first mark is left out: a preamble or a code fence says nothing of values.
+                openers += [found.start()] if top else []
+                stack.append(_Container(at, 0 if lexeme == b"[" else None, openers))
             else:
-                yield at, *found.span()
+                yield at, *found.span(), openers

@@ -44,12 +44,22 @@ def agree(value: Any, other: Any) -> bool:
     if isinstance(value, bool):
         return _plain(written) in _TRUTH_WORDS[value]
     if isinstance(value, str):
+        if _plain(value) == _plain(written) and _signs(value) != _signs(written):
+            return False
         span = evidence.find(value, written)
         return span is not None and not _plain(written[: span[0]] + written[span[1] :])
-    numbers = [meanings for _, meanings in evidence.numbers_in(written)]
-    same_sign = (value < 0) == bool(re.search(r"-\D?\d", written))
-    is_text = isinstance(other, str) and len(numbers) == 1
-    return is_text and same_sign and abs(Decimal(str(value))) in numbers[0]
+    numbers = list(evidence.numbers_in(written))
+    if not isinstance(other, str) or len(numbers) != 1:
+        return False
+    [((start, end), meanings)] = numbers
+    # A currency or a unit may stand beside a number, but not `million` or `less than`.
+    beside = _plain(written[:start] + written[end:])
+    same_sign = (value < 0) == ("-" in written[:start])
+    return len(beside) in (0, 2, 3) and same_sign and abs(Decimal(str(value))) in meanings
+
+
+def _signs(text: str) -> list[str]:
+    return [part for part in evidence.meaningful_parts(text.strip()) if not _plain(part)]
 
 
 def _parse(text: str, data: Any) -> tuple[Any, bool] | None:
@@ -94,7 +104,7 @@ def _align(value: Any, other: Any, at: str, found: dict[str, Reading], *, comple
     """`complete` is false where the text ran out inside `other`, whose end is then unknown."""
     if isinstance(value, dict) and isinstance(other, dict):
         _align_objects(value, other, at, found, complete=complete)
-    elif isinstance(value, dict) and _says_absent(other) and complete and at:
+    elif isinstance(value, dict) and not (other and isinstance(other, list)) and complete and at:
         found.update((place, Reading(None)) for place, _ in jsontext.walk(value, at))
     elif isinstance(value, list) and (at or isinstance(other, list)):
         _align_lists(value, _as_list(other), at, found, complete=complete)
@@ -155,7 +165,9 @@ def _as_list(value: Any) -> list[Any]:
 
 
 def _says_absent(value: Any) -> bool:
-    return value in (None, [], {}) or (isinstance(value, str) and _plain(value) in _ABSENT_WORDS)
+    if isinstance(value, str):
+        return _plain(value) in _ABSENT_WORDS and not _signs(value)
+    return value in (None, [], {})
 
 
 def _plain(text: str) -> str:

@@ -1,5 +1,6 @@
 """Makes every field of a schema nullable, so that a model can say that a value is absent."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from goodform.grammar.schema.conjunction import branches
@@ -21,15 +22,7 @@ def widen(schema: Any) -> Any:
     """
     document = SchemaDocument(schema)
     nodes = _described(document)
-    tags = {
-        id(field)
-        for node in nodes
-        for option in [*node.get("oneOf", ()), *node.get("anyOf", ())]
-        for branch in branches(document, [option])
-        for properties in branch.values("properties")
-        for field in properties.values()
-        if isinstance(field, dict) and ("const" in field or len(field.get("enum", ())) == 1)
-    }
+    tags = {id(field) for node in nodes for field in _tags(document, node)}
     fields = [
         field
         for node in nodes
@@ -39,6 +32,21 @@ def widen(schema: Any) -> Any:
     for field in fields:
         _allow_null(field)
     return document.root
+
+
+def _tags(document: SchemaDocument, node: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    options = branches(document, [[*node.get("oneOf", ()), *node.get("anyOf", ())]])
+    objects = [option for option in options if option.values("properties")]
+    named = node["discriminator"] if isinstance(node.get("discriminator"), dict) else {}
+    for option in objects if len(objects) > 1 else ():
+        for properties in option.values("properties"):
+            for name, field in properties.items():
+                if isinstance(field, dict) and (
+                    name == named.get("propertyName")
+                    or "const" in field
+                    or len(field.get("enum", ())) == 1
+                ):
+                    yield field
 
 
 def _described(document: SchemaDocument) -> list[dict[str, Any]]:

@@ -48,6 +48,19 @@ class Conjunction:
         declared = [*self.values("properties"), *self.values("required")]
         return list(dict.fromkeys(itertools.chain.from_iterable(declared)))
 
+    def conditional_names(self) -> list[str]:
+        """Keys that only `then`, `else` or a dependency asks for."""
+        demands = self.values("then") + self.values("else")
+        for keyword in ("dependencies", "dependentRequired", "dependentSchemas"):
+            maps = (value for value in self.values(keyword) if isinstance(value, dict))
+            demands += [demand for value in maps for demand in value.values()]
+        lists = [
+            d.get(k) for d in demands if isinstance(d, dict) for k in ("properties", "required")
+        ]
+        lists += [demand for demand in demands if isinstance(demand, list)]
+        names = (name for names in lists if isinstance(names, list | dict) for name in names)
+        return [name for name in names if isinstance(name, str)]
+
     def required(self) -> set[str]:
         return set(itertools.chain.from_iterable(self.values("required")))
 

@@ -5,7 +5,9 @@ is trusted only with single numeric ranges and patterns.
 """
 
 import json
+import math
 import re
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import xgrammar
@@ -49,19 +51,22 @@ _COMMA = '", "'
 _LITERAL_OR_NAME = re.compile(r'"(?:\\.|[^"\\])*"|\[(?:\\.|[^\]\\])*\]|[\w-]+')
 
 
-def to_ebnf(shapes: Shapes, *, patterns: bool = True) -> tuple[str, set[str]]:
-    """Return the grammar, and the keywords that xgrammar turned out unable to take."""
-    writer = _Writer(patterns)
+def to_ebnf(shapes: Shapes, usable: Callable[[str], bool] = bool) -> tuple[str, set[str]]:
+    """Return the grammar, and the keywords that xgrammar turned out unable to take.
+
+    `usable` is asked about the grammar of each pattern and range on its own.
+    """
+    writer = _Writer(usable)
     for rule, alternatives in shapes.items():
         writer.lines.append(f"r{rule} ::= {' | '.join(map(writer.shape, alternatives))}")
     return "\n".join([f"root ::= r{ROOT}", *writer.lines, _COMMON]), writer.dropped
 
 
 class _Writer:
-    def __init__(self, patterns: bool) -> None:
+    def __init__(self, usable: Callable[[str], bool]) -> None:
         self.lines: list[str] = []
         self.dropped: set[str] = set()
-        self._patterns = patterns
+        self._usable = usable
         self._written: dict[Shape, str] = {}
         self._tails: dict[tuple[int, int | None], str] = {}
 
@@ -77,8 +82,7 @@ class _Writer:
             case Text():
                 return self._text(shape)
             case Number():
-                kind = "integer" if shape.integer else "number"
-                return self._borrowed(kind, dict(shape.bounds)) if shape.bounds else kind
+                return self._number(shape)
             case Array():
                 return self._array(shape)
             case Object():
@@ -92,7 +96,7 @@ class _Writer:
     def _text(self, shape: Text) -> str:
         if shape.format in MASKED_FORMATS:
             return f"{_QUOTE} {shape.format.replace('-', '_')} {_QUOTE}"
-        if shape.pattern and self._patterns:
+        if shape.pattern:
             return self._borrowed("string", {"pattern": shape.pattern})
         return f"{_QUOTE} {self._tail(shape.min_length, shape.max_length)}"
 
@@ -108,10 +112,22 @@ class _Writer:
             self._tails[fewest, most] = self._named(more if fewest else f"{_QUOTE} | {more}")
         return self._tails[fewest, most]
 
+    def _number(self, shape: Number) -> str:
+        kind = "integer" if shape.integer else "number"
+        if not shape.bounds:
+            return kind
+        options = [self._borrowed(kind, dict(shape.bounds))]
+        # xgrammar stops at six decimals. More are safe wherever a whole unit is in range.
+        for sign, wholes in () if shape.integer else _whole_units(shape):
+            options.append(f'"{sign}" {self._borrowed("integer", wholes)} "." [0-9]{{7,15}}')
+        return " | ".join(options)
+
     def _borrowed(self, kind: str, keywords: dict[str, Any]) -> str:
         try:
             grammar = xgrammar.Grammar.from_json_schema(jsontext.dumps({"type": kind, **keywords}))
         except (RuntimeError, ValueError):
+            grammar = None
+        if grammar is None or not self._usable(str(grammar)):
             self.dropped.update(keywords)
             return kind
         prefix = f"x{len(self.lines)}_"
@@ -153,6 +169,21 @@ class _Writer:
             first = self._named(leading if item.required else f"{leading} | {first}")
             after = self._named(following if item.required else f"{following} | {after}")
         return f'"{{" {first} "}}"'
+
+
+def _whole_units(shape: Number) -> Iterator[tuple[str, dict[str, int]]]:
+    """For each sign, the range of whole parts after which any decimals are in bounds."""
+    for sign, near, far in (("", "inimum", "aximum"), ("-", "aximum", "inimum")):
+        wholes = {"minimum": 0}
+        for name, limit in shape.bounds:
+            limit = -limit if sign else limit
+            if near in name:
+                first = math.floor(limit) + 1 if "exclusive" in name else math.ceil(limit)
+                wholes["minimum"] = max(first, 0)
+            elif far in name:
+                wholes["maximum"] = math.floor(limit) - 1
+        if wholes["minimum"] <= wholes.get("maximum", math.inf):
+            yield sign, wholes
 
 
 def _literal(text: str) -> str:

@@ -152,7 +152,7 @@ class _Lowering:
         if formats:
             self._deferred.add("format")
         self._defer(branch, ("pattern",))
-        if pattern := next(filter(_is_anchored, branch.values("pattern")), None):
+        if pattern := next(filter(_suits_xgrammar, branch.values("pattern")), None):
             self._defer(branch, ("minLength", "maxLength"))
             return [Text(pattern=pattern)]
         if shortest > MAX_MASKED_LENGTH:
@@ -175,7 +175,7 @@ class _Lowering:
             (low_name, low), (high_name, high) = tightest
             if not (_BOUNDS[low_name](high, low) and _BOUNDS[high_name](low, high)):
                 return self._conflict(branch, "minimum", "exclusiveMinimum")
-        # xgrammar writes bounded numbers with at most six decimals.
+        # Next to a bound, xgrammar writes at most six decimals.
         masked = [(n, x) for n, x in tightest if abs(x) < _MAX_MASKED_BOUND and round(x, 5) == x]
         if masked != tightest:
             self._defer(branch, tuple(_BOUNDS))
@@ -204,7 +204,7 @@ class _Lowering:
         required = branch.required()
         properties = tuple(
             Property(name, self._rule(branch.property_schemas(name)), name in required)
-            for name in branch.property_names()
+            for name in dict.fromkeys(branch.property_names() + branch.conditional_names())
         )
         others = branch.property_schemas(None)
         mentioned = others or branch.values("patternProperties")
@@ -268,10 +268,10 @@ def _whole_bound(name: str, limit: float) -> tuple[str, float]:
     }[name]
 
 
-def _is_anchored(pattern: str) -> bool:
-    """xgrammar matches whole strings and skips lookaround, which suits only such patterns."""
+def _suits_xgrammar(pattern: str) -> bool:
+    """It matches whole strings, skips lookaround, and never writes a quote or a backslash."""
     bare = regex.sub(r"\\.|\[(?:\\.|[^\]\\])*\]", "x", pattern)
-    if regex.search(r"\(\?<?[=!]|[^|]\^|\$[^|]", bare):
+    if regex.search(r"\(\?<?[=!]|[^|]\^|\$[^|]|\.", bare) or regex.search(r'\[\^|"|\\\\', pattern):
         return False
     outside_groups = regex.sub(r"\((?:[^()]|(?R))*\)", "x", bare)
     return all(option[:1] + option[-1:] == "^$" for option in outside_groups.split("|"))

@@ -20,6 +20,15 @@ FORMATS = (
     *("uri", "uri-reference", "json-pointer"),
 )
 
+_IN_ANY_DRAFT = (
+    *("const", "contains", "if", "prefixItems", "propertyNames"),
+    *("dependencies", "dependentRequired", "dependentSchemas"),
+    *("unevaluatedItems", "unevaluatedProperties"),
+)
+_ATOM = r"[\w!#$%&'*+/=?^`{|}~-]++"
+_EMAIL = regex.compile(
+    rf'(?:{_ATOM}(?:\.{_ATOM})*+|"(?:[^"\\]|\\.)*+")@(?:[\w-]++(?:\.[\w-]++)*+|\[[\w:.]++\])'
+)
 _MAX_ERRORS = 5
 _PATTERN_SECONDS = 1.0
 
@@ -66,16 +75,28 @@ def _without_dialects(root: Any) -> Any:
 
 @functools.cache
 def _strict(draft: Any) -> Any:
+    """Schemas mix their drafts, and a keyword from another one is meant all the same."""
+    known = jsonschema.Draft7Validator.VALIDATORS | jsonschema.Draft202012Validator.VALIDATORS
+    foreign = {name: known[name] for name in _IN_ANY_DRAFT if name not in draft.VALIDATORS}
     extend: Any = jsonschema.validators.extend
-    return extend(draft, {"pattern": _pattern, "multipleOf": _multiple_of})
+    return extend(draft, foreign | {"pattern": _pattern, "multipleOf": _multiple_of})
 
 
 @functools.cache
 def _format_checker() -> jsonschema.FormatChecker:
     checker = jsonschema.FormatChecker(())
-    newest = jsonschema.Draft202012Validator.FORMAT_CHECKER.checkers
-    checker.checkers = {name: newest[name] for name in FORMATS}
+    for name in FORMATS:
+        checker.checks(name)(functools.partial(_has_format, name))
     return checker
+
+
+def _has_format(name: str, value: Any) -> bool:
+    if not isinstance(value, str):
+        return True
+    # The stock checks let a last newline through, and take any text with an @ for an address.
+    if value.endswith("\n") or (name == "email" and not _EMAIL.fullmatch(value)):
+        return False
+    return jsonschema.Draft202012Validator.FORMAT_CHECKER.conforms(value, name)
 
 
 def _pattern(_: Any, pattern: str, value: Any, __: Any) -> Iterator[ValidationError]:

@@ -37,9 +37,10 @@ def test_each_signal_alone_flags_and_is_named(result, reasons):
     assert (result.flagged, result.reasons) == (True, reasons)
 
 
-def test_a_choice_may_be_in_other_words_if_the_model_is_sure():
-    assert not audit("shop", None, 0.99, choices=("shop", "pub")).flagged
-    assert audit("shop", None, 0.8, choices=("shop", "pub")).flagged
+def test_a_choice_that_the_text_does_not_name_is_flagged_but_less_so():
+    choice = audit("shop", None, 1, choices=("shop", "pub"))
+    assert choice.flagged
+    assert choice.risk < audit("shop", None, 1).risk
 
 
 def test_an_unusable_reading_is_left_out_and_a_null_one_is_kept():

@@ -36,6 +36,16 @@ def test_a_null_is_unlikely_where_the_model_wanted_a_number():
     assert probabilities('{"a":', {" null": 0.3, " ": 0.7}, "}") == {"/a": 0.3}
 
 
+def test_values_inside_an_object_that_the_model_wanted_null_are_unlikely():
+    steps = ['{"a":', {' {"': 0.1, " {": 0.1, " null": 0.8}, 'b": true, "c": true}', ', "d": true}']
+    assert probabilities(*steps) == {"/a/b": 0.2, "/a/c": 0.2, "/d": 1}
+
+
+def test_a_value_after_the_model_wanted_to_stop_is_unlikely():
+    steps = ['{"a": "x', {'",': 0.3, '"}': 0.7}, ' "b": true}']
+    assert probabilities(*steps) == {"/a": 1, "/b": 0.3}
+
+
 def test_a_list_has_the_chance_of_ending_where_it_did():
     steps = ['{"a": [', '{"b": []}', ', "]"', {"]": 0.25, ",": 0.75}, "}"]
     assert probabilities(*steps) == {"/a": 0.25, "/a/0/b": 1, "/a/1": 1}

@@ -57,6 +57,11 @@ def test_a_unions_tags_and_a_conditions_question_stay_as_they_are():
     assert widen(record(a=STRING) | {"if": question})["if"] == question
 
 
+def test_an_optional_object_is_no_union_with_a_tag():
+    schema = record(price={"anyOf": [record(currency={"const": "EUR"}), {"type": "null"}]})
+    assert valid(widen(schema), {"price": {"currency": None}})
+
+
 def test_fields_cover_leaves_lists_and_keys_that_were_left_out():
     row = record(name=STRING, note={"type": ["string", "null"]})
     schema = {

@@ -29,6 +29,10 @@ def test_loose_answers_are_read(text):
     assert read(text) == {"/shop_name": "Elm", "/total": None}
 
 
+def test_an_object_that_the_reading_lacks_has_no_values():
+    assert read('{"flags": "none given"}', {"flags": {"paid": True}})["/flags/paid"] is None
+
+
 def test_prose_gives_nothing():
     assert read("I am sorry, but that is not a receipt.") == {}
 
@@ -57,6 +61,14 @@ def test_list_items_are_paired_by_likeness():
         ("2026-03-04", "4 March 2026", True),
         ("7738", 7738, True),
         (1500, "$1,500.00", True),
+        ("A-", "A+", False),
+        ("C++", "C#", False),
+        ("50.00", "-50.00", False),
+        ("$100", "€100", False),
+        (5, "5 million", False),
+        (100, "less than 100", False),
+        (100, "100 EUR", True),
+        (None, "€", False),
         (15, 15.0, True),
         (15, 16, False),
         (5, "-5", False),

@@ -57,6 +57,16 @@ EXACT = {
         [1, 2],
         [0, 3, 1.5],
     ),
+    "long decimals in range": (
+        {"type": "number", "minimum": -90, "exclusiveMaximum": 90.5},
+        [37.7749295, -89.99999991, -90, 90.25, -0.12345678],
+        [-90.0000001, 90.5, 90.5000001],
+    ),
+    "long decimals above zero": (
+        {"type": "number", "exclusiveMinimum": 0},
+        [1.2345678],
+        [0, -0.1234567],
+    ),
     "draft 4 bounds": ({"type": "integer", "minimum": 1, "exclusiveMinimum": True}, [2], [1]),
     "bounds without a type": ({"minimum": 5}, [5.5, "text"], [4]),
     "a tuple": (
@@ -114,6 +124,21 @@ def test_the_mask_alone_enforces(compiler, schema, good, bad):
         ("pattern", {"type": "string", "pattern": "^(?!x)\\w+$"}, "ab", "xb"),
         ("pattern", {"type": "string", "pattern": "[a-z]$"}, "a", "a\n"),
         ("pattern", {"type": "string", "pattern": "\\d"}, "4", "٤"),
+        ("pattern", {"type": "string", "pattern": "^[^<>]*$"}, '12" pizza\n', "<"),
+        ("format", {"type": "string", "format": "email"}, "a.b+c@example.com", "not one @ all"),
+        ("format", {"type": "string", "format": "uri"}, "http://example.com", "http://a\n"),
+        (
+            "dependencies",
+            {"properties": {"a": {}}, "dependencies": {"a": ["b"]}},
+            {"a": 1, "b": 2},
+            {"a": 1},
+        ),
+        (
+            "contains",
+            {"items": [INTEGER], "minimum": 1, "exclusiveMinimum": True, "contains": STRING},
+            [1, ""],
+            [1],
+        ),
         ("format", {"type": "string", "format": "ipv4"}, "1.2.3.4", "1.2.3"),
         ("maxLength", text(5000), "a", "a" * 5001),
         ("minProperties", {"type": "object", "minProperties": 1}, {"a": 1}, {}),
@@ -147,6 +172,13 @@ def test_our_keywords_also_apply_behind_a_reference_to_the_root(compiler):
         "properties": {"price": {"multipleOf": 0.01}, "next": {"$ref": "#"}},
     }
     assert compiler.compile(JsonSchema(schema)).errors('{"next": {"price": 19.99}}') == []
+
+
+def test_a_pattern_that_trips_xgrammar_leaves_the_others_masked(compiler):
+    schema = record(a=STRING | {"pattern": "^[a-z]{1,129}$"}, b=STRING | {"pattern": "^[0-9]{5}$"})
+    grammar = compiler.compile(JsonSchema(schema))
+    assert grammar.accepts('{"a": "x", "b": "12345"}')
+    assert not grammar.accepts('{"a": "x", "b": "x"}')
 
 
 def test_extra_keys(compiler):

@@ -89,6 +89,13 @@ def test_a_file_that_can_give_nothing_is_refused(write, content, message):
         read(write(content))
 
 
+def test_a_carriage_return_inside_a_text_does_not_end_its_row(write):
+    assert [d.text for d in read(write('{"text": "a\rb"}\n{"text": "c"}', "~a.jsonl"))] == [
+        "a\rb",
+        "c",
+    ]
+
+
 def test_a_named_id_column_must_exist(write):
     with pytest.raises(InputError, match="no 'key' column"):
         read(write(LINES[0]), columns=Columns("text", "key"))
