@@ -1,4 +1,4 @@
-# A CPU with little memory: the small model, which needs examples in the contract to do well.
+# For a CPU with 8 GiB of memory. The small model is quicker than the default, and less accurate.
 model: HuggingFaceTB/SmolLM2-360M-Instruct
 engine:
   vllm:

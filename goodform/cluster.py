@@ -7,15 +7,18 @@ import os
 import secrets
 import signal
 import site
+import socket
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import psutil
 
-from goodform.engine.spec import EngineSpec
+from goodform.engine.spec import SMALL_CPU_MODEL, EngineSpec
 from goodform.errors import RunError, SettingsError, one_line
+from goodform.model import ModelFiles
 
 _PRIVATE_ENVIRONMENT = {
     # Despite its name, this is the one switch that keeps Ray on 127.0.0.1.
@@ -31,6 +34,7 @@ _PRIVATE_ENVIRONMENT = {
 # Only small messages pass through it. Ray's default is 30% of the machine's memory.
 _OBJECT_STORE_BYTES = 512 << 20
 _PR_SET_CHILD_SUBREAPER = 36
+_KNOCK_SECONDS = 10
 
 
 def is_given() -> bool:
@@ -40,11 +44,7 @@ def is_given() -> bool:
 @contextlib.contextmanager
 def connect(cpus: int, *, verbose: bool = False) -> Iterator[None]:
     """Call on the main thread, before Ray is imported. `cpus` sizes a private cluster."""
-    options = {
-        "log_to_driver": verbose,
-        "logging_level": logging.INFO if verbose else logging.ERROR,
-    }
-    with _existing_cluster(options) if is_given() else _private_cluster(cpus, options):
+    with _existing_cluster(verbose) if is_given() else _private_cluster(cpus, verbose):
         # Ray's own handler exits without unwinding through our clean-up messages.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         yield
@@ -52,6 +52,16 @@ def connect(cpus: int, *, verbose: bool = False) -> Iterator[None]:
 
 def engine_resources(spec: EngineSpec) -> dict[str, Any]:
     return {"num_cpus": spec.threads, "num_gpus": spec.gpus}
+
+
+def check_private_memory(spec: EngineSpec, files: ModelFiles, replicas: int) -> None:
+    """Otherwise the engine is killed as it loads, several times over."""
+    need, have = replicas * spec.least_memory(files), psutil.virtual_memory().total
+    if need > have and not is_given():
+        raise SettingsError(
+            f"{spec.name} needs over {need / 2**30:.0f} GiB of memory here, and this machine has "
+            f"{have / 2**30:.0f}; try --model {SMALL_CPU_MODEL}"
+        )
 
 
 def check_private_gpus(spec: EngineSpec, replicas: int) -> None:
@@ -66,13 +76,40 @@ def check_private_gpus(spec: EngineSpec, replicas: int) -> None:
         )
 
 
+def _knock(address: str) -> None:
+    """Where nothing listens, Ray itself would go on trying for many minutes."""
+    place = urlsplit(address if "://" in address else f"//{address}")
+    if place.port:
+        socket.create_connection((place.hostname, place.port), _KNOCK_SECONDS).close()
+
+
+def _init(address: str, verbose: bool, **options: Any) -> None:
+    import ray
+
+    if verbose:
+        ray.init(address, **options)
+        return
+    # Ray Data's way of starting actors makes Ray's core print a harmless error on every job.
+    # The core then announces this setting, straight to the file descriptor.
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
+    stderr = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+
+
 @contextlib.contextmanager
-def _existing_cluster(options: dict[str, Any]) -> Iterator[None]:
+def _existing_cluster(verbose: bool) -> Iterator[None]:
     import ray
 
     address = os.environ.get("RAY_ADDRESS") or "auto"
     try:
-        ray.init(address, **options)
+        _knock(address)
+        _init(address, verbose)
     except Exception as cause:
         raise RunError(f"can't join the Ray cluster at {address}: {one_line(cause)}") from None
     try:
@@ -82,23 +119,22 @@ def _existing_cluster(options: dict[str, Any]) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _private_cluster(cpus: int, options: dict[str, Any]) -> Iterator[None]:
+def _private_cluster(cpus: int, verbose: bool) -> Iterator[None]:
     os.environ.update(_PRIVATE_ENVIRONMENT)
     # Otherwise Ray would store a token in the user's home folder.
     os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
-    import ray
 
     earlier = set(psutil.Process().children(recursive=True))
     with tempfile.TemporaryDirectory(prefix="goodform-") as folder:
         try:
             with _stand_in_home(Path(folder)) as real_home:
-                ray.init(
+                _init(
                     "local",
+                    verbose,
                     num_cpus=cpus,
                     include_dashboard=False,
                     object_store_memory=_OBJECT_STORE_BYTES,
                     runtime_env={"env_vars": {"HOME": real_home}},
-                    **options,
                 )
             yield
         finally:

@@ -54,6 +54,7 @@ class ExtractJob:
 
     def fetch_weights(self) -> None:
         self.spec.fetch_weights(self._model)
+        cluster.check_private_memory(self.spec, self._model, self.settings.engine.replicas or 1)
 
     def run(self, on_part: Callable[[Counter[str]], None]) -> Summary:
         """Calls `on_part` with the statuses in each part once it is written."""

@@ -1,5 +1,6 @@
 """The entry point, which turns errors into one line and an exit code."""
 
+import io
 import os
 import signal
 import sys
@@ -25,6 +26,8 @@ def main() -> None:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="goodform", standalone_mode=False))

@@ -16,10 +16,12 @@ if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
 DEFAULT_MODELS: dict[Device, str] = {
-    "cpu": "HuggingFaceTB/SmolLM2-360M-Instruct",
+    "cpu": "HuggingFaceTB/SmolLM2-1.7B-Instruct",
     "gpu": "Qwen/Qwen3-4B-Instruct-2507",
 }
+SMALL_CPU_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
+_PROCESS_BYTES = 3 << 30
 _CPU_ARGUMENTS = {
     "dtype": "float32",
     "enforce_eager": True,
@@ -73,6 +75,15 @@ class EngineSpec:
             return chosen
         scaled = files.config.get("rope_scaling") or "hf_overrides" in self.arguments
         return None if scaled else files.config.get("max_position_embeddings")
+
+    def least_memory(self, files: ModelFiles) -> int:
+        """The main memory that the engine takes beside its KV cache, once weights are fetched."""
+        if self.device == "gpu":
+            return _PROCESS_BYTES
+        stored = sum(path.stat().st_size for path in files.folder.glob("*.safetensors"))
+        stored_as = files.config.get("dtype") or files.config.get("torch_dtype")
+        doubles = self.arguments["dtype"] == "float32" and stored_as in ("bfloat16", "float16")
+        return _PROCESS_BYTES + stored * (2 if doubles else 1)
 
     def fetch_weights(self, files: ModelFiles) -> None:
         if self.arguments.get("load_format", "auto") in ("auto", "safetensors"):

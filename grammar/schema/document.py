@@ -166,6 +166,9 @@ def _metaschema_fault(draft: Any, schema: Any, base: str) -> ConstraintError | N
         return ConstraintError("the schema is nested too deeply")
     if fault is None:
         return None
+    # "Not valid under any of the given schemas" helps nobody. The first option is the usual one.
+    while fault.context:
+        fault = fault.context[0]
     path = fault.absolute_path
     keyword = next((step for step in reversed(path) if isinstance(step, str)), "$schema")
     pointer = jsontext.pointer(path, base)

@@ -65,6 +65,7 @@ def test_every_row_gets_one_record_though_the_engine_and_its_actor_are_killed(ma
 
     assert command.code == 3, command.stderr
     assert "Widened the schema" in command.stderr
+    assert ".cc:" not in command.stderr
     assert "203/203 documents" in command.stderr
     assert "Nulls in required fields" in command.stdout
     records, schema = machine.records("run"), machine.read("run/schema.json")

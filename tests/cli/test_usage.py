@@ -5,6 +5,7 @@ import socket
 
 import pytest
 
+from tests.support.commands import free_port
 from tests.support.schemas import TICKET
 
 USUAL = "extract in.jsonl --schema schema.json --output run"
@@ -24,7 +25,10 @@ def _files(machine):
         (USUAL.replace("in.jsonl", "gone.jsonl"), "gone.jsonl: No such file"),
         (USUAL.replace("in.jsonl", "home"), "home is not a file"),
         (USUAL.replace("schema.json", "gone.json"), "gone.json: No such file"),
-        (USUAL.replace("schema.json", "bad.json"), "'type' at /properties/a/type"),
+        (
+            USUAL.replace("schema.json", "bad.json"),
+            "'type' at /properties/a/type: 'text' is not one of",
+        ),
         (USUAL.replace("schema.json", "cut.json"), "line 2, column 1"),
         (USUAL.replace("run", "."), "is not empty"),
         (USUAL.replace("run", "in.jsonl/run"), "can't create the output"),
@@ -57,6 +61,20 @@ def test_instructions_that_leave_no_room_for_a_document(machine, random_model):
     assert result.code == 2
     [line] = result.stderr.splitlines()
     assert "holds 2048" in line
+
+
+def test_engines_that_cannot_fit_in_memory(machine, random_model):
+    command = f"serve --model {random_model} --port {free_port()}"
+    result = machine.run(*command.split(), GOODFORM_ENGINE__REPLICAS="10000")
+    assert result.code == 2
+    assert "GiB of memory" in result.stderr.splitlines()[-1]
+
+
+def test_a_cluster_that_is_not_there(machine, random_model):
+    address = f"127.0.0.1:{free_port()}"
+    result = machine.run("serve", "--model", random_model, RAY_ADDRESS=address)
+    assert result.code == 1
+    assert f"can't join the Ray cluster at {address}" in result.stderr.splitlines()[-1]
 
 
 def test_a_port_that_is_taken(machine):
