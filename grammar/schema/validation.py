@@ -96,7 +96,7 @@ def _has_format(name: str, value: Any) -> bool:
     # The stock checks let a last newline through, and take any text with an @ for an address.
     if value.endswith("\n") or (name == "email" and not _EMAIL.fullmatch(value)):
         return False
-    return jsonschema.Draft202012Validator.FORMAT_CHECKER.conforms(value, name)
+    return bool(jsonschema.Draft202012Validator.FORMAT_CHECKER.conforms(value, name))
 
 
 def _pattern(_: Any, pattern: str, value: Any, __: Any) -> Iterator[ValidationError]:
