@@ -60,23 +60,21 @@ def main(folder: Path, flags: list[str]) -> None:
     documents = folder / "dev.jsonl"
     with tempfile.TemporaryDirectory() as run:
         command = ["extract", documents, "--schema", folder / "schema.json", "--output", run]
-        started, first_part, peak = time.monotonic(), None, 0
+        started, peak = time.monotonic(), 0
         job = psutil.Popen(
             [sys.executable, "-m", "goodform", *command, *flags], stdout=subprocess.DEVNULL
         )
         while job.poll() is None:
             peak = max(peak, tree_memory(job))
-            if first_part is None and any(Path(run).glob("records/*.jsonl")):
-                first_part = time.monotonic() - started
             with contextlib.suppress(psutil.TimeoutExpired):
-                job.wait(2)
+                # Reading page tables takes time from the job, so do it rarely.
+                job.wait(15)
         seconds = time.monotonic() - started
         parts = Path(run).glob("records/*.jsonl")
         records = [json.loads(line) for part in parts for line in part.read_bytes().splitlines()]
     if not records:
         sys.exit("the job wrote no records")
     print(f"documents a second, start-up included: {len(records) / seconds:.2f} ({seconds:.0f} s)")
-    print(f"first records after: {first_part or seconds:.0f} s")
     print(f"peak memory of all processes: {peak / 2**30:.1f} GiB")
     rows = map(json.loads, documents.read_bytes().splitlines())
     report_accuracy(records, {row["id"]: row["gold"] for row in rows})
