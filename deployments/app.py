@@ -24,7 +24,7 @@ def build_app(spec: EngineSpec, settings: Settings) -> serve.Application:
     deployment: Any = serve.deployment
     model = deployment(
         name="model",
-        num_replicas=settings.engine.replicas or 1,
+        num_replicas=settings.engine.least_replicas,
         max_ongoing_requests=4 * spec.batch_size,
         max_constructor_retry_count=1,
         health_check_period_s=2,
@@ -40,7 +40,7 @@ def build_app(spec: EngineSpec, settings: Settings) -> serve.Application:
 @contextlib.contextmanager
 def running(spec: EngineSpec, settings: Settings) -> Iterator[None]:
     """Enters once the endpoint can answer."""
-    cluster.check_private_gpus(spec, settings.engine.replicas or 1)
+    cluster.check_private_gpus(spec, settings.engine.least_replicas)
     logs = {"log_level": "INFO" if settings.verbose else "WARNING"}
     logs_config: Any = logs | {"enable_access_log": settings.verbose}
     serve.start(

@@ -23,6 +23,11 @@ class EngineSettings(BaseModel):
     threads: PositiveInt | None = None
     vllm: dict[str, Any] = {}
 
+    @property
+    def least_replicas(self) -> int:
+        """Where `replicas` is not set, a GPU job may run more."""
+        return self.replicas or 1
+
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)

@@ -1,8 +1,10 @@
 """Masks the constrained rows of a batch of logits."""
 
+import itertools
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 import xgrammar
@@ -101,9 +103,9 @@ class BatchMask:
                     matcher.fill_next_token_bitmask(self._bitmask, slot)
                 except Exception as cause:
                     self._fail(slot, cause)
-        for slot in slots:
-            if not self._bits[slot].any():
-                self._fail(slot, MaskError("no token of this vocabulary can continue the text"))
+        dead_ends: Any = ~self._bits[slots].any(axis=1)
+        for slot in itertools.compress(slots, dead_ends):
+            self._fail(slot, MaskError("no token of this vocabulary can continue the text"))
 
     def _fail(self, slot: int, cause: Exception) -> None:
         self._rows[slot].failed = True

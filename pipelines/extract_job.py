@@ -54,7 +54,7 @@ class ExtractJob:
 
     def fetch_weights(self) -> None:
         self.spec.fetch_weights(self._model)
-        cluster.check_private_memory(self.spec, self._model, self.settings.engine.replicas or 1)
+        cluster.check_private_memory(self.spec, self._model, self.settings.engine.least_replicas)
 
     def run(self, on_part: Callable[[Counter[str]], None]) -> Summary:
         """Calls `on_part` with the statuses in each part once it is written."""
@@ -87,7 +87,7 @@ class ExtractJob:
         return compiler.compile(JsonSchema(self.schema)).deferred
 
     def _extract(self, on_part: Callable[[Counter[str]], None]) -> None:
-        cpus = self.spec.threads * (self.settings.engine.replicas or 1)
+        cpus = self.spec.threads * self.settings.engine.least_replicas
         with cluster.connect(cpus, verbose=self.settings.verbose):
             from goodform.pipelines.dataset import outcomes
             from goodform.pipelines.worker import Assignment

@@ -36,9 +36,9 @@ def serve(
     spec, files = plan_engine(settings)
     say(f"Fetching {spec.name}, if it is not here yet.")
     spec.fetch_weights(files)
-    cluster.check_private_memory(spec, files, settings.engine.replicas or 1)
+    cluster.check_private_memory(spec, files, settings.engine.least_replicas)
     say(f"Starting the engine on the {spec.device.upper()}.")
-    cpus = spec.threads * (settings.engine.replicas or 1)
+    cpus = spec.threads * settings.engine.least_replicas
     with contextlib.suppress(KeyboardInterrupt), cluster.connect(cpus, verbose=settings.verbose):
         from goodform.deployments.app import running
 

@@ -32,8 +32,11 @@ def value_probabilities(tokens: Sequence[Token]) -> dict[str, float]:
     text = b"".join(token.piece for token in tokens)
     offsets = list(itertools.accumulate((len(token.piece) for token in tokens), initial=0))
 
+    def token_at(at: int) -> int:
+        return bisect.bisect_right(offsets, at, hi=len(tokens)) - 1
+
     def consent(at: int) -> float:
-        index = bisect.bisect_right(offsets, at) - 1
+        index = token_at(at)
         return _consent(tokens[index], at - offsets[index])
 
     probabilities = {}
@@ -42,7 +45,7 @@ def value_probabilities(tokens: Sequence[Token]) -> dict[str, float]:
         first = start - 1 if text[start - 1 : start] == b" " else start
         # Only the token after a number shows whether the model meant it to end.
         last = end if text[end - 1 : end].isdigit() else end - 1
-        low, high = (bisect.bisect_right(offsets, at, hi=len(tokens)) - 1 for at in (first, last))
+        low, high = token_at(first), token_at(last)
         probabilities[pointer] = math.prod(map(consent, openers)) * math.prod(
             _share(tokens[n], start - offsets[n], end - offsets[n]) for n in range(low, high + 1)
         )
