@@ -11,16 +11,16 @@ import pytest
 from goodform.model import ModelFiles
 from tests.support.commands import eventually
 from tests.support.models import SMALL_MODEL
-from tests.support.schemas import TICKET
+from tests.support.schemas import ENDLESS, TICKET
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "invoices"
 
 
 @pytest.fixture
 def start(machine, random_model):
-    def start(rows, *flags, **variables):
+    def start(rows, *flags, schema=TICKET, **variables):
         machine.write("in.jsonl", rows)
-        machine.write("schema.json", TICKET)
+        machine.write("schema.json", schema)
         usual = f"extract in.jsonl --schema schema.json --output run --model {random_model}"
         return machine.start(*usual.split(), *flags, **variables)
 
@@ -88,6 +88,22 @@ def test_every_row_gets_one_record_though_the_engine_and_its_actor_are_killed(ma
     assert machine.outside_contacts() == ""
     assert machine.processes() == []
     assert not any("ray" in path.name for path in machine.home.iterdir())
+
+
+def test_an_actor_takes_more_parts_while_a_slow_one_is_in_its_engine(machine, start):
+    # The first answer never ends, and the empty rows behind it are done at once.
+    rows = [{"text": "Endless."}, *[{"text": ""}] * 8]
+    command = start(
+        *(rows, "--on-absent", "force", "--max-failed", "1"),
+        schema=ENDLESS,
+        GOODFORM_MAX_TOKENS="1000",
+        GOODFORM_PART_ROWS="1",
+        GOODFORM_ENGINE__VLLM='{"max_num_seqs": 2}',
+    ).wait()
+    assert command.code == 0, command.stderr
+    slow, *later = (p.stat().st_mtime for p in sorted(machine.folder.glob("run/records/*.jsonl")))
+    assert len(later) == 8
+    assert max(later) < slow
 
 
 def test_ctrl_c_keeps_finished_records_and_leaves_no_process(machine, start):

@@ -77,6 +77,15 @@ def test_a_cluster_that_is_not_there(machine, random_model):
     assert f"can't join the Ray cluster at {address}" in result.stderr.splitlines()[-1]
 
 
+def test_a_missing_extra(machine):
+    program = "import sys; sys.modules['vllm'] = None; from goodform.cli.main import main; main()"
+    machine.write("without_vllm.py", program)
+    result = machine.run(*USUAL.split(), module="without_vllm")
+    [line] = result.stderr.splitlines()
+    assert result.code == 2
+    assert "vllm is not installed" in line
+
+
 def test_a_port_that_is_taken(machine):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         result = machine.run("serve", "--port", taken.getsockname()[1])

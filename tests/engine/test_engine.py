@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import json
 import random
 from dataclasses import replace
@@ -16,6 +17,7 @@ from goodform.errors import (
     TokenLimitError,
 )
 from goodform.grammar import JsonSchema
+from tests.support.metrics import vllm_counter
 from tests.support.schemas import ENDLESS, MIXED, NEVER_VALID, TICKET, record, text
 
 
@@ -28,12 +30,6 @@ def ask(schema=None, prompt="Go on.", *, sampling=None, **options):
 def check(schema, answer_text):
     checker = jsonschema.Draft202012Validator.FORMAT_CHECKER
     jsonschema.validate(json.loads(answer_text), schema, format_checker=checker)
-
-
-def preemptions():
-    from vllm.v1.metrics.reader import get_metrics_snapshot
-
-    return sum(m.value for m in get_metrics_snapshot() if m.name == "vllm:num_preemptions")
 
 
 async def events_of(engine, request):
@@ -57,7 +53,7 @@ async def test_hot_mixed_requests_are_valid_under_preemption(engine):
         )
         for number, schema in enumerate(schemas)
     ]
-    before = preemptions()
+    before = vllm_counter("num_preemptions")
     # Requests that are dropped halfway leave holes in the batch, which other rows move into.
     dropped = [asyncio.create_task(engine.answer(ask(ENDLESS, f"{n}"))) for n in range(8)]
     for number, task in enumerate(dropped):
@@ -67,7 +63,7 @@ async def test_hot_mixed_requests_are_valid_under_preemption(engine):
     )
     await asyncio.gather(*dropped, return_exceptions=True)
 
-    assert preemptions() > before
+    assert vllm_counter("num_preemptions") > before
     for schema, request, events in zip(schemas, requests, results, strict=True):
         deferred = "multipleOf" in json.dumps(schema)
         if deferred and type(events) is InvalidAnswerError:
@@ -99,6 +95,14 @@ async def test_the_processor_masks_each_child_of_vllms_own_n(engine):
     assert len(texts) == 5
     for answer in texts:
         check(TICKET, answer)
+
+
+async def test_a_request_joins_the_batch_and_leaves_it_while_another_runs(engine):
+    long = engine.generate(ask(ENDLESS, sampling={"max_tokens": 900}, stream=True))
+    async with contextlib.aclosing(long):
+        await anext(long)
+        check(TICKET, (await engine.answer(ask(TICKET))).final.text)
+        assert engine.host.llm.get_num_unfinished_requests() == 1
 
 
 async def test_a_faulty_row_fails_alone(engine):

@@ -8,9 +8,11 @@ import pytest
 from goodform.engine.requests import Message, Request, Sampling
 from goodform.extraction.contract import Contract
 from goodform.extraction.extractor import DocumentExtractor
+from goodform.extraction.prompt import ExtractionPrompt
 from goodform.extraction.records import Document
 from goodform.grammar import JsonSchema
 from goodform.settings import Settings
+from tests.support.metrics import vllm_counter
 from tests.support.schemas import ENDLESS, NEVER_VALID, TICKET
 
 DOCUMENTS = [Document(str(n), f"in:{n}", f"Ticket {n}: " + "broken " * n) for n in range(12)]
@@ -66,6 +68,15 @@ async def test_a_row_that_fails_says_why(engine, schema, text, code, attempts):
     [record] = await extract(engine, schema, documents, on_absent="force", max_tokens=30)
     assert (record["status"], record["data"], record["text"]) == ("failed", None, text)
     assert (record["error"]["code"], len(record["attempts"])) == (code, attempts)
+
+
+async def test_the_prefix_cache_serves_all_that_comes_before_the_document(engine):
+    await extract(engine, documents=DOCUMENTS[:1], audit=False)
+    before = vllm_counter("prefix_cache_hits")
+    await extract(engine, documents=[Document("new", "in:new", "Never seen before.")], audit=False)
+    shared = ExtractionPrompt(Contract(name="c", schema=TICKET)).messages("")[:-1]
+    # The cache holds whole blocks of 32 tokens.
+    assert vllm_counter("prefix_cache_hits") - before > len(engine._template.encode(shared)) - 32
 
 
 async def test_the_second_reading_equals_a_whole_unconstrained_answer(engine):
