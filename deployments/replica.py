@@ -32,4 +32,4 @@ class ModelReplica:
 
     def __del__(self) -> None:
         if self._engine:
-            self._engine.host.shutdown()
+            self._engine.shutdown()

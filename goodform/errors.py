@@ -7,6 +7,7 @@ GoodformError
 │   ├── ContractError
 │   ├── ModelError
 │   └── ConstraintError
+│       └── CompileLimitError
 ├── RequestError            one request or row failed, and the rest go on
 │   ├── PromptError
 │   ├── PromptTooLongError
@@ -57,8 +58,13 @@ class ConstraintError(UsageError):
 
     def __init__(self, reason: str, *, keyword: str | None = None, pointer: str = "") -> None:
         super().__init__(f"'{keyword}' at {pointer or '/'}: {reason}" if keyword else reason)
+        self.reason = reason
         self.keyword = keyword
         self.pointer = pointer
+
+
+class CompileLimitError(ConstraintError):
+    pass
 
 
 class RequestError(GoodformError):

@@ -12,7 +12,7 @@ from goodform import datafile
 from goodform.errors import SettingsError, one_line
 
 OnAbsent = Literal["allow", "review", "force"]
-OnTokenLimit = Literal["error", "partial"]
+OnTokenLimit = Literal["error", "partial", "close"]
 Device = Literal["cpu", "gpu"]
 
 
@@ -21,6 +21,8 @@ class EngineSettings(BaseModel):
 
     replicas: PositiveInt | None = None
     threads: PositiveInt | None = None
+    compile_seconds: PositiveInt = 20
+    compile_megabytes: PositiveInt = 2048
     vllm: dict[str, Any] = {}
 
     @property

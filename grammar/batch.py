@@ -41,8 +41,6 @@ class BatchMask:
         self._bitmask = torch.zeros(shape, dtype=torch.int32, device="cpu", pin_memory=pin_memory)
         self._bits = self._bitmask.numpy()
         self._device_bitmask = self._bitmask
-        # xgrammar starts a pool of threads for each call, which costs more than a typical fill.
-        self._filler = xgrammar.BatchGrammarMatcher(max_threads=1)
 
     def add(self, slot: int, key: str | None, tokens: Sequence[int]) -> None:
         if key is None:
@@ -63,7 +61,7 @@ class BatchMask:
     def apply(self, logits: torch.Tensor) -> None:
         if not self._rows:
             return
-        self._fill(self._advance())
+        self._fill()
         slots = list(self._rows)
         used = max(slots) + 1
         if logits.device != self._device_bitmask.device:
@@ -80,29 +78,17 @@ class BatchMask:
             logits[failed] = -torch.inf
             logits[failed, self._fault_token] = 0
 
-    def _advance(self) -> dict[int, xgrammar.GrammarMatcher]:
-        matchers = {}
+    def _fill(self) -> None:
         for slot, row in self._rows.items():
             if row.failed:
                 continue
             try:
                 row.state = row.state or MaskState(self._shelf.get(row.key))
                 row.state.catch_up(row.tokens)
-                matchers[slot] = row.state.matcher
+                row.state.fill(self._bits[slot])
             except Exception as cause:
                 self._fail(slot, cause)
-        return matchers
-
-    def _fill(self, matchers: dict[int, xgrammar.GrammarMatcher]) -> None:
-        slots = list(matchers)
-        try:
-            self._filler.batch_fill_next_token_bitmask([*matchers.values()], self._bitmask, slots)
-        except Exception:
-            for slot, matcher in matchers.items():
-                try:
-                    matcher.fill_next_token_bitmask(self._bitmask, slot)
-                except Exception as cause:
-                    self._fail(slot, cause)
+        slots = [slot for slot, row in self._rows.items() if not row.failed]
         dead_ends: Any = ~self._bits[slots].any(axis=1)
         for slot in itertools.compress(slots, dead_ends):
             self._fail(slot, MaskError("no token of this vocabulary can continue the text"))

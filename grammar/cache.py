@@ -6,69 +6,122 @@ tokenizer and starts at once.
 """
 
 import asyncio
+import contextlib
+import enum
 import logging
+import math
+import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import Any
 
 import ray
-from cachetools import LRUCache
+from cachetools import TLRUCache
 from ray.exceptions import RayError
 
-from goodform.errors import ConstraintError
-from goodform.grammar.compiler import PackedGrammar
+from goodform.errors import CompileLimitError, ConstraintError
+from goodform.grammar.packing import PackedGrammar
 
 ACTOR_NAME = "grammar-cache"
 NAMESPACE = "goodform"
 
 _MAX_BYTES = 1 << 30
-_LEASE_SECONDS = 60.0
 _ENTRY_OVERHEAD_BYTES = 1024
+_LEASE_SECONDS = 6.0
+# A compile that met its limit on a busy machine may well finish later.
+_LIMIT_REFUSAL_SECONDS = 300
+_CALL_SECONDS = 20
+_RETRY_SECONDS = 5
 
 logger = logging.getLogger(__name__)
 
 Entry = PackedGrammar | ConstraintError
 
 
+class Claim(enum.Enum):
+    GRANTED = "the caller is to compile, renewing its lease, and then settle"
+    BUSY = "another caller is still compiling"
+
+
+@dataclass
+class _Stored:
+    entry: Entry
+    uses: int = 1
+
+
 class GrammarStore:
     def __init__(self, max_bytes: int = _MAX_BYTES, lease_seconds: float = _LEASE_SECONDS) -> None:
-        self._entries: LRUCache[str, Entry] = LRUCache(max_bytes, getsizeof=_size)
-        self._leases: dict[str, asyncio.Event] = {}
+        self._stored: TLRUCache[str, _Stored] = TLRUCache(max_bytes, _expiry, getsizeof=_size)
+        self._leases: dict[str, tuple[asyncio.Event, asyncio.TimerHandle]] = {}
         self._lease_seconds = lease_seconds
         self._counts: Counter[str] = Counter()
 
-    async def claim(self, key: str) -> Entry | None:
-        """Return the entry, or None when the caller is to compile it and call `settle`."""
-        while lease := self._leases.get(key):
-            await lease.wait()
-        if key in self._entries:
+    async def claim(self, key: str) -> Entry | Claim:
+        if key in self._leases:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._leases[key][0].wait(), self._lease_seconds)
+        if await self.touch(key):
             self._counts["hits"] += 1
-            return self._entries[key]
+            return self._stored[key].entry
+        if key in self._leases:
+            return Claim.BUSY
         self._counts["misses"] += 1
-        self._leases[key] = lease = asyncio.Event()
-        # The holder may die before it settles.
-        asyncio.get_running_loop().call_later(self._lease_seconds, self._release, key, lease)
-        return None
+        self._lease(key, asyncio.Event())
+        return Claim.GRANTED
+
+    async def renew(self, key: str) -> None:
+        if key in self._leases:
+            ended, timer = self._leases[key]
+            timer.cancel()
+            self._lease(key, ended)
 
     async def settle(self, key: str, entry: Entry | None) -> None:
-        if entry is not None and _size(entry) <= self._entries.maxsize:
-            self._entries[key] = entry
-        if lease := self._leases.get(key):
-            self._release(key, lease)
+        if entry is not None and _size(_Stored(entry)) <= self._stored.maxsize:
+            self._stored[key] = _Stored(entry)
+        self._release(key)
+
+    async def touch(self, key: str) -> bool:
+        """Count a use of this entry, and say whether it is here."""
+        if stored := self._stored.get(key):
+            stored.uses += 1
+        return stored is not None
+
+    async def hottest(self, prefix: str, count: int, max_bytes: int) -> dict[str, PackedGrammar]:
+        found: dict[str, PackedGrammar] = {}
+        for key, stored in sorted(self._stored.items(), key=lambda item: -item[1].uses):
+            if key.startswith(prefix) and isinstance(stored.entry, PackedGrammar):
+                size = len(stored.entry.payload) + stored.entry.loaded_bytes
+                if len(found) < count and size <= max_bytes:
+                    found[key] = stored.entry
+                    max_bytes -= size
+        self._counts["warmed"] += len(found)
+        return found
 
     async def stats(self) -> dict[str, int]:
-        counts = {name: self._counts[name] for name in ("hits", "misses")}
-        return counts | {"entries": len(self._entries), "bytes": int(self._entries.currsize)}
+        counts = {name: self._counts[name] for name in ("hits", "misses", "warmed")}
+        return counts | {"entries": len(self._stored), "bytes": int(self._stored.currsize)}
 
-    def _release(self, key: str, lease: asyncio.Event) -> None:
-        if self._leases.get(key) is lease:
-            del self._leases[key]
-        lease.set()
+    def _lease(self, key: str, ended: asyncio.Event) -> None:
+        # The holder may die before it settles.
+        timer = asyncio.get_running_loop().call_later(self._lease_seconds, self._release, key)
+        self._leases[key] = ended, timer
+
+    def _release(self, key: str) -> None:
+        if key in self._leases:
+            ended, timer = self._leases.pop(key)
+            timer.cancel()
+            ended.set()
 
 
-def _size(entry: Entry) -> int:
+def _size(stored: _Stored) -> int:
+    entry = stored.entry
     payload = entry.payload if isinstance(entry, PackedGrammar) else str(entry)
     return len(payload) + _ENTRY_OVERHEAD_BYTES
+
+
+def _expiry(_: str, stored: _Stored, now: float) -> float:
+    return now + _LIMIT_REFUSAL_SECONDS if isinstance(stored.entry, CompileLimitError) else math.inf
 
 
 def cache_actor() -> Any:
@@ -83,28 +136,50 @@ class ClusterCache:
 
     def __init__(self) -> None:
         self._actor: Any = None
+        self._shunned_until = 0.0
 
-    async def __call__(
+    async def get(
         self, key: str, compile_here: Callable[[], Awaitable[PackedGrammar]]
     ) -> PackedGrammar:
-        entry: Entry | None = await self._call("claim", key)
-        if entry is None:
+        entry: Entry | Claim | None = Claim.BUSY
+        while entry is Claim.BUSY:
+            entry = await self._call("claim", key)
+        if not isinstance(entry, PackedGrammar | ConstraintError):
+            entry, renewing = None, asyncio.create_task(self._keep_lease(key))
             try:
                 entry = await compile_here()
             except ConstraintError as refusal:
                 entry = refusal
             finally:
+                renewing.cancel()
                 await self._call("settle", key, entry)
         if isinstance(entry, ConstraintError):
             raise entry
         return entry
 
+    async def report_use(self, key: str, packed: PackedGrammar) -> None:
+        """Keeps the entry hot, and puts it back if the actor has lost it."""
+        if await self._call("touch", key) is False:
+            await self._call("settle", key, packed)
+
+    async def hottest(self, prefix: str, count: int, max_bytes: int) -> dict[str, PackedGrammar]:
+        return await self._call("hottest", prefix, count, max_bytes) or {}
+
+    async def _keep_lease(self, key: str) -> None:
+        while True:
+            await asyncio.sleep(_LEASE_SECONDS / 4)
+            await self._call("renew", key)
+
     async def _call(self, method: str, *arguments: Any) -> Any:
+        if time.monotonic() < self._shunned_until:
+            return None
         try:
-            self._actor = self._actor or await asyncio.to_thread(cache_actor)
-            reply = getattr(self._actor, method).remote(*arguments)
-            return await asyncio.wait_for(reply, 2 * _LEASE_SECONDS)
+            async with asyncio.timeout(_CALL_SECONDS):
+                self._actor = self._actor or await asyncio.to_thread(cache_actor)
+                return await getattr(self._actor, method).remote(*arguments)
         except (RayError, TimeoutError) as cause:
             logger.warning("The grammar cache did not answer: %r", cause)
             self._actor = None
+            if isinstance(cause, TimeoutError):
+                self._shunned_until = time.monotonic() + _RETRY_SECONDS
             return None

@@ -1,8 +1,8 @@
 """What an answer can be required to satisfy."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 from goodform.errors import ConstraintError
 
@@ -26,15 +26,55 @@ class JsonSchema:
 
 @dataclass(frozen=True)
 class JsonObject:
-    """Any JSON object."""
+    """JSON mode: any object, or with `arrays=True` any object or array."""
+
+    _: KW_ONLY
+    arrays: bool = False
 
 
-Constraint: TypeAlias = JsonSchema | JsonObject
+@dataclass(frozen=True)
+class Regex:
+    """Text that a regular expression matches from end to end."""
+
+    pattern: str
 
 
-def as_schema(constraint: Constraint) -> JsonSchema:
+@dataclass(frozen=True)
+class Choice:
+    """One of these texts, without quotes."""
+
+    choices: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Gbnf:
+    """Text in a grammar of llama.cpp's notation, which starts at the rule `root`."""
+
+    grammar: str
+
+
+@dataclass(frozen=True)
+class Lark:
+    """Text in a grammar of llguidance's Lark notation, which starts at the rule `start`."""
+
+    grammar: str
+
+
+@dataclass(frozen=True)
+class StructuralTag:
+    """Text with constrained parts between tags, in either form that vLLM takes."""
+
+    tag: Mapping[str, Any] | str
+
+
+Constraint: TypeAlias = JsonSchema | JsonObject | Regex | Choice | Gbnf | Lark | StructuralTag
+
+
+def as_schema(constraint: Constraint) -> JsonSchema | None:
+    """None for a constraint whose answers are not JSON."""
+    if not isinstance(constraint, Constraint):
+        kinds = ", ".join(kind.__name__ for kind in get_args(Constraint))
+        raise ConstraintError(f"expected one of {kinds}, not {type(constraint).__name__}")
     if isinstance(constraint, JsonObject):
-        return JsonSchema({"type": "object"})
-    if not isinstance(constraint, JsonSchema):
-        raise ConstraintError(f"expected JsonSchema or JsonObject, not {type(constraint).__name__}")
-    return constraint
+        return JsonSchema({"type": ["object", "array"] if constraint.arrays else "object"})
+    return constraint if isinstance(constraint, JsonSchema) else None

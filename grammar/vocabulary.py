@@ -5,11 +5,14 @@ import hashlib
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from goodform.errors import ModelError, one_line
+from goodform.grammar.backends import Bits
+from goodform.grammar.keys import QuoteIndex
 from goodform.model import ModelFiles
 
 if TYPE_CHECKING:
-    import xgrammar
     from transformers import PreTrainedTokenizerBase
 
 
@@ -55,14 +58,11 @@ class Vocabulary:
         return self.stop_tokens[0]
 
     @functools.cached_property
-    def info(self) -> "xgrammar.TokenizerInfo":
-        import xgrammar
+    def quotes(self) -> QuoteIndex:
+        return QuoteIndex(self.tokens)
 
-        return xgrammar.TokenizerInfo(list(self.tokens), stop_token_ids=list(self.stop_tokens))
-
-    def spell(self, text: str) -> list[int]:
-        """Tokens that write exactly this text, longest first. -1 stands for a byte with none."""
-        data = text.encode(errors="surrogatepass")
+    def spell(self, data: bytes) -> list[int]:
+        """Tokens that write exactly these bytes, longest first. -1 stands for a byte with none."""
         tokens, start = [], 0
         while start < len(data):
             ends = range(min(len(data), start + 32), start, -1)
@@ -74,6 +74,14 @@ class Vocabulary:
     @functools.cached_property
     def _numbers(self) -> dict[bytes, int]:
         return {written: token for token, written in enumerate(self.tokens)}
+
+
+BYTES = Vocabulary((*(bytes([n]) for n in range(256)), b""), stop_tokens=(256,))
+"""For asking a grammar about text, with no model in mind."""
+
+
+def new_bits(vocabulary: Vocabulary) -> Bits:
+    return np.zeros(-(-len(vocabulary.tokens) // 32), dtype=np.int32)
 
 
 def control_tokens(tokenizer: "PreTrainedTokenizerBase") -> dict[int, str]:

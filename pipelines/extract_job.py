@@ -13,8 +13,8 @@ from goodform.engine.spec import plan_engine
 from goodform.errors import ContractError, GoodformError, RunError, one_line
 from goodform.extraction.contract import Contract
 from goodform.extraction.prompt import ExtractionPrompt
-from goodform.grammar import Compiler, JsonSchema
-from goodform.grammar.vocabulary import Vocabulary
+from goodform.grammar import JsonSchema
+from goodform.grammar.planning import make_plan
 from goodform.pipelines.inputs import find_inputs, local_path, plan_units
 from goodform.pipelines.jsonl import Columns
 from goodform.pipelines.report import render_report
@@ -83,8 +83,7 @@ class ExtractJob:
                 f"the instructions, schema and examples take {length} tokens, and the context of "
                 f"{self.spec.name} holds {context}"
             )
-        compiler = Compiler(Vocabulary.of(self._model, tokenizer))
-        return compiler.compile(JsonSchema(self.schema)).deferred
+        return make_plan(JsonSchema(self.schema)).deferred
 
     def _extract(self, on_part: Callable[[Counter[str]], None]) -> None:
         cpus = self.spec.threads * self.settings.engine.least_replicas

@@ -80,7 +80,7 @@ class ExtractionWorker:
     async def _start(self, dead: Engine | None = None) -> tuple[Engine, DocumentExtractor]:
         self._starts += 1
         if dead:
-            await asyncio.to_thread(dead.host.shutdown)
+            await asyncio.to_thread(dead.shutdown)
         job = self._assignment
         engine = await Engine.start(job.spec, ClusterCache())
         return engine, DocumentExtractor(engine, job.contract, job.settings)

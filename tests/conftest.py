@@ -45,7 +45,7 @@ def compiler():
 
 @pytest.fixture(scope="session")
 def vocabulary(compiler):
-    return compiler._vocabulary
+    return compiler._masks.vocabulary
 
 
 @pytest.fixture(scope="session")
@@ -66,7 +66,7 @@ async def engine(random_model):
     spec, _ = plan_engine(load_settings(flags={"model": random_model, "engine": {"vllm": vllm}}))
     engine = await Engine.start(spec)
     yield engine
-    engine.host.shutdown()
+    engine.shutdown()
 
 
 @pytest.fixture

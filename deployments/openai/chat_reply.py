@@ -34,6 +34,7 @@ class ChatReply:
             "object": "chat.completion",
             "choices": choices,
             "usage": _usage(answers),
+            **_closed_early(answers),
         }
 
     async def stream(
@@ -51,7 +52,8 @@ class ChatReply:
                     yield self._chunk(event.index, {"content": event.text})
                 else:
                     answers.append(event)
-                    yield self._chunk(event.index, {}, event.final.finish_reason)
+                    reason = event.final.finish_reason
+                    yield self._chunk(event.index, {}, reason, **_closed_early([event]))
                 event = await anext(rest, None)
         except GoodformError as cause:
             yield _event(error_body(cause))
@@ -60,9 +62,11 @@ class ChatReply:
             yield self._chunks([], usage=_usage(answers))
         yield "data: [DONE]\n\n"
 
-    def _chunk(self, index: int, delta: dict[str, str], finish_reason: str | None = None) -> str:
+    def _chunk(
+        self, index: int, delta: dict[str, str], finish_reason: str | None = None, **more: Any
+    ) -> str:
         choice = {"index": index, "delta": delta, "logprobs": None, "finish_reason": finish_reason}
-        return self._chunks([choice])
+        return self._chunks([choice], **more)
 
     def _chunks(self, choices: list[Any], **more: Any) -> str:
         return _event({**self._head, "object": "chat.completion.chunk", "choices": choices, **more})
@@ -70,6 +74,12 @@ class ChatReply:
 
 def _event(body: dict[str, Any]) -> str:
     return f"data: {jsontext.dumps_line(body)}\n\n"
+
+
+def _closed_early(answers: Sequence[Answer]) -> dict[str, Any]:
+    lists = [a.final.closed_early for a in answers if a.final.closed_early is not None]
+    fields = list(dict.fromkeys(field for fields in lists for field in fields))
+    return {"goodform": {"closed_early": fields}} if lists else {}
 
 
 def _usage(answers: Sequence[Answer]) -> dict[str, int]:

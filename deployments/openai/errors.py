@@ -41,7 +41,8 @@ def error_body(error: GoodformError) -> dict[str, Any]:
 
 
 def _classify(error: GoodformError) -> tuple[int, str | None]:
-    return _STATUS_AND_PARAM.get(type(error), (500, None))
+    known = (_STATUS_AND_PARAM.get(kind) for kind in type(error).__mro__)
+    return next(filter(None, known), (500, None))
 
 
 def _body(status: int, message: str, code: str, param: str | None) -> dict[str, Any]:

@@ -4,31 +4,48 @@ import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from goodform.engine.chat import ChatTemplate
-from goodform.engine.grammars import LoadedGrammar, LoadedGrammars, SharedCache
+from goodform.engine.grammars import LoadedGrammar, LoadedGrammars
 from goodform.engine.host import VllmHost
 from goodform.engine.launch import prepare_environment
 from goodform.engine.requests import Answer, Attempt, Delta, Event, Request
 from goodform.engine.retries import MAX_ATTEMPTS, next_try, shifted_seed
 from goodform.engine.spec import EngineSpec
 from goodform.errors import InvalidAnswerError, TokenLimitError
+from goodform.grammar.isolation import IsolatedCompiler, Limits
+
+if TYPE_CHECKING:
+    from goodform.grammar.cache import ClusterCache
 
 
 class Engine:
-    def __init__(self, host: VllmHost, template: ChatTemplate, grammars: LoadedGrammars) -> None:
+    def __init__(
+        self, host: VllmHost, template: ChatTemplate, limits: Limits, shared: "ClusterCache | None"
+    ) -> None:
         self.host = host
         self._template = template
-        self._grammars = grammars
+        self._compiler = IsolatedCompiler(host.vocabulary, limits)
+        self._grammars = LoadedGrammars(host.vocabulary, host.call_workers, self._compiler, shared)
 
     @classmethod
-    async def start(cls, spec: EngineSpec, shared: SharedCache | None = None) -> "Engine":
+    async def start(cls, spec: EngineSpec, shared: "ClusterCache | None" = None) -> "Engine":
         prepare_environment(spec)
         files = await asyncio.to_thread(spec.files)
         tokenizer = await asyncio.to_thread(spec.tokenizer, files)
         host = await VllmHost.start(spec, files, tokenizer)
-        grammars = LoadedGrammars(host.vocabulary, host.call_workers, shared)
-        return cls(host, ChatTemplate(tokenizer), grammars)
+        engine = cls(host, ChatTemplate(tokenizer), spec.compile_limits, shared)
+        try:
+            await asyncio.gather(engine._compiler.start(), engine._grammars.warm())
+        except BaseException:
+            engine.shutdown()
+            raise
+        return engine
+
+    def shutdown(self) -> None:
+        self._compiler.stop()
+        self.host.shutdown()
 
     async def answer(self, request: Request) -> Answer:
         """The answer to a request for one choice."""
@@ -69,12 +86,19 @@ class Engine:
                     if isinstance(step, str):
                         yield Delta(index, step)
                     else:
-                        attempts.append(await _judged(step, grammar))
-            last = attempts[-1]
+                        generated = step
+            last = (
+                await asyncio.to_thread(_judged, generated, grammar, request)
+                if grammar
+                else generated
+            )
+            attempts.append(last)
+            if live and (ending := last.text[len(generated.text) :]):
+                yield Delta(index, ending)
             cut_off = last.finish_reason == "length"
             if not last.errors or (cut_off and request.on_token_limit == "partial"):
                 break
-            hopeless = cut_off and request.on_token_limit == "error"
+            hopeless = cut_off and request.on_token_limit != "retry"
             if live or hopeless or len(attempts) == MAX_ATTEMPTS:
                 raise _failure(attempts)
             retry = next_try(request, attempts)
@@ -87,15 +111,16 @@ class Engine:
         yield Answer(index, len(prompt), tuple(attempts))
 
 
-async def _judged(attempt: Attempt, grammar: LoadedGrammar | None) -> Attempt:
-    if grammar is None:
-        return attempt
-    errors = await asyncio.to_thread(grammar.validator.text_errors, attempt.text)
-    # A whole answer may lack only its end token, but a bare number may have lost digits.
-    if attempt.finish_reason == "length" and (errors or attempt.text[-1].isdigit()):
-        cut = f"the answer was cut off at the limit of {attempt.token_count} tokens"
-        return replace(attempt, errors=(cut,))
-    return replace(attempt, finish_reason="stop", errors=tuple(errors))
+def _judged(attempt: Attempt, grammar: LoadedGrammar, request: Request) -> Attempt:
+    errors = grammar.checker.errors(attempt.text)
+    # A whole answer may lack only its end token. One that could go on may have lost more.
+    if attempt.finish_reason == "stop" or not (errors or grammar.checker.may_go_on(attempt.text)):
+        return replace(attempt, finish_reason="stop", errors=tuple(errors))
+    if request.on_token_limit == "close" and (ending := grammar.checker.close(attempt.text)):
+        text = attempt.text + ending.text
+        return replace(attempt, text=text, finish_reason="stop", closed_early=ending.fields)
+    cut = f"the answer was cut off at the limit of {attempt.token_count} tokens"
+    return replace(attempt, errors=(cut,))
 
 
 def _failure(attempts: list[Attempt]) -> InvalidAnswerError:

@@ -67,6 +67,8 @@ class Attempt:
     tokens: tuple[Token, ...] = ()
     """Empty unless `top_logprobs` was set."""
     errors: tuple[str, ...] = ()
+    closed_early: tuple[str, ...] | None = None
+    """Set if the JSON was ended at the token limit: the fields that were cut or filled in."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import psutil
 
 from goodform.errors import SettingsError, UsageError
+from goodform.grammar.isolation import Limits
 from goodform.model import ModelFiles
 from goodform.settings import Device, Settings
 
@@ -52,6 +53,7 @@ class EngineSpec:
     threads: int
     arguments: dict[str, Any]
     """vLLM's engine arguments: our defaults for the device, under the user's."""
+    compile_limits: Limits
 
     @property
     def gpus(self) -> int:
@@ -102,8 +104,9 @@ def plan_engine(settings: Settings) -> tuple[EngineSpec, ModelFiles]:
     # -1 asks for the longest context that the KV cache can hold.
     defaults = {"max_model_len": -1, **(_CPU_ARGUMENTS if device == "cpu" else _GPU_ARGUMENTS)}
     threads = settings.engine.threads or (_cores() if device == "cpu" else 1)
+    limits = Limits(settings.engine.compile_seconds, settings.engine.compile_megabytes)
     spec = EngineSpec(
-        files.name, files.location, files.revision, device, threads, defaults | chosen
+        files.name, files.location, files.revision, device, threads, defaults | chosen, limits
     )
     return spec, files
 

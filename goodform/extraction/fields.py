@@ -48,7 +48,7 @@ class _Place:
             name: self._below(
                 [option.property_schemas(name) for option in objects],
                 self.value.get(name),
-                required=bool(objects) and all(name in option.required() for option in objects),
+                required=bool(objects) and all(name in option.required for option in objects),
             )
             for name in (*declared, *self.value)
         }
@@ -84,7 +84,7 @@ def _ordered(place: _Place) -> Any:
 
 def _describes(schema: SchemaDocument, option: Conjunction, value: dict[str, Any]) -> bool:
     """Whether this branch of a union is the one that an object took."""
-    if not option.required() <= value.keys() <= set(option.property_names()):
+    if not option.required <= value.keys() <= set(option.property_names()):
         return False
     for name, item in value.items():
         lists = [branch.literals() for branch in branches(schema, option.property_schemas(name))]

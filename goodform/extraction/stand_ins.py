@@ -10,6 +10,7 @@ from typing import Any
 
 from goodform import jsontext
 from goodform.extraction.contract import Example
+from goodform.grammar.regular.search import matches
 from goodform.grammar.schema import shapes
 from goodform.grammar.schema.document import SchemaDocument
 from goodform.grammar.schema.lowering import lower
@@ -25,7 +26,6 @@ _FORMATTED = {
     "uri": "https://example.com/page",
 }
 _SPOKEN = {"2021-07-19": "19 July 2021", "2021-07-19T09:40:00Z": "19 July 2021 at 09:40"}
-_NULL = shapes.Exactly("null")
 _MAX_DEPTH = 5
 _MAX_FACTS = 40
 
@@ -50,12 +50,12 @@ class _Story:
     _leaves: int = 0
 
     def value(self, rule: int, name: str, depth: int) -> Any:
-        options = [shape for shape in self.table[rule] if shape != _NULL]
+        options = [shape for shape in self.table[rule] if shape != shapes.NULL]
         if not options or depth > _MAX_DEPTH:
             return None
         full = len(self.facts) >= _MAX_FACTS
         match options[0]:
-            case shapes.Object(properties) if not (full and _NULL in self.table[rule]):
+            case shapes.Object(properties) if not (full and shapes.NULL in self.table[rule]):
                 return {p.name: self.value(p.rule, p.name, depth + 1) for p in properties}
             case shapes.Array(prefix, rest, fewest, most):
                 count = max(fewest, 0 if full else len(prefix) or 2 * (self.half == 0 or not depth))
@@ -65,7 +65,7 @@ class _Story:
         self._leaves += 1
         # The first field is usually the subject, so both documents state it.
         stated = not full and (number == 0 or number % 2 == self.half)
-        if not stated and _NULL in self.table[rule]:
+        if not stated and shapes.NULL in self.table[rule]:
             return None
         value = _made_up(options, number + self.half)
         if value is not None:
@@ -83,12 +83,12 @@ def _made_up(options: list[shapes.Shape], number: int) -> Any:
             return jsontext.loads(literals[number % len(literals)])
         case shapes.Text(format=str(name)):
             return _FORMATTED.get(name)
-        case shapes.Text(shortest, longest, pattern=None):
-            text = _NAMES[number % len(_NAMES)][:longest]
-            return text if len(text) >= shortest else None
-        case shapes.Number(integer, bounds):
-            low = max((x for name, x in bounds if "inimum" in name), default=-math.inf)
-            high = min((x for name, x in bounds if "aximum" in name), default=math.inf)
+        case shapes.Text(language):
+            text = _NAMES[number % len(_NAMES)][: int(min(language.lengths[1], 99))]
+            return text if matches(language, text) else None
+        case shapes.Number(_, integer, least, most):
+            low = -math.inf if least is None else least
+            high = math.inf if most is None else most
             usual = 120 + 37 * number if integer else 18.5 + number
             inside = next(
                 (x for x in (usual, (low + high) / 2, low + 3, high - 3) if low < x < high), low

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from goodform.grammar.schema.conjunction import branches
-from goodform.grammar.schema.document import SchemaDocument, subschemas
+from goodform.grammar.schema.document import SchemaDocument
+from goodform.grammar.schema.keywords import subschemas
 
 # These describe values. `if`, `not` and `contains` ask questions about them, and stay as they are.
 _DESCRIBING = (
@@ -35,7 +36,7 @@ def widen(schema: Any) -> Any:
 
 
 def _tags(document: SchemaDocument, node: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    options = branches(document, [[*node.get("oneOf", ()), *node.get("anyOf", ())]])
+    options = branches(document, [{"anyOf": [*node.get("oneOf", ()), *node.get("anyOf", ())]}])
     objects = [option for option in options if option.values("properties")]
     named = node["discriminator"] if isinstance(node.get("discriminator"), dict) else {}
     for option in objects if len(objects) > 1 else ():
@@ -57,8 +58,7 @@ def _described(document: SchemaDocument) -> list[dict[str, Any]]:
         if isinstance(node, dict) and id(node) not in found:
             found[id(node)] = node
             pending += subschemas(node, _DESCRIBING)
-            if "$ref" in node:
-                pending.append(document.target(node))
+            pending += document.targets(node)
     return list(found.values())
 
 

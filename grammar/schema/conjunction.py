@@ -1,33 +1,56 @@
-"""The subschemas that apply to one value, with `$ref`, `allOf` and unions unfolded."""
+"""The subschemas that apply to one value, with references, `allOf` and unions unfolded."""
 
+import enum
+import functools
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import regex
-
+from goodform.grammar.regular.pattern import pattern
 from goodform.grammar.schema.document import SchemaDocument
+from goodform.grammar.schema.keywords import DEPENDENCIES, REFERENCES, TYPES
 
-TYPES = ("string", "number", "integer", "boolean", "null", "array", "object")
+MAX_BRANCHES = 25_000
 
-_MAX_BRANCHES = 4096
+_MAX_STEPS = 250_000
 
 
-@dataclass(frozen=True)
+class Own(enum.Enum):
+    """Keywords that rewriting adds. No keyword of a user's can be mistaken for one."""
+
+    NOT = "schemas that must not all hold, and the user's keyword that says so"
+    RIVALS = "the branches of a oneOf, and the index of the only one that may hold"
+    MEMBER = "a key, and a schema for its value"
+    NOT_ENUM = "identities of forbidden values"
+    NOT_PATTERN = "a pattern that a string must not match"
+    NOT_INTEGER = "a number must have a fraction"
+
+
+@dataclass(frozen=True, eq=False)
 class Conjunction:
-    """Subschemas that must all hold. Their `$ref`, `allOf`, `anyOf` and `oneOf` are spent."""
+    """Subschemas that must all hold. Their references, `allOf` and unions are spent."""
 
-    parts: tuple[dict[str, Any], ...]
+    parts: tuple[dict[Any, Any], ...]
 
-    def values(self, keyword: str) -> list[Any]:
+    def values(self, keyword: str | Own) -> list[Any]:
         return [part[keyword] for part in self.parts if keyword in part]
+
+    def present(self, *keywords: str) -> list[str]:
+        return [keyword for keyword in keywords if self.values(keyword)]
+
+    def counts(self, of: str) -> tuple[int, int | None]:
+        """The tightest of `minLength` and `maxLength`, or of the like for items or properties."""
+        fewest = int(max(self.values(f"min{of}"), default=0))
+        return fewest, min(map(int, self.values(f"max{of}")), default=None)
 
     def types(self) -> list[str]:
         allowed = set(TYPES)
-        for named in self.values("type"):
-            names = {named} if isinstance(named, str) else set(named)
-            allowed &= names | {"integer"} if "number" in names else names
+        for part in self.parts:
+            if named := part.get("type"):
+                names = {named} if isinstance(named, str) else set(named)
+                names |= {"null"} if part.get("nullable") else set()
+                allowed &= names | {"integer"} if "number" in names else names
         if "number" in allowed:
             allowed.discard("integer")
         return [name for name in TYPES if name in allowed]
@@ -35,116 +58,137 @@ class Conjunction:
     def literals(self) -> list[Any] | None:
         """The values that `const` and `enum` leave, or None where neither appears."""
         lists = [[value] for value in self.values("const")] + self.values("enum")
-        if not lists:
-            return None
-        others = [{_identity(value) for value in values} for values in lists[1:]]
-        return [value for value in lists[0] if all(_identity(value) in other for other in others)]
+        if len(lists) < 2:
+            return lists[0] if lists else None
+        others = [set(map(identity, values)) for values in lists[1:]]
+        return [value for value in lists[0] if all(identity(value) in other for other in others)]
 
     def allows_null(self) -> bool:
         literals = self.literals()
         return "null" in self.types() and (literals is None or None in literals)
 
     def property_names(self) -> list[str]:
-        declared = [*self.values("properties"), *self.values("required")]
+        members = [name for name, _ in self.values(Own.MEMBER)]
+        declared = [*self.values("properties"), *self.values("required"), members]
         return list(dict.fromkeys(itertools.chain.from_iterable(declared)))
 
     def conditional_names(self) -> list[str]:
         """Keys that only `then`, `else` or a dependency asks for."""
         demands = self.values("then") + self.values("else")
-        for keyword in ("dependencies", "dependentRequired", "dependentSchemas"):
-            maps = (value for value in self.values(keyword) if isinstance(value, dict))
-            demands += [demand for value in maps for demand in value.values()]
+        demands += [d for k in DEPENDENCIES for value in self.values(k) for d in value.values()]
         lists = [
-            d.get(k) for d in demands if isinstance(d, dict) for k in ("properties", "required")
+            demand.get(keyword, ())
+            for demand in demands
+            if isinstance(demand, dict)
+            for keyword in ("properties", "required")
         ]
         lists += [demand for demand in demands if isinstance(demand, list)]
-        names = (name for names in lists if isinstance(names, list | dict) for name in names)
-        return [name for name in names if isinstance(name, str)]
+        return list(itertools.chain.from_iterable(lists))
 
-    def required(self) -> set[str]:
-        return set(itertools.chain.from_iterable(self.values("required")))
+    @functools.cached_property
+    def required(self) -> frozenset[str]:
+        return frozenset(itertools.chain.from_iterable(self.values("required")))
 
-    def property_schemas(self, name: str | None) -> list[Any]:
-        """What applies to this key's value. None stands for any undeclared key."""
-        schemas = []
+    def property_schemas(self, name: str) -> list[Any]:
+        """What applies to this key's value, apart from `unevaluatedProperties`."""
+        schemas = [schema for key, schema in self.values(Own.MEMBER) if key == name]
         for part in self.parts:
-            matching = [
-                schema
-                for pattern, schema in part.get("patternProperties", {}).items()
-                if name is not None and _matches(pattern, name)
-            ]
-            if name in part.get("properties", {}):
-                matching.insert(0, part["properties"][name])
-            # An undeclared key may yet match a pattern, and so escape `additionalProperties`.
-            may_match = name is None and part.get("patternProperties")
-            if "additionalProperties" in part and not (matching or may_match):
-                matching.append(part["additionalProperties"])
-            schemas += matching
+            if matching := declared_for(part, name):
+                schemas += matching
+            elif "additionalProperties" in part:
+                schemas.append(part["additionalProperties"])
         return schemas
 
     def prefix_length(self) -> int:
-        return max((len(_items(part)[0]) for part in self.parts), default=0)
+        return max((len(items_of(part)[0]) for part in self.parts), default=0)
 
     def item_schemas(self, index: int) -> list[Any]:
-        pairs = map(_items, self.parts)
+        pairs = map(items_of, self.parts)
         return [prefix[index] if index < len(prefix) else rest for prefix, rest in pairs]
 
 
-def branches(document: SchemaDocument, schemas: Iterable[Any]) -> list[Conjunction]:
+def branches(
+    document: SchemaDocument, schemas: Iterable[Any], within: Conjunction | None = None
+) -> list[Conjunction]:
     """Every way of choosing one branch from each union in `schemas`."""
     found: list[Conjunction] = []
-    pending: list[tuple[tuple[Any, ...], tuple[Any, ...]]] = [((), tuple(schemas))]
-    for steps in itertools.count():
-        if not pending:
-            break
+    pending: list[tuple[tuple[Any, ...], tuple[Any, ...]]]
+    pending = [(within.parts if within else (), tuple(schemas))]
+    steps = 0
+    while pending:
         parts, todo = pending.pop()
-        if len(found) + len(pending) > _MAX_BRANCHES or steps > 50 * _MAX_BRANCHES:
-            reason = f"its unions multiply to more than {_MAX_BRANCHES} combinations"
-            raise document.error(parts[0] if parts else None, "anyOf", reason)
+        steps += 1 + len(parts) // 16
+        if len(found) + len(pending) > MAX_BRANCHES or steps > _MAX_STEPS:
+            reason = f"its unions multiply to more than {MAX_BRANCHES:,} combinations"
+            raise document.error(parts[0] if parts else document.root, "anyOf", reason)
         if not todo:
             found.append(Conjunction(parts))
             continue
         node, rest = todo[0], todo[1:]
         if isinstance(node, list):
-            pending.extend((parts, (branch, *rest)) for branch in reversed(node))
-        elif node is True or any(node is part for part in parts):
+            pending.extend((parts, (*option, *rest)) for option in reversed(node))
+        elif isinstance(node, Conjunction):
+            pending.append(((*parts, *node.parts), rest))
+        elif node is True or id(node) in map(id, parts):
             pending.append((parts, rest))
         elif node is False:
             continue
         elif "$ref" in node and document.ignores_ref_siblings:
-            pending.append((parts, (document.target(node), *rest)))
+            pending.append((parts, (*document.targets(node), *rest)))
         else:
-            pending.append(((*parts, node), (*_applied(document, node), *rest)))
+            pending.append((parts, (*_applied(document, node), *rest)))
     return found
 
 
-def _applied(document: SchemaDocument, node: dict[str, Any]) -> Iterator[Any]:
-    """What else applies to the same value. A list stands for a choice."""
-    for keyword, value in node.items():
-        if keyword == "$ref":
-            yield document.target(node)
-        elif keyword == "allOf":
-            yield from value
-        elif keyword in ("anyOf", "oneOf"):
-            yield value
+def declared_for(part: dict[str, Any], name: str) -> list[Any]:
+    """What this part's `properties` and `patternProperties` say of a key."""
+    schemas = [part["properties"][name]] if name in part.get("properties", ()) else []
+    patterns = part.get("patternProperties", {})
+    return schemas + [
+        schema for source, schema in patterns.items() if pattern(source).matches(name)
+    ]
 
 
-def _items(part: dict[str, Any]) -> tuple[list[Any], Any]:
+def items_of(part: dict[str, Any]) -> tuple[list[Any], Any]:
+    """The schemas of the first items, and the schema of the rest."""
     items = part.get("items", True)
     if isinstance(items, list):
         return items, part.get("additionalItems", True)
-    prefix = part.get("prefixItems")
-    return prefix if isinstance(prefix, list) else [], items
+    return part.get("prefixItems", []), items
 
 
-def _matches(pattern: str, name: str) -> bool:
-    return regex.search(pattern, name, timeout=1) is not None
-
-
-def _identity(value: Any) -> Any:
+def identity(value: Any) -> Any:
     """A hashable stand-in under which 1 equals 1.0 but not true."""
     if isinstance(value, dict):
-        return frozenset((key, _identity(item)) for key, item in value.items())
+        return frozenset((key, identity(item)) for key, item in value.items())
     if isinstance(value, list):
-        return tuple(map(_identity, value))
+        return tuple(map(identity, value))
     return isinstance(value, bool), value
+
+
+def _applied(document: SchemaDocument, node: dict[str, Any]) -> Iterator[Any]:
+    """The node itself and what else applies, in the order in which they declare keys.
+
+    A list stands for a choice between tuples.
+    """
+    if "properties" not in node:
+        yield Conjunction((node,))
+    for keyword, value in node.items():
+        if keyword == "properties":
+            yield Conjunction((node,))
+        elif keyword in REFERENCES:
+            yield from document.targets(node)
+        elif keyword == "allOf":
+            yield from value
+        elif keyword == "anyOf" or (keyword == "oneOf" and _are_distinct_constants(value)):
+            yield [(option,) for option in value]
+        elif keyword == "oneOf":
+            yield [(option, {Own.RIVALS: (value, n)}) for n, option in enumerate(value)]
+
+
+def _are_distinct_constants(options: list[Any]) -> bool:
+    """An enum whose values have titles, which may be too long to compare pair by pair."""
+    plain = [o for o in options if isinstance(o, dict) and "$ref" not in o]
+    lists = [[option["const"]] if "const" in option else option.get("enum") for option in plain]
+    values = [identity(value) for values in lists for value in values or ()]
+    return len(plain) == len(options) and all(lists) and len(set(values)) == len(values)

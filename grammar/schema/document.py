@@ -1,175 +1,203 @@
 """A JSON Schema that has been checked, with its references resolved."""
 
+import contextlib
+import functools
 import graphlib
-import re
-from collections.abc import Iterator
 from typing import Any
 
-import jsonschema
-import regex
-from jsonschema.exceptions import best_match
-from referencing import Registry
+from referencing import Registry, Specification
 from referencing.exceptions import Unresolvable
-from referencing.jsonschema import specification_with
+from referencing.jsonschema import DRAFT4, DRAFT6, DRAFT7, DRAFT201909, DRAFT202012
 
 from goodform import jsontext
 from goodform.errors import ConstraintError, one_line
+from goodform.grammar.regular.pattern import pattern
+from goodform.grammar.schema.keywords import IN_PLACE, REFERENCES, fault, subschemas
 
+MAX_CHARACTERS = 4_000_000
 MAX_DEPTH = 128
+MAX_SUBSCHEMAS = 20_000
+MAX_ENUM_VALUES = 25_000
+MAX_PATTERN_CHARACTERS = 50_000
 
-# Without `$schema`, the first of these that can read the schema is used.
-_DRAFTS = (jsonschema.Draft202012Validator, jsonschema.Draft7Validator, jsonschema.Draft4Validator)
-_OLD_DRAFTS = (jsonschema.Draft4Validator, jsonschema.Draft6Validator, jsonschema.Draft7Validator)
-
-_MAPS_IN_PLACE = ("dependentSchemas", "dependencies")
-_MAPS = ("properties", "patternProperties", "$defs", "definitions", *_MAPS_IN_PLACE)
-_IN_PLACE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else", *_MAPS_IN_PLACE)
-_SUBSCHEMAS = (
-    *_MAPS,
-    *_IN_PLACE,
-    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
-    *("additionalProperties", "unevaluatedProperties", "propertyNames"),
-)
+_DRAFTS = {
+    "draft-04": DRAFT4,
+    "draft-06": DRAFT6,
+    "draft-07": DRAFT7,
+    "2019-09": DRAFT201909,
+    "2020-12": DRAFT202012,
+}
+_LOOKUP_ERRORS = (Unresolvable, ValueError, TypeError, AttributeError, KeyError)
 
 
 class SchemaDocument:
-    """Raises ConstraintError for a schema that is malformed or refers outside itself."""
+    """Raises ConstraintError for a schema that is malformed, too large or refers outside itself."""
 
     def __init__(self, schema: Any) -> None:
         self.root = _own_copy(schema)
-        self._pointers = {
-            id(node): at for at, node in jsontext.walk(self.root) if isinstance(node, dict)
-        }
-        if max((at.count("/") for at in self._pointers.values()), default=0) > MAX_DEPTH:
-            raise ConstraintError(f"the schema is nested more than {MAX_DEPTH} levels deep")
-        self.draft = _draft_of(self.root)
-        self.ignores_ref_siblings = self.draft in _OLD_DRAFTS
-        self._targets: dict[int, Any] = {}
-        self._refuse_cycles(self._resolve_references())
+        declared = str(self.root.get("$schema")) if isinstance(self.root, dict) else ""
+        self.draft = next((name for name in _DRAFTS if name in declared), None)
+        self.ignores_ref_siblings = self.draft in ("draft-04", "draft-06", "draft-07")
+        self._targets: dict[int, list[Any]] = {}
+        self.nodes = self._visit()
+        """Every subschema that applies to some value."""
+        self._refuse_cycles()
+        self._check_patterns()
 
     def pointer(self, node: Any, keyword: str | None = None) -> str:
         return jsontext.pointer([keyword] if keyword else [], self._pointers.get(id(node), ""))
 
-    def target(self, node: dict[str, Any]) -> Any:
-        """The schema that this node's `$ref` names."""
-        return self._targets[id(node)]
+    def targets(self, node: dict[str, Any]) -> list[Any]:
+        """The schemas that this node's references name."""
+        return self._targets.get(id(node), [])
 
     def error(self, node: Any, keyword: str, reason: str) -> ConstraintError:
         return ConstraintError(reason, keyword=keyword, pointer=self.pointer(node, keyword))
 
-    def _resolve_references(self) -> list[dict[str, Any]]:
-        """Visit every subschema once, and return them all."""
-        specification = specification_with(self.draft.ID_OF(self.draft.META_SCHEMA))
+    @functools.cached_property
+    def _objects(self) -> list[dict[str, Any]]:
+        return [node for level in _levels(self.root) for node in level if isinstance(node, dict)]
+
+    @functools.cached_property
+    def _pointers(self) -> dict[int, str]:
+        pointers = {id(self.root): ""}
+        for level in _levels(self.root):
+            for node in level:
+                for step, child in node.items() if isinstance(node, dict) else enumerate(node):
+                    if isinstance(child, dict | list):
+                        pointers[id(child)] = jsontext.pointer([step], pointers[id(node)])
+        return pointers
+
+    def _visit(self) -> list[dict[str, Any]]:
+        # The drafts differ in how they name a subschema, so without `$schema` each gets a try.
+        *earlier, last = [_DRAFTS[self.draft]] if self.draft else [DRAFT202012, DRAFT7, DRAFT4]
+        for specification in earlier:
+            try:
+                return self._visit_as(specification)
+            except ConstraintError as refusal:
+                if not isinstance(refusal.__context__, _LOOKUP_ERRORS):
+                    raise
+        return self._visit_as(last)
+
+    def _visit_as(self, specification: Specification[Any]) -> list[dict[str, Any]]:
+        self._targets.clear()
         # An empty registry retrieves nothing, so no reference reaches the network or the disk.
-        resolver = Registry().resolver_with_root(specification.create_resource(self.root))
+        resource = specification.create_resource(self.root)
+        root = Registry().with_resource("", resource).resolver()
+        with contextlib.suppress(*_LOOKUP_ERRORS):
+            root = Registry().resolver_with_root(resource)
         seen: dict[int, dict[str, Any]] = {}
-        nested: list[tuple[Any, Any]] = [(self.root, resolver)]
-        referenced: list[tuple[Any, Any]] = []
-        while nested or referenced:
-            unchecked = not nested
-            node, resolver = (nested or referenced).pop()
+        pending: list[tuple[Any, Any]] = [(self.root, root)]
+        enum_values = 0
+        while pending:
+            node, resolver = pending.pop()
             if not isinstance(node, dict) or id(node) in seen:
                 continue
-            # A reference can lead where the metaschema never looks, such as `components`.
-            if unchecked and (fault := _metaschema_fault(self.draft, node, self.pointer(node))):
-                raise fault
             seen[id(node)] = node
-            self._check_patterns(node)
-            for keyword in ("$ref", "$dynamicRef"):
+            self._check_keywords(node)
+            if (enum_values := enum_values + len(node.get("enum", ()))) > MAX_ENUM_VALUES:
+                raise self.error(node, "enum", f"the schema has over {MAX_ENUM_VALUES:,} values")
+            for keyword in REFERENCES:
                 if keyword in node:
-                    found = self._look_up(node, keyword, resolver)
-                    self._targets.setdefault(id(node), found.contents)
-                    referenced.append((found.contents, found.resolver))
+                    found = self._look_up(node, keyword, resolver, root)
+                    self._targets.setdefault(id(node), []).append(found.contents)
+                    pending.append((found.contents, found.resolver))
             for child in subschemas(node):
-                try:
-                    scope = resolver.in_subresource(specification.create_resource(child))
-                except (ValueError, AttributeError) as cause:
-                    raise self.error(child, "$id", one_line(cause)) from None
-                nested.append((child, scope))
+                scope = resolver
+                if "$id" in child or "id" in child:
+                    with contextlib.suppress(*_LOOKUP_ERRORS):
+                        scope = resolver.in_subresource(specification.create_resource(child))
+                pending.append((child, scope))
+            if len(seen) + len(pending) > 2 * MAX_SUBSCHEMAS or len(seen) > MAX_SUBSCHEMAS:
+                raise ConstraintError(f"the schema has over {MAX_SUBSCHEMAS:,} subschemas")
         return list(seen.values())
 
-    def _look_up(self, node: dict[str, Any], keyword: str, resolver: Any) -> Any:
+    def _check_keywords(self, node: dict[str, Any]) -> None:
+        for keyword, value in node.items():
+            if reason := fault(keyword, value):
+                raise self.error(node, keyword, f"{reason}, not {jsontext.dumps(value)[:60]}")
+
+    def _look_up(self, node: dict[str, Any], keyword: str, resolver: Any, root: Any) -> Any:
+        reference = node[keyword]
         try:
-            found = resolver.lookup(node[keyword])
-        except (Unresolvable, ValueError, TypeError, AttributeError):
-            reason = f"{node[keyword]!r} is not in this schema, and references are never fetched"
+            try:
+                found = resolver.lookup(reference)
+            except _LOOKUP_ERRORS:
+                # Generators give subschemas ids, and still mean `#` to be the whole document.
+                found = root.lookup(reference)
+        except _LOOKUP_ERRORS:
+            reason = f"{reference[:200]!r} is not in this schema, and references are never fetched"
             raise self.error(node, keyword, reason) from None
         if not isinstance(found.contents, dict | bool):
-            raise self.error(node, keyword, f"{node[keyword]!r} does not lead to a schema")
+            raise self.error(node, keyword, f"{reference[:200]!r} does not lead to a schema")
+        return found if keyword == "$ref" else self._outermost(node, keyword, found, root)
+
+    def _outermost(self, node: dict[str, Any], keyword: str, found: Any, root: Any) -> Any:
+        """Where a dynamic reference leads, if that is the same by every path to it."""
+        anchor = keyword.replace("Ref", "Anchor")
+        name = node[keyword].partition("#")[2] or True
+        if not isinstance(found.contents, dict) or found.contents.get(anchor) != name:
+            return found
+        with contextlib.suppress(*_LOOKUP_ERRORS):
+            outer = root.lookup("#" if name is True else f"#{name}")
+            if outer.contents.get(anchor) == name:
+                return outer
+        if sum(other.get(anchor) == name for other in self._objects) > 1:
+            raise self.error(node, keyword, "its target depends on the path to it")
         return found
 
-    def _check_patterns(self, node: dict[str, Any]) -> None:
-        keyword = "pattern"
-        try:
-            regex.compile(node.get(keyword, ""))
-            keyword = "patternProperties"
-            for pattern in node.get(keyword, ()):
-                re.compile(pattern)
-        except (regex.error, re.error, OverflowError, TypeError) as cause:
-            raise self.error(node, keyword, f"not a regular expression ({cause})") from None
+    def _check_patterns(self) -> None:
+        seen: set[str] = set()
+        size = 0
+        for node in self.nodes:
+            for keyword in node.keys() & {"pattern", "patternProperties"}:
+                for source in {node[keyword]} if keyword == "pattern" else node[keyword]:
+                    size += len(source) * (source not in seen)
+                    seen.add(source)
+                    if size > MAX_PATTERN_CHARACTERS:
+                        reason = f"the patterns have over {MAX_PATTERN_CHARACTERS:,} characters"
+                        raise self.error(node, keyword, reason)
+                    try:
+                        pattern(source)
+                    except ConstraintError as cause:
+                        raise self.error(node, keyword, str(cause)) from None
 
-    def _refuse_cycles(self, nodes: list[dict[str, Any]]) -> None:
-        graph = {id(node): [id(child) for child in subschemas(node, _IN_PLACE)] for node in nodes}
-        for source, target in self._targets.items():
-            graph[source].append(id(target))
+    def _refuse_cycles(self) -> None:
+        graph = {
+            id(node): [id(child) for child in (*subschemas(node, IN_PLACE), *self.targets(node))]
+            for node in (self.nodes if self._targets else ())
+        }
         try:
             graphlib.TopologicalSorter(graph).prepare()
         except graphlib.CycleError as cycle:
-            culprit = next(n for n in nodes if id(n) in cycle.args[1] and id(n) in self._targets)
-            raise self.error(
-                culprit, "$ref", "it leads back to itself with no value between"
-            ) from None
-
-
-def subschemas(node: dict[str, Any], keywords: tuple[str, ...] = _SUBSCHEMAS) -> Iterator[Any]:
-    for keyword, value in node.items():
-        if keyword in keywords:
-            if keyword in _MAPS and isinstance(value, dict):
-                value = list(value.values())
-            children = value if isinstance(value, list) else [value]
-            yield from (child for child in children if isinstance(child, dict))
+            members = set(cycle.args[1]) & self._targets.keys()
+            culprit = next(node for node in self.nodes if id(node) in members)
+            keyword = next(keyword for keyword in REFERENCES if keyword in culprit)
+            reason = "it leads back to itself with no value between"
+            raise self.error(culprit, keyword, reason) from None
 
 
 def _own_copy(schema: Any) -> Any:
+    too_deep = ConstraintError(f"the schema is nested more than {MAX_DEPTH} levels deep")
     try:
-        copy = jsontext.loads(jsontext.dumps(schema))
-    except (TypeError, ValueError, RecursionError) as cause:
+        if len(text := jsontext.dumps(schema)) > MAX_CHARACTERS:
+            raise ConstraintError(f"the schema has over {MAX_CHARACTERS:,} characters")
+        copy = jsontext.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    except (TypeError, ValueError) as cause:
         raise ConstraintError(f"the schema is not JSON: {one_line(cause)}") from None
     if not isinstance(copy, dict | bool):
         raise ConstraintError(f"a schema is an object, not {jsontext.TYPE_NAMES[type(copy)]}")
+    if len(_levels(copy)) > MAX_DEPTH + 1:
+        raise too_deep
     return copy
 
 
-def _draft_of(root: Any) -> Any:
-    declared = root.get("$schema") if isinstance(root, dict) else None
-    drafts: list[Any] = list(_DRAFTS)
-    if isinstance(declared, str):
-        known = (*_OLD_DRAFTS, jsonschema.Draft201909Validator, jsonschema.Draft202012Validator)
-        named = [d for d in known if _bare(d.META_SCHEMA["$schema"]) == _bare(declared)]
-        drafts = named or drafts
-    faults = []
-    for draft in drafts:
-        if not (fault := _metaschema_fault(draft, root, "")):
-            return draft
-        faults.append(fault)
-    raise faults[0]
-
-
-def _bare(uri: str) -> str:
-    return uri.partition("://")[2].rstrip("#")
-
-
-def _metaschema_fault(draft: Any, schema: Any, base: str) -> ConstraintError | None:
-    try:
-        fault = best_match(draft(draft.META_SCHEMA).iter_errors(schema))
-    except RecursionError:
-        return ConstraintError("the schema is nested too deeply")
-    if fault is None:
-        return None
-    # "Not valid under any of the given schemas" helps nobody. The first option is the usual one.
-    while fault.context:
-        fault = fault.context[0]
-    path = fault.absolute_path
-    keyword = next((step for step in reversed(path) if isinstance(step, str)), "$schema")
-    pointer = jsontext.pointer(path, base)
-    return ConstraintError(fault.message[:200], keyword=keyword, pointer=pointer)
+def _levels(root: Any) -> list[list[Any]]:
+    """The objects and arrays at each depth."""
+    levels, level = [], [root]
+    while level := [node for node in level if isinstance(node, dict | list)]:
+        levels.append(level)
+        level = [x for node in level for x in (node.values() if isinstance(node, dict) else node)]
+    return levels

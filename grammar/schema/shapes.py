@@ -4,28 +4,33 @@ A `Shapes` table maps a rule number to its alternatives. Shapes refer to each ot
 which is how recursion is written.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
+
+from goodform.grammar.regular.language import Language
 
 
 @dataclass(frozen=True)
 class Exactly:
     text: str
+    """A scalar, as JSON."""
 
 
 @dataclass(frozen=True)
 class Text:
-    min_length: int = 0
-    max_length: int | None = None
+    language: Language
+    """Of the string's value, before any escaping."""
     format: str | None = None
-    pattern: str | None = None
 
 
 @dataclass(frozen=True)
 class Number:
+    language: Language
+    """Its spellings. They keep to the bounds, but not to `step`."""
     integer: bool
-    bounds: tuple[tuple[str, float], ...] = ()
-    """Pairs such as ("minimum", 0), in the words of draft 2020-12."""
+    low: float | None = None
+    high: float | None = None
+    step: int | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,8 @@ class Array:
     rest: int | None
     min_items: int
     max_items: int | None
+    distinct: tuple[str, ...] | None = None
+    """Where set, the items are these scalars, and none of them comes twice."""
 
 
 @dataclass(frozen=True)
@@ -44,17 +51,28 @@ class Property:
 
 
 @dataclass(frozen=True)
+class Others:
+    """Undeclared keys of one kind. No key is of two kinds."""
+
+    keys: Language
+    rule: int
+
+
+@dataclass(frozen=True)
 class Object:
     properties: tuple[Property, ...]
-    extra: int | None
-    """The rule for the values of undeclared keys, or None where there may be none."""
+    others: tuple[Others, ...] = ()
+    min_keys: int = 0
+    max_keys: int | None = None
+    mixed: bool = False
+    """Whether undeclared keys may stand between the declared ones, and not only after them."""
 
 
 Shape: TypeAlias = Exactly | Text | Number | Array | Object
 Shapes: TypeAlias = dict[int, list[Shape]]
 
 ROOT = 0
-MASKED_FORMATS = ("date", "time", "date-time", "uuid")
+NULL = Exactly("null")
 
 
 def needed_rules(shape: Shape) -> list[int]:
@@ -68,28 +86,55 @@ def needed_rules(shape: Shape) -> list[int]:
     return []
 
 
-def without_dead_ends(shapes: Shapes) -> Shapes:
-    """Drop every rule and alternative that no finite value can complete."""
+def has_free_keys(shapes: Shapes) -> bool:
+    return any(isinstance(s, Object) and s.others for options in shapes.values() for s in options)
+
+
+def living_rules(shapes: Shapes) -> set[int]:
+    """Those that some finite value satisfies."""
     alive: set[int] = set()
     size = -1
     while size != len(alive):
         size = len(alive)
         for rule in sorted(shapes.keys() - alive, reverse=True):
-            if any(alive.issuperset(needed_rules(shape)) for shape in shapes[rule]):
+            if any(_pruned(shape, alive) for shape in shapes[rule]):
                 alive.add(rule)
-    return {
-        rule: [_pruned(s, alive) for s in shapes[rule] if alive.issuperset(needed_rules(s))]
-        for rule in sorted(alive)
-    }
+    return alive
 
 
-def _pruned(shape: Shape, alive: set[int]) -> Shape:
+def without_dead_ends(shapes: Shapes) -> Shapes:
+    """Keep the rules and alternatives that some value of the root can use."""
+    alive = living_rules(shapes)
+    kept: Shapes = {}
+    pending = [ROOT] if ROOT in alive else []
+    while pending:
+        if (rule := pending.pop()) not in kept:
+            kept[rule] = list(
+                dict.fromkeys(filter(None, (_pruned(s, alive) for s in shapes[rule])))
+            )
+            pending += (inner for shape in kept[rule] for inner in _used_rules(shape))
+    return dict(sorted(kept.items()))
+
+
+def _used_rules(shape: Shape) -> list[int]:
+    if isinstance(shape, Object):
+        return [item.rule for item in shape.properties] + [kind.rule for kind in shape.others]
+    if isinstance(shape, Array):
+        return [*shape.prefix, *([] if shape.rest is None else [shape.rest])]
+    return []
+
+
+def _pruned(shape: Shape, alive: set[int]) -> Shape | None:
+    if not alive.issuperset(needed_rules(shape)):
+        return None
     if isinstance(shape, Object):
         kept = tuple(item for item in shape.properties if item.rule in alive)
-        return Object(kept, shape.extra if shape.extra in alive else None)
+        others = tuple(kind for kind in shape.others if kind.rule in alive)
+        enough = others or len(kept) >= shape.min_keys
+        mixed = shape.mixed and bool(kept and others)
+        return replace(shape, properties=kept, others=others, mixed=mixed) if enough else None
     if isinstance(shape, Array):
         dead = [index for index, rule in enumerate(shape.prefix) if rule not in alive]
         rest = shape.rest if shape.rest in alive and not dead else None
-        prefix = shape.prefix[: dead[0]] if dead else shape.prefix
-        return Array(prefix, rest, shape.min_items, shape.max_items)
+        return replace(shape, prefix=shape.prefix[: dead[0] if dead else None], rest=rest)
     return shape

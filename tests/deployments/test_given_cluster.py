@@ -13,7 +13,7 @@ def test_a_replica_takes_the_grammar_that_a_batch_job_compiled(machine, random_m
 
     def cache_counts():
         stats = json.loads(host.stdout.split("\n")[-2])
-        return stats.get("misses"), stats.get("hits")
+        return stats.get("misses"), stats.get("warmed")
 
     machine.write("in.jsonl", [{"text": "A ticket."}])
     machine.write("schema.json", TICKET)

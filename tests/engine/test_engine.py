@@ -2,6 +2,7 @@ import asyncio
 import contextlib
 import json
 import random
+import re
 from dataclasses import replace
 
 import jsonschema
@@ -16,7 +17,7 @@ from goodform.errors import (
     PromptTooLongError,
     TokenLimitError,
 )
-from goodform.grammar import JsonSchema
+from goodform.grammar import Choice, Gbnf, JsonSchema, Lark, Regex, StructuralTag
 from tests.support.metrics import vllm_counter
 from tests.support.schemas import ENDLESS, MIXED, NEVER_VALID, TICKET, record, text
 
@@ -30,6 +31,11 @@ def ask(schema=None, prompt="Go on.", *, sampling=None, **options):
 def check(schema, answer_text):
     checker = jsonschema.Draft202012Validator.FORMAT_CHECKER
     jsonschema.validate(json.loads(answer_text), schema, format_checker=checker)
+
+
+def own_grammars(engine, **options):
+    host = engine.host
+    return LoadedGrammars(host.vocabulary, host.call_workers, engine._compiler, **options)
 
 
 async def events_of(engine, request):
@@ -120,10 +126,11 @@ async def test_a_faulty_row_fails_alone(engine):
 
 
 async def test_a_damaged_grammar_fails_only_its_request(engine):
-    async def damaging_cache(key, compile_here):
-        return replace(await compile_here(), payload=b'{"broken": 1}')
+    class DamagingCache:
+        async def get(self, key, compile_here):
+            return replace(await compile_here(), payload=b"broken")
 
-    grammars = LoadedGrammars(engine.host.vocabulary, engine.host.call_workers, damaging_cache)
+    grammars = own_grammars(engine, shared=DamagingCache())
     with pytest.raises(MaskError, match="did not load"):
         async with grammars.pinned(JsonSchema(record(damaged=text()))):
             pass
@@ -131,7 +138,7 @@ async def test_a_damaged_grammar_fails_only_its_request(engine):
 
 
 async def test_grammars_are_evicted_unless_pinned(engine):
-    grammars = LoadedGrammars(engine.host.vocabulary, engine.host.call_workers, max_bytes=1)
+    grammars = own_grammars(engine, max_bytes=1)
     first, second, third = (JsonSchema({"const": f"evict {n}"}) for n in range(3))
     async with grammars.pinned(first) as kept:
         async with grammars.pinned(second) as unpinned:
@@ -165,17 +172,17 @@ async def test_an_invalid_answer_is_tried_three_times_and_never_sent(engine, str
     events = engine.generate(ask(NEVER_VALID, stream=stream))
     with pytest.raises(InvalidAnswerError, match="3 attempts") as raised:
         await anext(events)
-    assert [attempt for attempt, _ in raised.value.attempts] == ['{"a": "x"}'] * 3
+    assert [attempt for attempt, _ in raised.value.attempts] == ['{"a": ["x"]}'] * 3
 
 
 async def test_retries_rescue_answers_that_the_mask_let_through(engine):
-    schema = record(n={"enum": [1, 2, 3, 4], "multipleOf": 2})
+    schema = record(n={"enum": [1, 2, 3, 4], "not": {"multipleOf": 2}})
     requests = [ask(schema, f"Case {n}", sampling={"temperature": 0}) for n in range(24)]
     results = await asyncio.gather(*map(engine.answer, requests), return_exceptions=True)
     rescued = [r for r in results if isinstance(r, Answer) and len(r.attempts) > 1]
     assert rescued
     for answer in rescued:
-        assert "multipleOf" in answer.attempts[0].errors[0]
+        assert "(not)" in answer.attempts[0].errors[0]
         check(schema, answer.final.text)
 
 
@@ -187,6 +194,60 @@ async def test_the_token_limit_is_an_error_unless_partial_text_is_wanted(engine)
     partial = await engine.answer(replace(request, on_token_limit="partial"))
     assert partial.final.finish_reason == "length"
     assert partial.final.text.startswith('{"words"')
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_closing_at_the_token_limit_keeps_the_text_and_makes_it_valid(engine, stream):
+    schema = record(note={"type": "string", "minLength": 200}, day={"type": ["integer", "null"]})
+    for limit in (1, 3, 12):
+        request = ask(schema, sampling={"max_tokens": limit, "seed": 1}, stream=stream)
+        cut = await engine.answer(replace(request, on_token_limit="partial"))
+        *deltas, answer = await events_of(engine, replace(request, on_token_limit="close"))
+        check(schema, answer.final.text)
+        assert answer.final.text.startswith(cut.final.text)
+        assert answer.final.text.endswith('"day": null}')
+        assert (answer.final.finish_reason, answer.final.closed_early) == (
+            "stop",
+            ("/note", "/day"),
+        )
+        assert "".join(delta.text for delta in deltas) == (answer.final.text if stream else "")
+
+
+async def test_closing_fails_where_no_ending_is_valid(engine):
+    for constraint in (JsonSchema(NEVER_VALID), Regex("a{500}")):
+        request = replace(ask(sampling={"max_tokens": 2}), constraint=constraint)
+        with pytest.raises(TokenLimitError):
+            await engine.answer(replace(request, on_token_limit="close"))
+
+
+@pytest.mark.parametrize(
+    ("constraint", "expected"),
+    [
+        (Regex(r"\d{3}-[A-Z]{2}"), r"\d{3}-[A-Z]{2}"),
+        (Choice(["yes", "très bien"]), "yes|très bien"),
+        (Gbnf('root ::= "(" root ")" | [xy]'), r"\(*[xy]\)*"),
+        (Lark('start: WORD "!"\nWORD: /[a-z]{1,5}/'), "[a-z]{1,5}!"),
+        (
+            StructuralTag(
+                {
+                    "format": {
+                        "type": "tag",
+                        "begin": "<n>",
+                        "content": {"type": "json_schema", "json_schema": record(a=text())},
+                        "end": "</n>",
+                    }
+                }
+            ),
+            r'(?s)<n>\{"a": ".*"\}</n>',
+        ),
+    ],
+)
+async def test_each_other_kind_of_constraint_holds(engine, constraint, expected):
+    events = await events_of(engine, replace(ask(n=4), constraint=constraint))
+    assert len(events) == 4
+    for answer in events:
+        assert re.fullmatch(expected, answer.final.text)
+        assert len(answer.attempts) == 1
 
 
 async def test_an_answer_that_lacks_only_its_end_token_succeeds(engine):

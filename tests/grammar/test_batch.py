@@ -3,9 +3,10 @@ import random
 import pytest
 import torch
 
-from goodform.grammar import Compiler, JsonSchema
+from goodform.grammar import JsonSchema
 from goodform.grammar.batch import BatchMask
-from goodform.grammar.compiler import pack
+from goodform.grammar.mask import MaskMaker
+from goodform.grammar.packing import compile_and_pack
 from goodform.grammar.shelf import GrammarShelf
 from goodform.grammar.vocabulary import Vocabulary
 
@@ -15,8 +16,12 @@ WORDS = ["alpha beta gamma", "one two three", "red green blue", "snow ☃ man"]
 @pytest.fixture(scope="module")
 def shelf(compiler, vocabulary):
     shelf = GrammarShelf(vocabulary)
-    for words in WORDS:
-        shelf.load(words, pack(compiler.compile(JsonSchema({"const": words}))).payload)
+    for number, words in enumerate(WORDS):
+        # Lookahead sends every other grammar to llguidance.
+        exactly = {"const": words} if number % 2 else {"pattern": f"^(?={words}$).+"}
+        constraint = JsonSchema({"type": "string"} | exactly)
+        assert compiler.compile(constraint).backend == ("llguidance", "xgrammar")[number % 2]
+        shelf.load(words, compile_and_pack(constraint, compiler._masks).payload)
         assert shelf.is_ready(words, patience=30)
     return shelf
 
@@ -74,10 +79,10 @@ def test_logits_beyond_the_vocabulary_are_masked(shelf, vocabulary, dtype):
 
 
 def test_each_kind_of_fault_ends_only_its_own_row(shelf, vocabulary):
-    finished = [*vocabulary.spell(f'"{WORDS[1]}"'), vocabulary.stop_tokens[0]]
+    finished = [*vocabulary.spell(f'"{WORDS[1]}"'.encode()), vocabulary.stop_tokens[0]]
     mask = BatchMask(shelf, 8)
     mask.add(0, "never loaded", [])
-    mask.add(1, WORDS[0], vocabulary.spell("not allowed"))
+    mask.add(1, WORDS[0], vocabulary.spell(b"not allowed"))
     mask.add(2, WORDS[0], [10**7])
     mask.add(3, WORDS[1], finished)
     mask.add(4, WORDS[2], [])
@@ -89,10 +94,10 @@ def test_each_kind_of_fault_ends_only_its_own_row(shelf, vocabulary):
 def test_a_text_that_the_vocabulary_cannot_write_is_a_fault():
     vocabulary = Vocabulary((b"", b"", b'"', b"a"), stop_tokens=(0,))
     shelf = GrammarShelf(vocabulary)
-    shelf.load("b", pack(Compiler(vocabulary).compile(JsonSchema({"const": "b"}))).payload)
+    shelf.load("b", compile_and_pack(JsonSchema({"const": "b"}), MaskMaker(vocabulary)).payload)
     assert shelf.is_ready("b", patience=30)
     mask = BatchMask(shelf, 1)
-    mask.add(0, "b", vocabulary.spell('"'))
+    mask.add(0, "b", vocabulary.spell(b'"'))
     assert allowed(mask, 1, 4) == [{1}]
 
 

@@ -1,16 +1,27 @@
 import asyncio
 import json
 
-from goodform.grammar.cache import GrammarStore
-from goodform.grammar.compiler import PackedGrammar
+from goodform.grammar.cache import Claim, GrammarStore
+from goodform.grammar.packing import PackedGrammar
 
 GRAMMAR = PackedGrammar(b"x" * 4000, ())
 
 
 async def test_a_lease_that_is_never_settled_passes_on():
     store = GrammarStore(lease_seconds=0.05)
-    assert await store.claim("key") is None
-    assert await asyncio.wait_for(store.claim("key"), 10) is None
+    assert await store.claim("key") is Claim.GRANTED
+    await asyncio.sleep(0.1)
+    assert await store.claim("key") is Claim.GRANTED
+
+
+async def test_the_hottest_entries_are_those_most_used_for_this_vocabulary():
+    store = GrammarStore()
+    for key, uses in {"v:a": 1, "v:b": 5, "v:c": 3, "w:d": 9}.items():
+        await store.settle(key, GRAMMAR)
+        for _ in range(uses):
+            await store.touch(key)
+    assert list(await store.hottest("v:", 2, 100_000)) == ["v:b", "v:c"]
+    assert list(await store.hottest("v:", 9, 5000)) == ["v:b"]
 
 
 async def test_the_store_is_bounded_in_bytes():
@@ -19,10 +30,10 @@ async def test_the_store_is_bounded_in_bytes():
         await store.settle(key, GRAMMAR)
     await store.settle("huge", PackedGrammar(b"x" * 20_000, ()))
     assert [await store.claim(key) for key in ("a", "b", "c", "huge")] == [
-        None,
+        Claim.GRANTED,
         GRAMMAR,
         GRAMMAR,
-        None,
+        Claim.GRANTED,
     ]
 
 
@@ -34,5 +45,6 @@ def test_the_actor_on_a_real_cluster(machine):
         "refusals": ["/a", "/a"],
         "compiles of a refused grammar": 1,
         "answered while the actor was dead": True,
-        "entries after its return": 1,
+        "hottest": ["slow"],
+        "entries after its return": 2,
     }

@@ -5,7 +5,7 @@ import json
 from collections import Counter
 
 from goodform import ConstraintError, cluster
-from goodform.grammar.compiler import PackedGrammar
+from goodform.grammar.packing import PackedGrammar
 
 GRAMMAR = PackedGrammar(b"grammar", ("not",))
 
@@ -19,7 +19,8 @@ async def scenario():
 
     async def slowly():
         compiles["slow"] += 1
-        await asyncio.sleep(1)
+        # Longer than a lease, which the holder must therefore renew.
+        await asyncio.sleep(8 if compiles["slow"] == 1 else 0)
         return GRAMMAR
 
     async def refuse():
@@ -27,16 +28,21 @@ async def scenario():
         raise ConstraintError("no", keyword="a", pointer="/a")
 
     clients = [ClusterCache() for _ in range(8)]
-    assert await asyncio.gather(*(client("slow", slowly) for client in clients)) == [GRAMMAR] * 8
+    assert (
+        await asyncio.gather(*(client.get("slow", slowly) for client in clients)) == [GRAMMAR] * 8
+    )
     seen = {"compiles for eight askers": compiles["slow"]}
     refusals = await asyncio.gather(
-        *(c("bad", refuse) for c in clients[:2]), return_exceptions=True
+        *(c.get("bad", refuse) for c in clients[:2]), return_exceptions=True
     )
     seen["refusals"] = [refusal.pointer for refusal in refusals]
     seen["compiles of a refused grammar"] = compiles["refused"]
     ray.kill(cache_actor())
     await asyncio.sleep(1)
-    seen["answered while the actor was dead"] = await clients[0]("slow", slowly) == GRAMMAR
+    seen["answered while the actor was dead"] = await clients[0].get("new", slowly) == GRAMMAR
+    await clients[1].report_use("slow", GRAMMAR)
+    await clients[1].report_use("slow", GRAMMAR)
+    seen["hottest"] = list(await clients[2].hottest("s", 5, 1000))
     seen["entries after its return"] = (await cache_actor().stats.remote())["entries"]
     return seen
 

@@ -34,9 +34,16 @@ MIXED = [
         "properties": {"left": {"$ref": "#/$defs/leaf"}, "right": {"$ref": "#/$defs/leaf"}},
     },
     record(code={"type": "string", "pattern": "^[A-Z]{2}-[0-9]{3}$"}),
-    record(even={"type": "integer", "minimum": 0, "maximum": 9, "multipleOf": 2}),
+    record(tags={"type": "array", "items": {"enum": [*"abc"]}, "uniqueItems": True}),
+    {
+        "type": "object",
+        "additionalProperties": False,
+        "minProperties": 1,
+        "properties": {"a": text(), "b": text()},
+    },
+    record(odd={"type": "integer", "minimum": 0, "maximum": 9, "not": {"multipleOf": 2}}),
 ]
 
-# The mask allows "x", which the final validation never does.
-NEVER_VALID = record(a={"const": "x", "not": {"type": "string"}})
+# The mask allows ["x"], which the final validation never does.
+NEVER_VALID = record(a={"const": ["x"], "contains": {"const": "y"}})
 ENDLESS = record(words={"type": "array", "items": {"const": "word"}, "minItems": 900})

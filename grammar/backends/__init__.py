@@ -1,0 +1,38 @@
+"""The two libraries that turn grammars into token masks, behind one small seam."""
+
+from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+BackendName: TypeAlias = Literal["xgrammar", "llguidance"]
+Bits: TypeAlias = "NDArray[np.int32]"
+"""One bit a token, set where the token is allowed."""
+
+
+class Matcher(Protocol):
+    """One sequence's place in a grammar."""
+
+    def fill(self, bits: Bits) -> None: ...
+
+    def accept(self, token: int) -> bool: ...
+
+    def roll_back(self, count: int) -> None: ...
+
+
+class Compiled(Protocol):
+    size: int
+    """About how many bytes of memory it takes."""
+
+    def matcher(self) -> Matcher: ...
+
+    def dump(self) -> bytes | None:
+        """The compiled form, where the backend has one."""
+
+
+class Backend(Protocol):
+    def compile(self, source: str) -> Compiled:
+        """Raises ConstraintError."""
+
+    def load(self, dumped: bytes) -> Compiled: ...

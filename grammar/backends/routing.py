@@ -1,0 +1,48 @@
+"""Chooses the backend for a grammar, by an allow-list for xgrammar."""
+
+from goodform.grammar.regular.language import Language
+from goodform.grammar.regular.quoting import ANY_STRING
+from goodform.grammar.rules import Repeated, Rules
+
+# xgrammar scans the vocabulary for each place in a grammar, and the more so the wider its class.
+_MAX_PLACES = 1500
+_MAX_CLASS_WIDTH = 32
+_MAX_COUNT = 32
+
+
+def suits_xgrammar(rules: Rules) -> bool:
+    """Fixed text, free strings and short runs of digits, in a grammar that is small."""
+    places = 0
+    seen: set[Language] = {ANY_STRING}
+    pending: list[Language] = []
+    for symbol in rules.symbols():
+        if isinstance(symbol, Language):
+            pending.append(symbol)
+        elif isinstance(symbol, Repeated):
+            if symbol.most is not None or symbol.fewest > 1:
+                return False
+        elif not isinstance(symbol, str):
+            return False
+        while pending:
+            language = pending.pop()
+            places += len(language.text)
+            if language not in seen:
+                seen.add(language)
+                places += len(language.parts)
+                pending += language.parts
+                if not _is_narrow(language):
+                    return False
+        if places > _MAX_PLACES:
+            return False
+    return True
+
+
+def _is_narrow(language: Language) -> bool:
+    width = sum(high - low + 1 for low, high in language.ranges)
+    fewest, most = language.counts
+    return (
+        language.plain
+        and width <= _MAX_CLASS_WIDTH
+        and max(fewest, most or 0) <= _MAX_COUNT
+        and language.text.isprintable()
+    )

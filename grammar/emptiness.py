@@ -1,0 +1,25 @@
+"""Whether a language has no text at all. A grammar with such a part would have a dead end."""
+
+from goodform.errors import ConstraintError, MaskError
+from goodform.grammar.backends.llguidance import LlguidanceBackend
+from goodform.grammar.backends.notation import to_lark
+from goodform.grammar.regular.language import NOTHING, Language
+from goodform.grammar.regular.search import Reader
+from goodform.grammar.rules import START, Rules
+from goodform.grammar.vocabulary import BYTES, new_bits
+
+_STATES_IN_PYTHON = 12
+_BACKEND = LlguidanceBackend(BYTES)
+
+
+def is_empty(language: Language) -> bool:
+    """False also where the question is too hard."""
+    if language.plain:
+        return language is NOTHING
+    if (found := Reader().shortest(language, _STATES_IN_PYTHON)) is not True:
+        return found is False
+    try:
+        _BACKEND.compile(to_lark(Rules({START: [(language,)]}))).matcher().fill(new_bits(BYTES))
+    except (ConstraintError, MaskError) as cause:
+        return "NoExtension" in str(cause)
+    return False

@@ -1,0 +1,96 @@
+"""Keeps a key from coming twice in one JSON object, which no context-free grammar can."""
+
+import bisect
+import copy
+import re
+from collections.abc import Iterator, Sequence
+
+_QUOTE, _BACKSLASH = b'"\\'
+_MARK = re.compile(rb'["\\{}\[\],]')
+
+
+class QuoteIndex:
+    """The tokens that can end a key."""
+
+    def __init__(self, tokens: Sequence[bytes]) -> None:
+        self._sorted = sorted((piece, n) for n, piece in enumerate(tokens) if _QUOTE in piece)
+        self._holding: dict[bytes, list[tuple[bytes, int]]] = {}
+        for piece, token in self._sorted:
+            for inner in piece.split(b'"')[1:-1]:
+                self._holding.setdefault(inner, []).append((piece, token))
+
+    def starting_with(self, start: bytes) -> Iterator[int]:
+        index = bisect.bisect_left(self._sorted, (start, 0))
+        while index < len(self._sorted) and self._sorted[index][0].startswith(start):
+            yield self._sorted[index][1]
+            index += 1
+
+    def holding(self, key: bytes) -> list[tuple[bytes, int]]:
+        """Tokens with the whole of this key between two quotes."""
+        return self._holding.get(key, [])
+
+
+class KeyTracker:
+    """Follows JSON that a grammar has already allowed."""
+
+    def __init__(self, index: QuoteIndex) -> None:
+        self._index = index
+        self._open: list[frozenset[bytes] | None] = []
+        """The keys of each open object. None stands for an array."""
+        self._key: bytes | None = None
+        self._in_string = self._escaped = self._key_is_due = False
+        self._inside_tokens: list[tuple[bytes, int]] = []
+
+    def feed(self, piece: bytes) -> bool:
+        """Return whether the piece completes a key that its object already has."""
+        if self._key is None and not self._escaped and not _MARK.search(piece):
+            return False
+        repeated = False
+        for byte in piece:
+            if not self._in_string:
+                self._outside_string(byte)
+            elif byte != _QUOTE or self._escaped:
+                self._escaped = byte == _BACKSLASH and not self._escaped
+                if self._key is not None:
+                    self._key += bytes([byte])
+            else:
+                self._in_string = False
+                if self._key is not None and (seen := self._open[-1]) is not None:
+                    repeated |= self._key in seen
+                    self._open[-1] = seen | {self._key}
+                    self._inside_tokens = [*{*self._inside_tokens, *self._index.holding(self._key)}]
+                self._key = None
+        return repeated
+
+    def banned(self) -> list[int]:
+        """The tokens that would complete such a key."""
+        tokens = [token for piece, token in self._inside_tokens if self._copy().feed(piece)]
+        if self._key is not None:
+            for seen in self._open[-1] or ():
+                if seen.startswith(self._key):
+                    tokens += self._index.starting_with(seen[len(self._key) :] + b'"')
+        elif self._key_is_due:
+            # A token may also hold the opening quote, and a key that has an escaped one.
+            tokens += [
+                t for s in self._open[-1] or () for t in self._index.starting_with(b'"%s"' % s)
+            ]
+        return tokens
+
+    def _outside_string(self, byte: int) -> None:
+        if byte == _QUOTE:
+            self._in_string = True
+            self._key = b"" if self._key_is_due else None
+            self._key_is_due = False
+        elif byte in b"{[":
+            self._key_is_due = byte in b"{"
+            self._open.append(frozenset() if self._key_is_due else None)
+        elif byte in b"}]":
+            del self._open[-1:]
+            self._key_is_due = False
+        elif byte in b"," and self._open:
+            self._key_is_due = self._open[-1] is not None
+
+    def _copy(self) -> "KeyTracker":
+        twin = copy.copy(self)
+        twin._open = list(self._open)
+        return twin

@@ -1,0 +1,1 @@
+"""Regular languages: patterns read into them, and questions about them answered."""

@@ -1,0 +1,65 @@
+"""A context-free grammar over regular terminals, which either backend can be given."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from goodform.grammar.regular.language import Language
+
+
+@dataclass(frozen=True)
+class Repeated:
+    rule: str
+    fewest: int
+    most: int | None
+
+
+@dataclass(frozen=True)
+class Multiples:
+    """Whole numbers from 0 up. Only llguidance takes these."""
+
+    step: int
+    low: int
+    high: int
+
+
+@dataclass(frozen=True)
+class Distinct:
+    """One or more of these texts, with commas between and none twice. Only for llguidance."""
+
+    texts: tuple[str, ...]
+    fewest: int
+    most: int
+
+
+Symbol: TypeAlias = str | Language | Repeated | Multiples | Distinct
+"""A string is the name of a rule."""
+
+Option: TypeAlias = tuple[Symbol, ...]
+
+START = "start"
+
+
+@dataclass
+class Rules:
+    table: dict[str, list[Option]] = field(default_factory=dict)
+
+    def add(self, *options: Iterable[Symbol]) -> str:
+        """Name a new rule, whose options may also be filled in later."""
+        name = f"r{len(self.table)}"
+        self.table[name] = [tuple(option) for option in options]
+        return name
+
+    def reachable(self) -> Iterator[tuple[str, list[Option]]]:
+        seen, pending = {START}, [START]
+        while pending:
+            name = pending.pop()
+            yield name, self.table[name]
+            for symbol in (symbol for option in self.table[name] for symbol in option):
+                inner = symbol.rule if isinstance(symbol, Repeated) else symbol
+                if isinstance(inner, str) and inner not in seen:
+                    seen.add(inner)
+                    pending.append(inner)
+
+    def symbols(self) -> Iterator[Symbol]:
+        return (s for _, options in self.reachable() for option in options for s in option)

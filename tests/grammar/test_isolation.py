@@ -1,0 +1,78 @@
+import asyncio
+import os
+import pickle
+import signal
+import time
+
+import pytest
+
+from goodform.errors import CompileLimitError, ConstraintError
+from goodform.grammar import Gbnf, JsonSchema
+from goodform.grammar.isolation import IsolatedCompiler, Limits
+from goodform.grammar.packing import unpack
+from tests.support.schemas import TICKET, record
+
+# xgrammar scans the vocabulary again for each of these wide classes.
+SLOW = Gbnf('root ::= "(" root ")" | ' + " ".join(f"[^\\u{n:04x}]*" for n in range(256, 3000)))
+
+
+class Faulty:
+    """Stands for a schema whose compile goes wrong, by doing so when it is first read."""
+
+    def __init__(self, code):
+        self.code = code
+
+    def __reduce__(self):
+        return eval, (f"type('', (dict,), {{'items': lambda _: {self.code}}})(a=1)",)
+
+
+@pytest.fixture(scope="module")
+async def isolated(vocabulary):
+    compiler = IsolatedCompiler(vocabulary, Limits(seconds=1, megabytes=200))
+    await compiler.start()
+    yield compiler
+    process = compiler._server[0]
+    compiler.stop()
+    assert await process.wait() == 0
+
+
+async def test_a_grammar_and_a_refusal_come_back(isolated, compiler):
+    packed = await isolated.compile(JsonSchema(TICKET))
+    assert unpack(packed.payload, compiler._masks).plan.backend == "llguidance"
+    with pytest.raises(ConstraintError) as raised:
+        await isolated.compile(JsonSchema(record(a={"type": "text"})))
+    assert raised.value.pointer == "/properties/a/type"
+
+
+async def test_compiled_bytes_are_kept_where_they_load_faster(isolated, compiler):
+    classes = " ".join(f"[^{letter}]" for letter in "abcdef")
+    packed = await isolated.compile(Gbnf(f'root ::= "(" root ")" | {classes}'))
+    plan, dumped = pickle.loads(packed.payload)
+    assert (plan.backend, bool(dumped)) == ("xgrammar", True)
+    tokens = compiler._masks.vocabulary.spell(b"(zzzzzz)")
+    assert unpack(packed.payload, compiler._masks).allowed_tokens(tokens) == len(tokens)
+
+
+async def test_compiles_that_hang_crash_or_swell_are_stopped_and_harm_no_other(isolated):
+    faults = ["__import__('time').sleep(999)", "__import__('os').abort()", "[b'x' * 2**29] and []"]
+    finished = []
+
+    async def attempt(constraint):
+        try:
+            return await isolated.compile(constraint)
+        finally:
+            finished.append(constraint)
+
+    healthy = JsonSchema(TICKET)
+    bad = [SLOW, *(JsonSchema(Faulty(code)) for code in faults)]
+    *stopped, packed = await asyncio.gather(*map(attempt, [*bad, healthy]), return_exceptions=True)
+    assert [type(error) for error in stopped] == [CompileLimitError] * 4
+    assert "1 s or 200 MiB" in str(stopped[0])
+    assert packed.deferred == ()
+    assert finished.index(healthy) < finished.index(SLOW)
+
+
+async def test_a_server_that_was_killed_is_replaced(isolated):
+    os.kill(isolated._server[0].pid, signal.SIGKILL)
+    time.sleep(0.1)  # noqa: ASYNC251
+    assert (await isolated.compile(JsonSchema(TICKET))).deferred == ()

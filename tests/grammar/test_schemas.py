@@ -1,0 +1,483 @@
+import datetime
+import functools
+import json
+import re
+import subprocess
+import sys
+from decimal import Decimal
+from typing import Literal
+
+import pydantic
+import pytest
+
+from goodform import ConstraintError
+from goodform.grammar import Gbnf, JsonObject, JsonSchema, Lark, Regex
+from goodform.grammar.packing import grammar_key
+from goodform.grammar.vocabulary import Vocabulary
+from tests.support.models import SMALL_MODEL
+from tests.support.schemas import record, text
+from tests.support.walks import written
+
+STRING, INTEGER = {"type": "string"}, {"type": "integer"}
+TREE = {"type": "object", "properties": {"kids": {"type": "array", "items": {"$ref": "#"}}}}
+
+# Each row: a schema, values that the mask allows, and values that it forbids.
+EXACT = {
+    "optional keys": (
+        {"type": "object", "properties": {"a": INTEGER, "b": INTEGER, "c": INTEGER}},
+        [{}, {"a": 1}, {"b": 1}, {"a": 1, "c": 2}],
+        [{"c": 1, "a": 1}, {"d": 1}],
+    ),
+    "a map": ({"type": "object", "additionalProperties": INTEGER}, [{"a": 1, "b": 2}], [{"a": ""}]),
+    "a forbidden key": ({"properties": {"a": False, "b": True}}, [{"b": [1]}, 7], [{"a": 1}]),
+    "a key named title": (
+        record(x=record(title=STRING), y=record(title=INTEGER)),
+        [{"x": {"title": "t"}, "y": {"title": 1}}],
+        [{"x": {"title": "t"}, "y": {"title": "t"}}],
+    ),
+    "odd literals": (
+        {"enum": [0.1, 10**20, {"a": [1, 2]}, 'q"\\\n', "雪", None]},
+        [0.1, 10**20, {"a": [1, 2]}, 'q"\\\n', "雪", None],
+        [0.2, "雨"],
+    ),
+    "enum beside type": ({"type": "string", "enum": ["a", 1, None]}, ["a"], [1, None]),
+    "lengths count escapes once": (
+        {"type": "string", "minLength": 2, "maxLength": 3},
+        ['a"\n', "éé"],
+        ["a", "abcd"],
+    ),
+    "real dates": (
+        {"type": "string", "format": "date"},
+        ["2024-02-29", "2000-02-29", "2025-12-31", "0001-01-01"],
+        ["2025-02-29", "1900-02-29", "2025-04-31", "2025-13-01", "0000-01-01"],
+    ),
+    "fractional integer bounds": (
+        {"type": "integer", "minimum": 0.5, "exclusiveMaximum": 3},
+        [1, 2],
+        [0, 3, 1.5],
+    ),
+    "long decimals in range": (
+        {"type": "number", "minimum": -90, "exclusiveMaximum": 90.5},
+        [37.7749295, -89.99999991, -90, 90.25, -0.12345678],
+        [-90.0000001, 90.5, 90.5000001],
+    ),
+    "long decimals above zero": (
+        {"type": "number", "exclusiveMinimum": 0},
+        [1.2345678],
+        [0, -0.1234567],
+    ),
+    "draft 4 bounds": ({"type": "integer", "minimum": 1, "exclusiveMinimum": True}, [2], [1]),
+    "bounds without a type": ({"minimum": 5}, [5.5, "text"], [4]),
+    "a tuple": (
+        {"type": "array", "prefixItems": [INTEGER, STRING], "minItems": 1, "maxItems": 3},
+        [[1], [1, "a"], [1, "a", None]],
+        [[], ["a"], [1, "a", 2, 3]],
+    ),
+    "a draft 7 tuple": (
+        {"type": "array", "items": [INTEGER], "additionalItems": False},
+        [[], [1]],
+        [[1, 2]],
+    ),
+    "siblings of anyOf": (
+        {
+            "type": "object",
+            "properties": {"a": INTEGER, "b": STRING},
+            "anyOf": [{"required": ["a"]}, {"required": ["b"]}],
+        },
+        [{"a": 1}, {"b": ""}, {"a": 1, "b": ""}],
+        [{}, {"a": ""}, [1]],
+    ),
+    "allOf": (
+        {"allOf": [{"type": "object", "properties": {"a": INTEGER}}, {"required": ["a"]}]},
+        [{"a": 1}],
+        [{}, {"a": ""}],
+    ),
+    "keys in the order written": (
+        {"allOf": [{"properties": {"b": INTEGER}}], "properties": {"a": INTEGER}},
+        [{"b": 1, "a": 1}],
+        [{"a": 1, "b": 1}],
+    ),
+    "nullable": (
+        record(
+            a=STRING | {"nullable": True}, b={"enum": ["x"], "type": "string", "nullable": True}
+        ),
+        [{"a": None, "b": "x"}],
+        [{"a": "", "b": None}],
+    ),
+    "an unanchored pattern": (STRING | {"pattern": "b+"}, ["abc", '"b\n'], ["ac"]),
+    "an ECMA end": (STRING | {"pattern": "[a-z]$"}, ["1a"], ["a\n"]),
+    "ECMA digits": (STRING | {"pattern": "\\d"}, ["4"], ["٤"]),
+    "lookahead": (STRING | {"pattern": "^(?!x)(?=.*\\d)\\w+$"}, ["a1"], ["x1", "ab"]),
+    "quotes from a pattern": (STRING | {"pattern": "^[^<>]*$"}, ['12" pizza\n'], ["<"]),
+    "a Unicode property": (STRING | {"pattern": "^\\p{Lu}\\p{L}+$"}, ["Éa雪"], ["éa", "A1"]),
+    "a long count": (STRING | {"pattern": "^[a-z]{1,129}$"}, ["a" * 129], ["a" * 130, ""]),
+    "a pattern with lengths": (
+        {"type": "string", "pattern": "^a", "format": "email", "maxLength": 6},
+        ["a@b.cd"],
+        ["b@b.cd", "ab@b.cd", "a"],
+    ),
+    "a long limit": (text(5000), ["a" * 5000], ["a" * 5001]),
+    "addresses": (
+        record(a=STRING | {"format": "ipv6"}, b=STRING | {"format": "uri"}),
+        [{"a": "::ffff:1.2.3.4", "b": "https://example.com/a%20b?q=1#top"}],
+        [{"a": "1::2::3", "b": "a:"}, {"a": "::", "b": "no scheme"}],
+    ),
+    "not": ({"type": "integer", "not": {"enum": [1, 5]}}, [0, 2, 6, -1], [1, 5]),
+    "a key that must not come": (
+        {"properties": {"a": INTEGER, "b": INTEGER}, "not": {"required": ["a", "b"]}},
+        [{}, {"a": 1}, {"b": 1}],
+        [{"a": 1, "b": 1}, 7],
+    ),
+    "oneOf that overlaps": ({"oneOf": [INTEGER, {"type": "number"}]}, [1.5], [1, 1.0]),
+    "oneOf by its keys": (
+        {
+            "type": "object",
+            "properties": {"a": INTEGER, "b": INTEGER},
+            "oneOf": [{"required": ["a"]}, {"required": ["b"]}],
+        },
+        [{"a": 1}, {"b": 1}],
+        [{}, {"a": 1, "b": 1}],
+    ),
+    "oneOf with many tags": (
+        {"oneOf": [record(tag={"const": n}, value=STRING) for n in range(150)]},
+        [{"tag": 149, "value": ""}],
+        [{"tag": 150, "value": ""}],
+    ),
+    "if, then and else": (
+        record(country={"enum": ["US", "NL"]}, code=STRING)
+        | {
+            "if": {"properties": {"country": {"const": "US"}}},
+            "then": {"properties": {"code": {"pattern": "^\\d{5}$"}}},
+            "else": {"properties": {"code": {"maxLength": 2}}},
+        },
+        [{"country": "US", "code": "12345"}, {"country": "NL", "code": "ab"}],
+        [{"country": "US", "code": "ab"}, {"country": "NL", "code": "12345"}],
+    ),
+    "dependencies": (
+        {"properties": {"a": {}}, "dependencies": {"a": ["b"]}},
+        [{}, {"a": 1, "b": 2}],
+        [{"a": 1}],
+    ),
+    "cents": ({"type": "number", "multipleOf": 0.01}, [19.99, 3, -0.5], [19.995]),
+    "multiples": ({"type": "integer", "multipleOf": 7, "maximum": 700}, [700, 0, -7], [707, 8]),
+    "distinct choices": (
+        {"type": "array", "items": {"enum": ["a", "b", 1]}, "uniqueItems": True, "minItems": 1},
+        [["b", 1, "a"], [1]],
+        [[], ["a", "b", "a"]],
+    ),
+    "counted keys": (
+        {"type": "object", "minProperties": 2, "maxProperties": 3},
+        [{"a": 1, "b": 1}],
+        [{"a": 1}, dict.fromkeys("abcd", 1)],
+    ),
+    "keys by pattern": (
+        {
+            "patternProperties": {"^x-": INTEGER, "n": {"minimum": 5}},
+            "additionalProperties": STRING,
+        },
+        [{"x-a": 1, "x-n": 5, "b": ""}],
+        [{"x-a": ""}, {"x-n": 4}, {"b": 1}],
+    ),
+    "keys from an enum": (
+        {"type": "object", "propertyNames": {"enum": ["a", "b"]}, "additionalProperties": INTEGER},
+        [{}, {"b": 1}],
+        [{"c": 1}],
+    ),
+    "unevaluated keys": (
+        {"allOf": [{"properties": {"a": INTEGER}}], "unevaluatedProperties": STRING},
+        [{"a": 1, "b": ""}],
+        [{"a": 1, "b": 1}],
+    ),
+    "bounds beside an enum": (
+        {"enum": [1, 5, "abc"], "minimum": 2, "maxLength": 2},
+        [5],
+        [1, "abc"],
+    ),
+    "small and large floats": (
+        {"type": "number", "exclusiveMinimum": 0, "maximum": 1e20},
+        [1e-07, 2.5e18, 0.30000000000000004],
+        [-1e-07, 2e21],
+    ),
+    "draft 4 ids": (
+        {"properties": {"a": {"$ref": "#n"}}, "definitions": {"n": INTEGER | {"id": "#n"}}},
+        [{"a": 1}],
+        [{"a": ""}],
+    ),
+    "a recursive reference of 2019-09": (
+        {
+            "$schema": "https://json-schema.org/draft/2019-09/schema",
+            "$recursiveAnchor": True,
+            "type": "array",
+            "items": {"$recursiveRef": "#"},
+        },
+        [[[], [[]]]],
+        [[1]],
+    ),
+    "recursion": (TREE, [{"kids": [{"kids": [{}]}, {}]}], [{"kids": [1]}]),
+}
+
+
+@pytest.mark.parametrize(("schema", "good", "bad"), EXACT.values(), ids=EXACT)
+def test_the_mask_alone_enforces(compiler, schema, good, bad):
+    grammar = compiler.compile(JsonSchema(schema))
+    assert grammar.deferred == ()
+    for value in good:
+        assert grammar.accepts(written(value)), value
+        assert grammar.errors(written(value)) == []
+    for value in bad:
+        assert not grammar.accepts(written(value)), value
+
+
+@pytest.mark.parametrize(
+    ("keyword", "schema", "good", "bad"),
+    [
+        ("not", {"type": "integer", "not": {"multipleOf": 2}}, 1, 2),
+        ("oneOf", {"type": "integer", "oneOf": [{"multipleOf": 2}, {"multipleOf": 3}]}, 2, 6),
+        ("if", {"type": "integer", "if": {"multipleOf": 2}, "then": {"minimum": 3}}, 1, 2),
+        ("multipleOf", {"type": "number", "multipleOf": 1.5}, 4.5, 4),
+        ("multipleOf", {"type": "integer", "multipleOf": 123456789}, 0, 4),
+        ("uniqueItems", {"type": "array", "items": INTEGER, "uniqueItems": True}, [1, 2], [1, 1]),
+        ("pattern", STRING | {"pattern": "^(.)\\1$"}, "aa", "ab"),
+        ("pattern", STRING | {"pattern": "(?<!a)b\\b"}, "cb", "ab"),
+        ("format", STRING | {"format": "regex"}, "a+", "(a"),
+        ("contains", {"type": "array", "items": INTEGER, "contains": {"const": 2}}, [1, 2], [1]),
+        ("propertyNames", {"type": "object", "propertyNames": text(1)}, {"a": 1}, {"ab": 1}),
+    ],
+)
+def test_what_the_mask_cannot_enforce_is_named_and_validated(compiler, keyword, schema, good, bad):
+    grammar = compiler.compile(JsonSchema(schema))
+    assert grammar.deferred == (keyword,)
+    assert grammar.accepts(written(good))
+    assert grammar.errors(written(good)) == []
+    assert grammar.errors(written(bad))
+
+
+@pytest.mark.parametrize(
+    "answer", ['{"a": 1, "a": 2}', '{"a": NaN}', '{"a": 1e999}', '{"a": "\\ud800"}', "{} x", "[]"]
+)
+def test_validation_refuses_what_parsers_disagree_on(compiler, answer):
+    assert compiler.compile(JsonObject()).errors(answer)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        '{"a":1}',
+        '{"a": "\t"}',
+        '{"a": "\\ud800"}',
+        "{ }",
+        '{"a": 1',
+        '{"a": "\\u00e9"}',
+        '{"a": 1' + "0" * 30 + "}",
+        "[]",
+    ],
+)
+def test_json_mode_has_one_spelling_for_each_value(compiler, answer):
+    grammar = compiler.compile(JsonObject())
+    assert grammar.accepts('{"a": [1, {"b": "é😀\\n\\u0001"}]}')
+    assert not grammar.accepts(answer)
+
+
+def test_our_keywords_also_apply_behind_a_reference_to_the_root(compiler):
+    schema = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "properties": {"price": {"multipleOf": 0.01}, "next": {"$ref": "#"}},
+    }
+    assert compiler.compile(JsonSchema(schema)).errors('{"next": {"price": 19.99}}') == []
+
+
+def test_json_mode_with_arrays(compiler):
+    grammar = compiler.compile(JsonObject(arrays=True))
+    assert [grammar.accepts(answer) for answer in ("[1]", "{}", "1")] == [True, True, False]
+
+
+@pytest.mark.parametrize("key", ["a", "", "long key", "-", 'q\\"', "雪"])
+def test_the_mask_allows_no_key_twice(compiler, key):
+    grammar = compiler.compile(JsonObject())
+    assert not grammar.accepts(f'{{"{key}": 1, "b": {{"c": "}}"}}, "{key}": 2}}')
+    assert grammar.accepts(f'{{"{key}": {{"{key}": ["{key}", "{key}"]}}, "{key}x": "{key}"}}')
+
+
+def test_simple_schemas_go_to_xgrammar_and_the_rest_to_llguidance(compiler):
+    simple = record(a=STRING, b=INTEGER, c={"enum": ["x", None]}, d=STRING | {"format": "date"})
+    backends = [compiler.compile(JsonSchema(schema)).backend for schema in (simple, text(255))]
+    assert backends == ["xgrammar", "llguidance"]
+
+
+def test_extra_keys(compiler):
+    schema = {"type": "object", "properties": {"a": INTEGER}}
+    assert not compiler.compile(JsonSchema(schema)).accepts('{"a": 1, "b": 2}')
+    open_to_all = compiler.compile(JsonSchema(schema, extra_keys="allow"))
+    assert open_to_all.deferred == ()
+    assert open_to_all.accepts('{"c": "", "a": 1, "b": 2}')
+    assert not open_to_all.accepts('{"b": 2, "a": "a declared key is no extra one"}')
+
+
+@pytest.mark.parametrize("schema", [STRING, text(99)])
+def test_no_grammar_allows_a_control_token(compiler, vocabulary, schema):
+    mask, quote = compiler.compile(JsonSchema(schema))._mask, vocabulary.spell(b'"')
+    assert [mask.allowed_tokens([*quote, t]) for t in (1, 2, vocabulary.fault_token)] == [1] * 3
+
+
+def test_a_pydantic_model(compiler):
+    class Round(pydantic.BaseModel):
+        form: Literal["round"]
+        radius: Decimal
+
+    class Square(pydantic.BaseModel):
+        form: Literal["square"]
+
+    class Plot(pydantic.BaseModel):
+        outline: Round | Square = pydantic.Field(discriminator="form")
+        day: datetime.date | None = None
+        corner: tuple[int, str] = (0, "")
+        yields: dict[str, float] = {}
+        parts: list["Plot"] = []
+
+    grammar = compiler.compile(JsonSchema(Plot.model_json_schema()))
+    answer = '{"outline": {"form": "round", "radius": "4.75"}, "day": null, "corner": [1, "a"], '
+    answer += '"yields": {"rye": 1.5}, "parts": [{"outline": {"form": "square"}}]}'
+    assert grammar.deferred == ()
+    assert grammar.accepts(answer)
+    assert grammar.errors(answer) == []
+    assert not grammar.accepts('{"outline": {"form": "square", "radius": 1}}')
+
+
+@pytest.mark.parametrize(
+    ("schema", "keyword", "pointer"),
+    [
+        (record(a={"type": "text"}), "type", "/properties/a/type"),
+        (record(a={"$ref": "#/$defs/none"}), "$ref", "/properties/a/$ref"),
+        ({"$ref": "http://127.0.0.1:1/schema.json"}, "$ref", "/$ref"),
+        ({"$ref": "file:///schema.json"}, "$ref", "/$ref"),
+        ({"anyOf": [{"$ref": "#"}, STRING]}, "$ref", "/anyOf/0/$ref"),
+        (
+            {"$ref": "#/parts/a", "parts": {"a": {"minLength": "1"}}},
+            "minLength",
+            "/parts/a/minLength",
+        ),
+        ({"type": "string", "pattern": "("}, "pattern", "/pattern"),
+        (record(a=INTEGER | {"minimum": 3, "maximum": 2}), "minimum", "/properties/a/minimum"),
+        (record(a=STRING | {"required": True}), "required", "/properties/a/required"),
+        (record(a=text(2) | {"pattern": "^abc"}), "pattern", "/properties/a/pattern"),
+        (record(a=STRING | {"not": STRING}), "not", "/properties/a/not"),
+        (INTEGER | {"multipleOf": 7, "minimum": 1, "maximum": 6}, "multipleOf", "/multipleOf"),
+        (record(a={"enum": []}), "enum", "/properties/a/enum"),
+        (record(a={"$ref": "#"}), "required", "/required"),
+    ],
+)
+def test_refusals_name_the_keyword_and_its_pointer(compiler, schema, keyword, pointer):
+    with pytest.raises(ConstraintError) as raised:
+        compiler.compile(JsonSchema(schema))
+    assert (raised.value.keyword, raised.value.pointer) == (keyword, pointer)
+    assert pointer in str(raised.value)
+
+
+def nested(levels):
+    return functools.reduce(lambda inner, _: {"items": inner}, range(levels), STRING)
+
+
+@pytest.mark.parametrize(
+    ("schema", "reason"),
+    [
+        (nested(130), "128 levels"),
+        (nested(3000), "128 levels"),
+        ({"allOf": [{"anyOf": [{"minimum": n}, {"maximum": n}]} for n in range(40)]}, "combinat"),
+        ({"enum": list(range(25_001))}, "25,000 values"),
+        ({"properties": {f"p{n}": {} for n in range(20_001)}}, "20,000 subschemas"),
+        ({"description": "x" * 4_000_000}, "4,000,000 characters"),
+        ({"pattern": "a" * 50_001}, "50,000 characters"),
+        (False, "no value"),
+    ],
+)
+def test_a_schema_past_a_limit_is_refused(compiler, schema, reason):
+    with pytest.raises(ConstraintError, match=reason):
+        compiler.compile(JsonSchema(schema))
+
+
+@pytest.mark.parametrize("required", [False, True])
+def test_a_schema_well_above_openais_limits_is_exact(compiler, required):
+    fields = {f"field {n}": text(n + 1) if n < 500 else INTEGER for n in range(10_000)}
+    fields["choice"] = {"enum": [f"value {n}" for n in range(10_000)]}
+    schema = record(**fields) | ({} if required else {"required": []})
+    grammar = compiler.compile(JsonSchema(schema))
+    assert grammar.deferred == ()
+    assert grammar.accepts('{"field 7000": 1, "choice": "value 9999"}') != required
+    assert not grammar.accepts('{"choice": "value 10000"}')
+
+
+@pytest.mark.parametrize("where", ["pattern", "patternProperties", "unevaluatedProperties"])
+def test_a_pattern_that_backtracks_without_end_gets_a_right_answer(compiler, where):
+    source, bad = "^(a|aa|a?a)+$", "a" * 200 + "!"
+    schema, value = {"pattern": source}, bad
+    if where != "pattern":
+        rest = "additionalProperties" if where == "patternProperties" else where
+        schema, value = {"patternProperties": {source: True}, rest: False}, {bad: 1}
+    [error] = compiler.compile(JsonSchema(schema)).errors(written(value))
+    assert "could not finish" not in error
+
+
+def test_a_validation_that_would_take_exponential_time_is_given_up(compiler, monkeypatch):
+    monkeypatch.setattr("goodform.grammar.schema.validation.MAX_SECONDS", 0.2)
+    twice = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(60)}
+    doubling = {"$ref": "#/$defs/d0", "$defs": twice | {"d60": INTEGER}}
+    backtracking = STRING | {"pattern": "^(a|aa|a?a)+(?<=b)$"}
+    for schema, answer in [(doubling, "1"), (backtracking, written("a" * 200))]:
+        [error] = compiler.compile(JsonSchema(schema)).errors(answer)
+        assert "could not finish" in error
+
+
+def test_every_reported_fault_in_a_schema_is_closed(compiler, data):
+    judged = 0
+    for fault in data("reported-faults.jsonl"):
+        request = fault["request"]
+        named = request.get("response_format", {}).get("json_schema", {})
+        if schema := named.get("schema") or request.get("guided_json"):
+            grammar = compiler.compile(JsonSchema(schema))
+            for answer in fault.get("accepts", ()):
+                assert grammar.accepts(written(json.loads(answer))), fault["id"]
+            for answer in fault.get("rejects", ()):
+                respaced = re.sub(
+                    r'("(?:\\.|[^"\\])*")|([,:])', lambda m: m[1] or m[2] + " ", answer
+                )
+                assert not grammar.accepts(respaced), fault["id"]
+                judged += 1
+    assert judged > 20
+
+
+@pytest.mark.parametrize(("name", "step"), [("spec-suite", 1), ("maskbench", 8)])
+def test_no_invalid_public_instance_can_succeed(compiler, data, name, step):
+    cases, compiled = data(f"schemas/{name}.jsonl")[::step], 0
+    for case in cases:
+        try:
+            grammar = compiler.compile(JsonSchema(case["schema"], extra_keys="allow"))
+        except ConstraintError:
+            continue
+        compiled += 1
+        for answer in (written(test["data"]) for test in case["tests"] if not test["valid"]):
+            assert grammar.errors(answer), case["id"]
+            assert grammar.deferred or not grammar.accepts(answer), case["id"]
+    assert compiled > 0.9 * len(cases)
+
+
+def test_the_key_covers_order_options_and_vocabulary(vocabulary):
+    swapped = Vocabulary(vocabulary.tokens[::-1], vocabulary.stop_tokens)
+    other_stop = Vocabulary(vocabulary.tokens, (0,))
+    ab, ba = ({"properties": dict.fromkeys(order, STRING)} for order in ("ab", "ba"))
+    keys = [
+        *(grammar_key(JsonSchema(ab), v) for v in (vocabulary, swapped, other_stop)),
+        grammar_key(JsonSchema(ba), vocabulary),
+        grammar_key(JsonSchema(ab, extra_keys="allow"), vocabulary),
+        *(grammar_key(kind("a"), vocabulary) for kind in (Regex, Gbnf, Lark)),
+    ]
+    assert len(set(keys)) == 8
+    assert grammar_key(JsonSchema(dict(ab)), vocabulary) == keys[0]
+
+
+def test_compiling_needs_neither_ray_nor_vllm():
+    program = (
+        "import sys; from goodform.grammar import Compiler, JsonObject;"
+        f"assert Compiler.for_model('{SMALL_MODEL}').compile(JsonObject()).accepts('{{}}');"
+        "print(sorted({'ray', 'vllm'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
