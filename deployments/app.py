@@ -1,4 +1,4 @@
-"""Puts the gateway and the model's replicas together as one Serve application."""
+"""Puts the gateway and each model's replicas together as one Serve application."""
 
 import contextlib
 import re
@@ -6,41 +6,35 @@ from collections.abc import Iterator
 from typing import Any
 
 from ray import serve
+from ray.serve.config import RequestRouterConfig
 
 from goodform import cluster
+from goodform.deployments.access import Access
 from goodform.deployments.gateway import Gateway
+from goodform.deployments.models import Model, plan_models
 from goodform.deployments.replica import ModelReplica
-from goodform.engine.spec import EngineSpec
+from goodform.deployments.routing import AffinityRouter
 from goodform.errors import EngineError, GoodformError, ModelError, SettingsError, one_line
-from goodform.settings import Settings
+from goodform.settings import Settings, load_settings
 
 APP_NAME = "goodform"
 
 # Serve's default of 5 would starve the engine's batch.
 _GATEWAY_REQUESTS = 4096
 
+_deployment: Any = serve.deployment
 
-def build_app(spec: EngineSpec, settings: Settings) -> serve.Application:
-    deployment: Any = serve.deployment
-    model = deployment(
-        name="model",
-        num_replicas=settings.engine.least_replicas,
-        max_ongoing_requests=4 * spec.batch_size,
-        max_constructor_retry_count=1,
-        health_check_period_s=2,
-        ray_actor_options=cluster.engine_resources(spec),
-    )(ModelReplica)
-    gateway = deployment(
-        name="gateway", max_ongoing_requests=_GATEWAY_REQUESTS, ray_actor_options={"num_cpus": 0}
-    )(serve.ingress()(Gateway))
-    app: serve.Application = gateway.bind(spec.name, model.bind(spec), settings)
-    return app
+
+def build(arguments: dict[str, Any]) -> serve.Application:
+    """The `import_path` of a Serve file, whose `args` are goodform's settings."""
+    settings = load_settings(arguments)
+    return _application(plan_models(settings), settings)
 
 
 @contextlib.contextmanager
-def running(spec: EngineSpec, settings: Settings) -> Iterator[None]:
+def running(models: list[Model], settings: Settings) -> Iterator[None]:
     """Enters once the endpoint can answer."""
-    cluster.check_private_gpus(spec, settings.engine.least_replicas)
+    cluster.check_private_gpus(sum(m.spec.gpus * max(m.engine.least_replicas, 1) for m in models))
     logs = {"log_level": "INFO" if settings.verbose else "WARNING"}
     logs_config: Any = logs | {"enable_access_log": settings.verbose}
     serve.start(
@@ -50,7 +44,7 @@ def running(spec: EngineSpec, settings: Settings) -> Iterator[None]:
         raise SettingsError(f"this cluster already serves an application named {APP_NAME}")
     try:
         try:
-            serve.run(build_app(spec, settings), name=APP_NAME, logging_config=logs_config)
+            serve.run(_application(models, settings), name=APP_NAME, logging_config=logs_config)
         except RuntimeError as cause:
             raise _start_failure(str(cause)) from cause
         yield
@@ -58,6 +52,49 @@ def running(spec: EngineSpec, settings: Settings) -> Iterator[None]:
         # A private cluster is about to go, with all that is in it.
         if cluster.is_given():
             serve.delete(APP_NAME)
+
+
+def _application(models: list[Model], settings: Settings) -> serve.Application:
+    gateway = _deployment(
+        name="gateway",
+        max_ongoing_requests=_GATEWAY_REQUESTS,
+        graceful_shutdown_timeout_s=settings.request_seconds,
+        ray_actor_options={"num_cpus": 0},
+    )(serve.ingress()(Gateway))
+    handles = {model.name: _replicas(model, settings) for model in models}
+    without_keys = settings.model_copy(update={"api_keys": ()})
+    app: serve.Application = gateway.bind(handles, Access.of(settings), without_keys)
+    return app
+
+
+def _replicas(model: Model, settings: Settings) -> Any:
+    count: dict[str, Any] = {"num_replicas": model.engine.least_replicas}
+    if scaling := model.engine.autoscaling:
+        # Load is averaged over a window, which must not be longer than the wait to act on it.
+        window = max(min(scaling.upscale_seconds, 30), 2)
+        count = {
+            "autoscaling_config": {
+                "min_replicas": scaling.min_replicas,
+                "max_replicas": scaling.max_replicas,
+                "target_ongoing_requests": scaling.target_requests or 0.75 * model.spec.batch_size,
+                "upscale_delay_s": scaling.upscale_seconds,
+                "downscale_delay_s": scaling.downscale_seconds,
+                "look_back_period_s": window,
+                "metrics_interval_s": window / 4,
+            }
+        }
+    return _deployment(
+        name=model.deployment,
+        # As many again wait in the engine, so that its batch refills at once.
+        max_ongoing_requests=2 * model.spec.batch_size,
+        max_queued_requests=settings.max_queued,
+        request_router_config=RequestRouterConfig(request_router_class=AffinityRouter),
+        graceful_shutdown_timeout_s=settings.request_seconds,
+        max_constructor_retry_count=1,
+        health_check_period_s=1,
+        ray_actor_options=cluster.engine_resources(model.spec),
+        **count,
+    )(ModelReplica).bind(model.spec)
 
 
 def _start_failure(report: str) -> GoodformError:

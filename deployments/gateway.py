@@ -1,36 +1,152 @@
 """The HTTP gateway. It translates protocols and loads no model."""
 
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI, Request
-from fastapi.responses import JSONResponse, Response
+from cachetools.func import ttl_cache
+from fastapi import Depends, FastAPI, Request
+from fastapi.responses import JSONResponse, Response, StreamingResponse
+from ray import serve
 from starlette.exceptions import HTTPException
 
+from goodform.deployments.access import Access
 from goodform.deployments.model_client import ModelClient
-from goodform.deployments.openai.errors import refusal
-from goodform.deployments.openai.routes import openai_routes
+from goodform.deployments.openapi import describe
+from goodform.deployments.protocols.failures import anthropic_error, as_http, openai_error
+from goodform.deployments.protocols.replies import Json, Reply
+from goodform.deployments.protocols.routes import ANTHROPIC_PATH, BODIES
+from goodform.deployments.protocols.wire import Body, read_json
+from goodform.engine.requests import Answer, Event
+from goodform.errors import GoodformError, HttpError
 from goodform.settings import Settings
+
+MAX_BODY_BYTES = 16 << 20
+
+_LARGE_BODY_BYTES = 1 << 17
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "5"},
+}
 
 
 class Gateway:
-    def __init__(self, name: str, replicas: Any, settings: Settings) -> None:
-        self._model = ModelClient(name, replicas)
+    def __init__(self, handles: dict[str, Any], access: Access, settings: Settings) -> None:
+        self._models = {name: ModelClient(handle) for name, handle in handles.items()}
+        self._access = access
         self._settings = settings
+        self._started = int(time.time())
+        self._application = serve.get_replica_context().app_name
 
     def __serve_build_asgi_app__(self) -> FastAPI:
-        app = FastAPI(title="goodform", version=version("goodform"), openapi_url=None)
-        app.include_router(openai_routes(self._model, self._settings))
-
-        @app.get("/health")
-        async def health() -> Response:
-            if await self._model.is_healthy():
-                return JSONResponse({"status": "ok"})
-            return refusal(503, "no replica of the model is ready", "engine_unavailable")
-
-        @app.exception_handler(HTTPException)
-        async def unknown_route(request: Request, error: HTTPException) -> Response:
-            message = f"{request.method} {request.url.path}: {error.detail}"
-            return refusal(error.status_code, message, "unknown_route")
-
+        app = FastAPI(title="goodform", version=version("goodform"), redoc_url=None)
+        guarded = [Depends(self._check_access)]
+        for path, body in BODIES.items():
+            app.post(path, dependencies=guarded, name=body.__name__)(self._generation(body))
+        app.get("/v1/models", dependencies=guarded)(self.list_models)
+        app.get("/v1/models/{name:path}", dependencies=guarded)(self.get_model)
+        app.get("/health")(self.health)
+        app.exception_handler(GoodformError)(_error_response)
+        app.exception_handler(HTTPException)(_unknown_route)
+        app.openapi_schema = describe(app)
         return app
+
+    async def list_models(self) -> Json:
+        return {"object": "list", "data": [await self.get_model(name) for name in self._models]}
+
+    async def get_model(self, name: str) -> Json:
+        head = {"id": self._known(name), "object": "model", "owned_by": "goodform"}
+        return head | {"created": self._started}
+
+    async def health(self) -> Json:
+        """200 while every model has a replica, or has been scaled down to none."""
+        deployments = await asyncio.to_thread(_deployments, self._application)
+        for name, client in self._models.items():
+            own = deployments.get(client.deployment)
+            is_idle = own and own.status in ("HEALTHY", "UPSCALING", "DOWNSCALING")
+            if not (own and (own.replica_states.get("RUNNING") or is_idle)):
+                raise HttpError(503, "engine_unavailable", f"no replica of '{name}' is ready")
+        return {"status": "ok"}
+
+    async def _check_access(self, http: Request) -> None:
+        self._access.check(http.headers, http.client and http.client.host)
+
+    def _known(self, name: str | None) -> str:
+        if name and name not in self._models:
+            reason = f"the model '{name[:200]}' is not served here; these are: "
+            raise HttpError(404, "model_not_found", reason + ", ".join(self._models), "model")
+        return name or next(iter(self._models))
+
+    def _generation(self, kind: type[Body]) -> Callable[[Request], Awaitable[Response]]:
+        def translate(raw: bytes) -> Any:
+            body = kind.parse(read_json(raw))
+            return body, self._known(body.model), body.request(self._settings)
+
+        async def generate(http: Request) -> Response:
+            raw = await _read_body(http)
+            is_large = len(raw) > _LARGE_BODY_BYTES
+            body, name, request = (
+                await asyncio.to_thread(translate, raw) if is_large else translate(raw)
+            )
+            seconds = min(self._settings.request_seconds, body.timeout_seconds or float("inf"))
+            events, reply = self._models[name].generate(request, seconds), body.reply(name)
+            if not request.stream:
+                answers = [event async for event in events if isinstance(event, Answer)]
+                return JSONResponse(reply.whole(sorted(answers, key=lambda a: a.index)))
+            # Until the first event, a failure can still have its own status.
+            chunks = _stream(reply, await anext(events), events)
+            headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+            return StreamingResponse(chunks, headers=headers, media_type="text/event-stream")
+
+        return generate
+
+
+async def _stream(reply: Reply, first: Event, rest: AsyncGenerator[Event]) -> AsyncIterator[str]:
+    answers = []
+    event: Event | None = first
+    async with contextlib.aclosing(rest):
+        try:
+            while event:
+                answers += [event] if isinstance(event, Answer) else []
+                yield "".join(reply.on_event(event))
+                event = await anext(rest, None)
+        except GoodformError as cause:
+            yield reply.on_error(as_http(cause))
+        else:
+            yield "".join(reply.on_end(answers))
+
+
+async def _read_body(http: Request) -> bytes:
+    body, stated = bytearray(), http.headers.get("content-length", "")
+    if not (stated.isdecimal() and int(stated) > MAX_BODY_BYTES):
+        async for chunk in http.stream():
+            body += chunk
+            if len(body) > MAX_BODY_BYTES:
+                break
+        else:
+            return bytes(body)
+    raise HttpError(413, "body_too_large", f"the body is over {MAX_BODY_BYTES >> 20} MiB")
+
+
+@ttl_cache(ttl=0.5)
+def _deployments(application: str) -> dict[str, Any]:
+    """From Serve's controller, since a call to a replica would queue, or wake one."""
+    own = serve.status().applications.get(application)
+    return own.deployments if own else {}
+
+
+async def _error_response(http: Request, cause: GoodformError) -> Response:
+    error = as_http(cause)
+    shape = anthropic_error if http.url.path.startswith(ANTHROPIC_PATH) else openai_error
+    return JSONResponse(shape(error), error.status, _HEADERS.get(error.status))
+
+
+async def _unknown_route(http: Request, cause: HTTPException) -> Response:
+    message = f"{http.method} {http.url.path}: {cause.detail}"
+    response = await _error_response(http, HttpError(cause.status_code, "unknown_route", message))
+    response.headers.update(cause.headers or {})
+    return response

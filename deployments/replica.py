@@ -16,8 +16,13 @@ class ModelReplica:
     async def __init__(self, spec: EngineSpec) -> None:  # type: ignore[misc]
         self._engine = await Engine.start(spec, ClusterCache())
 
-    async def generate(self, request: Request) -> AsyncGenerator[Event | GoodformError]:
-        """An error is the last item. If it were raised, Serve would log it with the user's text."""
+    async def generate(
+        self, request: Request, *, affinity: bytes
+    ) -> AsyncGenerator[Event | GoodformError]:
+        """An error is the last item. If it were raised, Serve would log it with the user's text.
+
+        `affinity` is for the router.
+        """
         assert self._engine
         try:
             async with contextlib.aclosing(self._engine.generate(request)) as events:

@@ -9,7 +9,7 @@ import signal
 import site
 import socket
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -18,7 +18,6 @@ import psutil
 
 from goodform.engine.spec import SMALL_CPU_MODEL, EngineSpec
 from goodform.errors import RunError, SettingsError, one_line
-from goodform.model import ModelFiles
 
 _PRIVATE_ENVIRONMENT = {
     # Despite its name, this is the one switch that keeps Ray on 127.0.0.1.
@@ -54,21 +53,21 @@ def engine_resources(spec: EngineSpec) -> dict[str, Any]:
     return {"num_cpus": spec.threads, "num_gpus": spec.gpus}
 
 
-def check_private_memory(spec: EngineSpec, files: ModelFiles, replicas: int) -> None:
-    """Otherwise the engine is killed as it loads, several times over."""
-    need, have = replicas * spec.least_memory(files), psutil.virtual_memory().total
+def check_private_memory(needs: Mapping[str, int]) -> None:
+    """By model, in bytes. Otherwise an engine is killed as it loads, several times over."""
+    need, have = sum(needs.values()), psutil.virtual_memory().total
     if need > have and not is_given():
         raise SettingsError(
-            f"{spec.name} needs over {need / 2**30:.0f} GiB of memory here, and this machine has "
-            f"{have / 2**30:.0f}; try --model {SMALL_CPU_MODEL}"
+            f"{' with '.join(needs)} needs over {need / 2**30:.0f} GiB of memory here, and this "
+            f"machine has {have / 2**30:.0f}; try --model {SMALL_CPU_MODEL}"
         )
 
 
-def check_private_gpus(spec: EngineSpec, replicas: int) -> None:
+def check_private_gpus(need: int) -> None:
     """A given cluster may grow, but a private one would wait for ever."""
     import ray
 
-    have, need = int(ray.cluster_resources().get("GPU", 0)), spec.gpus * replicas
+    have = int(ray.cluster_resources().get("GPU", 0))
     if have < need and not is_given():
         raise SettingsError(
             f"the engines need {need} GPU(s) and this machine has {have}; "

@@ -14,6 +14,7 @@ GoodformError
 │   ├── MaskError
 │   └── InvalidAnswerError
 │       └── TokenLimitError
+├── HttpError               what the endpoint answers in place of a reply
 └── RunError                the work could not finish: exit 1
     └── EngineError
 """
@@ -97,6 +98,17 @@ class TokenLimitError(InvalidAnswerError):
     pass
 
 
+class HttpError(GoodformError):
+    def __init__(
+        self, status: int, kind: str, message: str, param: str | None = None, **details: Any
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.kind = kind
+        self.param = param
+        self.details = details
+
+
 class RunError(GoodformError):
     code = "run_failed"
 
@@ -107,11 +119,12 @@ class EngineError(RunError):
 
 def one_line(error: BaseException | str) -> str:
     if isinstance(error, ValidationError):
-        return "; ".join(_describe(item) for item in error.errors()[:3])
+        return "; ".join(describe_fault(item) for item in error.errors()[:3])
     return " ".join(str(error).split()) or type(error).__name__
 
 
-def _describe(item: Any) -> str:
+def describe_fault(item: Any) -> str:
+    """One of the faults in a pydantic error."""
     place = ".".join(str(step) for step in item["loc"])
     if item["type"] == "extra_forbidden":
         return f"'{place}' is not supported"

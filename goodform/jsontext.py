@@ -71,3 +71,12 @@ def walk(value: Any, at: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict | list):
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from walk(item, pointer([step], at))
+
+
+def levels(root: Any) -> list[list[Any]]:
+    """The objects and arrays at each depth."""
+    found, level = [], [root]
+    while level := [node for node in level if isinstance(node, dict | list)]:
+        found.append(level)
+        level = [x for node in level for x in (node.values() if isinstance(node, dict) else node)]
+    return found

@@ -2,10 +2,22 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 from pydantic_settings import SettingsError as VariableError
 
 from goodform import datafile
@@ -16,24 +28,55 @@ OnTokenLimit = Literal["error", "partial", "close"]
 Device = Literal["cpu", "gpu"]
 
 
-class EngineSettings(BaseModel):
+class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+
+class Autoscaling(_Section):
+    min_replicas: NonNegativeInt = 1
+    max_replicas: PositiveInt
+    target_requests: PositiveFloat | None = None
+    upscale_seconds: NonNegativeFloat = 10
+    downscale_seconds: NonNegativeFloat = 600
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.min_replicas > self.max_replicas:
+            raise ValueError("min_replicas is over max_replicas")
+        return self
+
+
+class EngineSettings(_Section):
     replicas: PositiveInt | None = None
+    autoscaling: Autoscaling | None = None
     threads: PositiveInt | None = None
     compile_seconds: PositiveInt = 20
     compile_megabytes: PositiveInt = 2048
+    stall_seconds: PositiveFloat = 300
     vllm: dict[str, Any] = {}
+
+    @model_validator(mode="after")
+    def _one_way_to_count(self) -> Self:
+        if self.replicas and self.autoscaling:
+            raise ValueError("give replicas or autoscaling, not both")
+        return self
 
     @property
     def least_replicas(self) -> int:
-        """Where `replicas` is not set, a GPU job may run more."""
-        return self.replicas or 1
+        """Where neither count is set, a GPU job may run more."""
+        return self.autoscaling.min_replicas if self.autoscaling else self.replicas or 1
+
+    @property
+    def most_replicas(self) -> int:
+        return self.autoscaling.max_replicas if self.autoscaling else self.least_replicas
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+class ServedModel(_Section):
+    model: str = Field(min_length=1)
+    engine: EngineSettings = EngineSettings()
 
+
+class Settings(_Section):
     format: Literal[1] = 1
     model: str | None = Field(None, min_length=1)
     engine: EngineSettings = EngineSettings()
@@ -53,6 +96,29 @@ class Settings(BaseModel):
     port: int = Field(8000, ge=1, le=65535)
     schema_in_prompt: bool = True
     on_token_limit: OnTokenLimit = "error"
+    json_replies: bool = False
+    models: dict[str, ServedModel] = {}
+    api_keys: Annotated[tuple[Annotated[SecretStr, Field(min_length=1)], ...], NoDecode] = ()
+    allow_unauthenticated: bool = False
+    request_seconds: PositiveFloat = 600
+    max_queued: PositiveInt = 256
+
+    @field_validator("api_keys", mode="before")
+    @classmethod
+    def _split_at_commas(cls, keys: Any) -> Any:
+        return [key.strip() for key in keys.split(",")] if isinstance(keys, str) else keys
+
+    def for_each_model(self) -> dict[str | None, "Settings"]:
+        """By the name that clients ask for. None is the `model` setting, under its own name."""
+        shared = self.engine.model_dump(exclude_unset=True)
+        each: dict[str | None, Settings] = {None: self} if self.model or not self.models else {}
+        for name, served in self.models.items():
+            own = served.engine.model_dump(exclude_unset=True)
+            counts = {"replicas", "autoscaling"} if own.keys() & {"replicas", "autoscaling"} else ()
+            engine = _merge({key: shared[key] for key in shared.keys() - counts}, own)
+            update = {"model": served.model, "engine": EngineSettings.model_validate(engine)}
+            each[name] = self.model_copy(update=update)
+        return each
 
 
 class _Variables(Settings, BaseSettings):
@@ -62,13 +128,15 @@ class _Variables(Settings, BaseSettings):
 
 
 def load_settings(
-    config: Path | None = None,
+    config: Path | Mapping[str, Any] | None = None,
     flags: Mapping[str, Any] | None = None,
     contract: Mapping[str, Any] | None = None,
 ) -> Settings:
     """Merge every source. A contract's own choices rank between variables and the file."""
     sources = {
-        f"the config file {config}": _read_config(config) if config else {},
+        f"the config file {config}" if isinstance(config, Path) else "the arguments": (
+            _read_config(config) if isinstance(config, Path) else config or {}
+        ),
         "the contract": _given(contract),
         "a GOODFORM_ variable": _read_variables(),
         "a flag": _given(flags),

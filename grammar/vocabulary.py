@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -24,25 +25,26 @@ class Vocabulary:
 
     @classmethod
     def of(
-        cls, files: ModelFiles, tokenizer: "PreTrainedTokenizerBase", width: int | None = None
+        cls, files: ModelFiles, tokenizer: "PreTrainedTokenizerBase", spoken: Container[str] = ()
     ) -> "Vocabulary":
+        """The control tokens in `spoken`, such as the tags of a tool call, write their names."""
         import xgrammar
 
-        generation = files.read_json("generation_config.json")
-        ends = (tokenizer.eos_token_id, generation.get("eos_token_id"))
-        stop_tokens = sorted({token for end in ends for token in _as_list(end)})
+        ends = stop_tokens(files, tokenizer)
         try:
             info = xgrammar.TokenizerInfo.from_huggingface(
-                tokenizer,
-                vocab_size=width or files.config.get("vocab_size"),
-                stop_token_ids=stop_tokens,
+                tokenizer, vocab_size=files.config.get("vocab_size"), stop_token_ids=ends
             )
         except ValueError as cause:
             reason = one_line(cause)
             raise ModelError(f"can't mask the tokens of '{files.name}': {reason}") from None
-        silent = {*stop_tokens, *control_tokens(tokenizer)}
+        added = tokenizer.added_tokens_decoder.items()
+        silent = {
+            *ends,
+            *(n for n, token in added if token.special and token.content not in spoken),
+        }
         tokens = (b"" if n in silent else bytes(t) for n, t in enumerate(info.decoded_vocab))
-        return cls(tuple(tokens), tuple(stop_tokens))
+        return cls(tuple(tokens), tuple(ends))
 
     @functools.cached_property
     def fingerprint(self) -> str:
@@ -84,10 +86,9 @@ def new_bits(vocabulary: Vocabulary) -> Bits:
     return np.zeros(-(-len(vocabulary.tokens) // 32), dtype=np.int32)
 
 
-def control_tokens(tokenizer: "PreTrainedTokenizerBase") -> dict[int, str]:
-    return {
-        n: token.content for n, token in tokenizer.added_tokens_decoder.items() if token.special
-    }
+def stop_tokens(files: ModelFiles, tokenizer: "PreTrainedTokenizerBase") -> list[int]:
+    ends = (tokenizer.eos_token_id, files.read_json("generation_config.json").get("eos_token_id"))
+    return sorted({token for end in ends for token in _as_list(end)})
 
 
 def _as_list(value: Any) -> list[int]:

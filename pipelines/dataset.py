@@ -58,7 +58,7 @@ def _pool_size(job: Assignment, useful: int) -> int:
     gpus = int(ray.cluster_resources().get("GPU", 0))
     fitting = gpus // job.spec.gpus if job.spec.gpus else 1
     size = job.settings.engine.replicas or max(1, min(fitting, useful))
-    cluster.check_private_gpus(job.spec, size)
+    cluster.check_private_gpus(job.spec.gpus * size)
     return size
 
 

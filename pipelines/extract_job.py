@@ -8,7 +8,8 @@ from importlib.metadata import version
 from typing import Any
 
 from goodform import cluster
-from goodform.engine.chat import ChatTemplate
+from goodform.engine.prompting import Prompter
+from goodform.engine.requests import Request
 from goodform.engine.spec import plan_engine
 from goodform.errors import ContractError, GoodformError, RunError, one_line
 from goodform.extraction.contract import Contract
@@ -54,7 +55,8 @@ class ExtractJob:
 
     def fetch_weights(self) -> None:
         self.spec.fetch_weights(self._model)
-        cluster.check_private_memory(self.spec, self._model, self.settings.engine.least_replicas)
+        need = self.spec.least_memory(self._model) * self.settings.engine.most_replicas
+        cluster.check_private_memory({self.spec.name: need})
 
     def run(self, on_part: Callable[[Counter[str]], None]) -> Summary:
         """Calls `on_part` with the statuses in each part once it is written."""
@@ -77,7 +79,8 @@ class ExtractJob:
     def _check_against_model(self) -> tuple[str, ...]:
         tokenizer = self.spec.tokenizer(self._model)
         messages = ExtractionPrompt(self.contract).messages("")
-        length = len(ChatTemplate(tokenizer).encode(messages))
+        prompter = Prompter(tokenizer, stop_tokens=[])
+        length = len(prompter.prompts(Request(messages, reasoning=False))[0].tokens)
         if (context := self.spec.context_length(self._model)) and length >= context:
             raise ContractError(
                 f"the instructions, schema and examples take {length} tokens, and the context of "

@@ -1,7 +1,6 @@
 """goodform serve"""
 
 import contextlib
-import ipaddress
 import socket
 import time
 from typing import Annotated
@@ -10,6 +9,7 @@ import typer
 
 from goodform.cli.console import say
 from goodform.cli.options import Config, Model, Verbose
+from goodform.deployments.access import is_loopback
 from goodform.errors import SettingsError
 from goodform.settings import Settings, load_settings
 
@@ -23,28 +23,51 @@ def serve(
     port: Annotated[
         int | None, typer.Option(metavar="P", help="The port.", show_default="8000")
     ] = None,
+    json: Annotated[bool, typer.Option("--json", help="Make every reply JSON.")] = False,
+    allow_unauthenticated: Annotated[
+        bool,
+        typer.Option(
+            "--allow-unauthenticated", help="Serve other machines without GOODFORM_API_KEYS."
+        ),
+    ] = False,
     verbose: Verbose = False,
 ) -> None:
-    """Serve an OpenAI-compatible endpoint whose successes are always valid."""
+    """Serve an endpoint for OpenAI, vLLM and Anthropic clients, whose successes are valid."""
     from goodform import cluster
-    from goodform.engine.spec import plan_engine
+    from goodform.deployments.models import plan_models
 
-    flags = {"model": model, "host": host, "port": port, "verbose": verbose or None}
+    flags = {
+        "model": model,
+        "host": host,
+        "port": port,
+        "json_replies": json or None,
+        "allow_unauthenticated": allow_unauthenticated or None,
+        "verbose": verbose or None,
+    }
     settings = load_settings(config, flags)
+    if not (is_loopback(settings.host) or settings.api_keys or settings.allow_unauthenticated):
+        raise SettingsError(
+            f"other machines could reach {settings.host}: set GOODFORM_API_KEYS, "
+            "or pass --allow-unauthenticated"
+        )
     if not cluster.is_given():
         _check_address(settings)
-    spec, files = plan_engine(settings)
-    say(f"Fetching {spec.name}, if it is not here yet.")
-    spec.fetch_weights(files)
-    cluster.check_private_memory(spec, files, settings.engine.least_replicas)
-    say(f"Starting the engine on the {spec.device.upper()}.")
-    cpus = spec.threads * settings.engine.least_replicas
+    models = plan_models(settings)
+    for each in models:
+        say(f"Fetching {each.spec.name}, if it is not here yet.")
+        each.spec.fetch_weights(each.files)
+    cluster.check_private_memory(
+        {m.name: m.spec.least_memory(m.files) * m.engine.most_replicas for m in models}
+    )
+    say(f"Starting on the {models[0].spec.device.upper()}.")
+    cpus = sum(each.spec.threads * each.engine.most_replicas for each in models)
     with contextlib.suppress(KeyboardInterrupt), cluster.connect(cpus, verbose=settings.verbose):
         from goodform.deployments.app import running
 
-        with running(spec, settings):
+        with running(models, settings):
             name = f"[{settings.host}]" if ":" in settings.host else settings.host
-            say(f"Serving {spec.name} at http://{name}:{settings.port}/v1. Ctrl-C stops it.")
+            served = ", ".join(each.name for each in models)
+            say(f"Serving {served} at http://{name}:{settings.port}/v1. Ctrl-C stops it.")
             while True:
                 time.sleep(1)
     say("Stopped.")
@@ -56,8 +79,5 @@ def _check_address(settings: Settings) -> None:
         with socket.socket(family) as probe:
             probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             probe.bind((settings.host, settings.port))
-            address = ipaddress.ip_address(probe.getsockname()[0])
     except (OSError, TypeError) as cause:
         raise SettingsError(f"can't listen on {settings.host}:{settings.port}: {cause}") from None
-    if not address.is_loopback:
-        say("Warning: the endpoint has no authentication, and other machines can reach it.")

@@ -1,64 +1,92 @@
-"""Turns messages into prompt tokens, keeping the text in them as text."""
+"""Renders a model's chat template into prompt tokens, keeping the text in it as text."""
 
+import inspect
 import re
 import secrets
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from goodform.engine.requests import Message
-from goodform.errors import PromptError, one_line
-from goodform.grammar.vocabulary import control_tokens
+from goodform.errors import PromptError, PromptTooLongError, one_line
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
+
+Turn = dict[str, Any]
 
 # For a base model, which has no template of its own.
 _PLAIN_TEMPLATE = (
     "{{ bos_token or '' }}{% for m in messages %}{{ m.role | capitalize }}:\n"
     "{{ m.content }}\n\n{% endfor %}Assistant:{{ '\\n' }}"
 )
+_LOOKS_LIKE_A_TAG = re.compile(r"<.+>|\[.+\]")
+_CHARACTERS_A_TOKEN = 8
 
 
 class ChatTemplate:
     def __init__(self, tokenizer: "PreTrainedTokenizerBase") -> None:
         self._tokenizer = tokenizer
-        self._template = None if tokenizer.chat_template else _PLAIN_TEMPLATE
-        self._seam = secrets.token_hex(16)
-        names = [re.escape(name) for name in control_tokens(tokenizer).values() if len(name) > 1]
-        self._control_start = re.compile(f"(?={'|'.join(names) or '(?!)'})(.)", re.DOTALL)
-
-    def encode(
-        self, messages: Sequence[Message], arguments: Mapping[str, Any] | None = None
-    ) -> list[int]:
-        """A control token's name in a message is cut in two, so it never becomes that token."""
-        turns = [
-            {"role": message.role, "content": self._control_start.sub(self._cut, message.content)}
-            for message in messages
+        self._own = None if tokenizer.chat_template else _PLAIN_TEMPLATE
+        self.source = str(tokenizer.chat_template or _PLAIN_TEMPLATE)
+        self.control_names = [
+            token.content
+            for token in tokenizer.added_tokens_decoder.values()
+            if len(token.content) > 1
+            and (token.special or _LOOKS_LIKE_A_TAG.fullmatch(token.content))
         ]
+        self._seam = secrets.token_hex(16)
+        names = "|".join(map(re.escape, self.control_names)) or "(?!)"
+        self._control_start = re.compile(f"(?={names})(.)", re.DOTALL)
+        self._reserved = {"messages", *inspect.signature(tokenizer.apply_chat_template).parameters}
+
+    def as_text(self, value: Any) -> Any:
+        """Marks each control token's name to be cut in two, so that it never becomes that token."""
+        if isinstance(value, str):
+            return self._control_start.sub(lambda first: first[0] + self._seam, value)
+        if isinstance(value, Mapping):
+            return {self.as_text(key): self.as_text(item) for key, item in value.items()}
+        return list(map(self.as_text, value)) if isinstance(value, list | tuple) else value
+
+    def render(
+        self,
+        turns: Sequence[Turn],
+        arguments: Mapping[str, Any] | None = None,
+        tools: Sequence[Turn] = (),
+        *,
+        for_answer: bool = True,
+    ) -> str:
+        for name in self._reserved.intersection(arguments or ()):
+            raise PromptError(f"'{name}' can't be given to the chat template")
         try:
-            pieces = self._render(turns, arguments or {}).split(self._seam)
-            encoded = [self._tokenizer.encode(text, add_special_tokens=False) for text in pieces]
+            options = {"add_generation_prompt": for_answer, "tools": self.as_text(tools) or None}
+            return self._render(self.as_text(turns), options | self.as_text(arguments or {}))
         except Exception as cause:
-            reason = one_line(cause)
+            reason = one_line(cause).replace(self._seam, "")[:300]
             raise PromptError(f"the model's chat template refused the messages: {reason}") from None
-        return [token for tokens in encoded for token in tokens]
 
-    def _cut(self, first_character: re.Match[str]) -> str:
-        return first_character[0] + self._seam
+    def encode(self, text: str, most: int | None = None, *, with_start: bool = False) -> list[int]:
+        """Gives up early on a text that is far over `most` tokens."""
+        size = _CHARACTERS_A_TOKEN * (most or len(text))
+        while most and size < len(text):
+            if len(self.encode(text[:size])) > most + _CHARACTERS_A_TOKEN:
+                raise PromptTooLongError(
+                    f"the prompt has over {most} tokens, and the model's context holds {most}"
+                )
+            size *= 2
+        first, *rest = text.split(self._seam)
+        tokens = self._tokenizer.encode(first, add_special_tokens=with_start, verbose=False)
+        for piece in rest:
+            tokens += self._tokenizer.encode(piece, add_special_tokens=False, verbose=False)
+        return list(tokens)
 
-    def _render(self, turns: list[dict[str, str]], arguments: Mapping[str, Any]) -> str:
+    def _render(self, turns: list[Turn], options: Mapping[str, Any]) -> str:
         try:
             text = self._tokenizer.apply_chat_template(
-                turns,
-                chat_template=self._template,
-                tokenize=False,
-                add_generation_prompt=True,
-                **arguments,
+                turns, chat_template=self._own, tokenize=False, **options
             )
         except Exception:
             if [turn["role"] for turn in turns[:2]] != ["system", "user"]:
                 raise
             # Some templates have no system role.
             joined = {"role": "user", "content": f"{turns[0]['content']}\n\n{turns[1]['content']}"}
-            return self._render([joined, *turns[2:]], arguments)
+            return self._render([joined, *turns[2:]], options)
         return str(text)

@@ -2,19 +2,22 @@
 
 import asyncio
 import contextlib
+import itertools
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from goodform.engine.chat import ChatTemplate
-from goodform.engine.grammars import LoadedGrammar, LoadedGrammars
+from goodform.engine.choice import Choice
+from goodform.engine.grammars import LoadedGrammars
 from goodform.engine.host import VllmHost
 from goodform.engine.launch import prepare_environment
-from goodform.engine.requests import Answer, Attempt, Delta, Event, Request
-from goodform.engine.retries import MAX_ATTEMPTS, next_try, shifted_seed
+from goodform.engine.prompting import Prompter
+from goodform.engine.requests import Answer, Event, Request
+from goodform.engine.retries import shifted_seed
 from goodform.engine.spec import EngineSpec
-from goodform.errors import InvalidAnswerError, TokenLimitError
-from goodform.grammar.isolation import IsolatedCompiler, Limits
+from goodform.errors import ConstraintError
+from goodform.grammar.isolation import IsolatedCompiler
+from goodform.grammar.vocabulary import Vocabulary, stop_tokens
 
 if TYPE_CHECKING:
     from goodform.grammar.cache import ClusterCache
@@ -22,25 +25,31 @@ if TYPE_CHECKING:
 
 class Engine:
     def __init__(
-        self, host: VllmHost, template: ChatTemplate, limits: Limits, shared: "ClusterCache | None"
+        self,
+        host: VllmHost,
+        prompter: Prompter,
+        compiler: IsolatedCompiler,
+        shared: "ClusterCache | None",
     ) -> None:
         self.host = host
-        self._template = template
-        self._compiler = IsolatedCompiler(host.vocabulary, limits)
-        self._grammars = LoadedGrammars(host.vocabulary, host.call_workers, self._compiler, shared)
+        self._prompter = prompter
+        self._compiler = compiler
+        self._grammars = LoadedGrammars(host.vocabulary, host.call_workers, compiler, shared)
 
     @classmethod
     async def start(cls, spec: EngineSpec, shared: "ClusterCache | None" = None) -> "Engine":
         prepare_environment(spec)
-        files = await asyncio.to_thread(spec.files)
-        tokenizer = await asyncio.to_thread(spec.tokenizer, files)
-        host = await VllmHost.start(spec, files, tokenizer)
-        engine = cls(host, ChatTemplate(tokenizer), spec.compile_limits, shared)
-        try:
-            await asyncio.gather(engine._compiler.start(), engine._grammars.warm())
-        except BaseException:
-            engine.shutdown()
-            raise
+        prompter, vocabulary = await asyncio.to_thread(_read_tokenizer, spec)
+        compiler = IsolatedCompiler(vocabulary, spec.compile_limits)
+        compiler_start = asyncio.create_task(compiler.start())
+        with contextlib.ExitStack() as undo:
+            undo.callback(compiler.stop)
+            undo.callback(compiler_start.cancel)
+            host = await VllmHost.start(spec, vocabulary)
+            undo.callback(host.shutdown)
+            engine = cls(host, prompter, compiler, shared)
+            await asyncio.gather(compiler_start, engine._grammars.warm())
+            undo.pop_all()
         return engine
 
     def shutdown(self) -> None:
@@ -54,82 +63,38 @@ class Engine:
 
     async def generate(self, request: Request) -> AsyncGenerator[Event]:
         """Yield each choice's deltas and then its answer. One choice that fails ends them all."""
+        prompts = await asyncio.to_thread(self._prompter.prompts, request, self.host.context_length)
+        for prompt in prompts:
+            self.host.room_after(prompt.tokens, request.sampling)
+        calling = self._prompter.calling(request)
         async with contextlib.AsyncExitStack() as stack:
             grammar = None
-            if request.constraint is not None:
-                grammar = await stack.enter_async_context(self._grammars.pinned(request.constraint))
-            prompt = await self._encode(request)
-            choices = [self._choice(request, prompt, index, grammar) for index in range(request.n)]
-            events = choices[0] if request.n == 1 else _interleave(choices)
+            if (constraint := calling.constraint() if calling else request.constraint) is not None:
+                try:
+                    grammar = await stack.enter_async_context(self._grammars.pinned(constraint))
+                except ConstraintError as cause:
+                    raise (calling.in_callers_terms(cause) if calling else cause) from None
+            choices = [
+                Choice(self.host, self._prompter, _seeded(request, n), prompt, grammar, calling, i)
+                for i, (prompt, n) in enumerate(itertools.product(prompts, range(request.n)))
+            ]
+            streams = [choice.events() for choice in choices]
+            events = streams[0] if len(streams) == 1 else _interleave(streams)
             async for event in await stack.enter_async_context(contextlib.aclosing(events)):
                 yield event
 
-    async def _encode(self, request: Request) -> list[int]:
-        arguments = request.messages, request.template_arguments
-        return [*await asyncio.to_thread(self._template.encode, *arguments), *request.answer_start]
 
-    async def _choice(
-        self, request: Request, prompt: list[int], index: int, grammar: LoadedGrammar | None
-    ) -> AsyncGenerator[Event]:
-        if (seed := request.sampling.seed) is not None:
-            sampling = replace(request.sampling, seed=shifted_seed(seed, index))
-            request = replace(request, sampling=sampling)
-        # Where the mask is not exact, text is held back until it has passed.
-        live = request.stream and not (grammar and grammar.deferred)
-        key = grammar.key if grammar else None
-        attempts: list[Attempt] = []
-        tokens, sampling = prompt, request.sampling
-        while True:
-            steps = self.host.generate(tokens, sampling, key, stream=live)
-            async with contextlib.aclosing(steps):
-                async for step in steps:
-                    if isinstance(step, str):
-                        yield Delta(index, step)
-                    else:
-                        generated = step
-            last = (
-                await asyncio.to_thread(_judged, generated, grammar, request)
-                if grammar
-                else generated
-            )
-            attempts.append(last)
-            if live and (ending := last.text[len(generated.text) :]):
-                yield Delta(index, ending)
-            cut_off = last.finish_reason == "length"
-            if not last.errors or (cut_off and request.on_token_limit == "partial"):
-                break
-            hopeless = cut_off and request.on_token_limit != "retry"
-            if live or hopeless or len(attempts) == MAX_ATTEMPTS:
-                raise _failure(attempts)
-            retry = next_try(request, attempts)
-            tokens = await self._encode(retry)
-            if len(tokens) + last.token_count >= self.host.context_length:
-                retry, tokens = next_try(request, attempts, feedback=False), prompt
-            sampling = retry.sampling
-        if request.stream and not live:
-            yield Delta(index, last.text)
-        yield Answer(index, len(prompt), tuple(attempts))
+def _read_tokenizer(spec: EngineSpec) -> tuple[Prompter, Vocabulary]:
+    files = spec.files()
+    tokenizer = spec.tokenizer(files)
+    prompter = Prompter(tokenizer, stop_tokens(files, tokenizer))
+    return prompter, Vocabulary.of(files, tokenizer, spoken=prompter.markers)
 
 
-def _judged(attempt: Attempt, grammar: LoadedGrammar, request: Request) -> Attempt:
-    errors = grammar.checker.errors(attempt.text)
-    # A whole answer may lack only its end token. One that could go on may have lost more.
-    if attempt.finish_reason == "stop" or not (errors or grammar.checker.may_go_on(attempt.text)):
-        return replace(attempt, finish_reason="stop", errors=tuple(errors))
-    if request.on_token_limit == "close" and (ending := grammar.checker.close(attempt.text)):
-        text = attempt.text + ending.text
-        return replace(attempt, text=text, finish_reason="stop", closed_early=ending.fields)
-    cut = f"the answer was cut off at the limit of {attempt.token_count} tokens"
-    return replace(attempt, errors=(cut,))
-
-
-def _failure(attempts: list[Attempt]) -> InvalidAnswerError:
-    last = attempts[-1]
-    history = tuple((attempt.text, attempt.errors) for attempt in attempts)
-    if last.finish_reason == "length":
-        return TokenLimitError(f"{last.errors[0]}; raise max_tokens or shorten the prompt", history)
-    tries = f"{len(attempts)} attempts" if len(attempts) > 1 else "1 attempt"
-    return InvalidAnswerError(f"no valid answer in {tries}: {'; '.join(last.errors)}", history)
+def _seeded(request: Request, number: int) -> Request:
+    if (seed := request.sampling.seed) is None:
+        return request
+    return replace(request, sampling=replace(request.sampling, seed=shifted_seed(seed, number)))
 
 
 async def _interleave(streams: Sequence[AsyncGenerator[Event]]) -> AsyncGenerator[Event]:

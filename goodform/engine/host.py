@@ -5,41 +5,46 @@ import codecs
 import contextlib
 import uuid
 from collections.abc import AsyncGenerator, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import psutil
+
+from goodform.engine.call_format import THINK_END
 from goodform.engine.launch import launch
-from goodform.engine.requests import Attempt, Candidate, Sampling, Token
+from goodform.engine.requests import Attempt, Candidate, Delta, Sampling, Token
 from goodform.engine.spec import EngineSpec
 from goodform.errors import EngineError, MaskError, PromptError, PromptTooLongError, one_line
 from goodform.grammar.vocabulary import Vocabulary
-from goodform.model import ModelFiles
 
 if TYPE_CHECKING:
-    from transformers import PreTrainedTokenizerBase
     from vllm import SamplingParams
     from vllm.logprobs import Logprob
     from vllm.v1.engine.async_llm import AsyncLLM
+
+
+_PING_SECONDS = 2
 
 
 class VllmHost:
     def __init__(self, llm: "AsyncLLM", vocabulary: Vocabulary) -> None:
         self.llm = llm
         self.vocabulary = vocabulary
+        self._watchdog: asyncio.Task[None] | None = None
+        self._fate = "died"
 
     @classmethod
-    async def start(
-        cls, spec: EngineSpec, files: ModelFiles, tokenizer: "PreTrainedTokenizerBase"
-    ) -> "VllmHost":
-        llm = await asyncio.to_thread(launch, spec)
+    async def start(cls, spec: EngineSpec, vocabulary: Vocabulary) -> "VllmHost":
+        host = cls(await asyncio.to_thread(launch, spec), vocabulary)
         try:
-            vocabulary = Vocabulary.of(files, tokenizer, llm.model_config.get_vocab_size())
-            host = cls(llm, vocabulary)
             await host.call_workers("attach_grammars", vocabulary.tokens, vocabulary.stop_tokens)
             if spec.device == "cpu":
                 await host.call_workers("allow_seeds_on_cpu")
+            workers = list(map(psutil.Process, await host.call_workers("process_id")))
         except BaseException:
-            llm.shutdown()
+            host.shutdown()
             raise
+        host._watchdog = asyncio.create_task(host._watch(workers, spec.stall_seconds))
         return host
 
     @property
@@ -57,9 +62,18 @@ class VllmHost:
             finally:
                 call.cancel()
 
+    def room_after(self, prompt: list[int], sampling: Sampling) -> int:
+        """How many tokens may be generated."""
+        if (room := self.context_length - len(prompt)) < 1:
+            raise PromptTooLongError(
+                f"the prompt has {len(prompt)} tokens, and the model's context holds "
+                f"{self.context_length}"
+            )
+        return min(room, sampling.max_tokens or room)
+
     async def generate(
         self, prompt: list[int], sampling: Sampling, grammar_key: str | None, *, stream: bool
-    ) -> AsyncGenerator[str | Attempt]:
+    ) -> AsyncGenerator[Delta | Attempt]:
         """Yield pieces of text if streaming, and then the whole attempt."""
         from vllm.inputs import tokens_input
 
@@ -69,77 +83,97 @@ class VllmHost:
         tokens: list[Token] = []
         count = 0
         with self._own_errors():
-            params = self._params(len(prompt), sampling, grammar_key, stream)
+            params = self._params(prompt, sampling, grammar_key, stream)
             outputs = self.llm.generate(tokens_input(prompt), params, uuid.uuid4().hex)
             async with contextlib.aclosing(outputs):
                 async for step in outputs:
                     output = step.outputs[0]
                     count += len(output.token_ids)
                     logprobs: Any = output.logprobs or ()
-                    tokens += map(self._token, output.token_ids, logprobs)
+                    new_tokens = tuple(map(self._token, output.token_ids, logprobs))
+                    tokens += new_tokens
                     text = output.text
                     if grammar_key:
                         if self._reports_fault(output.token_ids):
                             raise MaskError("the token mask failed; the engine's log has the cause")
-                        written = b"".join(self.vocabulary.tokens[n] for n in output.token_ids)
-                        text = decoder.decode(written)
+                        text = decoder.decode(b"".join(map(self._piece, output.token_ids)))
                     pieces.append(text)
-                    if stream and text:
-                        yield text
+                    if stream and (text or new_tokens):
+                        yield Delta(0, text, tokens=new_tokens)
         if output.finish_reason not in ("stop", "length"):
             raise EngineError(f"the engine ended the request ({output.finish_reason})")
         reason: Any = output.finish_reason
-        yield Attempt("".join(pieces), reason, count, tuple(tokens))
+        stop_string = output.stop_reason if isinstance(output.stop_reason, str) else None
+        yield Attempt("".join(pieces), reason, count, tuple(tokens), stop_string=stop_string)
 
     def check_health(self) -> None:
         if self.llm.errored:
-            raise EngineError("the engine has died")
+            raise EngineError(f"the engine has {self._fate}")
 
     def shutdown(self) -> None:
+        if self._watchdog and not self._watchdog.get_loop().is_closed():
+            self._watchdog.get_loop().call_soon_threadsafe(self._watchdog.cancel)
         self.llm.shutdown()
 
+    async def _watch(self, workers: list[psutil.Process], stall_seconds: float) -> None:
+        """A stalled engine is killed, which ends its requests and fails its health check."""
+        try:
+            while True:
+                await asyncio.sleep(_PING_SECONDS)
+                # The engine answers between two steps.
+                await asyncio.wait_for(self.call_workers("process_id"), stall_seconds)
+        except EngineError:
+            pass
+        except TimeoutError:
+            self._fate = f"stalled for {stall_seconds:g} s"
+            for worker in workers:
+                with contextlib.suppress(psutil.Error):
+                    worker.kill()
+
     def _params(
-        self, prompt_length: int, sampling: Sampling, grammar_key: str | None, stream: bool
+        self, prompt: list[int], sampling: Sampling, grammar_key: str | None, stream: bool
     ) -> "SamplingParams":
         from vllm.sampling_params import RequestOutputKind, SamplingParams
 
         from goodform.grammar.processor import GRAMMAR_ARGUMENT
 
-        room = self.context_length - prompt_length
-        if room < 1:
-            raise PromptTooLongError(
-                f"the prompt has {prompt_length} tokens, and the model's context holds "
-                f"{self.context_length}"
+        if grammar_key:
+            sampling = replace(
+                sampling.for_any_end(), stop_token_ids=(self.vocabulary.fault_token,)
             )
-        stop_tokens = list(self.vocabulary.stop_tokens)
+        if (
+            max((*prompt, *sampling.stop_token_ids), default=0)
+            >= self.llm.model_config.get_vocab_size()
+        ):
+            raise PromptError("a token id is not in the model's vocabulary")
+        ends = () if sampling.ignore_eos else self.vocabulary.stop_tokens
+        own = vars(sampling) | {
+            "max_tokens": self.room_after(prompt, sampling),
+            "stop": list(sampling.stop),
+            "stop_token_ids": [*ends, *sampling.stop_token_ids],
+        }
         return SamplingParams(
-            max_tokens=min(room, sampling.max_tokens or room),
-            temperature=sampling.temperature,
-            top_p=sampling.top_p,
-            top_k=sampling.top_k,
-            presence_penalty=sampling.presence_penalty,
-            frequency_penalty=sampling.frequency_penalty,
-            repetition_penalty=sampling.repetition_penalty,
-            seed=sampling.seed,
-            logprobs=sampling.top_logprobs,
-            stop=None if grammar_key else list(sampling.stop),
-            stop_token_ids=[*stop_tokens, self.vocabulary.fault_token]
-            if grammar_key
-            else stop_tokens,
+            logprobs=own.pop("top_logprobs"),
             detokenize=not grammar_key,
+            # Thoughts end at a tag, which may be a control token.
+            skip_special_tokens=THINK_END not in sampling.stop,
             extra_args={GRAMMAR_ARGUMENT: grammar_key} if grammar_key else None,
             output_kind=RequestOutputKind.DELTA if stream else RequestOutputKind.FINAL_ONLY,
+            **own,
         )
+
+    def _piece(self, token: int) -> bytes:
+        pieces = self.vocabulary.tokens
+        return pieces[token] if token < len(pieces) else b""
 
     def _reports_fault(self, token_ids: Any) -> bool:
         fault = self.vocabulary.fault_token
         return fault in token_ids[-1:] and fault not in self.vocabulary.stop_tokens
 
     def _token(self, chosen: int, logprobs: "dict[int, Logprob]") -> Token:
-        pieces = self.vocabulary.tokens
         ranked = sorted(logprobs.items(), key=lambda item: (-item[1].logprob, item[0] != chosen))
-        alternatives = tuple(Candidate(n, pieces[n], entry.logprob) for n, entry in ranked)
-        return Token(chosen, pieces[chosen], logprobs[chosen].logprob, alternatives)
+        alternatives = tuple(Candidate(n, self._piece(n), entry.logprob) for n, entry in ranked)
+        return Token(chosen, self._piece(chosen), logprobs[chosen].logprob, alternatives)
 
     @contextlib.contextmanager
     def _own_errors(self) -> Iterator[None]:
@@ -149,7 +183,7 @@ class VllmHost:
         try:
             yield
         except EngineDeadError as cause:
-            raise EngineError("the engine has died") from cause
+            raise EngineError(f"the engine has {self._fate}") from cause
         except (VLLMClientError, ValueError, EngineGenerateError) as cause:
             self.check_health()
             raise PromptError(one_line(cause.__cause__ or cause)) from cause

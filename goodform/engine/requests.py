@@ -1,5 +1,6 @@
 """The one request and the one stream of events that every protocol and job is translated to."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -10,9 +11,34 @@ FinishReason = Literal["stop", "length"]
 
 
 @dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str = ""
+    """As JSON."""
+
+
+@dataclass(frozen=True)
 class Message:
-    role: Literal["system", "user", "assistant"]
+    role: Literal["system", "user", "assistant", "tool"]
     content: str
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str = ""
+    """In a tool's result, the call that it answers."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Tools:
+    offered: tuple[Tool, ...]
+    required: bool = False
+    parallel: bool = True
 
 
 @dataclass(frozen=True)
@@ -22,14 +48,25 @@ class Sampling:
     temperature: float = 1.0
     top_p: float = 1.0
     top_k: int = 0
+    min_p: float = 0.0
     presence_penalty: float = 0.0
     frequency_penalty: float = 0.0
     repetition_penalty: float = 1.0
     seed: int | None = None
-    stop: tuple[str, ...] = ()
-    """Not applied under a constraint, where stopping early could only break the answer."""
+    logit_bias: Mapping[int, float] | None = None
     top_logprobs: int | None = None
     """Set, even to 0, to get each token's probability from before the mask."""
+    # A constraint decides where its answer ends, so the rest apply only to plain text.
+    stop: tuple[str, ...] = ()
+    stop_token_ids: tuple[int, ...] = ()
+    min_tokens: int = 0
+    ignore_eos: bool = False
+    include_stop_str_in_output: bool = False
+
+    def for_any_end(self) -> "Sampling":
+        """Without the options that say where text ends."""
+        unset = {"stop": (), "stop_token_ids": (), "min_tokens": 0, "ignore_eos": False}
+        return Sampling(**vars(self) | unset | {"include_stop_str_in_output": False})
 
 
 @dataclass(frozen=True)
@@ -42,8 +79,14 @@ class Request:
     """Whether text is wanted as it is generated. Text that was sent can't be retried."""
     on_token_limit: OnTokenLimit | Literal["retry"] = "error"
     template_arguments: dict[str, Any] = field(default_factory=dict)
-    answer_start: tuple[int, ...] = ()
-    """Tokens that an unconstrained answer goes on from. They are not part of its text."""
+    prompts: tuple[str | tuple[int, ...], ...] = ()
+    """In place of messages: texts or tokens to go on from, each for `n` choices."""
+    tools: Tools | None = None
+    reasoning: bool | None = None
+    """Whether to think before the answer. None leaves it to the model's own habit."""
+    reasoning_budget: int | None = None
+    answer_start: str | tuple[int, ...] = ()
+    """What an unconstrained answer goes on from. It is not part of the answer's text."""
 
 
 @dataclass(frozen=True)
@@ -69,12 +112,17 @@ class Attempt:
     errors: tuple[str, ...] = ()
     closed_early: tuple[str, ...] | None = None
     """Set if the JSON was ended at the token limit: the fields that were cut or filled in."""
+    stop_string: str | None = None
 
 
 @dataclass(frozen=True)
 class Delta:
     index: int
     text: str
+    kind: Literal["content", "reasoning", "arguments"] = "content"
+    call: ToolCall | None = None
+    """The call whose arguments these are."""
+    tokens: tuple[Token, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -84,10 +132,19 @@ class Answer:
     index: int
     prompt_tokens: int
     attempts: tuple[Attempt, ...]
+    content: str = ""
+    """The answer's text, less any tool calls."""
+    calls: tuple[ToolCall, ...] = ()
+    reasoning: str | None = None
+    reasoning_tokens: int = 0
 
     @property
     def final(self) -> Attempt:
         return self.attempts[-1]
+
+    @property
+    def written_tokens(self) -> int:
+        return self.reasoning_tokens + sum(attempt.token_count for attempt in self.attempts)
 
 
 Event: TypeAlias = Delta | Answer

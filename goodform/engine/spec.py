@@ -54,6 +54,7 @@ class EngineSpec:
     arguments: dict[str, Any]
     """vLLM's engine arguments: our defaults for the device, under the user's."""
     compile_limits: Limits
+    stall_seconds: float
 
     @property
     def gpus(self) -> int:
@@ -106,7 +107,14 @@ def plan_engine(settings: Settings) -> tuple[EngineSpec, ModelFiles]:
     threads = settings.engine.threads or (_cores() if device == "cpu" else 1)
     limits = Limits(settings.engine.compile_seconds, settings.engine.compile_megabytes)
     spec = EngineSpec(
-        files.name, files.location, files.revision, device, threads, defaults | chosen, limits
+        files.name,
+        files.location,
+        files.revision,
+        device,
+        threads,
+        defaults | chosen,
+        limits,
+        settings.engine.stall_seconds,
     )
     return spec, files
 

@@ -17,6 +17,9 @@ from goodform.grammar.processor import GrammarWorker
 
 
 class WorkerExtension(GrammarWorker):
+    def process_id(self) -> int:
+        return os.getpid()
+
     def allow_seeds_on_cpu(self) -> None:
         """vLLM rewinds a seeded generator after each prompt chunk, by calls that only GPUs have."""
         batch = self.model_runner.input_batch

@@ -51,7 +51,7 @@ class DocumentExtractor:
             self._constraint,
             sampling,
             on_token_limit="retry",
-            template_arguments={"enable_thinking": False},
+            reasoning=False,
         )
         try:
             answer = await self._engine.answer(request)

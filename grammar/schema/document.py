@@ -56,12 +56,14 @@ class SchemaDocument:
 
     @functools.cached_property
     def _objects(self) -> list[dict[str, Any]]:
-        return [node for level in _levels(self.root) for node in level if isinstance(node, dict)]
+        return [
+            node for level in jsontext.levels(self.root) for node in level if isinstance(node, dict)
+        ]
 
     @functools.cached_property
     def _pointers(self) -> dict[int, str]:
         pointers = {id(self.root): ""}
-        for level in _levels(self.root):
+        for level in jsontext.levels(self.root):
             for node in level:
                 for step, child in node.items() if isinstance(node, dict) else enumerate(node):
                     if isinstance(child, dict | list):
@@ -189,15 +191,6 @@ def _own_copy(schema: Any) -> Any:
         raise ConstraintError(f"the schema is not JSON: {one_line(cause)}") from None
     if not isinstance(copy, dict | bool):
         raise ConstraintError(f"a schema is an object, not {jsontext.TYPE_NAMES[type(copy)]}")
-    if len(_levels(copy)) > MAX_DEPTH + 1:
+    if len(jsontext.levels(copy)) > MAX_DEPTH + 1:
         raise too_deep
     return copy
-
-
-def _levels(root: Any) -> list[list[Any]]:
-    """The objects and arrays at each depth."""
-    levels, level = [], [root]
-    while level := [node for node in level if isinstance(node, dict | list)]:
-        levels.append(level)
-        level = [x for node in level for x in (node.values() if isinstance(node, dict) else node)]
-    return levels

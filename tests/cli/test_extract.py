@@ -50,7 +50,7 @@ def is_loopback(ip):
 
 
 def test_every_row_gets_one_record_though_the_engine_and_its_actor_are_killed(machine, start):
-    rows = [*tickets(200), "{broken", {"id": "empty", "text": ""}, {"text": "word " * 3000}]
+    rows = [*tickets(200), "{broken", {"id": "empty", "text": ""}, {"text": "word " * 9000}]
     command = start(rows, "--max-failed", "0.01")
     command.until(has_records(machine))
     listening = listening_addresses(machine)

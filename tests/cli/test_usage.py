@@ -55,12 +55,12 @@ def test_one_line_names_the_cause(machine, command, cause):
 
 
 def test_instructions_that_leave_no_room_for_a_document(machine, random_model):
-    machine.write("long.json", {"schema": TICKET, "instructions": "word " * 3000})
+    machine.write("long.json", {"schema": TICKET, "instructions": "word " * 9000})
     command = f"extract in.jsonl --contract long.json --output run --model {random_model}"
     result = machine.run(*command.split())
     assert result.code == 2
     [line] = result.stderr.splitlines()
-    assert "holds 2048" in line
+    assert "holds 8192" in line
 
 
 def test_engines_that_cannot_fit_in_memory(machine, random_model):
@@ -84,6 +84,12 @@ def test_a_missing_extra(machine):
     [line] = result.stderr.splitlines()
     assert result.code == 2
     assert "vllm is not installed" in line
+
+
+def test_another_host_needs_a_key_or_the_flag(machine):
+    result = machine.run("serve", "--host", "0.0.0.0")
+    assert result.code == 2
+    assert "GOODFORM_API_KEYS, or pass --allow-unauthenticated" in result.stderr
 
 
 def test_a_port_that_is_taken(machine):

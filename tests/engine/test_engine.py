@@ -5,7 +5,6 @@ import random
 import re
 from dataclasses import replace
 
-import jsonschema
 import pytest
 
 from goodform.engine.grammars import LoadedGrammars
@@ -19,18 +18,13 @@ from goodform.errors import (
 )
 from goodform.grammar import Choice, Gbnf, JsonSchema, Lark, Regex, StructuralTag
 from tests.support.metrics import vllm_counter
-from tests.support.schemas import ENDLESS, MIXED, NEVER_VALID, TICKET, record, text
+from tests.support.schemas import ENDLESS, MIXED, NEVER_VALID, TICKET, check, record, text
 
 
 def ask(schema=None, prompt="Go on.", *, sampling=None, **options):
     constraint = JsonSchema(schema) if schema else None
     sampling = Sampling(**{"max_tokens": 200, "temperature": 1.5, **(sampling or {})})
     return Request((Message("user", prompt),), constraint, sampling, **options)
-
-
-def check(schema, answer_text):
-    checker = jsonschema.Draft202012Validator.FORMAT_CHECKER
-    jsonschema.validate(json.loads(answer_text), schema, format_checker=checker)
 
 
 def own_grammars(engine, **options):
@@ -93,7 +87,9 @@ async def test_the_processor_masks_each_child_of_vllms_own_n(engine):
     from vllm.inputs import tokens_input
 
     async with engine._grammars.pinned(JsonSchema(TICKET)) as grammar:
-        params = engine.host._params(3, Sampling(100, temperature=2), grammar.key, stream=False)
+        params = engine.host._params(
+            [5, 6, 7], Sampling(100, temperature=2), grammar.key, stream=False
+        )
         params.n = 5
         [result] = [r async for r in engine.host.llm.generate(tokens_input([5, 6, 7]), params, "n")]
     tokens = engine.host.vocabulary.tokens

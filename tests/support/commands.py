@@ -29,6 +29,7 @@ class Machine:
         self._contacts = folder / "outside-contacts"
         self._mark = uuid.uuid4().hex
         self._started = 0
+        self._cleanups = contextlib.ExitStack()
         self.environment = {
             name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ
         }
@@ -51,6 +52,11 @@ class Machine:
         for process in self.processes():
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
+        self._cleanups.close()
+
+    def enter(self, context):
+        """Left once every process here has ended."""
+        return self._cleanups.enter_context(context)
 
     def start(self, *arguments, module="goodform", **variables):
         self._started += 1

@@ -1,14 +1,35 @@
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
-def write_random_model(folder):
+# Think tags and tool calls, laid out as in the templates of Qwen3.
+THINKING_TEMPLATE = (
+    "{% if tools %}<|im_start|>system\nTools: {{ tools | tojson }}<|im_end|>\n{% endif %}"
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n"
+    "{% if loop.last and m.role == 'assistant' %}<think>\n\n</think>\n\n{% endif %}{{ m.content }}"
+    "{% for c in m.tool_calls or [] %}{{ '' if loop.first else '\n' }}<call>"
+    '{"tool": "{{ c.function.name }}", "with": {{ c.function.arguments | tojson }}}</call>'
+    "{% endfor %}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n"
+    "{% if enable_thinking is false %}<think>\n\n</think>\n\n{% endif %}{% endif %}"
+)
+THINKING_TOKENS = ["<think>", "</think>", "<call>", "</call>"]
+
+
+def load_tokenizer(template=None, control_tokens=()):
+    from goodform.model import ModelFiles
+
+    tokenizer = ModelFiles.find(SMALL_MODEL).load_tokenizer()
+    tokenizer.add_tokens(list(control_tokens), special_tokens=True)
+    tokenizer.chat_template = template or tokenizer.chat_template
+    return tokenizer
+
+
+def write_random_model(folder, tokenizer=None):
     """A one-layer model with a real tokenizer. It babbles, which is the hardest test of a mask."""
     import torch
     from transformers import LlamaConfig, LlamaForCausalLM
 
-    from goodform.model import ModelFiles
-
-    tokenizer = ModelFiles.find(SMALL_MODEL).load_tokenizer()
+    tokenizer = tokenizer or load_tokenizer()
     config = LlamaConfig(
         # Wider than the tokenizer, as the logits of many models are.
         vocab_size=len(tokenizer) + 128,
@@ -16,7 +37,7 @@ def write_random_model(folder):
         intermediate_size=128,
         num_hidden_layers=1,
         num_attention_heads=1,
-        max_position_embeddings=2048,
+        max_position_embeddings=8192,
         initializer_range=0.3,
         bos_token_id=tokenizer.bos_token_id,
         eos_token_id=tokenizer.eos_token_id,

@@ -1,5 +1,11 @@
 """Schemas whose answers end even when the model babbles."""
 
+import json
+from typing import Literal
+
+import jsonschema
+import pydantic
+
 
 def record(**properties):
     return {
@@ -47,3 +53,17 @@ MIXED = [
 # The mask allows ["x"], which the final validation never does.
 NEVER_VALID = record(a={"const": ["x"], "contains": {"const": "y"}})
 ENDLESS = record(words={"type": "array", "items": {"const": "word"}, "minItems": 900})
+
+
+def check(schema, answer):
+    """Return the value of this JSON text, which must be valid."""
+    value = json.loads(answer)
+    jsonschema.validate(
+        value, schema, format_checker=jsonschema.Draft202012Validator.FORMAT_CHECKER
+    )
+    return value
+
+
+class Verdict(pydantic.BaseModel):
+    mood: Literal["晴れ", "雪"]
+    score: int | None = pydantic.Field(ge=0, le=5)

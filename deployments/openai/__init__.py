@@ -1,1 +1,0 @@
-"""The OpenAI protocol, translated to and from the internal request and events."""

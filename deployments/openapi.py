@@ -1,0 +1,43 @@
+"""The endpoint's OpenAPI page. The gateway parses bodies itself, so they are added here."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic.json_schema import models_json_schema
+
+from goodform.deployments.protocols.routes import BODIES
+
+_ERROR = {
+    "type": "object",
+    "required": ["error"],
+    "properties": {"error": {"type": "object", "required": ["message", "type", "param", "code"]}},
+}
+
+
+def describe(app: FastAPI) -> dict[str, Any]:
+    page = app.openapi()
+    references, definitions = models_json_schema(
+        [(body, "validation") for body in BODIES.values()],
+        ref_template="#/components/schemas/{model}",
+    )
+    page["components"] = {
+        "schemas": definitions["$defs"],
+        "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
+    }
+    page["security"] = [{"key": []}, {}]
+    for path, operations in page["paths"].items():
+        for operation in operations.values():
+            responses = operation["responses"]
+            responses.pop("422", None)
+            responses["default"] = {"description": "An error", **_json(_ERROR)}
+            if path in BODIES:
+                operation["requestBody"] = {
+                    "required": True,
+                    **_json(references[BODIES[path], "validation"]),
+                }
+                responses["200"]["content"]["text/event-stream"] = {}
+    return page
+
+
+def _json(schema: dict[str, Any]) -> dict[str, Any]:
+    return {"content": {"application/json": {"schema": schema}}}

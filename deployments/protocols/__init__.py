@@ -1,0 +1,1 @@
+"""Wire protocols, each translated to the internal request and from its events."""

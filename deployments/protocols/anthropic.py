@@ -1,0 +1,214 @@
+"""Anthropic's POST /v1/messages."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from goodform import jsontext
+from goodform.deployments.protocols.constraints import Format
+from goodform.deployments.protocols.failures import anthropic_error, bad_request
+from goodform.deployments.protocols.replies import (
+    Block,
+    BlockReply,
+    Json,
+    blocks_of,
+    closed_early,
+    sse,
+)
+from goodform.deployments.protocols.wire import (
+    MAX_TOOLS,
+    Body,
+    Count,
+    Effort,
+    Function,
+    Part,
+    Stop,
+    Text,
+    TextPart,
+    joined,
+    offer,
+)
+from goodform.engine.requests import Answer, Delta, Message, Request, ToolCall, Tools
+from goodform.errors import HttpError
+from goodform.settings import Settings
+
+_DELTAS = {
+    "content": ("text_delta", "text"),
+    "reasoning": ("thinking_delta", "thinking"),
+    "arguments": ("input_json_delta", "partial_json"),
+}
+
+
+class ToolUse(Part):
+    type: Literal["tool_use"]
+    id: str
+    name: str
+    input: dict[str, Any]
+
+
+class ToolResult(Part):
+    type: Literal["tool_result"]
+    tool_use_id: str
+    content: Text = ""
+    is_error: bool = False
+
+
+class Thought(Part):
+    type: Literal["thinking", "redacted_thinking"]
+
+
+class Turn(Part):
+    role: Literal["user", "assistant", "system"]
+    content: (
+        str
+        | list[Annotated[TextPart | ToolUse | ToolResult | Thought, Field(discriminator="type")]]
+    )
+
+    def internal(self) -> Iterator[Message]:
+        if isinstance(self.content, str):
+            yield Message(self.role, self.content)
+            return
+        results = [block for block in self.content if isinstance(block, ToolResult)]
+        for result in results:
+            text = "Error: " * result.is_error + joined(result.content)
+            yield Message("tool", text, call_id=result.tool_use_id)
+        uses = (block for block in self.content if isinstance(block, ToolUse))
+        calls = tuple(ToolCall(use.id, use.name, jsontext.dumps(use.input)) for use in uses)
+        text = joined([block for block in self.content if isinstance(block, TextPart)])
+        if text or calls or not results:
+            yield Message(self.role, text, calls)
+
+
+class AnthropicTool(Function):
+    type: Literal["custom"] = "custom"
+    parameters: dict[str, Any] = Field(alias="input_schema")
+
+
+class ToolChoice(Part):
+    type: Literal["auto", "any", "tool", "none"] = "auto"
+    name: str = ""
+    disable_parallel_tool_use: bool = False
+
+
+class Thinking(Part):
+    type: Literal["enabled", "adaptive", "disabled"]
+    budget_tokens: Count | None = None
+
+
+class OutputConfig(Part):
+    model_config = ConfigDict(extra="forbid")
+
+    format: Format | None = None
+    effort: Effort = "medium"
+
+
+class MessagesBody(Body):
+    messages: list[Turn] = Field(min_length=1)
+    max_tokens: Count
+    system: Text = ""
+    stop: list[Stop] = Field([], alias="stop_sequences", max_length=16)
+    tools: list[AnthropicTool] = Field([], max_length=MAX_TOOLS)
+    tool_choice: ToolChoice = ToolChoice()
+    thinking: Thinking | None = None
+    output_config: OutputConfig = OutputConfig()
+    output_format: Format | None = Field(None, description="The older name of output_config.format")
+
+    def request(self, settings: Settings) -> Request:
+        if self.output_format and self.output_config.format:
+            raise bad_request(
+                "give output_config.format or output_format, not both", "output_format"
+            )
+        wanted = self.output_config.format or self.output_format
+        messages = [Message("system", joined(self.system))] if self.system else []
+        messages += (message for turn in self.messages for message in turn.internal())
+        is_begun = len(self.messages) > 1 and messages[-1].role == "assistant"
+        start = messages.pop().content if is_begun and not messages[-1].calls else ""
+        thinks = self.thinking and self.thinking.type != "disabled"
+        return self.translated(
+            settings,
+            messages,
+            self.demand(wanted and wanted.demand("output_config.format"), settings),
+            max_tokens=self.max_tokens,
+            effort=self.output_config.effort if thinks else "none" if self.thinking else None,
+            budget=self.thinking.budget_tokens if self.thinking and thinks else None,
+            tools=self._tools(),
+            answer_start=start,
+        )
+
+    def reply(self, model: str) -> "MessagesReply":
+        return MessagesReply(model)
+
+    def _tools(self) -> Tools | None:
+        choice = self.tool_choice
+        mode = "required" if choice.type in ("any", "tool") else choice.type
+        named = [choice.name] if choice.type == "tool" else None
+        parallel = not (named or choice.disable_parallel_tool_use)
+        return offer(self.tools, mode, named, parallel=parallel)
+
+
+class MessagesReply(BlockReply):
+    def whole(self, answers: Sequence[Answer]) -> Json:
+        [answer] = answers
+        content = list(map(_block, blocks_of(answer)))
+        ending = {"content": content, "usage": _usage(answer), **_stop(answer)}
+        return self._message() | ending | closed_early(answers)
+
+    def begin(self) -> Iterator[str]:
+        yield _event("message_start", message=self._message())
+
+    def open(self, block: Block) -> Iterator[str]:
+        yield _event("content_block_start", index=block.number, content_block=_block(block))
+
+    def fill(self, block: Block, delta: Delta) -> str:
+        kind, field = _DELTAS[block.kind]
+        piece = {"type": kind, field: delta.text}
+        return _event("content_block_delta", index=block.number, delta=piece)
+
+    def close(self, block: Block, answer: Answer | None) -> Iterator[str]:
+        yield _event("content_block_stop", index=block.number)
+
+    def end(self, answer: Answer) -> Iterator[str]:
+        more = closed_early([answer])
+        yield _event("message_delta", delta=_stop(answer), usage=_usage(answer), **more)
+        yield _event("message_stop")
+
+    def on_error(self, error: HttpError) -> str:
+        return sse(anthropic_error(error), named=True)
+
+    def _message(self) -> Json:
+        head = {"id": f"msg_{self.id}", "type": "message", "role": "assistant", "model": self.model}
+        usage = {"input_tokens": 0, "output_tokens": 0}
+        return head | {"content": [], "stop_reason": None, "stop_sequence": None, "usage": usage}
+
+
+def _event(kind: str, **fields: Any) -> str:
+    return sse({"type": kind, **fields}, named=True)
+
+
+def _block(block: Block) -> Json:
+    if block.call:
+        try:
+            arguments = jsontext.loads(block.text)
+        except ValueError:
+            arguments = {}  # The call has only begun, or was cut off.
+        return {
+            "type": "tool_use",
+            "id": block.call.id,
+            "name": block.call.name,
+            "input": arguments,
+        }
+    if block.kind == "reasoning":
+        return {"type": "thinking", "thinking": block.text, "signature": ""}
+    return {"type": "text", "text": block.text}
+
+
+def _stop(answer: Answer) -> Json:
+    final = answer.final
+    reason = "tool_use" if answer.calls else "stop_sequence" if final.stop_string else "end_turn"
+    reason = "max_tokens" if final.finish_reason == "length" else reason
+    return {"stop_reason": reason, "stop_sequence": final.stop_string}
+
+
+def _usage(answer: Answer) -> Json:
+    return {"input_tokens": answer.prompt_tokens, "output_tokens": answer.written_tokens}

@@ -1,0 +1,173 @@
+"""OpenAI's POST /v1/chat/completions."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field
+
+from goodform.deployments.protocols.choices import ChoicesBody, ChoicesReply
+from goodform.deployments.protocols.failures import bad_request
+from goodform.deployments.protocols.replies import Json, logprobs
+from goodform.deployments.protocols.wire import (
+    MAX_TOOLS,
+    Count,
+    Effort,
+    Function,
+    Part,
+    Text,
+    joined,
+    offer,
+)
+from goodform.engine.requests import Answer, Event, Message, Request, Token, ToolCall, Tools
+from goodform.settings import Settings
+
+
+class CalledFunction(Part):
+    name: str
+    arguments: str = ""
+
+
+class ChatCall(Part):
+    id: str = ""
+    function: CalledFunction
+
+
+class ChatMessage(Part):
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: Text = ""
+    tool_calls: list[ChatCall] = []
+    tool_call_id: str = ""
+
+    def internal(self) -> Message:
+        calls = (ToolCall(c.id, c.function.name, c.function.arguments) for c in self.tool_calls)
+        role = "system" if self.role == "developer" else self.role
+        return Message(role, joined(self.content), tuple(calls), self.tool_call_id)
+
+
+class ChatTool(Part):
+    type: Literal["function"]
+    function: Function
+
+
+class NamedTool(Part):
+    type: Literal["function"]
+    function: CalledFunction
+
+
+class AllowedTools(Part):
+    mode: Literal["auto", "required"]
+    tools: list[NamedTool]
+
+
+class AllowedChoice(Part):
+    type: Literal["allowed_tools"]
+    allowed_tools: AllowedTools
+
+
+class ChatBody(ChoicesBody):
+    harmless: ClassVar[dict[str, Any]] = {
+        "modalities": ["text"],
+        "echo": False,
+        "skip_special_tokens": True,
+        "include_reasoning": True,
+    }
+
+    messages: list[ChatMessage] = Field(min_length=1)
+    max_completion_tokens: Count | None = None
+    logprobs: bool = False
+    top_logprobs: int = Field(0, ge=0, le=20)
+    tools: list[ChatTool] = Field([], max_length=MAX_TOOLS)
+    tool_choice: (
+        Literal["none", "auto", "required"]
+        | Annotated[NamedTool | AllowedChoice, Field(discriminator="type")]
+    ) = "auto"
+    parallel_tool_calls: bool = True
+    reasoning_effort: Effort | None = None
+    continue_final_message: bool = False
+    add_generation_prompt: bool = True
+
+    def request(self, settings: Settings) -> Request:
+        messages = [message.internal() for message in self.messages]
+        if not (self.add_generation_prompt or self.continue_final_message):
+            raise bad_request("add_generation_prompt can be false only with continue_final_message")
+        if self.continue_final_message and (messages[-1].role != "assistant" or not messages[1:]):
+            raise bad_request("continue_final_message needs a last message from the assistant")
+        start = messages.pop().content if self.continue_final_message else ""
+        own = self.response_format and self.response_format.demand("response_format")
+        return self.translated(
+            settings,
+            messages,
+            self.demand(own, settings),
+            max_tokens=self.max_completion_tokens or self.max_tokens,
+            top_logprobs=self.top_logprobs if self.logprobs else None,
+            effort=self.reasoning_effort,
+            n=self.n,
+            tools=self._tools(),
+            answer_start=start,
+        )
+
+    def reply(self, model: str) -> "ChatReply":
+        return ChatReply(model, self)
+
+    def _tools(self) -> Tools | None:
+        functions, parallel = [tool.function for tool in self.tools], self.parallel_tool_calls
+        match self.tool_choice:
+            case NamedTool(function=function):
+                return offer(functions, "required", [function.name], parallel=False)
+            case AllowedChoice(allowed_tools=allowed):
+                names = [tool.function.name for tool in allowed.tools]
+                return offer(functions, allowed.mode, names, parallel=parallel)
+        return offer(functions, str(self.tool_choice), None, parallel=parallel)
+
+
+class ChatReply(ChoicesReply):
+    prefix = "chatcmpl"
+    objects = "chat.completion", "chat.completion.chunk"
+
+    def __init__(self, model: str, body: ChatBody) -> None:
+        super().__init__(model, body)
+        self._top_logprobs = body.top_logprobs if body.logprobs else None
+        self._call_ids: dict[int, list[str]] = {}
+
+    def choice(self, answer: Answer) -> Json:
+        message: Json = {"role": "assistant", "content": answer.content, "refusal": None}
+        if answer.calls:
+            message |= {
+                "content": answer.content or None,
+                "tool_calls": [*map(_call, answer.calls)],
+            }
+        if answer.reasoning is not None:
+            message |= _reasoning(answer.reasoning)
+        return {"message": message, "logprobs": self._logprobs(answer.final.tokens)}
+
+    def chunks(self, event: Event) -> Iterator[Json]:
+        if event.index not in self._call_ids:
+            self._call_ids[event.index] = []
+            yield {"delta": {"role": "assistant", "content": ""}, "logprobs": None}
+        if isinstance(event, Answer):
+            yield {"delta": {}, "logprobs": None}
+            return
+        delta: Json = (
+            _reasoning(event.text) if event.kind == "reasoning" else {"content": event.text}
+        )
+        if event.call:
+            ids, entry = self._call_ids[event.index], {"function": {"arguments": event.text}}
+            if event.call.id not in ids:
+                ids.append(event.call.id)
+                entry = _call(ToolCall(event.call.id, event.call.name, event.text))
+            delta = {"tool_calls": [{"index": len(ids) - 1, **entry}]}
+        yield {"delta": delta, "logprobs": self._logprobs(event.tokens) if event.tokens else None}
+
+    def _logprobs(self, tokens: Sequence[Token]) -> Json | None:
+        count = self._top_logprobs
+        return None if count is None else {"content": logprobs(tokens, count), "refusal": None}
+
+
+def _call(call: ToolCall) -> Json:
+    function = {"name": call.name, "arguments": call.arguments}
+    return {"id": call.id, "type": "function", "function": function}
+
+
+def _reasoning(text: str) -> Json:
+    """Under vLLM's name for it, and under the older one that many clients read."""
+    return {"reasoning": text, "reasoning_content": text}

@@ -1,0 +1,96 @@
+"""OpenAI's POST /v1/completions."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar
+
+from pydantic import Field
+
+from goodform.deployments.protocols.choices import ChoicesBody, ChoicesReply
+from goodform.deployments.protocols.failures import bad_request
+from goodform.deployments.protocols.replies import Json, logprobs
+from goodform.deployments.protocols.wire import MAX_CHOICES, TokenId
+from goodform.engine.requests import Answer, Event, Request, Token
+from goodform.settings import Settings
+
+# OpenAI's default, which would cut off nearly any structure.
+_PLAIN_MAX_TOKENS = 16
+
+
+class CompletionBody(ChoicesBody):
+    harmless: ClassVar[dict[str, Any]] = {
+        "best_of": 1,
+        "suffix": "",
+        "skip_special_tokens": True,
+        "add_special_tokens": True,
+    }
+
+    prompt: str | list[str] | list[TokenId] | list[list[TokenId]]
+    logprobs: int | None = Field(None, ge=0, le=20)
+    echo: bool = False
+
+    @property
+    def prompts(self) -> list[Any]:
+        is_one = isinstance(self.prompt, str) or any(isinstance(x, int) for x in self.prompt[:1])
+        return [self.prompt] if is_one else list(self.prompt)
+
+    def request(self, settings: Settings) -> Request:
+        if not 0 < len(self.prompts) * self.n <= MAX_CHOICES:
+            raise bad_request(f"prompts times n must be from 1 to {MAX_CHOICES}", "prompt")
+        own = self.response_format and self.response_format.demand("response_format")
+        demand = self.demand(own, settings)
+        are_texts = isinstance(self.prompts[0], str)
+        if self.echo and (demand or self.logprobs is not None or not are_texts):
+            raise bad_request("echo goes only with plain text, and without logprobs", "echo")
+        if self.thinking_token_budget or self.chat_template_kwargs:
+            raise bad_request("a completion has no chat template, and so no thoughts")
+        lead = f"{demand.instruction}\n\n" if demand and demand.instruction else ""
+        return self.translated(
+            settings,
+            (),
+            demand,
+            max_tokens=self.max_tokens or (None if demand else _PLAIN_MAX_TOKENS),
+            top_logprobs=self.logprobs,
+            n=self.n,
+            prompts=tuple(lead + raw if are_texts else tuple(raw) for raw in self.prompts),
+        )
+
+    def reply(self, model: str) -> "CompletionReply":
+        return CompletionReply(model, self)
+
+
+class CompletionReply(ChoicesReply):
+    prefix = "cmpl"
+    objects = "text_completion", "text_completion"
+
+    def __init__(self, model: str, body: CompletionBody) -> None:
+        super().__init__(model, body)
+        self._top_logprobs = body.logprobs
+        echoes = (prompt for prompt in body.prompts for _ in range(body.n))
+        self._echoes = dict(enumerate(echoes)) if body.echo else {}
+        self._offsets: dict[int, int] = {}
+
+    def choice(self, answer: Answer) -> Json:
+        return self._text(answer.index, answer.content, answer.final.tokens)
+
+    def chunks(self, event: Event) -> Iterator[Json]:
+        piece = ("", ()) if isinstance(event, Answer) else (event.text, event.tokens)
+        yield self._text(event.index, *piece)
+
+    def _text(self, index: int, text: str, tokens: Sequence[Token]) -> Json:
+        choice: Json = {"text": self._echoes.pop(index, "") + text, "logprobs": None}
+        if self._top_logprobs is not None:
+            entries = logprobs(tokens, self._top_logprobs)
+            sizes = (len(entry["token"]) for entry in entries)
+            *offsets, end = itertools.accumulate(sizes, initial=self._offsets.get(index, 0))
+            self._offsets[index] = end
+            choice["logprobs"] = {
+                "tokens": [entry["token"] for entry in entries],
+                "token_logprobs": [entry["logprob"] for entry in entries],
+                "top_logprobs": [
+                    {other["token"]: other["logprob"] for other in (*entry["top_logprobs"], entry)}
+                    for entry in entries
+                ],
+                "text_offset": offsets,
+            }
+        return choice

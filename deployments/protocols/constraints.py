@@ -1,0 +1,162 @@
+"""The many fields in which clients ask for a constraint."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from goodform import jsontext
+from goodform.deployments.protocols.failures import bad_request
+from goodform.errors import one_line
+from goodform.grammar.constraints import (
+    Choice,
+    Constraint,
+    Gbnf,
+    JsonObject,
+    JsonSchema,
+    Lark,
+    Regex,
+    StructuralTag,
+    as_schema,
+)
+
+Schema = dict[str, Any] | bool
+
+_GBNF_RULE = re.compile(r"^[ \t]*[\w-]+\s*::=", re.MULTILINE)
+_MAX_SHOWN_CHOICES = 200
+
+
+@dataclass(frozen=True)
+class Demand:
+    field: str
+    constraint: Constraint
+    instruction: str = ""
+    """What the model is told of it."""
+
+    @classmethod
+    def json_object(cls, field: str) -> "Demand":
+        return cls(field, JsonObject(), "Answer with one JSON object.")
+
+    @classmethod
+    def json_schema(cls, field: str, schema: Schema | str, purpose: str | None = None) -> "Demand":
+        try:
+            parsed = jsontext.loads(schema) if isinstance(schema, str) else schema
+        except ValueError as cause:
+            raise bad_request(f"{field} is not JSON: {one_line(cause)}", field) from None
+        told = f"Answer with JSON that satisfies this JSON Schema:\n{jsontext.dumps(parsed)}"
+        return cls(field, JsonSchema(parsed), f"{purpose}\n{told}" if purpose else told)
+
+    @property
+    def is_json(self) -> bool:
+        return as_schema(self.constraint) is not None
+
+    @property
+    def is_object(self) -> bool:
+        schema = as_schema(self.constraint)
+        return bool(
+            schema and isinstance(schema.schema, dict) and schema.schema.get("type") == "object"
+        )
+
+    def unspoken(self) -> "Demand":
+        return replace(self, instruction="")
+
+
+class _Closed(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class NamedSchema(_Closed):
+    name: str | None = None
+    description: str | None = None
+    body: Schema | None = Field(None, alias="schema")
+    strict: bool | None = Field(None, description="The schema is enforced either way.")
+
+
+class Format(NamedSchema):
+    """`response_format` and its kin. Some clients nest the schema, and some give it in place."""
+
+    type: Literal["text", "json_object", "json_schema", "structural_tag"]
+    json_schema: NamedSchema | None = None
+    format: dict[str, Any] | None = None
+    structures: list[Any] | None = None
+    triggers: list[str] | None = None
+
+    def demand(self, field: str) -> Demand | None:
+        schemas = [named for named in (self, self.json_schema) if named and named.body is not None]
+        tag = self.model_dump(include={"format", "structures", "triggers"}, exclude_none=True)
+        allowed = {"json_schema": (1,), "json_object": (0, 1)}.get(self.type, (0,))
+        if len(schemas) not in allowed:
+            need = "needs one" if 1 in allowed else "takes no"
+            raise bad_request(f"{field} of the type {self.type} {need} schema", field)
+        if bool(tag) != (self.type == "structural_tag"):
+            raise bad_request(f"{field}: `format` or `structures` goes with structural_tag", field)
+        if schemas and schemas[0].body is not None:
+            return Demand.json_schema(field, schemas[0].body, schemas[0].description)
+        if tag:
+            return Demand(field, StructuralTag(tag))
+        return Demand.json_object(field) if self.type == "json_object" else None
+
+
+class StructuredOutputs(_Closed):
+    json_schema: Schema | str | None = Field(None, alias="json")
+    regex: str | None = None
+    choice: list[str] | None = None
+    grammar: str | None = None
+    json_object: bool | None = None
+    structural_tag: dict[str, Any] | str | None = None
+    disable_any_whitespace: bool | None = Field(None, description="Separators are always fixed.")
+    disable_additional_properties: bool | None = Field(None, description="Always so by default.")
+
+
+class VllmConstraints(BaseModel):
+    """With llama.cpp's two."""
+
+    structured_outputs: StructuredOutputs | None = None
+    guided_json: Schema | str | None = None
+    guided_regex: str | None = None
+    guided_choice: list[str] | None = None
+    guided_grammar: str | None = None
+    guided_decoding_backend: str | None = Field(None, description="goodform chooses its own.")
+    structural_tag: dict[str, Any] | str | None = None
+    grammar: str | None = None
+    json_schema: Schema | None = None
+
+    def demands(self) -> Iterator[Demand]:
+        nested = self.structured_outputs or StructuredOutputs.model_construct()
+        given: list[tuple[str, Any, Callable[[str, Any], Demand]]] = [
+            ("structured_outputs.json", nested.json_schema, Demand.json_schema),
+            ("structured_outputs.regex", nested.regex, _regex),
+            ("structured_outputs.choice", nested.choice, _choice),
+            ("structured_outputs.grammar", nested.grammar, _grammar),
+            ("structured_outputs.structural_tag", nested.structural_tag, _tag),
+            ("guided_json", self.guided_json, Demand.json_schema),
+            ("guided_regex", self.guided_regex, _regex),
+            ("guided_choice", self.guided_choice, _choice),
+            ("guided_grammar", self.guided_grammar, _grammar),
+            ("structural_tag", self.structural_tag, _tag),
+            # llama.cpp's clients send an empty grammar for none.
+            ("grammar", self.grammar or None, _grammar),
+            ("json_schema", self.json_schema, Demand.json_schema),
+        ]
+        yield from (make(field, value) for field, value, make in given if value is not None)
+        if nested.json_object:
+            yield Demand.json_object("structured_outputs.json_object")
+
+
+def _regex(field: str, pattern: str) -> Demand:
+    return Demand(field, Regex(pattern), f"Answer with text that matches this regex:\n{pattern}")
+
+
+def _choice(field: str, choices: list[str]) -> Demand:
+    shown = len(choices) <= _MAX_SHOWN_CHOICES
+    return Demand(field, Choice(choices), "\n".join(["Answer with one of:", *choices]) * shown)
+
+
+def _grammar(field: str, source: str) -> Demand:
+    return Demand(field, Gbnf(source) if _GBNF_RULE.search(source) else Lark(source))
+
+
+def _tag(field: str, tag: dict[str, Any] | str) -> Demand:
+    return Demand(field, StructuralTag(tag))

@@ -1,0 +1,67 @@
+"""Errors as statuses, and in each protocol's shape."""
+
+from typing import Any
+
+from goodform.errors import (
+    ConstraintError,
+    EngineError,
+    GoodformError,
+    HttpError,
+    InvalidAnswerError,
+    MaskError,
+    PromptError,
+    PromptTooLongError,
+    TokenLimitError,
+)
+
+_STATUS_AND_PARAM: dict[type, tuple[int, str | None]] = {
+    ConstraintError: (400, "response_format"),
+    PromptError: (400, "messages"),
+    PromptTooLongError: (400, "messages"),
+    InvalidAnswerError: (422, "response_format"),
+    MaskError: (422, "response_format"),
+    TokenLimitError: (422, "max_tokens"),
+    EngineError: (503, None),
+    GoodformError: (500, None),
+}
+_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    429: "rate_limit_error",
+}
+_ANTHROPIC_TYPES = {
+    413: "request_too_large",
+    500: "api_error",
+    503: "api_error",
+    504: "timeout_error",
+}
+
+
+def as_http(error: GoodformError) -> HttpError:
+    if isinstance(error, HttpError):
+        return error
+    status, param = next(
+        _STATUS_AND_PARAM[k] for k in type(error).__mro__ if k in _STATUS_AND_PARAM
+    )
+    code = InvalidAnswerError.code if status == 422 else error.code
+    details = (
+        {"partial_text": error.attempts[-1][0]} if isinstance(error, InvalidAnswerError) else {}
+    )
+    return HttpError(status, code, str(error), param, **details)
+
+
+def bad_request(message: str, param: str | None = None) -> HttpError:
+    return HttpError(400, "invalid_request", message, param)
+
+
+def openai_error(error: HttpError) -> dict[str, Any]:
+    usual = "server_error" if error.status >= 500 else "invalid_request_error"
+    fields = {"type": _TYPES.get(error.status, usual), "param": error.param, "code": error.kind}
+    return {"error": {"message": str(error), **fields, **error.details}}
+
+
+def anthropic_error(error: HttpError) -> dict[str, Any]:
+    body = openai_error(error)["error"]
+    kind = _ANTHROPIC_TYPES.get(error.status, body["type"])
+    return {"type": "error", "error": body | {"type": kind}}

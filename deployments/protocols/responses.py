@@ -1,0 +1,258 @@
+"""OpenAI's POST /v1/responses, without stored state."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field
+
+from goodform.deployments.protocols.constraints import Format
+from goodform.deployments.protocols.failures import bad_request, openai_error
+from goodform.deployments.protocols.replies import (
+    Block,
+    BlockReply,
+    Json,
+    blocks_of,
+    closed_early,
+    logprobs,
+    sse,
+)
+from goodform.deployments.protocols.wire import (
+    MAX_TOOLS,
+    Body,
+    Count,
+    Effort,
+    Function,
+    Part,
+    Text,
+    joined,
+    offer,
+)
+from goodform.engine.requests import Answer, Delta, Message, Request, ToolCall
+from goodform.errors import HttpError
+from goodform.settings import Settings
+
+_EVENT_NAMES = {
+    "content": "output_text",
+    "reasoning": "reasoning_text",
+    "arguments": "function_call_arguments",
+}
+
+
+class MessageItem(Part):
+    type: Literal["message"] = "message"
+    role: Literal["system", "developer", "user", "assistant"]
+    content: Text
+
+
+class CallItem(Part):
+    type: Literal["function_call"]
+    call_id: str
+    name: str
+    arguments: str
+
+
+class OutputItem(Part):
+    type: Literal["function_call_output"]
+    call_id: str
+    output: Text
+
+
+class ReasoningItem(Part):
+    type: Literal["reasoning"]
+
+
+Item = Annotated[
+    MessageItem | CallItem | OutputItem | ReasoningItem,
+    Field(discriminator="type"),
+    BeforeValidator(lambda item: {"type": "message", **item} if isinstance(item, dict) else item),
+]
+
+
+class FunctionTool(Function):
+    type: Literal["function"]
+
+
+class NamedFunction(Part):
+    type: Literal["function"]
+    name: str
+
+
+class TextOptions(Part):
+    model_config = ConfigDict(extra="forbid")
+
+    format: Format | None = None
+    verbosity: str | None = None
+
+
+class ReasoningOptions(Part):
+    effort: Effort = "medium"
+
+
+class ResponseBody(Body):
+    harmless: ClassVar[dict[str, Any]] = {"background": False, "truncation": "disabled"}
+
+    input: str | list[Item]
+    instructions: str | None = None
+    max_output_tokens: Count | None = None
+    text: TextOptions = TextOptions()
+    tools: list[FunctionTool] = Field([], max_length=MAX_TOOLS)
+    tool_choice: Literal["none", "auto", "required"] | NamedFunction = "auto"
+    parallel_tool_calls: bool = True
+    reasoning: ReasoningOptions | None = None
+    include: list[str] = []
+    top_logprobs: int | None = Field(None, ge=0, le=20)
+    stream_options: dict[str, Any] = {}
+    previous_response_id: str | None = Field(None, description="Refused: nothing is stored.")
+
+    @property
+    def logprob_count(self) -> int | None:
+        asked = self.top_logprobs or "message.output_text.logprobs" in self.include
+        return self.top_logprobs or 0 if asked else None
+
+    def request(self, settings: Settings) -> Request:
+        if self.previous_response_id:
+            reason = "responses are not stored; send the whole conversation as input"
+            raise bad_request(reason, "previous_response_id")
+        if not (messages := self._messages()):
+            raise bad_request("the input has no messages", "input")
+        if isinstance(self.tool_choice, str):
+            tools = offer(self.tools, self.tool_choice, None, parallel=self.parallel_tool_calls)
+        else:
+            tools = offer(self.tools, "required", [self.tool_choice.name], parallel=False)
+        return self.translated(
+            settings,
+            messages,
+            self.demand(self.text.format and self.text.format.demand("text.format"), settings),
+            max_tokens=self.max_output_tokens,
+            top_logprobs=self.logprob_count,
+            effort=self.reasoning and self.reasoning.effort,
+            tools=tools,
+        )
+
+    def reply(self, model: str) -> "ResponseReply":
+        return ResponseReply(model, self)
+
+    def _messages(self) -> list[Message]:
+        messages = [Message("system", self.instructions)] if self.instructions else []
+        if isinstance(self.input, str):
+            return [*messages, Message("user", self.input)]
+        for item in self.input:
+            if isinstance(item, MessageItem):
+                role = "system" if item.role == "developer" else item.role
+                messages.append(Message(role, joined(item.content)))
+            elif isinstance(item, OutputItem):
+                messages.append(Message("tool", joined(item.output), call_id=item.call_id))
+            elif isinstance(item, CallItem):
+                if not messages or messages[-1].role != "assistant":
+                    messages.append(Message("assistant", ""))
+                call = ToolCall(item.call_id, item.name, item.arguments)
+                messages[-1] = replace(messages[-1], calls=(*messages[-1].calls, call))
+        return messages
+
+
+class ResponseReply(BlockReply):
+    def __init__(self, model: str, body: ResponseBody) -> None:
+        super().__init__(model)
+        self._body = body
+        self._sequence = itertools.count()
+
+    def whole(self, answers: Sequence[Answer]) -> Json:
+        return self._response(blocks_of(answers[0]), answers[0])
+
+    def begin(self) -> Iterator[str]:
+        for stage in ("created", "in_progress"):
+            yield self._event(stage, response=self._response([], None))
+
+    def open(self, block: Block) -> Iterator[str]:
+        item = self._item(block, "in_progress") | ({} if block.call else {"content": []})
+        yield self._event("output_item.added", output_index=block.number, item=item)
+        if not block.call:
+            yield self._event("content_part.added", **self._place(block), part=self._part(block))
+
+    def fill(self, block: Block, delta: Delta) -> str:
+        name, more = _EVENT_NAMES[block.kind], self._logprobs(replace(block, tokens=delta.tokens))
+        return self._event(f"{name}.delta", **self._place(block), delta=delta.text, **more)
+
+    def close(self, block: Block, answer: Answer | None) -> Iterator[str]:
+        place, name = self._place(block), f"{_EVENT_NAMES[block.kind]}.done"
+        if block.call:
+            yield self._event(name, **place, name=block.call.name, arguments=block.text)
+        else:
+            yield self._event(name, **place, text=block.text, **self._logprobs(block))
+            yield self._event("content_part.done", **place, part=self._part(block))
+        item = self._item(block, _status(answer) if answer else "completed")
+        yield self._event("output_item.done", output_index=block.number, item=item)
+
+    def end(self, answer: Answer) -> Iterator[str]:
+        yield self._event(_status(answer), response=self._response(self.blocks, answer))
+
+    def on_error(self, error: HttpError) -> str:
+        body = openai_error(error)
+        fields = body["error"] | {"type": "error", "sequence_number": next(self._sequence)}
+        return sse(body | fields, named=True)
+
+    def _event(self, stage: str, **fields: Any) -> str:
+        head = {"type": f"response.{stage}", "sequence_number": next(self._sequence)}
+        return sse(head | fields, named=True)
+
+    def _response(self, blocks: list[Block], answer: Answer | None) -> Json:
+        status = _status(answer) if answer else "in_progress"
+        echoed = {
+            *("instructions", "max_output_tokens", "parallel_tool_calls", "reasoning"),
+            *("temperature", "text", "tool_choice", "tools", "top_p"),
+        }
+        return {
+            "id": f"resp_{self.id}",
+            "object": "response",
+            "created_at": self.created,
+            "model": self.model,
+            "status": status,
+            "error": None,
+            "incomplete_details": {"reason": "max_output_tokens"}
+            if status == "incomplete"
+            else None,
+            "output": [self._item(b, status if b is blocks[-1] else "completed") for b in blocks],
+            "usage": answer and _usage(answer),
+            "store": False,
+            **self._body.model_dump(include=echoed, by_alias=True, exclude_none=True),
+            **closed_early([answer] if answer else []),
+        }
+
+    def _place(self, block: Block) -> Json:
+        place = {"item_id": f"item_{self.id}_{block.number}", "output_index": block.number}
+        return place if block.call else place | {"content_index": 0}
+
+    def _item(self, block: Block, status: str) -> Json:
+        item = {"id": self._place(block)["item_id"], "status": status}
+        if block.call:
+            call = {"call_id": block.call.id, "name": block.call.name, "arguments": block.text}
+            return item | {"type": "function_call", **call}
+        if block.kind == "reasoning":
+            return item | {"type": "reasoning", "summary": [], "content": [self._part(block)]}
+        return item | {"type": "message", "role": "assistant", "content": [self._part(block)]}
+
+    def _part(self, block: Block) -> Json:
+        part = {"type": _EVENT_NAMES[block.kind], "text": block.text}
+        return (
+            part | {"annotations": [], **self._logprobs(block)} if block.kind == "content" else part
+        )
+
+    def _logprobs(self, block: Block) -> Json:
+        count = self._body.logprob_count or 0
+        return {"logprobs": logprobs(block.tokens, count)} if block.kind == "content" else {}
+
+
+def _status(answer: Answer) -> str:
+    return "completed" if answer.final.finish_reason == "stop" else "incomplete"
+
+
+def _usage(answer: Answer) -> Json:
+    return {
+        "input_tokens": answer.prompt_tokens,
+        "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+        "output_tokens": answer.written_tokens,
+        "output_tokens_details": {"reasoning_tokens": answer.reasoning_tokens},
+        "total_tokens": answer.prompt_tokens + answer.written_tokens,
+    }

@@ -1,0 +1,15 @@
+"""Which protocol each path speaks."""
+
+from goodform.deployments.protocols.anthropic import MessagesBody
+from goodform.deployments.protocols.chat import ChatBody
+from goodform.deployments.protocols.completions import CompletionBody
+from goodform.deployments.protocols.responses import ResponseBody
+from goodform.deployments.protocols.wire import Body
+
+ANTHROPIC_PATH = "/v1/messages"
+OPENAI_BODIES: dict[str, type[Body]] = {
+    "/v1/chat/completions": ChatBody,
+    "/v1/completions": CompletionBody,
+    "/v1/responses": ResponseBody,
+}
+BODIES = OPENAI_BODIES | {ANTHROPIC_PATH: MessagesBody}

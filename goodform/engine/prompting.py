@@ -1,0 +1,147 @@
+"""Builds a request's prompt: its messages, its tools, and the opening of any thoughts."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from goodform import jsontext
+from goodform.engine.call_format import (
+    COMMON_FORMAT,
+    THINK_END,
+    THINK_START,
+    CallFormat,
+    call_entry,
+    own_format,
+    short_id,
+    tool_entry,
+)
+from goodform.engine.calls import Calling
+from goodform.engine.chat import ChatTemplate, Turn
+from goodform.engine.requests import Message, Request, ToolCall, Tools
+from goodform.errors import PromptError
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
+_THINK_FIRST = f"Think step by step between {THINK_START} and {THINK_END}, and then answer."
+
+
+@dataclass(frozen=True)
+class Prompt:
+    tokens: list[int]
+    thinks: bool = False
+    """Whether it ends inside the model's thoughts."""
+
+
+class Prompter:
+    def __init__(self, tokenizer: "PreTrainedTokenizerBase", stop_tokens: list[int]) -> None:
+        self._template = ChatTemplate(tokenizer)
+        stop_names = [str(tokenizer.decode([token])) for token in stop_tokens]
+        self._own_format = own_format(self._template, stop_names)
+        self._has_think_tags = THINK_END in self._template.source
+        spoken = THINK_START + THINK_END
+        if self._own_format:
+            spoken += self._own_format.write([ToolCall("", "")] * 2)
+        self.markers = {name for name in self._template.control_names if name in spoken}
+        """Control tokens that the model writes as part of an answer."""
+
+    def calling(self, request: Request) -> Calling | None:
+        return request.tools and Calling(request.tools, self._format(request), request.constraint)
+
+    def prompts(self, request: Request, most: int | None = None) -> list[Prompt]:
+        """One for each of the request's raw prompts, or one for its messages."""
+        encode = self._template.encode
+        if request.prompts:
+            return [
+                Prompt(encode(raw, most, with_start=True) if isinstance(raw, str) else list(raw))
+                for raw in request.prompts
+            ]
+        text, thinks = self._with_thoughts(self._rendered(request), request)
+        start = request.answer_start
+        if start and (request.constraint or request.tools or request.reasoning):
+            raise PromptError(
+                "an answer with a constraint, tools or thoughts can't be begun for it"
+            )
+        if isinstance(start, str):
+            text, start = text + self._template.as_text(start), ()
+        return [Prompt([*encode(text, most), *start], thinks)]
+
+    def after_thoughts(self, thoughts: str) -> list[int]:
+        return self._template.encode(f"{self._template.as_text(thoughts)}\n{THINK_END}\n\n")
+
+    def _format(self, request: Request) -> CallFormat:
+        own = self._own_format
+        # Calls that are bare JSON could not be told from an answer in JSON.
+        return own if own and (own.marker or not request.constraint) else COMMON_FORMAT
+
+    def _rendered(self, request: Request) -> str:
+        native = self._format(request) is self._own_format
+        notes = [_tool_guide(request.tools)] if request.tools and not native else []
+        if request.reasoning and not self._has_think_tags:
+            notes.append(_THINK_FIRST)
+        messages = with_instruction(request.messages, "\n\n".join(notes))
+        turns = _native_turns(messages) if native else _plain_turns(messages)
+        tools = request.tools.offered if request.tools and native else ()
+        arguments = request.template_arguments
+        if (wanted := False if request.answer_start else request.reasoning) is not None:
+            arguments = arguments | {"enable_thinking": wanted}
+        return self._template.render(turns, arguments, list(map(tool_entry, tools)))
+
+    def _with_thoughts(self, text: str, request: Request) -> tuple[str, bool]:
+        wanted = False if request.answer_start else request.reasoning
+        if text.rstrip().endswith(THINK_START):
+            return (f"{text}\n{THINK_END}\n\n", False) if wanted is False else (text, True)
+        if wanted is None:
+            wanted = self._has_think_tags and "enable_thinking" in self._template.source
+        if wanted and not text.rstrip().endswith(THINK_END):
+            return f"{text}{THINK_START}\n", True
+        return text, False
+
+
+def with_instruction(messages: tuple[Message, ...], instruction: str) -> tuple[Message, ...]:
+    """At the front, where the prefix cache serves it."""
+    if not instruction:
+        return messages
+    if messages and messages[0].role == "system":
+        return Message("system", f"{messages[0].content}\n\n{instruction}"), *messages[1:]
+    return Message("system", instruction), *messages
+
+
+def _tool_guide(tools: Tools) -> str:
+    listed = "\n".join(jsontext.dumps(tool_entry(tool)["function"]) for tool in tools.offered)
+    example = COMMON_FORMAT.write([ToolCall("", "NAME", "ARGUMENTS")])
+    need = "must" if tools.required else "may"
+    return f"You {need} call these tools:\n{listed}\n\nWrite a call like this:\n{example}"
+
+
+def _native_turns(messages: tuple[Message, ...]) -> list[Turn]:
+    names = {call.id: call.name for message in messages for call in message.calls}
+    turns = []
+    for message in messages:
+        turn: Turn = {"role": message.role, "content": message.content}
+        if message.calls:
+            turn["tool_calls"] = list(map(call_entry, message.calls))
+        if message.role == "tool":
+            turn |= {"tool_call_id": short_id(message.call_id), "name": names.get(message.call_id)}
+        turns.append(turn)
+    return turns
+
+
+def _plain_turns(messages: tuple[Message, ...]) -> list[Turn]:
+    """For a template that knows no tools, and may insist that roles take turns."""
+    turns: list[Turn] = []
+    after_result = False
+    for message in messages:
+        is_result = message.role == "tool"
+        text = (
+            f"<tool_response>\n{message.content}\n</tool_response>"
+            if is_result
+            else message.content
+        )
+        if message.calls:
+            text = f"{text}\n{COMMON_FORMAT.write(message.calls)}".lstrip()
+        if after_result and message.role in ("tool", "user"):
+            turns[-1]["content"] += f"\n{text}"
+        else:
+            turns.append({"role": "user" if is_result else message.role, "content": text})
+        after_result = is_result
+    return turns

@@ -1,0 +1,64 @@
+import anthropic
+import httpx
+import openai
+import pytest
+
+from tests.support import models
+from tests.support.commands import Machine, free_port
+
+KEY = "a key for the tests"
+
+
+class Server:
+    """`goodform serve` with two models. The one that thinks starts when it is first asked for."""
+
+    key = KEY
+    messages = ({"role": "user", "content": "Hello"},)
+
+    def __init__(self, machine, plain):
+        self.tokenizer = models.load_tokenizer(models.THINKING_TEMPLATE, models.THINKING_TOKENS)
+        thinker = str(models.write_random_model(machine.folder / "thinker", self.tokenizer))
+        on_demand = {"autoscaling": {"min_replicas": 0, "max_replicas": 1}}
+        vllm = {"kv_cache_memory_bytes": 128 << 20, "max_num_seqs": 12}
+        config = {
+            "engine": {"threads": 1, "stall_seconds": 8, "vllm": vllm},
+            "max_queued": 24,
+            "models": {
+                "plain": {"model": plain},
+                "thinker": {"model": thinker, "engine": on_demand},
+            },
+        }
+        port = free_port()
+        self.machine, self.url = machine, f"http://127.0.0.1:{port}"
+        self.command = machine.start(
+            *("serve", "--config", machine.write("config.json", config), "--port", port),
+            GOODFORM_API_KEYS=f"another key, {KEY}",
+        )
+        self.command.until(lambda: "Serving" in self.command.stderr)
+        self.client = openai.OpenAI(base_url=f"{self.url}/v1", api_key=KEY, max_retries=0)
+        self.anthropic = anthropic.Anthropic(base_url=self.url, api_key=KEY, max_retries=0)
+        self.http = httpx.Client(base_url=self.url, headers={"x-api-key": KEY}, timeout=120)
+
+    def chat(self, schema=None, **options):
+        if schema:
+            named = {"name": "answer", "schema": schema}
+            options["response_format"] = {"type": "json_schema", "json_schema": named}
+        usual = {"model": "plain", "messages": self.messages, "max_tokens": 200}
+        return self.client.chat.completions.create(**usual | options)
+
+    def health(self):
+        return httpx.get(f"{self.url}/health", timeout=30).status_code
+
+    def favouring(self, token):
+        return {str(self.tokenizer.convert_tokens_to_ids(token)): 100}
+
+
+@pytest.fixture(scope="package")
+def server(tmp_path_factory, random_model):
+    with Machine(tmp_path_factory.mktemp("server")) as machine:
+        server = Server(machine, random_model)
+        yield server
+        assert server.command.press_ctrl_c().code == 0
+        assert "Traceback" not in server.command.stderr
+        assert machine.processes() == []
+        assert machine.outside_contacts() == ""
