@@ -20,6 +20,9 @@ def describe(app: FastAPI) -> dict[str, Any]:
         [(body, "validation") for body in BODIES.values()],
         ref_template="#/components/schemas/{model}",
     )
+    for definition in definitions["$defs"].values():
+        # Other fields are passed over, but a generated client has no reason to send any.
+        definition.setdefault("additionalProperties", False)
     page["components"] = {
         "schemas": definitions["$defs"],
         "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},

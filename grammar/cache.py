@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import ray
-from cachetools import TLRUCache
+from cachetools import Cache, TLRUCache
 from ray.exceptions import RayError
 
 from goodform.errors import CompileLimitError, ConstraintError
@@ -89,7 +89,9 @@ class GrammarStore:
 
     async def hottest(self, prefix: str, count: int, max_bytes: int) -> dict[str, PackedGrammar]:
         found: dict[str, PackedGrammar] = {}
-        for key, stored in sorted(self._stored.items(), key=lambda item: -item[1].uses):
+        # Reading them in the usual way would count as a use of each.
+        entries = [(key, Cache.__getitem__(self._stored, key)) for key in self._stored]
+        for key, stored in sorted(entries, key=lambda item: -item[1].uses):
             if key.startswith(prefix) and isinstance(stored.entry, PackedGrammar):
                 size = len(stored.entry.payload) + stored.entry.loaded_bytes
                 if len(found) < count and size <= max_bytes:

@@ -10,7 +10,7 @@ from goodform.grammar.regular.language import NOTHING, Language
 from goodform.grammar.regular.syntax import Cursor
 from goodform.grammar.rules import START, Option, Repeated, Rules, Symbol
 
-MAX_COUNT = 10_000
+MAX_COUNT = 100_000
 
 _MAX_DEPTH = 64
 _NAME = r"[\w-]+"
@@ -63,8 +63,7 @@ class _Reader(Cursor):
         while self.take(_SPACE) and not self.ended:
             if not (head := self.take(rf"({_NAME})\s*::=")):
                 self.fail("expected a rule, such as name ::= ...")
-            if head[1] in found:
-                self.fail(f"the rule {head[1]} is defined twice", head.start())
+            # As in llama.cpp, a later definition replaces an earlier one.
             found[head[1]] = self._options(0)
         return found
 

@@ -11,6 +11,7 @@ import resource
 import signal
 import socket
 import sys
+import traceback
 from dataclasses import dataclass
 
 import psutil
@@ -24,7 +25,7 @@ from goodform.grammar.vocabulary import Vocabulary
 # A job that has no CPU time to spend is ended by the clock, this many times later.
 _WALL_FACTOR = 4
 _QUICK_SECONDS = 1
-_QUICK_JOBS, _SLOW_JOBS = 4, 2
+_QUICK_JOBS, _SLOW_JOBS = 16, 2
 _NICENESS = 5
 
 
@@ -96,6 +97,10 @@ class IsolatedCompiler:
         self, constraint: Constraint, limits: Limits
     ) -> PackedGrammar | ConstraintError | None:
         """None if the job's process ended without an answer."""
+        try:
+            job = pickle.dumps((constraint, limits))
+        except RecursionError:
+            raise ConstraintError("the constraint is nested too deeply") from None
         server = await self.start()
         ours, theirs = socket.socketpair()
         reader, writer = await asyncio.open_connection(sock=ours)
@@ -107,7 +112,7 @@ class IsolatedCompiler:
                 self.stop()
                 return None
             try:
-                writer.write(pickle.dumps((constraint, limits)))
+                writer.write(job)
                 outcome: PackedGrammar | ConstraintError = pickle.loads(await reader.read())
             except (OSError, EOFError, pickle.UnpicklingError):
                 return None
@@ -128,6 +133,8 @@ def _serve() -> None:
                 try:
                     parent.close()
                     _do(job, masks)
+                except Exception:
+                    traceback.print_exc()
                 finally:
                     os._exit(0)
 

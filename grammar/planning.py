@@ -1,5 +1,6 @@
 """Turns a constraint into a plan: a grammar for one backend, whatever the vocabulary."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +22,7 @@ from goodform.grammar.gbnf import read_gbnf
 from goodform.grammar.regular import language as lang
 from goodform.grammar.regular.language import Language
 from goodform.grammar.regular.pattern import pattern
+from goodform.grammar.regular.syntax import Cursor
 from goodform.grammar.rules import START, Rules
 from goodform.grammar.schema.document import (
     MAX_ENUM_VALUES,
@@ -33,6 +35,10 @@ from goodform.grammar.schema.shapes import has_free_keys
 from goodform.grammar.tags import Tags
 
 MAX_GRAMMAR_CHARACTERS = 1_000_000
+
+_LARK_TEXT = re.compile(r'"(?:\\.|[^"\\\n])*+"|(?:#|//).*|/(?:\\.|[^/\\\n])++/')
+# The final validation sees text, and could not check these.
+_LARK_TOKENS = re.compile(r"<\[|\bmax_tokens\s*=")
 
 
 @dataclass(frozen=True)
@@ -72,11 +78,18 @@ def _plan(constraint: Constraint) -> Plan:
             # llguidance splits text into lexemes first, which GBNF does not.
             return _regular(read) if isinstance(read, Language) else Plan("xgrammar", to_ebnf(read))
         case Lark(source):
-            return Plan("llguidance", _text(source, "grammar"))
+            bare = _LARK_TEXT.sub(
+                lambda found: re.sub(".", " ", found[0]), _text(source, "grammar")
+            )
+            if by_token := _LARK_TOKENS.search(bare):
+                Cursor(source).fail(
+                    "single tokens and max_tokens are not supported", by_token.start()
+                )
+            return Plan("llguidance", source)
     assert isinstance(constraint, StructuralTag)
     deferred: set[str] = set()
     rules.table[START] = [Tags(constraint.tag).add_to(rules, deferred)]
-    if lang.NOTHING in rules.symbols():
+    if any(map(is_empty, {s for s in rules.symbols() if isinstance(s, Language)})):
         raise ConstraintError("no text can satisfy a part of the structural tag")
     return Plan(*_routed(rules), tuple(sorted(deferred)))
 

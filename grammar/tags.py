@@ -14,7 +14,7 @@ from goodform.grammar.regular.pattern import Pattern
 from goodform.grammar.regular.search import Reader
 from goodform.grammar.regular.syntax import MAX_COUNT
 from goodform.grammar.rules import Option, Repeated, Rules
-from goodform.grammar.schema.document import SchemaDocument
+from goodform.grammar.schema.document import MAX_PATTERN_CHARACTERS, SchemaDocument
 from goodform.grammar.schema.lowering import lower
 from goodform.grammar.schema.productions import add_json
 from goodform.grammar.schema.shapes import has_free_keys
@@ -121,7 +121,7 @@ class Tags:
                             starts -= found
                             found |= starts
                     return found
-            results = {self._json_end(part, text, start) for start in starts}
+            results = {end for start in starts for end in self._json_ends(part, text, start)}
             faults.extend(errors for _, errors in results if errors)
             return {end for end, errors in results if not errors}
 
@@ -133,13 +133,15 @@ class Tags:
             else [f"the text leaves the structure after {furthest} characters"]
         )
 
-    def _json_end(self, part: _Json, text: str, start: int) -> tuple[int, tuple[str, ...]]:
+    def _json_ends(self, part: _Json, text: str, start: int) -> list[tuple[int, tuple[str, ...]]]:
         try:
             end = json.JSONDecoder().raw_decode(text, start)[1]
         except (ValueError, RecursionError) as cause:
-            return start, (f"not valid JSON: {one_line(cause)}",)
+            return [(start, (f"not valid JSON: {one_line(cause)}",))]
         validator = self._validators.setdefault(part, Validator(part.document))
-        return end, tuple(validator.text_errors(text[start:end]))
+        # A number may end sooner, if the text after it begins like more of it.
+        ends = range(start + 1, end + 1) if text[end - 1].isdigit() else [end]
+        return [(end, tuple(validator.text_errors(text[start:end]))) for end in ends]
 
 
 class _Fields:
@@ -269,6 +271,8 @@ def _json(fields: _Fields, key: str) -> _Json:
 def _regular(fields: _Fields, key: str) -> Language:
     source = fields.get(key, str)
     with _Below(jsontext.pointer([key], fields.at)):
+        if key == "pattern" and len(source) > MAX_PATTERN_CHARACTERS:
+            raise ConstraintError(f"it has over {MAX_PATTERN_CHARACTERS:,} characters")
         if key == "grammar":
             if not isinstance(language := read_gbnf(source), Language):
                 raise ConstraintError("a grammar inside a tag can't be recursive")
@@ -325,9 +329,22 @@ def _sequence(*items: _Part | str) -> _Part:
         for part in item.parts if isinstance(item, _Sequence) else (item,):
             if isinstance(part, Language) and parts and isinstance(parts[-1], Language):
                 parts[-1] = lang.sequence(parts[-1], part)
+            elif (
+                isinstance(part, Language)
+                and parts
+                and isinstance(parts[-1], _Either)
+                and _may_end_regular(parts[-1])
+            ):
+                parts[-1] = _either(*(_sequence(option, part) for option in parts[-1].parts))
             elif part is not EMPTY:
                 parts.append(part)
     return _Sequence(tuple(parts)) if len(parts) > 1 else parts[0] if parts else EMPTY
+
+
+def _may_end_regular(part: _Part) -> bool:
+    if isinstance(part, _Either | _Sequence):
+        return any(map(_may_end_regular, part.parts[-1 * isinstance(part, _Sequence) :]))
+    return isinstance(part, Language) and part.kind != "text"
 
 
 def _either(*parts: _Part) -> _Part:

@@ -3,6 +3,7 @@
 import asyncio
 import codecs
 import contextlib
+import math
 import uuid
 from collections.abc import AsyncGenerator, Iterator
 from dataclasses import replace
@@ -51,13 +52,18 @@ class VllmHost:
     def context_length(self) -> int:
         return self.llm.model_config.max_model_len
 
-    async def call_workers(self, method: str, *arguments: Any) -> list[Any]:
+    async def call_workers(
+        self, method: str, *arguments: Any, patience: float = math.inf
+    ) -> list[Any]:
+        """Raises TimeoutError. `patience` counts the seconds that this process was running."""
         with self._own_errors():
             call = asyncio.ensure_future(self.llm.collective_rpc(method, args=arguments))
             try:
                 # vLLM never answers a call that was in flight when its engine died.
                 while not (await asyncio.wait([call], timeout=1))[0]:
                     self.check_health()
+                    if (patience := patience - 1) <= 0:
+                        raise TimeoutError
                 return list(call.result())
             finally:
                 call.cancel()
@@ -121,7 +127,7 @@ class VllmHost:
             while True:
                 await asyncio.sleep(_PING_SECONDS)
                 # The engine answers between two steps.
-                await asyncio.wait_for(self.call_workers("process_id"), stall_seconds)
+                await self.call_workers("process_id", patience=stall_seconds)
         except EngineError:
             pass
         except TimeoutError:

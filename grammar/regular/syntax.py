@@ -3,6 +3,7 @@
 import functools
 import re
 import sys
+from bisect import bisect_left
 from dataclasses import dataclass
 from typing import NoReturn, TypeAlias
 
@@ -20,6 +21,22 @@ _CLASSES = {
     "d": ((48, 57),),
     "w": _WORD,
     "s": merge([*((ord(space), ord(space)) for space in _SPACES), (0x2000, 0x200A)]),
+}
+_POSIX = {
+    "alpha": "a-zA-Z",
+    "alnum": "a-zA-Z0-9",
+    "digit": "0-9",
+    "xdigit": "0-9a-fA-F",
+    "lower": "a-z",
+    "upper": "A-Z",
+    "word": r"\w",
+    "space": r"\t-\r ",
+    "blank": r"\t ",
+    "punct": "!-/:-@[-`{-~",
+    "graph": "!-~",
+    "print": " -~",
+    "cntrl": r"\0-\x1f\x7f",
+    "ascii": r"\0-\x7f",
 }
 _LINE_ENDS = ((10, 10), (13, 13), (0x2028, 0x2029))
 _CONTROLS = {"t": 9, "n": 10, "v": 11, "f": 12, "r": 13, "0": 0}
@@ -86,7 +103,7 @@ class Cursor:
         """Take `*`, `+`, `?` or a count in braces."""
         if mark := self.take(r"[*+?]"):
             return int(mark[0] == "+"), 1 if mark[0] == "?" else None
-        if not (found := self.take(r"\{(?=,?\d) *(\d{0,20}) *(,?) *(\d{0,20}) *\}")):
+        if not (found := self.take(r"\{(?= *,? *\d) *(\d{0,20}) *(,?) *(\d{0,20}) *\}")):
             return None
         fewest = int(found[1] or 0)
         most = int(found[3]) if found[3] else None if found[2] else fewest
@@ -172,6 +189,9 @@ class _Parser(Cursor):
         while not self.take(r"\]"):
             if self.ended:
                 self.fail("this [ is never closed", start)
+            if posix := self.take(rf"\[:({'|'.join(_POSIX)}):\]"):
+                ranges += _Parser(f"[{_POSIX[posix[1]]}]")._class()
+                continue
             first = self._character()
             if _is_single(first) and (dash := self.take(r"-(?=[^\]])")):
                 last = self._character()
@@ -212,12 +232,12 @@ class _Parser(Cursor):
     def _cased(self, ranges: Ranges) -> Ranges:
         if "i" not in self._flags:
             return merge(ranges)
-        others = (
-            (other, other)
-            for code, other in _case_pairs()
-            if any(low <= code <= high for low, high in ranges)
+        pairs = _case_pairs()
+        inside = (
+            pairs[bisect_left(pairs, (low,)) : bisect_left(pairs, (high + 1,))]
+            for low, high in ranges
         )
-        return merge([*ranges, *others])
+        return merge([*ranges, *((other, other) for found in inside for _, other in found)])
 
 
 def _is_single(ranges: Ranges) -> bool:

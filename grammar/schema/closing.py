@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from goodform.grammar.regular import language as lang
 from goodform.grammar.regular.language import Language
 from goodform.grammar.regular.quoting import quoted
 from goodform.grammar.regular.search import Reader, matches
+from goodform.grammar.schema.numbers import MAX_DIGITS
 from goodform.grammar.schema.shapes import (
     NULL,
     ROOT,
@@ -26,7 +28,7 @@ from goodform.grammar.schema.shapes import (
 
 MAX_ADDED_CHARACTERS = 100_000
 
-_MAX_ADDED_DIGITS = 4
+_STRING = re.compile(r'"(?:\\.|[^"\\])*+"')
 
 
 @dataclass(frozen=True)
@@ -197,13 +199,16 @@ class _Reading:
         ):
             return
         start = comma[0]
+        whole = _STRING.match(self._text, start)
+        written = jsontext.loads(whole[0]) if whole else None
         candidates: list[tuple[Any, Language]] = []
         for item in left:
-            candidates.append((item, lang.text(jsontext.dumps(item.name))))
+            if written in (None, item.name):
+                candidates.append((item, lang.text(jsontext.dumps(item.name))))
             if item.required:
                 break
         if shape.mixed or not any(item.required for item in left):
-            unseen = lang.other_than(lang.either(*seen))
+            unseen = lang.other_than(lang.either(*() if whole else seen))
             candidates += [(o, self._quoted(lang.both(o.keys, unseen))) for o in shape.others]
         for item, keys in candidates:
             key = self._token(keys, start)
@@ -216,7 +221,13 @@ class _Reading:
 
 
 def _endings_of_multiple(shape: Number, written: str) -> Iterator[str]:
-    if not written:
-        yield from (str(n) for n in (0, shape.low, shape.high))
-    for size in range(_MAX_ADDED_DIGITS + 1):
-        yield from map("".join, itertools.product("0123456789", repeat=size))
+    """For each length, the first multiple in range that begins as written."""
+    assert shape.step
+    low, high = int(shape.low or 0), int(shape.high or 0)
+    if written in ("", "-"):
+        yield str(min(max(0, low), high) if not written else -min(high, -shape.step))
+        return
+    nearest = -high if written[0] == "-" else low
+    for size in range(MAX_DIGITS):
+        least = max(abs(int(written)) * 10**size, nearest)
+        yield str(least + -least % shape.step).removeprefix(written.lstrip("-")) if size else ""

@@ -105,7 +105,7 @@ class Conditions:
         else:
             if not self._extra_keys and closed_by_default(branch):
                 # From here on the proofs rely on there being no other keys.
-                branch = sealed(branch)
+                branch = sealed(self._document, branch)
             try:
                 ways = self._negation.ways(branch, condition.forbidden, condition.keyword)
             except InexactError:
@@ -161,7 +161,9 @@ class Conditions:
                 values = [None] if kind == "null" else [True, False]
                 return not any(scalar_fits(branch, value) for value in values)
             case "string":
-                return not string_shapes(branch, set())
+                # The mask writes only some spellings of a format, so it proves nothing here.
+                parts = ({k: v for k, v in p.items() if k != "format"} for p in branch.parts)
+                return not string_shapes(Conjunction(tuple(parts)), set())
             case "number" | "integer":
                 return not number_shapes(branch, set(), integer=kind == "integer")
             case "array":

@@ -9,7 +9,7 @@ from typing import Any
 
 from goodform.grammar.regular.pattern import pattern
 from goodform.grammar.schema.document import SchemaDocument
-from goodform.grammar.schema.keywords import DEPENDENCIES, REFERENCES, TYPES
+from goodform.grammar.schema.keywords import DEPENDENCIES, IN_PLACE, REFERENCES, TYPES, subschemas
 
 MAX_BRANCHES = 25_000
 
@@ -72,18 +72,20 @@ class Conjunction:
         declared = [*self.values("properties"), *self.values("required"), members]
         return list(dict.fromkeys(itertools.chain.from_iterable(declared)))
 
-    def conditional_names(self) -> list[str]:
-        """Keys that only `then`, `else` or a dependency asks for."""
-        demands = self.values("then") + self.values("else")
-        demands += [d for k in DEPENDENCIES for value in self.values(k) for d in value.values()]
-        lists = [
-            demand.get(keyword, ())
-            for demand in demands
-            if isinstance(demand, dict)
-            for keyword in ("properties", "required")
-        ]
-        lists += [demand for demand in demands if isinstance(demand, list)]
-        return list(itertools.chain.from_iterable(lists))
+    def conditional_names(self, document: SchemaDocument) -> list[str]:
+        """Keys that `then`, `else` or a dependency may ask for."""
+        pending = self.values("then") + self.values("else")
+        pending += [d for k in DEPENDENCIES for value in self.values(k) for d in value.values()]
+        names: list[str] = []
+        seen = set()
+        for demand in pending:
+            if isinstance(demand, list):
+                names += demand
+            elif isinstance(demand, dict) and id(demand) not in seen:
+                seen.add(id(demand))
+                names += [*demand.get("properties", ()), *demand.get("required", ())]
+                pending += [*subschemas(demand, IN_PLACE), *document.targets(demand)]
+        return names
 
     @functools.cached_property
     def required(self) -> frozenset[str]:
@@ -119,8 +121,9 @@ def branches(
         parts, todo = pending.pop()
         steps += 1 + len(parts) // 16
         if len(found) + len(pending) > MAX_BRANCHES or steps > _MAX_STEPS:
-            reason = f"its unions multiply to more than {MAX_BRANCHES:,} combinations"
-            raise document.error(parts[0] if parts else document.root, "anyOf", reason)
+            blamed = ((p, k) for k in ("anyOf", "oneOf", "allOf") for p in parts if k in p)
+            reason = f"it unfolds to too many combinations (the limit is {MAX_BRANCHES:,})"
+            raise document.error(*next(blamed, (document.root, "allOf")), reason)
         if not todo:
             found.append(Conjunction(parts))
             continue

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import graphlib
+import json
 from typing import Any
 
 from referencing import Registry, Specification
@@ -45,7 +46,12 @@ class SchemaDocument:
         self._check_patterns()
 
     def pointer(self, node: Any, keyword: str | None = None) -> str:
-        return jsontext.pointer([keyword] if keyword else [], self._pointers.get(id(node), ""))
+        steps: list[str | int] = [keyword] if keyword else []
+        while (parent := self._parents.get(id(node))) is not None:
+            children = parent.items() if isinstance(parent, dict) else enumerate(parent)
+            steps.append(next(step for step, child in children if child is node))
+            node = parent
+        return jsontext.pointer(reversed(steps))
 
     def targets(self, node: dict[str, Any]) -> list[Any]:
         """The schemas that this node's references name."""
@@ -61,14 +67,14 @@ class SchemaDocument:
         ]
 
     @functools.cached_property
-    def _pointers(self) -> dict[int, str]:
-        pointers = {id(self.root): ""}
-        for level in jsontext.levels(self.root):
-            for node in level:
-                for step, child in node.items() if isinstance(node, dict) else enumerate(node):
-                    if isinstance(child, dict | list):
-                        pointers[id(child)] = jsontext.pointer([step], pointers[id(node)])
-        return pointers
+    def _parents(self) -> dict[int, Any]:
+        return {
+            id(child): node
+            for level in jsontext.levels(self.root)
+            for node in level
+            for child in (node.values() if isinstance(node, dict) else node)
+            if isinstance(child, dict | list)
+        }
 
     def _visit(self) -> list[dict[str, Any]]:
         # The drafts differ in how they name a subschema, so without `$schema` each gets a try.
@@ -88,6 +94,10 @@ class SchemaDocument:
         root = Registry().with_resource("", resource).resolver()
         with contextlib.suppress(*_LOOKUP_ERRORS):
             root = Registry().resolver_with_root(resource)
+            if any("$anchor" in node or "$id" in node for node in self._objects[1:]):
+                # Otherwise each look-up would search the whole schema again.
+                base = resource.id() or ""
+                root = Registry().with_resource(base, resource).crawl().resolver(base)
         seen: dict[int, dict[str, Any]] = {}
         pending: list[tuple[Any, Any]] = [(self.root, root)]
         enum_values = 0
@@ -117,7 +127,9 @@ class SchemaDocument:
     def _check_keywords(self, node: dict[str, Any]) -> None:
         for keyword, value in node.items():
             if reason := fault(keyword, value):
-                raise self.error(node, keyword, f"{reason}, not {jsontext.dumps(value)[:60]}")
+                raise self.error(node, keyword, f"{reason}, not {json.dumps(value)[:60]}")
+        if "prefixItems" in node and isinstance(node.get("items"), list):
+            raise self.error(node, "items", "it can't be a list beside prefixItems")
 
     def _look_up(self, node: dict[str, Any], keyword: str, resolver: Any, root: Any) -> Any:
         reference = node[keyword]
@@ -182,9 +194,11 @@ class SchemaDocument:
 def _own_copy(schema: Any) -> Any:
     too_deep = ConstraintError(f"the schema is nested more than {MAX_DEPTH} levels deep")
     try:
-        if len(text := jsontext.dumps(schema)) > MAX_CHARACTERS:
+        if len(text := json.dumps(schema, ensure_ascii=False)) > MAX_CHARACTERS:
             raise ConstraintError(f"the schema has over {MAX_CHARACTERS:,} characters")
-        copy = jsontext.loads(text)
+        text.encode()
+        # pydantic writes a default of infinity, which does no harm in an annotation.
+        copy = json.loads(text, object_pairs_hook=jsontext.unique_keys)
     except RecursionError:
         raise too_deep from None
     except (TypeError, ValueError) as cause:

@@ -13,8 +13,10 @@ _CLOCK = r"(?:[01]\d|2[0-3]):[0-5]\d"
 _TIME = rf"{_CLOCK}:[0-5]\d(?:\.\d{{1,12}})?(?:Z|[+-]{_CLOCK})"
 
 _N = r"\d{1,12}"
-_SPAN = f"T(?:{_N}H(?:{_N}M)?(?:{_N}S)?|{_N}M(?:{_N}S)?|{_N}S)"
-_DURATION = f"P(?:(?:{_N}Y(?:{_N}M)?(?:{_N}D)?|{_N}M(?:{_N}D)?|{_N}D)(?:{_SPAN})?|{_SPAN}|{_N}W)"
+_SECONDS = rf"{_N}(?:\.{_N})?S"
+_SPAN = f"T(?:{_N}H(?:{_N}M)?(?:{_SECONDS})?|{_N}M(?:{_SECONDS})?|{_SECONDS})"
+# With a sign and a fraction of a second, as pydantic writes a timedelta.
+_DURATION = f"-?P(?:(?:{_N}Y(?:{_N}M)?(?:{_N}D)?|{_N}M(?:{_N}D)?|{_N}D)(?:{_SPAN})?|{_SPAN}|{_N}W)"
 
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _IPV4 = rf"(?:{_OCTET}\.){{3}}{_OCTET}"

@@ -3,8 +3,11 @@
 One table serves every draft, since real schemas mix them. Annotations are not checked.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
+
+from goodform import jsontext
 
 TYPES = ("string", "number", "integer", "boolean", "null", "array", "object")
 REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
@@ -43,7 +46,14 @@ def _is_schema(value: Any) -> bool:
 
 
 def _is_number(value: Any) -> bool:
-    return type(value) in (int, float)
+    return type(value) is int or (type(value) is float and math.isfinite(value))
+
+
+def _is_json(value: Any) -> bool:
+    try:
+        return bool(jsontext.dumps(value))
+    except ValueError:
+        return False
 
 
 def _is_count(value: Any) -> bool:
@@ -84,7 +94,8 @@ _EXPECTED: dict[str, tuple[Callable[[Any], bool], str]] = {
             "an object whose values are schemas or lists of keys",
         ),
         (("required",), _are_names, "a list of keys"),
-        (("enum",), _is_a(list), "a list"),
+        (("enum",), lambda v: isinstance(v, list) and _is_json(v), "a list of JSON values"),
+        (("const",), _is_json, "a JSON value"),
         (
             ("type",),
             lambda v: v in TYPES or _list_of(TYPES.__contains__, 1)(v),
@@ -92,7 +103,11 @@ _EXPECTED: dict[str, tuple[Callable[[Any], bool], str]] = {
         ),
         ((*_COUNTS, "minContains", "maxContains"), _is_count, "a whole number, 0 or more"),
         (("minimum", "maximum"), _is_number, "a number"),
-        (("exclusiveMinimum", "exclusiveMaximum"), _is_a(int, float), "a number"),
+        (
+            ("exclusiveMinimum", "exclusiveMaximum"),
+            lambda v: isinstance(v, bool) or _is_number(v),
+            "a number",
+        ),
         (("multipleOf",), lambda v: _is_number(v) and v > 0, "a number above 0"),
         (("uniqueItems", "nullable"), _is_a(bool), "true or false"),
         (("pattern", "format", *REFERENCES), _is_a(str), "a string"),

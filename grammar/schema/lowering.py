@@ -9,7 +9,7 @@ from goodform.errors import ConstraintError
 from goodform.grammar.regular import language as lang
 from goodform.grammar.regular.language import Language
 from goodform.grammar.schema.conditions import Conditions
-from goodform.grammar.schema.conjunction import Conjunction, Own, branches, identity
+from goodform.grammar.schema.conjunction import Conjunction, branches, identity
 from goodform.grammar.schema.document import MAX_SUBSCHEMAS, SchemaDocument
 from goodform.grammar.schema.numbers import BOUNDS, number_shapes
 from goodform.grammar.schema.objects import ObjectLowering, unevaluated
@@ -18,6 +18,7 @@ from goodform.grammar.schema.shapes import (
     ROOT,
     Array,
     Exactly,
+    Number,
     Shape,
     Shapes,
     living_rules,
@@ -30,6 +31,7 @@ MAX_MASKED_ITEMS = 100_000
 MAX_DISTINCT_VALUES = 64
 
 _MAX_RULES = 2 * MAX_SUBSCHEMAS
+_WRAPPING = {"title", "description", "default", "anyOf", "allOf", "$ref"}
 _CAN_CONFLICT = {
     "string": ("minLength", "pattern", "format", "maxLength"),
     "number": ("multipleOf", *BOUNDS),
@@ -77,6 +79,8 @@ class _Lowering:
             document, self._deferred, extra_keys, self._rule, self._strings
         )
         self._conflicts: dict[int, tuple[Any, str]] = {}
+        self._enums: dict[tuple[int, ...], tuple[Conjunction, list[Shape]]] = {}
+        self._users_own = set(map(id, document.nodes))
         self._current = ROOT
 
     def run(self) -> Lowered:
@@ -87,6 +91,7 @@ class _Lowering:
             self._current = rule
             shapes[rule] = [shape for b in self._settled(schemas) for shape in self._shapes(b)]
         for rule, alternatives in shapes.items():
+            alternatives = self._with_one_sign(alternatives)
             shapes[rule] = [kept for s in alternatives for kept in self._with_distinct(s, shapes)]
         alive = without_dead_ends(shapes)
         if not alive:
@@ -113,7 +118,7 @@ class _Lowering:
     def _settled(self, schemas: list[Any]) -> list[Conjunction]:
         settled = []
         for branch in branches(self._document, schemas):
-            if not (variants := self._conditions.settle(branch)):
+            if (variants := self._conditions.settle(branch)) != [branch]:
                 self._blame(branch, "not", "oneOf", "if", "type")
             settled += variants
         return settled
@@ -132,10 +137,18 @@ class _Lowering:
             self._blame(branch, "type")
         if (literals := branch.literals()) is not None:
             self._blame(branch, "enum", "const")
-            return [shape for value in literals for shape in self._literal(branch, value)]
+            return self._literals(branch, literals)
         for kind in types:
             self._blame(branch, *_CAN_CONFLICT.get(kind, ()))
         return [shape for kind in types for shape in self._of_kind(branch, kind)]
+
+    def _literals(self, branch: Conjunction, values: list[Any]) -> list[Shape]:
+        """Many fields may share one long enum, with only annotations of their own."""
+        key = tuple(id(part) for part in branch.parts if part.keys() - _WRAPPING)
+        if key not in self._enums:
+            shapes = [shape for value in values for shape in self._literal(branch, value)]
+            self._enums[key] = branch, shapes
+        return self._enums[key][1]
 
     def _of_kind(self, branch: Conjunction, kind: str) -> Sequence[Shape]:
         match kind:
@@ -194,6 +207,15 @@ class _Lowering:
         unique = any(branch.values("uniqueItems")) and most not in (0, 1)
         return [Array(tuple(prefix), rest, fewest, most, () if unique else None)]
 
+    def _with_one_sign(self, shapes: list[Shape]) -> list[Shape]:
+        """The sign of a multiple is a token of its own, which any other negative would swallow."""
+        negative = [s for s in shapes if _may_be_negative(s)]
+        stepped = [s for s in negative if isinstance(s, Number) and s.step]
+        if len(stepped) in (0, len(negative)):
+            return shapes
+        self._deferred.add("multipleOf")
+        return [replace(s, step=None) if isinstance(s, Number) else s for s in shapes]
+
     def _with_distinct(self, shape: Shape, shapes: Shapes) -> list[Shape]:
         """Settles `uniqueItems`, which can be done only once the items' shapes are known."""
         if not isinstance(shape, Array) or shape.distinct is None or shape.rest is None:
@@ -210,7 +232,7 @@ class _Lowering:
         """Note the keyword to name, should the current rule turn out to allow no value."""
         for keyword in keywords if self._current not in self._conflicts else ():
             for part in branch.parts:
-                if keyword in part and not any(isinstance(key, Own) for key in part):
+                if keyword in part and id(part) in self._users_own:
                     self._conflicts.setdefault(self._current, (part, keyword))
 
     def _why_unsatisfiable(self, shapes: Shapes) -> ConstraintError:
@@ -226,6 +248,12 @@ class _Lowering:
             if rule in self._conflicts:
                 return self._document.error(*self._conflicts[rule], "no value can satisfy it")
         return ConstraintError("no value can satisfy the schema")
+
+
+def _may_be_negative(shape: Shape) -> bool:
+    if isinstance(shape, Number):
+        return shape.low is None or shape.low < 0
+    return isinstance(shape, Exactly) and shape.text.startswith("-")
 
 
 def _spelt_out(value: list[Any] | dict[str, Any]) -> dict[str, Any]:

@@ -77,7 +77,7 @@ class Negation:
         for index in range(length + 1):
             own = branch.item_schemas(index)
             if theirs := _beyond(own, other.item_schemas(index)):
-                if theirs == [False]:
+                if any(schema is False for schema in theirs):
                     yield {"minItems": index + 1}
                 elif index == length and branch.counts("Items")[1] not in range(length + 2):
                     raise InexactError
@@ -129,4 +129,9 @@ def _require_shared(branch: Conjunction, other: Conjunction, keyword: str) -> No
 
 def _beyond(own: list[Any], theirs: list[Any]) -> list[Any]:
     """Those of their schemas that ask for something more."""
-    return [schema for schema in theirs if schema not in (True, {}) and schema not in own]
+    known = set(map(identity, [True, {}, *filter(_is_the_users, own)]))
+    return [s for s in theirs if not _is_the_users(s) or identity(s) not in known]
+
+
+def _is_the_users(schema: Any) -> bool:
+    return isinstance(schema, bool) or Own.NOT not in schema

@@ -119,7 +119,13 @@ def _multiples(limits: list[Bound], step: int, deferred: set[str]) -> list[Numbe
     low, high = _whole_range(limits)
     cap = 10**_FLOAT_DIGITS
     first, last = -(-int(min(max(low, -cap), cap)) // step), int(max(min(high, cap), -cap)) // step
-    if low >= cap or high <= -cap or (step > _MAX_STEP and last - first >= _MAX_LISTED):
+    is_beyond_cap = first > last and low <= high and max(-low, high) > cap
+    if (
+        is_beyond_cap
+        or low >= cap
+        or high <= -cap
+        or (step > _MAX_STEP and last - first >= _MAX_LISTED)
+    ):
         deferred.add("multipleOf")
         return _integers(limits, deferred)
     if last - first < _MAX_LISTED:

@@ -35,8 +35,8 @@ def is_closed(branch: Conjunction) -> bool:
     )
 
 
-def sealed(branch: Conjunction) -> Conjunction:
-    names = dict.fromkeys(branch.property_names() + branch.conditional_names(), True)
+def sealed(document: SchemaDocument, branch: Conjunction) -> Conjunction:
+    names = dict.fromkeys(branch.property_names() + branch.conditional_names(document), True)
     return Conjunction((*branch.parts, {"properties": names, "additionalProperties": False}))
 
 
@@ -86,7 +86,7 @@ class ObjectLowering:
             listed = []
         names = branch.property_names()
         if not self.deferred.isdisjoint(("if", *DEPENDENCIES)):
-            names += branch.conditional_names()
+            names += branch.conditional_names(self.document)
         names = list(dict.fromkeys(names + listed))
         properties = []
         for name in names:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from typing import Any
+from urllib.parse import quote
 
 import jsonschema
 from jsonschema.exceptions import ValidationError, best_match
@@ -20,7 +21,7 @@ from goodform.grammar.regular.syntax import parse
 from goodform.grammar.schema.conjunction import declared_for, identity, items_of
 from goodform.grammar.schema.document import SchemaDocument
 from goodform.grammar.schema.formats import format_pattern
-from goodform.grammar.schema.keywords import REFERENCES
+from goodform.grammar.schema.keywords import DEPENDENCIES, REFERENCES
 
 MAX_SECONDS = 5.0
 
@@ -28,7 +29,6 @@ _MAX_ERRORS = 5
 _STOCK = jsonschema.Draft7Validator.VALIDATORS | jsonschema.Draft202012Validator.VALIDATORS
 # jsonschema knows these better than a pattern does. For the rest it is lax, or needs slow imports.
 _STOCK_FORMATS = ("date", "date-time", "time", "duration", "ipv4", "ipv6", "json-pointer")
-_QUOTED_ADDRESS = r'^"(?:[^"\\]|\\.)*"@[\w.-]+$|^[\w.+-]+@\[[\w:.]+\]$'
 
 _deadline: contextvars.ContextVar[float] = contextvars.ContextVar("deadline")
 
@@ -70,8 +70,15 @@ class Validator:
                 twin.clear()
             for keyword in ("$schema", "$id", *REFERENCES):
                 twin.pop(keyword, None)
+            if isinstance(twin.get("items"), list):
+                twin["prefixItems"] = twin.pop("items")
+                if "additionalItems" in twin:
+                    twin["items"] = twin.pop("additionalItems")
             for target in self._document.targets(node):
-                targets[name := f"urn:{id(target)}"] = twins.get(id(target), target)
+                # Errors quote it, so it shows where the target stands.
+                place = self._document.pointer(target) if isinstance(target, dict) else target
+                name = f"schema:{quote(str(place))}"
+                targets[name] = twins.get(id(target), target)
                 if "$ref" in twin:
                     twin["allOf"] = [*twin.get("allOf", ()), {"$ref": twin["$ref"]}]
                 twin["$ref"] = name
@@ -88,8 +95,6 @@ def has_format(name: str, value: str) -> bool:
     if name in _STOCK_FORMATS:
         stock = jsonschema.Draft202012Validator.FORMAT_CHECKER
         return not value.endswith("\n") and bool(stock.conforms(value, name))
-    if name == "email" and pattern(_QUOTED_ADDRESS).matches(value):
-        return True
     known = format_pattern(name)
     return known is None or known.matches(value)
 
@@ -176,9 +181,8 @@ def _multiple_of(validator: Any, step: float, value: Any, _: Any) -> _Faults:
 def _items(validator: Any, _: Any, value: Any, schema: Any) -> _Faults:
     prefix, rest = items_of(schema)
     for index, item in enumerate(value if isinstance(value, list) else ()):
-        if index >= len(prefix) or isinstance(schema["items"], list):
-            own = prefix[index] if index < len(prefix) else rest
-            yield from _member_faults(validator, item, own, index)
+        if index >= len(prefix):
+            yield from _member_faults(validator, item, rest, index)
 
 
 def _unique_items(_: Any, unique: bool, value: Any, __: Any) -> _Faults:
@@ -216,7 +220,9 @@ def _evaluated_keys(validator: Any, value: dict[str, Any], schema: Any) -> set[s
     if "additionalProperties" in schema or "unevaluatedProperties" in schema:
         return set(value)
     applied = [s for keyword in ("allOf", "anyOf", "oneOf") for s in schema.get(keyword, ())]
-    applied += [s for key, s in schema.get("dependentSchemas", {}).items() if key in value]
+    for keyword in DEPENDENCIES:
+        demands = schema.get(keyword, {}).items()
+        applied += [s for key, s in demands if key in value and not isinstance(s, list)]
     if "$ref" in schema:
         applied.append(validator._registry.contents(schema["$ref"]))
     if "if" in schema:

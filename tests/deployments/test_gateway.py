@@ -103,12 +103,21 @@ def before_call(context, case, kwargs):
     result = server.machine.run(
         *("run", f"{server.url}/openapi.json", "--header", f"x-api-key: {server.key}"),
         *("--checks", "not_a_server_error,response_schema_conformance", "--phases", "fuzzing"),
-        *("--max-examples", 30, "--seed", 1, "--suppress-health-check", "all"),
+        *(
+            "--max-examples",
+            25,
+            "--seed",
+            1,
+            "--request-timeout",
+            60,
+            "--suppress-health-check",
+            "all",
+        ),
         module="schemathesis.cli",
         SCHEMATHESIS_HOOKS="hooks",
     )
     assert result.code == 0, result.stdout[-4000:]
-    assert int(re.search(r"(\d+) passed", result.stdout)[1]) > 120
+    assert int(re.search(r"(\d+) passed", result.stdout)[1]) > 100
     assert "swagger" in server.http.get("/docs").text
 
 

@@ -24,6 +24,16 @@ async def test_the_hottest_entries_are_those_most_used_for_this_vocabulary():
     assert list(await store.hottest("v:", 9, 5000)) == ["v:b"]
 
 
+async def test_warming_does_not_change_what_is_evicted():
+    store = GrammarStore(max_bytes=16_000)
+    for key in "abc":
+        await store.settle(key, GRAMMAR)
+    await store.touch("a")
+    await store.hottest("", 3, 99_999)
+    await store.settle("d", GRAMMAR)
+    assert [await store.touch(key) for key in "ab"] == [True, False]
+
+
 async def test_the_store_is_bounded_in_bytes():
     store = GrammarStore(max_bytes=12_000)
     for key in "abc":

@@ -34,6 +34,8 @@ REST = ', "lines": [], "total": null}'
         (STRING | {"format": "date"}, '"2023-02-2', '0"', [""]),
         (STRING | {"pattern": "^[a-z]+@x$", "minLength": 6}, '"ab', 'aa@x"', [""]),
         ({"type": "integer", "multipleOf": 7, "minimum": 100}, "1", "05", [""]),
+        ({"type": "integer", "multipleOf": 7, "minimum": 10**6}, "10", "00006", [""]),
+        ({"type": "integer", "multipleOf": 7, "maximum": -20}, "-", "21", [""]),
         ({"enum": ["north", "northeast"]}, '"northe', 'ast"', [""]),
         ({"items": {"enum": [1, 2]}, "uniqueItems": True}, "[1, ", "2]", ["", "/1"]),
     ],

@@ -69,6 +69,16 @@ CASES = {
         ["<think>a </b>\n</think>{}"],
         ["{}", "<think></think></think>{}"],
     ),
+    "JSON or free text inside a tag": (
+        formatted(
+            "tag",
+            begin="<t>",
+            end="</t>",
+            content={"type": "or", "elements": [json_of(record()), {"type": "any_text"}]},
+        ),
+        ["<t>hi</t>", "<t>{}</t>"],
+        ["<t>hi"],
+    ),
     "at least one tag": (
         formatted("triggered_tags", triggers=["<"], tags=TAGS, at_least_one=True),
         ["<a>1</a> and <b>1>"],
@@ -142,6 +152,8 @@ def test_what_is_deferred_is_validated(compiler, constraint, deferred, good, bad
         (Gbnf('root ::= "a" root'), "no text can satisfy"),
         (Lark('start: "a"\nother: nothing ]'), r"\(line 2, column \d+\)"),
         (Lark("start: /(a/"), r"unclosed group \(line 1, column 8\)"),
+        (Lark('start: "<[" /<\\[/ <[5]>'), r"single tokens .*\(line 1, column 19\)"),
+        (formatted("regex", pattern="(?=ab)ac"), "no text can satisfy"),
         (StructuralTag("{"), "not JSON"),
         (formatted("token", token=1), "'type' at /format/type: 'token' is not supported"),
         (formatted("any_text", max_tokens=3), "'max_tokens' at /format/max_tokens"),

@@ -213,6 +213,31 @@ EXACT = {
         [[[], [[]]]],
         [[1]],
     ),
+    "0 is not false": (
+        {
+            "oneOf": [
+                record(a={"enum": [0, 1]}) | {"required": []},
+                {"properties": {"a": {"enum": [False, True]}}},
+            ]
+        },
+        [{"a": 0}, {"a": True}],
+        [{}],
+    ),
+    "POSIX classes": (STRING | {"pattern": "^[[:alpha:]_]+$"}, ["a_B"], ["a]"]),
+    "pydantic's durations and defaults": (
+        STRING | {"format": "duration", "default": float("inf")},
+        ["PT1.5S", "-P1D"],
+        ["P"],
+    ),
+    "dependencies that evaluate": (
+        {
+            "properties": {"a": {}},
+            "dependencies": {"a": {"properties": {"b": {}}}},
+            "unevaluatedProperties": False,
+        },
+        [{"a": 1, "b": 1}],
+        [{"b": 1}],
+    ),
     "recursion": (TREE, [{"kids": [{"kids": [{}]}, {}]}], [{"kids": [1]}]),
 }
 
@@ -239,6 +264,20 @@ def test_the_mask_alone_enforces(compiler, schema, good, bad):
         ("uniqueItems", {"type": "array", "items": INTEGER, "uniqueItems": True}, [1, 2], [1, 1]),
         ("pattern", STRING | {"pattern": "^(.)\\1$"}, "aa", "ab"),
         ("pattern", STRING | {"pattern": "(?<!a)b\\b"}, "cb", "ab"),
+        ("multipleOf", {"anyOf": [INTEGER | {"multipleOf": 5}, {"const": -1}]}, -15, -2),
+        ("multipleOf", INTEGER | {"multipleOf": 10**16, "minimum": 1}, 10**16, 1),
+        (
+            "not",
+            STRING | {"pattern": "^2020-01-01t00:00:00z?$", "not": {"format": "date-time"}},
+            "2020-01-01t00:00:00",
+            "2020-01-01t00:00:00z",
+        ),
+        (
+            "unevaluatedItems",
+            {"anyOf": [{"items": [INTEGER]}], "unevaluatedItems": False},
+            [1],
+            [1, 2],
+        ),
         ("format", STRING | {"format": "regex"}, "a+", "(a"),
         ("contains", {"type": "array", "items": INTEGER, "contains": {"const": 2}}, [1, 2], [1]),
         ("propertyNames", {"type": "object", "propertyNames": text(1)}, {"a": 1}, {"ab": 1}),
@@ -304,6 +343,24 @@ def test_simple_schemas_go_to_xgrammar_and_the_rest_to_llguidance(compiler):
     assert backends == ["xgrammar", "llguidance"]
 
 
+def test_keys_that_a_deferred_condition_asks_for_can_be_written(compiler):
+    flags = {f"f{n}": {"type": "boolean"} for n in range(9)}
+    schema = {
+        "properties": flags,
+        "required": list(flags),
+        "allOf": [
+            {"if": {"properties": {flag: {"const": True}}}, "then": {"$ref": f"#/$defs/{flag}"}}
+            for flag in flags
+        ],
+        "$defs": {flag: {"required": [f"why {flag}"]} for flag in flags},
+    }
+    grammar = compiler.compile(JsonSchema(schema))
+    answer = dict.fromkeys(flags, False) | {"f8": True}
+    assert grammar.deferred == ("if",)
+    assert grammar.accepts(written(answer | {"why f8": ""}))
+    assert grammar.errors(written(answer))
+
+
 def test_extra_keys(compiler):
     schema = {"type": "object", "properties": {"a": INTEGER}}
     assert not compiler.compile(JsonSchema(schema)).accepts('{"a": 1, "b": 2}')
@@ -362,6 +419,9 @@ def test_a_pydantic_model(compiler):
         (record(a=text(2) | {"pattern": "^abc"}), "pattern", "/properties/a/pattern"),
         (record(a=STRING | {"not": STRING}), "not", "/properties/a/not"),
         (INTEGER | {"multipleOf": 7, "minimum": 1, "maximum": 6}, "multipleOf", "/multipleOf"),
+        ({"prefixItems": [STRING], "items": [{}]}, "items", "/items"),
+        ({"minimum": float("nan")}, "minimum", "/minimum"),
+        (record(a=STRING) | {"not": {"maxProperties": 1}}, "not", "/not"),
         (record(a={"enum": []}), "enum", "/properties/a/enum"),
         (record(a={"$ref": "#"}), "required", "/required"),
     ],
