@@ -1,0 +1,56 @@
+"""goodform export"""
+
+from typing import Annotated
+
+import typer
+
+from goodform.cli.console import printable, say
+
+
+def export(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run folder, local or s3://.")],
+    output: Annotated[
+        str,
+        typer.Option(
+            metavar="PATH",
+            help="A .jsonl, .csv, .xlsx or .parquet file, or a folder for shards; local or s3://.",
+        ),
+    ],
+    format_name: Annotated[
+        str | None,
+        typer.Option("--format", help="For a folder: parquet (the default), jsonl, csv or xlsx."),
+    ] = None,
+    shard_rows: Annotated[
+        int | None,
+        typer.Option(min=1, help="For a folder: the most rows in a file, by default 1,000,000."),
+    ] = None,
+    explode: Annotated[
+        str | None,
+        typer.Option(metavar="POINTER", help="Write this list instead, one row an item: /items."),
+    ] = None,
+    include_unreviewed: Annotated[
+        bool, typer.Option("--include-unreviewed", help="Also write records that await review.")
+    ] = False,
+    include_failed: Annotated[
+        bool, typer.Option("--include-failed", help="Also write records that failed.")
+    ] = False,
+    as_text: Annotated[
+        list[str] | None,
+        typer.Option(metavar="POINTER", help="Write this field as text. May be repeated."),
+    ] = None,
+) -> None:
+    """Write a run's records as JSON Lines, CSV, xlsx or Parquet."""
+    from goodform.pipelines.export.job import Request, export_run
+
+    request = Request(
+        run,
+        output,
+        format_name,
+        shard_rows,
+        explode,
+        include_unreviewed,
+        include_failed,
+        as_text or (),
+    )
+    outcome = export_run(request, say)
+    print(printable(outcome.describe()))

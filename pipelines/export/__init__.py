@@ -1,0 +1,1 @@
+"""A run's records as a table: JSON Lines, CSV, xlsx or Parquet."""

@@ -1,0 +1,94 @@
+"""Where an export goes: one file, or a folder of shards."""
+
+import contextlib
+import importlib
+import itertools
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from goodform.errors import InputError, StorageError
+from goodform.pipelines.export.table import Columns, Notes, Row, Writer
+from goodform.pipelines.storage import place_at
+from goodform.pipelines.storage.local import LocalPlace
+from goodform.pipelines.storage.place import Place
+
+FORMATS = ("parquet", "jsonl", "csv", "xlsx")
+# Readers of Parquet folders skip a name that begins with an underscore.
+RECEIPT = "_goodform_export.json"
+
+_SHARD_ROWS = 1_000_000
+# Not a bare `part-00000`, which other programs write too.
+_SHARD = re.compile(rf"goodform-part-[0-9]{{5,}}\.({'|'.join(FORMATS)})")
+
+
+@dataclass(frozen=True)
+class Destination:
+    place: Place
+    format: str
+    shard_rows: int | None
+    """None for one file."""
+
+    def write(self, columns: Columns, rows: Iterator[Row], notes: Notes) -> int:
+        """Returns the number of files."""
+        # Each format loads only its own library.
+        writer: Writer = importlib.import_module(f"{__package__}.{self.format}_file").write
+        if self.shard_rows is None:
+            with self.place.writing() as file:
+                writer(file, columns, rows, notes)
+            return 1
+
+        names: list[str] = []
+        try:
+            for shard in _shards(rows, self.shard_rows):
+                name = f"goodform-part-{len(names):05}.{self.format}"
+                with (self.place / name).writing() as file:
+                    writer(file, columns, shard, notes)
+                    # Late, so that most failures leave the earlier export as it was.
+                    if not names:
+                        self._clear()
+                    names.append(name)
+            (self.place / RECEIPT).write(json.dumps({"files": names}, indent=2).encode() + b"\n")
+        except BaseException:
+            # Some of the shards would pass for all of them.
+            with contextlib.suppress(StorageError):
+                if names:
+                    self._clear()
+            raise
+        return len(names)
+
+    def _clear(self) -> None:
+        shards = [entry.name for entry in self.place.entries() if _SHARD.fullmatch(entry.name)]
+        for name in (RECEIPT, *shards):
+            (self.place / name).delete()
+
+
+def choose_destination(
+    output: str, format_name: str | None, shard_rows: int | None, patience: float
+) -> Destination:
+    place = place_at(output, patience)
+    if format_name is not None and format_name not in FORMATS:
+        raise InputError(f"--format is one of {', '.join(FORMATS)}, not '{format_name}'")
+    if shard_rows is not None and shard_rows < 1:
+        raise InputError("--shard-rows must be at least 1")
+    ending = next((name for name in FORMATS if output.lower().endswith(f".{name}")), None)
+    if ending is None:
+        if place.entry():
+            endings = ", ".join(f".{name}" for name in FORMATS)
+            raise InputError(f"{place} is a file; name a folder, or a file ending in {endings}")
+        return Destination(place, format_name or FORMATS[0], shard_rows or _SHARD_ROWS)
+    if format_name not in (None, ending):
+        raise InputError(f"--format {format_name} contradicts the ending of {output}")
+    if shard_rows is not None:
+        raise InputError(f"--shard-rows needs a folder, and {output} names one file")
+    if isinstance(place, LocalPlace) and place.path.is_dir():
+        raise InputError(f"{output} is a folder; end it with / to write shards into it")
+    return Destination(place, ending, None)
+
+
+def _shards(rows: Iterator[Row], size: int) -> Iterator[Iterator[Row]]:
+    """At least one, so that an empty export has its columns."""
+    yield itertools.islice(rows, size)
+    for first in rows:
+        yield itertools.chain([first], itertools.islice(rows, size - 1))

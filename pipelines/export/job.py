@@ -1,0 +1,122 @@
+"""Exports a run: checks the request, holds back what isn't ready, and counts."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from goodform.errors import InputError, one_line
+from goodform.pipelines.export.destination import Destination, choose_destination
+from goodform.pipelines.export.shapes import shape_of
+from goodform.pipelines.export.table import PREFIX, Notes, Row, Table, plan_table
+from goodform.pipelines.run_folder import Json, RunFolder
+from goodform.pipelines.storage import place_at
+from goodform.pipelines.storage.local import LocalPlace
+
+_PATIENCE_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Request:
+    run: str
+    output: str
+    format: str | None = None
+    shard_rows: int | None = None
+    explode: str | None = None
+    include_unreviewed: bool = False
+    include_failed: bool = False
+    as_text: Sequence[str] = ()
+
+
+@dataclass
+class Outcome:
+    destination: Destination
+    files: int = 0
+    rows: int = 0
+    records: int = 0
+    """Those that gave at least one row."""
+    without_items: int = 0
+    held_back: Counter[str] = field(default_factory=Counter)
+
+    def describe(self) -> str:
+        target = str(self.destination.place)
+        if self.destination.shard_rows:
+            target = f"{_count(self.files, f'{self.destination.format} file')} in {target}"
+        return (
+            f"Wrote {_count(self.rows, 'row')} from {_count(self.records, 'record')} to {target}. "
+            f"Held back: {self.held_back['review']:,} awaiting review, "
+            f"{self.held_back['failed']:,} failed."
+        )
+
+
+def export_run(request: Request, say: Callable[[str], None]) -> Outcome:
+    destination = choose_destination(
+        request.output, request.format, request.shard_rows, _PATIENCE_SECONDS
+    )
+    run = RunFolder(place_at(request.run, _PATIENCE_SECONDS))
+    manifest, schema = _open(run)
+    _refuse_among_records(run, destination)
+    table = plan_table(shape_of(schema, request.as_text), request.explode)
+    if (state := manifest.get("state")) != "done":
+        say(f"Warning: the run's state is '{state}', not 'done', so records may be missing.")
+    if table.prefix != PREFIX:
+        say(f"A field has the name of one of goodform's columns, which now begin {table.prefix}")
+
+    outcome, notes = Outcome(destination), Notes()
+    outcome.files = destination.write(table.columns, _rows(run, table, request, outcome), notes)
+    for note, count in notes.items():
+        say(f"Note: {note} ({_count(count, 'time')}).")
+    if outcome.without_items:
+        say(f"{_count(outcome.without_items, 'record')} had no items, and so gave no row.")
+    for status, flag in (("review", "--include-unreviewed"), ("failed", "--include-failed")):
+        if count := outcome.held_back[status]:
+            say(f"Add {flag} for the {_count(count, 'record')} with the status '{status}'.")
+    return outcome
+
+
+def _open(run: RunFolder) -> tuple[Json, Any]:
+    if run.place.entry() or (manifest := run.manifest()) is None:
+        raise InputError(f"{run} is not a run folder: it has no manifest.json")
+    if manifest.get("kind") == "openai-batch":
+        results = run.place / "output.jsonl"
+        raise InputError(f"{run} is an openai-batch run, whose results are already in {results}")
+    if (schema := run.read_json("schema.json")) is None:
+        raise InputError(f"{run} has no schema.json")
+    return manifest, schema
+
+
+def _refuse_among_records(run: RunFolder, destination: Destination) -> None:
+    records = run.place / "records"
+    real = records.path.resolve() if isinstance(records, LocalPlace) else records
+    if f"{destination.place}/".startswith(f"{real}/"):
+        raise InputError(f"--output can't be inside {records}, which holds the run's own records")
+
+
+def _rows(run: RunFolder, table: Table, request: Request, outcome: Outcome) -> Iterator[Row]:
+    wanted = {"ok": True, "review": request.include_unreviewed, "failed": request.include_failed}
+    for record in _records(run):
+        if not wanted[record["status"]]:
+            outcome.held_back[record["status"]] += 1
+            continue
+        before = outcome.rows
+        for row in table.rows(record):
+            outcome.rows += 1
+            yield row
+        outcome.records += outcome.rows > before
+        outcome.without_items += outcome.rows == before
+
+
+def _records(run: RunFolder) -> Iterator[Json]:
+    try:
+        for record in run.records():
+            if not isinstance(record, dict) or not {"id", "source"} <= record.keys():
+                raise ValueError("a line is not a record")
+            if record.get("status") not in ("ok", "review", "failed"):
+                raise ValueError(f"{record['source']} has no known status")
+            yield record
+    except ValueError as cause:
+        raise InputError(f"{run.place / 'records'} is damaged: {one_line(cause)}") from None
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

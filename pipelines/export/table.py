@@ -1,0 +1,147 @@
+"""Lays records out as rows: one for each record, or one for each item of a list."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+from goodform import jsontext
+from goodform.errors import InputError
+from goodform.pipelines.export.shapes import Kind, Shape
+from goodform.pipelines.run_folder import Json
+
+PREFIX = "goodform_"
+
+_TEXT, _JSON = Shape(Kind.TEXT), Shape(Kind.JSON)
+_POINTERS = Shape(Kind.LIST, members={"*": _TEXT})
+
+
+@dataclass(frozen=True)
+class Row:
+    source: str
+    values: Json
+    """Plain JSON values, by column."""
+
+
+Columns = dict[str, Shape]
+Notes = Counter[str]
+"""What a format had to write in another way, and for how many values."""
+Writer = Callable[[BinaryIO, Columns, Iterable[Row], Notes], None]
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Columns
+    prefix: str
+    subject: Shape
+    """What one row holds."""
+    path: tuple[str | None, ...]
+    """From a record's data to the subject. None stands for each item of a list."""
+
+    def rows(self, record: Json) -> Iterator[Row]:
+        flagged = [at for at, audit in (record.get("fields") or {}).items() if audit.get("flagged")]
+        error = record.get("error") or {}
+        for at, indexes, value in _descend(record.get("data"), self.path, "", ()):
+            own = {
+                "id": record["id"],
+                "source": record["source"],
+                "status": record["status"],
+                **dict(zip(_index_names(len(indexes)), indexes, strict=True)),
+                "flagged": [pointer for pointer in flagged if _related(pointer, at)],
+                "error_code": error.get("code"),
+                "error_message": error.get("message"),
+                "metadata": record.get("metadata") or {},
+                "extra": dict(_undeclared(self.subject, value, at, record["source"])) or None,
+            }
+            theirs = (value or {}) if self.subject.kind is Kind.OBJECT else {"value": value}
+            values = {self.prefix + name: item for name, item in own.items()}
+            values |= {name: theirs.get(name) for name in _fields_of(self.subject)}
+            yield Row(record["source"], {name: values[name] for name in self.columns})
+
+
+def plan_table(root: Shape, explode: str | None) -> Table:
+    subject, path = (root, ()) if explode is None else _items_at(root, explode)
+    theirs = _fields_of(subject)
+    first = {"id": _TEXT, "source": _TEXT, "status": _TEXT}
+    first |= dict.fromkeys(_index_names(path.count(None)), Shape(Kind.INTEGER))
+    last = {"flagged": _POINTERS}
+    if explode is None:
+        last |= {"error_code": _TEXT, "error_message": _TEXT, "metadata": _JSON}
+    last["extra"] = _JSON
+
+    # The user's names stay as they are. Many databases ignore the case of a column's name.
+    taken = {name.casefold() for name in theirs}
+    prefix = PREFIX
+    while any(prefix + name in taken for name in first | last):
+        prefix = f"_{prefix}"
+    before, after = ({prefix + name: s for name, s in own.items()} for own in (first, last))
+    return Table(before | theirs | after, prefix, subject, path)
+
+
+def unfit(source: str, shape: Shape, value: Any, wanted: str) -> InputError:
+    shown = text if len(text := jsontext.dumps(value)) <= 60 else f"{text[:60]}..."
+    return InputError(
+        f"{source}: {shape.pointer or 'the data'} is {shown}, which can't be written exactly as "
+        f"{wanted}; add --as-text '{shape.pointer}'"
+    )
+
+
+def _fields_of(subject: Shape) -> Columns:
+    return subject.members if subject.kind is Kind.OBJECT else {"value": subject}
+
+
+def _items_at(root: Shape, pointer: str) -> tuple[Shape, tuple[str | None, ...]]:
+    lists = dict(_lists(root, ()))
+    for spelling in (pointer, pointer.removesuffix("/*"), pointer.removesuffix("/")):
+        if spelling in lists:
+            return lists[spelling]
+    choices = ", ".join(f"'{known}'" for known in list(lists)[:20]) or "none"
+    raise InputError(f"--explode: '{pointer}' is not a list; the schema's lists are: {choices}")
+
+
+def _lists(
+    shape: Shape, path: tuple[str | None, ...]
+) -> Iterator[tuple[str, tuple[Shape, tuple[str | None, ...]]]]:
+    if is_list := shape.kind is Kind.LIST:
+        yield shape.pointer, (shape.item, (*path, None))
+    for name, member in shape.members.items():
+        yield from _lists(member, (*path, None if is_list else name))
+
+
+def _index_names(depth: int) -> list[str]:
+    return ["index" if level == depth else f"index_{level}" for level in range(1, depth + 1)]
+
+
+def _descend(
+    value: Any, path: tuple[str | None, ...], at: str, indexes: tuple[int, ...]
+) -> Iterator[tuple[str, tuple[int, ...], Any]]:
+    if not path:
+        yield at, indexes, value
+    elif path[0] is None:
+        for index, item in enumerate(value if isinstance(value, list) else ()):
+            yield from _descend(item, path[1:], f"{at}/{index}", (*indexes, index))
+    elif isinstance(value, dict):
+        yield from _descend(value.get(path[0]), path[1:], jsontext.pointer([path[0]], at), indexes)
+
+
+def _related(one: str, other: str) -> bool:
+    return f"{one}/".startswith(f"{other}/") or other.startswith(f"{one}/")
+
+
+def _undeclared(shape: Shape, value: Any, at: str, source: str) -> Iterator[tuple[str, Any]]:
+    """Keys that have no column. Also checks the nesting, on which the writers rely."""
+    if value is None or not shape.members:
+        return
+    if shape.kind is Kind.LIST:
+        if not isinstance(value, list):
+            raise unfit(source, shape, value, "a list")
+        for index, item in enumerate(value if shape.item.members else ()):
+            yield from _undeclared(shape.item, item, f"{at}/{index}", source)
+        return
+    if not isinstance(value, dict):
+        raise unfit(source, shape, value, "an object")
+    for name, item in value.items():
+        if (member := shape.members.get(name)) is None:
+            yield jsontext.pointer([name], at), item
+        elif member.members:
+            yield from _undeclared(member, item, jsontext.pointer([name], at), source)
