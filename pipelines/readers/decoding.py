@@ -14,12 +14,14 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16-be"),
     (codecs.BOM_UTF8, "utf-8"),
 )
-_LEGACY = [
-    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874", "cp850"),
-    *("mac_roman", "koi8_r", "cp932", "euc_jp", "gb18030", "big5", "cp949"),
+_LATIN = ["cp1252", "cp1250", "cp1254", "iso8859_2", "cp850", "mac_roman"]
+_OTHER_SCRIPTS = [
+    *("cp1251", "koi8_r", "cp1253", "cp1255", "cp1256", "cp874"),
+    *("cp932", "euc_jp", "gb18030", "big5", "euc_kr"),
 ]
+_NOT_WESTERN = re.compile("\ufffd|[A-Za-z][¹³¿¾\xb8¼±¶‰ˆŸ†‡ìùý][a-z]")
 _SAMPLE_BYTES = 1 << 16
-_NOT_ASCII = re.compile(rb"[\x80-\xff]")
+_NOT_ASCII = re.compile(rb"[\x80-\xff]+")
 
 
 class LongLine(str):
@@ -42,19 +44,18 @@ def _guess(block: bytes) -> str:
     bad = len(SURROGATE.findall(text))
     if len(text) - len(text.encode("ascii", "ignore")) >= 2 * bad:
         return "utf-8"
-    from charset_normalizer import from_bytes
-
     telling = [line for line in block.splitlines() if not line.isascii()]
     sample = b"\n".join(telling[:-1] if len(block) > _SAMPLE_BYTES and telling[1:] else telling)
-    matches = from_bytes(sample, cp_isolation=_LEGACY, preemptive_behaviour=False)
-    if (best := matches.best()) is None:
+    runs = [len(run) for run in _NOT_ASCII.findall(sample)]
+    # Accents stand alone among ASCII letters, and other scripts come in runs.
+    latin = 2 * sum(run for run in runs if run > 3) < sum(runs) < max(len(sample) / 2, 10)
+    # A few accents fit many code pages, so the commonest stands unless it gives nonsense.
+    if latin and not _NOT_WESTERN.search(sample.decode("cp1252", "replace")):
         return "cp1252"
-    # A few accents fit many code pages equally well, and this one is by far the commonest.
-    for match in matches:
-        close = match.chaos <= best.chaos + 0.02 and match.coherence >= best.coherence - 0.1
-        if close and "cp1252" in match.could_be_from_charset:
-            return "cp1252"
-    return best.encoding
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(sample, cp_isolation=_LATIN if latin else _OTHER_SCRIPTS).best()
+    return best.encoding if best else "cp1252"
 
 
 def decode(blocks: Iterable[bytes]) -> Iterator[str]:

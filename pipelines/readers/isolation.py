@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import errno
 import os
 import pickle
 import resource
@@ -111,6 +112,8 @@ def _answer() -> Any:
     except MemoryError:
         return too_large("the memory that it needs", limits.PARSER_BYTES)
     except Exception as cause:
+        if isinstance(cause, OSError) and cause.errno == errno.ENOSPC:
+            return RunError("the folder for temporary files is full; set TMPDIR to a larger one")
         return UnreadableError("corrupt_file", f"it is damaged ({one_line(cause)[:200]})")
     finally:
         signal.alarm(0)

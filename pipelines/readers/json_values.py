@@ -93,9 +93,11 @@ def read(content: Content, label: str, columns: Columns) -> Iterator[Pending]:
 
 def _is_lines(content: Content, columns: Columns) -> bool:
     start = decoding.to_text(content.head[:4096]).lstrip()
-    if start.startswith("["):
-        return bool(re.match(r".*\]\s*\n\s*\{", start) or re.match(r"\[\w+\] ", start))
+    if re.match(r"\[\s*\{", start) and not re.match(r".*\]\s*\n\s*\{", start):
+        return False
     first, second, *_ = [line for _, line in itertools.islice(jsonl.lines(content), 2)] + ["", ""]
+    if first.startswith("["):
+        return second.startswith("{") and not first.endswith(",")
     if not first.startswith("{"):
         return True
     if not second:

@@ -54,7 +54,8 @@ def parse_row(line: str) -> dict[str, Any]:
     if not line.isascii() and SURROGATE.search(line):
         raise ValueError("it is not UTF-8; save the file as UTF-8")
     try:
-        row = _DECODER.decode(line)
+        # Lines cut from an array keep their commas.
+        row = _DECODER.decode(line.removesuffix(","))
         if _SURROGATE_ESCAPE.search(line):
             # Half of an emoji, left by a program that cut the text short.
             row = json.loads(decoding.mend(jsontext.dumps(row)))

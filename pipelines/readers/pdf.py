@@ -7,8 +7,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-import pypdfium2 as pdfium
-import pypdfium2.raw as raw
+import pypdfium2 as pdfium  # type: ignore[import-untyped, unused-ignore]
+import pypdfium2.raw as raw  # type: ignore[import-untyped, unused-ignore]
 
 from goodform.pipelines.readers import limits, table
 from goodform.pipelines.readers.limits import UnreadableError
@@ -17,6 +17,7 @@ from goodform.pipelines.readers.limits import UnreadableError
 _STAMP_CHARACTERS = 80
 _OUTLINED_LETTERS = 100
 _PROSE_WORDS = 5
+_BULLETS = {"•", "▪", "●", "◦"}
 
 
 @dataclass
@@ -174,6 +175,6 @@ def _has_prose_columns(lines: list[list[_Run]]) -> bool:
 def _join(line: list[_Run]) -> str:
     text = line[0].text
     for before, run in itertools.pairwise(line):
-        near = 0 <= run.left - before.right + 1 < run.height / 2
+        near = text in _BULLETS or 0 <= run.left - before.right + 1 < run.height / 2
         text += (" " if near else table.CELL_SEPARATOR) + run.text
     return text

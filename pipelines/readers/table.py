@@ -93,7 +93,7 @@ def no_header(top: Sequence[Row], label: str, columns: Columns) -> ColumnError:
 
 def to_line(cells: Iterable[Any]) -> str:
     """A row on one line. Empty cells keep their place, so that columns can be told apart."""
-    texts = [" ".join(rows.as_text(cell).split()) for cell in cells]
+    texts = [rows.as_text(cell).strip() for cell in cells]
     while texts and not texts[-1]:
         texts.pop()
-    return CELL_SEPARATOR.join(texts).strip()
+    return " ".join(CELL_SEPARATOR.join(texts).split())
