@@ -3,7 +3,7 @@ EXTRA ?= $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo gpu || echo 
 BIN := .venv/bin
 INSTALLED := .venv/.installed-$(EXTRA)
 
-.PHONY: setup demo test lint pins
+.PHONY: setup demo test test-clusters lint pins
 
 setup: $(INSTALLED)
 
@@ -13,7 +13,11 @@ demo: setup
 		--contract examples/invoices/contract.yaml --config configs/laptop.yaml --output runs/demo
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --ignore tests/clusters
+
+# These start clusters of several engines with `ray start`.
+test-clusters: setup
+	$(BIN)/pytest tests/clusters
 
 lint: setup
 	$(BIN)/ruff check .

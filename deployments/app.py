@@ -28,7 +28,7 @@ _deployment: Any = serve.deployment
 def build(arguments: dict[str, Any]) -> serve.Application:
     """The `import_path` of a Serve file, whose `args` are goodform's settings."""
     settings = load_settings(arguments)
-    return _application(plan_models(settings), settings)
+    return _application(plan_models(settings), settings, is_watched=False)
 
 
 @contextlib.contextmanager
@@ -44,7 +44,11 @@ def running(models: list[Model], settings: Settings) -> Iterator[None]:
         raise SettingsError(f"this cluster already serves an application named {APP_NAME}")
     try:
         try:
-            serve.run(_application(models, settings), name=APP_NAME, logging_config=logs_config)
+            serve.run(
+                _application(models, settings, is_watched=True),
+                name=APP_NAME,
+                logging_config=logs_config,
+            )
         except RuntimeError as cause:
             raise _start_failure(str(cause)) from cause
         yield
@@ -54,20 +58,21 @@ def running(models: list[Model], settings: Settings) -> Iterator[None]:
             serve.delete(APP_NAME)
 
 
-def _application(models: list[Model], settings: Settings) -> serve.Application:
+def _application(models: list[Model], settings: Settings, *, is_watched: bool) -> serve.Application:
     gateway = _deployment(
         name="gateway",
         max_ongoing_requests=_GATEWAY_REQUESTS,
         graceful_shutdown_timeout_s=settings.request_seconds,
         ray_actor_options={"num_cpus": 0},
     )(serve.ingress()(Gateway))
-    handles = {model.name: _replicas(model, settings) for model in models}
+    handles = {model.name: _replicas(model, settings, is_watched) for model in models}
     without_keys = settings.model_copy(update={"api_keys": ()})
     app: serve.Application = gateway.bind(handles, Access.of(settings), without_keys)
     return app
 
 
-def _replicas(model: Model, settings: Settings) -> Any:
+def _replicas(model: Model, settings: Settings, is_watched: bool) -> Any:
+    """`is_watched` says that someone waits for the start, and wants a failure at once."""
     count: dict[str, Any] = {"num_replicas": model.engine.least_replicas}
     if scaling := model.engine.autoscaling:
         # Load is averaged over a window, which must not be longer than the wait to act on it.
@@ -90,7 +95,7 @@ def _replicas(model: Model, settings: Settings) -> Any:
         max_queued_requests=settings.max_queued,
         request_router_config=RequestRouterConfig(request_router_class=AffinityRouter),
         graceful_shutdown_timeout_s=settings.request_seconds,
-        max_constructor_retry_count=1,
+        max_constructor_retry_count=1 if is_watched and model.engine.least_replicas else 20,
         health_check_period_s=1,
         ray_actor_options=cluster.engine_resources(model.spec),
         **count,

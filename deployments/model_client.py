@@ -56,4 +56,6 @@ class ModelClient:
             raise EngineError("the model's replica failed; try again") from cause
         finally:
             if replies is not None and not finished:
-                replies.cancel()
+                # A call that was never sent raises its own error again.
+                with contextlib.suppress(RayError, RayServeException):
+                    replies.cancel()

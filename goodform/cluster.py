@@ -49,6 +49,12 @@ def connect(cpus: int, *, verbose: bool = False) -> Iterator[None]:
         yield
 
 
+def node_count() -> int:
+    import ray
+
+    return sum(node["Alive"] for node in ray.nodes())
+
+
 def engine_resources(spec: EngineSpec) -> dict[str, Any]:
     return {"num_cpus": spec.threads, "num_gpus": spec.gpus}
 

@@ -4,6 +4,8 @@ GoodformError
 ├── UsageError              bad usage or input: exit 2
 │   ├── SettingsError
 │   ├── InputError
+│   │   └── FileError
+│   │       └── ColumnError
 │   ├── ContractError
 │   ├── ModelError
 │   └── ConstraintError
@@ -16,7 +18,9 @@ GoodformError
 │       └── TokenLimitError
 ├── HttpError               what the endpoint answers in place of a reply
 └── RunError                the work could not finish: exit 1
-    └── EngineError
+    ├── EngineError
+    └── StorageError
+        └── OutageError
 """
 
 from typing import Any, ClassVar
@@ -42,6 +46,16 @@ class SettingsError(UsageError):
 
 class InputError(UsageError):
     code = "invalid_input"
+
+
+class FileError(InputError):
+    """A whole input file that gives no documents."""
+
+    code = "unreadable_file"
+
+
+class ColumnError(FileError):
+    code = "missing_column"
 
 
 class ContractError(UsageError):
@@ -115,6 +129,14 @@ class RunError(GoodformError):
 
 class EngineError(RunError):
     code = "engine_unavailable"
+
+
+class StorageError(RunError):
+    code = "storage_failure"
+
+
+class OutageError(StorageError):
+    """Storage that may answer later."""
 
 
 def one_line(error: BaseException | str) -> str:

@@ -1,5 +1,6 @@
 """Finds a model's files, on the hub or in a folder, and loads its tokenizer."""
 
+import hashlib
 import json
 import os
 from dataclasses import dataclass
@@ -46,6 +47,21 @@ class ModelFiles:
         """The language model's part of config.json."""
         config = self.read_json("config.json")
         return config | (config.get("text_config") or {})
+
+    def identity(self) -> str:
+        """Differs for any other model, wherever this one is kept."""
+        if self.revision:
+            return f"{self.name}@{self.revision}"
+        digest = hashlib.sha256()
+        for path in sorted(
+            p for pattern in (*_SMALL_FILES, *_WEIGHT_FILES) for p in self.folder.glob(pattern)
+        ):
+            with path.open("rb") as file:
+                # Samples from across a file tell two sets of weights apart.
+                for start in range(0, size := path.stat().st_size, size // 64 + 1):
+                    file.seek(start)
+                    digest.update(file.read(4096))
+        return digest.hexdigest()[:16]
 
     def read_json(self, filename: str) -> dict[str, Any]:
         try:

@@ -90,7 +90,10 @@ class Settings(_Section):
     max_failed: float = Field(0.05, ge=0, le=1)
     max_tokens: PositiveInt = 2048
     part_rows: PositiveInt | None = None
+    piece_tokens: PositiveInt | None = None
+    sample_seed: int = 0
     shared_filesystem: bool = False
+    storage_seconds: NonNegativeFloat = 600
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=1, le=65535)

@@ -1,42 +1,83 @@
-"""Runs work units through a pool of extraction actors on Ray Data."""
+"""Runs a backlog on Ray Data: tasks read the files, and a pool of actors writes the parts."""
 
 import logging
 import math
 import pickle
 import warnings
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import ray
 from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from goodform import cluster
-from goodform.errors import GoodformError, InputError, RunError, one_line
-from goodform.pipelines.inputs import WorkUnit
-from goodform.pipelines.worker import Assignment, ExtractionWorker
+from goodform.errors import GoodformError, RunError, one_line
+from goodform.pipelines.ledger import Backlog, Ledger
+from goodform.pipelines.readers import Columns
+from goodform.pipelines.worker import Assignment, Worker
 
-# Ray Data would otherwise retry for ever a unit that crashes its actor.
-_UNIT_RETRIES = 3
+UNITS_AT_ONCE = 4
+
+# Workers set aside a row that kills them. This bounds deaths of any other kind.
+_UNIT_RETRIES = 40
+_MAX_READ_TASKS = 10_000
 
 
-def outcomes(job: Assignment, units: Sequence[WorkUnit], unit_rows: int) -> Generator[Counter[str]]:
+@dataclass(frozen=True)
+class Pool:
+    resources: dict[str, Any]
+    """Of one actor."""
+    most: int | None
+    """None lets it grow with the cluster."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    ledger: Ledger
+    columns: Columns
+    patience: float
+    on_this_node: bool
+
+    def __call__(self, batch: Mapping[str, Sequence[bytes]]) -> Iterator[dict[str, list[bytes]]]:
+        """Gives the same units every time, which Ray relies on when it runs a task again."""
+        try:
+            for number, done in map(pickle.loads, batch["chunk"]):
+                for unit in self.ledger.chunk(number).units(self.columns, done, self.patience):
+                    yield {"unit": [pickle.dumps(unit)]}
+        except GoodformError as cause:
+            yield {"unit": [pickle.dumps(cause)]}
+
+
+def outcomes(
+    backlog: Backlog, reading: Reading, assignment: Assignment, pool: Pool, *, verbose: bool
+) -> Generator[Counter[str]]:
     """Yield the statuses of each unit's records, once they are written."""
-    _configure_ray_data(job.settings.verbose)
-    # Half as many documents again as the engine's batch, so that some always wait for a slot.
-    units_at_once = max(2, math.ceil(1.5 * job.spec.batch_size / unit_rows))
-    pool = ray.data.ActorPoolStrategy(
-        size=_pool_size(job, math.ceil(len(units) / units_at_once)),
-        max_concurrent_calls_per_actor=units_at_once,
-        max_tasks_in_flight_per_actor=units_at_once,
-    )
-    items = [{"unit": pickle.dumps(unit)} for unit in units]
-    dataset = ray.data.from_items(items, override_num_blocks=len(items)).map_batches(
-        ExtractionWorker,
-        batch_size=None,
-        compute=pool,
-        fn_constructor_args=(job,),
-        max_task_retries=_UNIT_RETRIES,
-        **cluster.engine_resources(job.spec),
+    _configure_ray_data(verbose)
+    items = [{"chunk": pickle.dumps(item)} for item in backlog.chunks.items()]
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    placement: dict[str, Any] = {"scheduling_strategy": here} if reading.on_this_node else {}
+    actors = _actors(pool, math.ceil(backlog.units / UNITS_AT_ONCE))
+    dataset = (
+        ray.data.from_items(items, override_num_blocks=min(len(items), _MAX_READ_TASKS))
+        # Reading takes no CPU of Ray's, since the engines may hold them all.
+        .map_batches(
+            reading.__call__,
+            batch_size=None,
+            compute=ray.data.TaskPoolStrategy(size=1 + actors.initial_size),
+            num_cpus=0,
+            **placement,
+        )
+        .map_batches(
+            Worker,
+            batch_size=None,
+            compute=actors,
+            fn_constructor_args=(assignment,),
+            max_task_retries=_UNIT_RETRIES,
+            **pool.resources,
+        )
     )
     try:
         for batch in dataset.iter_batches(batch_size=None, prefetch_batches=0):
@@ -49,23 +90,31 @@ def outcomes(job: Assignment, units: Sequence[WorkUnit], unit_rows: int) -> Gene
         raise RunError(f"the job's workers failed: {reason}") from cause
 
 
-def _pool_size(job: Assignment, useful: int) -> int:
-    if sum(node["Alive"] for node in ray.nodes()) > 1 and not job.settings.shared_filesystem:
-        raise InputError(
-            "the cluster has several nodes and the paths are local; if every node mounts them, "
-            "set GOODFORM_SHARED_FILESYSTEM=true"
-        )
-    gpus = int(ray.cluster_resources().get("GPU", 0))
-    fitting = gpus // job.spec.gpus if job.spec.gpus else 1
-    size = job.settings.engine.replicas or max(1, min(fitting, useful))
-    cluster.check_private_gpus(job.spec.gpus * size)
-    return size
+def _actors(pool: Pool, useful: int) -> Any:
+    needs = {"CPU": pool.resources["num_cpus"], "GPU": pool.resources["num_gpus"]}
+    cluster.check_private_gpus(needs["GPU"] * (pool.most or 1))
+    fitting = sum(
+        min(int(node["Resources"].get(name, 0) // need) for name, need in needs.items() if need)
+        for node in ray.nodes()
+        if node["Alive"]
+    )
+    most = min(pool.most or useful, useful)
+    return ray.data.ActorPoolStrategy(
+        min_size=1,
+        initial_size=max(1, min(fitting, most)),
+        max_size=most,
+        max_concurrent_calls_per_actor=UNITS_AT_ONCE,
+        # Ray Data adds an actor only while tasks queue at those that it has.
+        max_tasks_in_flight_per_actor=2 * UNITS_AT_ONCE,
+    )
 
 
 def _configure_ray_data(verbose: bool) -> None:
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = False
     context.print_on_execution_start = False
+    # Otherwise a reader's units would be held back, to leave as one large block.
+    context.target_max_block_size = 1
     # On a CPU, one part of long documents can take longer than Ray's half hour.
     context.execution_no_progress_timeout_s = -1
     # `max_task_retries` has no named parameter in this version.

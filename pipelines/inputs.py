@@ -1,134 +1,92 @@
-"""Checks the input files, and plans them into work units that any process can read."""
+"""Finds the files that a job's inputs name: files, folders and globs, local or in S3."""
 
-import itertools
+import glob
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from goodform.errors import InputError, RunError, one_line
-from goodform.extraction.records import Document
-from goodform.pipelines import jsonl
-from goodform.pipelines.jsonl import Columns
+from goodform.errors import InputError, OutageError, StorageError
+from goodform.pipelines.storage import place_at
+from goodform.pipelines.storage.place import Entry, Place
 
-_DEFAULT_ID_COLUMN = "id"
+# What Spark, Office and file managers leave beside data.
+_CLUTTER = re.compile(
+    r"(^|/)(\.|~\$|__MACOSX/|_temporary/|(_SUCCESS|_(common_)?metadata|Thumbs\.db|desktop\.ini)$)"
+)
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 @dataclass(frozen=True)
 class InputFile:
-    number: int
     label: str
-    """The path as the user wrote it."""
-    path: Path
-    stamp: tuple[int, int]
+    """Its path as the user would write it."""
+    place: Place
+    entry: Entry
+    named: bool
+    """Whether the user named this very file."""
 
 
-@dataclass(frozen=True)
-class WorkUnit:
-    """A run of rows in one file. It gives one part file, so doing it twice doubles nothing."""
-
-    file: InputFile
-    position: int
-    first_line: int
-    rows: int
-
-    @property
-    def name(self) -> str:
-        return f"{self.file.number:05}-{self.first_line:010}"
-
-    def read(self, columns: Columns) -> list[Document]:
-        try:
-            if _stamp(self.file.path) != self.file.stamp:
-                raise RunError(f"{self.file.label} changed while the job was reading it")
-            with jsonl.open_text(self.file.path) as text:
-                text.seek(self.position)
-                found = itertools.islice(jsonl.lines(text, self.first_line), self.rows)
-                return [
-                    jsonl.to_document(row, f"{self.file.label}:{n}", columns) for n, row in found
-                ]
-        except OSError as cause:
-            raise RunError(f"can't read {self.file.label}: {cause.strerror}") from None
-
-
-def find_inputs(locations: Sequence[str], columns: Columns) -> list[InputFile]:
-    """Raises InputError for a file that can't give a single document."""
-    files: dict[Path, InputFile] = {}
-    empty = []
+def find_inputs(locations: Sequence[str], output: Place | None = None) -> Iterator[InputFile]:
+    """Raises InputError for a location that names nothing. A file may come more than once."""
+    own = f"{str(output).rstrip('/')}/"
     for location in locations:
-        path = local_path(location, "input")
-        label = os.fsencode(location).decode(errors="backslashreplace")
+        found = False
         try:
-            stamp = _stamp(path)
-            if not path.is_file():
-                raise InputError(f"the input {label} is not a file; name JSON Lines files")
-            if path not in files:
-                files[path] = InputFile(len(files), label, path, stamp)
-                if not _has_rows(files[path], columns):
-                    empty.append(label)
-        except OSError as cause:
-            raise InputError(f"can't read the input {label}: {cause.strerror}") from None
-    if len(empty) == len(files):
-        raise InputError(f"there are no documents in {', '.join(empty)}")
-    return list(files.values())
+            for file in _files(location):
+                if not (output and str(file.place).startswith(own)):
+                    found = True
+                    yield file
+        except OutageError:
+            raise
+        except StorageError as cause:
+            raise InputError(str(cause)) from None
+        if not found:
+            raise InputError(
+                f"can't read the input {_shown(location)}: No such file, or no files in it"
+            )
 
 
-def plan_units(files: Sequence[InputFile], rows: int, limit: int | None) -> Iterator[WorkUnit]:
-    for file in files:
-        with jsonl.open_text(file.path) as text:
-            numbered = jsonl.lines(text)
-            first_line = 1
-            while limit != 0:
-                position = text.tell()
-                taken = [
-                    number for number, _ in itertools.islice(numbered, min(rows, limit or rows))
-                ]
-                if not taken:
-                    break
-                yield WorkUnit(file, position, first_line, len(taken))
-                first_line = taken[-1] + 1
-                limit = limit and limit - len(taken)
+def _files(location: str) -> Iterator[InputFile]:
+    place = place_at(location)
+    if entry := place.entry():
+        yield InputFile(_shown(location), place, entry, named=True)
+        return
+    # A folder's own name may hold a bracket, so it is a glob only if it names nothing.
+    is_folder = False
+    for file in _below(location, None):
+        is_folder = True
+        yield file
+    if not is_folder and glob.has_magic(location):
+        steps = location.split("/")
+        fixed = next(n for n, step in enumerate(steps) if glob.has_magic(step))
+        folder = "".join(f"{step}/" for step in steps[:fixed])
+        yield from _below(folder, _matcher("/".join(steps[fixed:])))
 
 
-def local_path(location: str, what: str) -> Path:
-    if "://" in location:
-        raise InputError(f"the {what} {location} is a URL, and only local paths are supported")
-    # Unlike Path.expanduser, this leaves alone a name such as `~draft.jsonl`.
-    return Path(os.path.expanduser(location)).resolve()  # noqa: PTH111
+def _below(folder: str, wanted: re.Pattern[str] | None) -> Iterator[InputFile]:
+    place = place_at(folder or ".")
+    prefix = folder if folder.endswith("/") or not folder else f"{folder}/"
+    for entry in place.entries():
+        if not _CLUTTER.search(entry.name) and (not wanted or wanted.fullmatch(entry.name)):
+            yield InputFile(_shown(prefix + entry.name), place / entry.name, entry, named=False)
 
 
-def _stamp(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns
+def _matcher(pattern: str) -> re.Pattern[str]:
+    """As in a shell, a folder that matches stands for all that is in it."""
+
+    def translated(found: re.Match[str]) -> str:
+        if found[1]:
+            inside = re.escape(found[1].removeprefix("!")).replace("\\-", "-")
+            return f"[{'^' * found[1].startswith('!')}{inside}]"
+        return _WILDCARDS.get(found[0]) or re.escape(found[0])
+
+    source = re.sub(r"\*\*/?|\[(!?[^\]!][^\]]*)\]|.", translated, pattern.rstrip("/"))
+    try:
+        return re.compile(f"{source}(?:/.*)?", re.DOTALL)
+    except re.error as cause:
+        raise InputError(f"the glob {pattern} can't be read: {cause.msg}") from None
 
 
-def _has_rows(file: InputFile, columns: Columns) -> bool:
-    """Reads until the columns have been seen, which is nearly always the first line."""
-    wanted = {columns.text: "--text-column"}
-    if columns.id != _DEFAULT_ID_COLUMN:
-        wanted[columns.id] = "--id-column"
-    example, fault = None, None
-    with jsonl.open_text(file.path) as text:
-        for number, line in jsonl.lines(text):
-            if number == 1 and line.startswith("[") and not line.endswith("]"):
-                raise InputError(f"{file.label} is a JSON array; write one object on each line")
-            try:
-                row = jsonl.parse_row(line)
-            except ValueError as cause:
-                fault = fault or f"line {number} can't be read: {one_line(cause)}"
-                continue
-            example = example or row
-            wanted = {c: flag for c, flag in wanted.items() if jsonl.column_in(row, c) is None}
-            if not wanted:
-                return True
-    if example is not None:
-        column, flag = next(iter(wanted.items()))
-        texts = [key for key, value in example.items() if isinstance(value, str)]
-        longest = max(texts, key=lambda key: len(example[key]), default=None)
-        guess = longest if column == columns.text and longest else "NAME"
-        names = ", ".join(map(repr, list(example)[:12])) or "none"
-        raise InputError(
-            f"{file.label} has no '{column}' column (it has {names}); try {flag} {guess}"
-        )
-    if fault:
-        raise InputError(f"{file.label} is not JSON Lines: {fault}")
-    return False
+def _shown(location: str) -> str:
+    return os.fsencode(location).decode(errors="backslashreplace")

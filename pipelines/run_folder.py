@@ -1,84 +1,95 @@
 """The folder that a job writes: manifest, schema, records and report."""
 
 import json
-import os
-import uuid
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from goodform import jsontext
-from goodform.errors import InputError, RunError
+from goodform.errors import InputError
+from goodform.pipelines.storage.place import Place
 
 FORMAT_VERSION = 1
+
+Json = dict[str, Any]
+
+_READ_AHEAD = 8
+
+_In, _Out = TypeVar("_In"), TypeVar("_Out")
 
 
 @dataclass(frozen=True)
 class RunFolder:
-    path: Path
+    place: Place
 
-    def check_usable(self) -> None:
-        """Only a new or empty folder will do, or one whose job ended before any record."""
+    def __str__(self) -> str:
+        return str(self.place)
+
+    def manifest(self) -> Json | None:
+        """None where no run has begun. Raises InputError for one that can't be opened."""
+        if (manifest := self.read_json("manifest.json")) is None:
+            return None
+        if not isinstance(manifest, dict) or not isinstance(manifest.get("format"), int):
+            raise InputError(f"{self} has a manifest.json that is not goodform's")
+        if manifest["format"] > FORMAT_VERSION:
+            raise InputError(
+                f"{self} is in format {manifest['format']}; upgrade goodform to open it"
+            )
+        return manifest
+
+    def write_manifest(self, manifest: Json) -> None:
+        self.write_json("manifest.json", {"format": FORMAT_VERSION, **manifest})
+
+    def read_json(self, name: str) -> Any:
+        found = (self.place / name).read()
         try:
-            if not self.path.exists():
-                parent = next(parent for parent in self.path.parents if parent.exists())
-                if not parent.is_dir() or not os.access(parent, os.W_OK):
-                    raise InputError(f"can't create the output {self.path} in {parent}")
-            elif any(self.path.iterdir()) and not self._is_false_start():
-                raise InputError(f"the output {self.path} is not empty; choose another --output")
-        except OSError as cause:
-            raise InputError(f"can't use the output {self.path}: {cause.strerror}") from None
+            return found and json.loads(found[0])
+        except ValueError:
+            raise InputError(f"{self.place / name} is not JSON") from None
 
-    def create(self, manifest: dict[str, Any], schema: Any) -> None:
-        self.check_usable()
-        try:
-            if self._is_false_start():
-                (self.path / "records").rmdir()
-            # Of two jobs that start together, only one can make this folder.
-            (self.path / "records").mkdir(parents=True)
-        except OSError as cause:
-            raise InputError(f"can't use the output {self.path}: {cause.strerror}") from None
-        self.write_manifest(manifest)
-        self._write("schema.json", _pretty(schema))
+    def write_json(self, name: str, value: Any) -> None:
+        text = json.dumps(value, ensure_ascii=False, indent=2) + "\n"
+        # A file's name may not be UTF-8. Its stray bytes become JSON escapes.
+        (self.place / name).write(text.encode(errors="backslashreplace"))
 
-    def write_manifest(self, manifest: dict[str, Any]) -> None:
-        self._write("manifest.json", _pretty({"format": FORMAT_VERSION, **manifest}))
+    def names_in(self, folder: str) -> Iterator[str]:
+        """Sorted, and without their endings."""
+        entries = (self.place / folder).entries()
+        return (e.name.partition(".")[0] for e in entries if not e.name.startswith("."))
 
-    def write_report(self, page: str) -> None:
-        self._write("report.html", page)
+    def part(self, name: str) -> Place:
+        return self.place / f"records/{name}.jsonl"
 
-    def write_part(self, name: str, records: Iterable[dict[str, Any]]) -> None:
-        text = "".join(jsontext.dumps_line(record) + "\n" for record in records)
-        self._write(f"records/{name}.jsonl", text)
-
-    def records(self) -> Iterator[dict[str, Any]]:
+    def parts(self) -> Iterator[tuple[str, list[Json]]]:
         """In the order of the input."""
-        for part in sorted(self.path.glob("records/*.jsonl")):
-            with part.open("rb") as file:
-                yield from map(json.loads, file)
 
-    def _is_false_start(self) -> bool:
-        try:
-            state = json.loads((self.path / "manifest.json").read_bytes())["state"]
-            return state in ("failed", "interrupted") and not any((self.path / "records").iterdir())
-        except (OSError, ValueError, KeyError, TypeError):
-            return False
+        def read(name: str) -> tuple[str, tuple[bytes, str] | None]:
+            return name, self.part(name).read()
 
-    def _write(self, name: str, text: str) -> None:
-        """A file appears whole or not at all."""
-        draft = self.path / f".{uuid.uuid4().hex}.tmp"
-        try:
-            with draft.open("w", encoding="utf-8") as file:
-                file.write(text)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self.path / name)
-        except OSError as cause:
-            raise RunError(f"can't write {self.path / name}: {cause.strerror}") from None
-        finally:
-            draft.unlink(missing_ok=True)
+        for name, found in in_order(read, self.names_in("records")):
+            yield name, from_lines(found[0]) if found else []
+
+    def records(self) -> Iterator[Json]:
+        return (record for _, records in self.parts() for record in records)
 
 
-def _pretty(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, indent=2) + "\n"
+def to_lines(rows: Iterable[Any]) -> bytes:
+    return "".join(jsontext.dumps_line(row) + "\n" for row in rows).encode()
+
+
+def from_lines(content: bytes) -> list[Any]:
+    return list(map(json.loads, content.splitlines()))
+
+
+def in_order(work: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out]:
+    """Like `map`, on a few threads that keep only a little ahead."""
+    ahead: deque[Future[_Out]] = deque()
+    with ThreadPoolExecutor(_READ_AHEAD) as threads:
+        for item in items:
+            ahead.append(threads.submit(work, item))
+            if len(ahead) > _READ_AHEAD:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()

@@ -1,39 +1,53 @@
-"""The Ray Data actor of an extraction job. It hosts one engine."""
+"""The Ray Data actor of a job. It hosts one engine, and outlives rows that kill it."""
 
 import asyncio
+import contextlib
 import logging
 import pickle
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
-from goodform.engine.engine import Engine
-from goodform.engine.spec import EngineSpec
 from goodform.errors import EngineError, GoodformError, one_line
-from goodform.extraction.contract import Contract
-from goodform.extraction.extractor import DocumentExtractor
-from goodform.extraction.records import Document, Failure, Record
-from goodform.grammar.cache import ClusterCache
-from goodform.pipelines.inputs import WorkUnit
-from goodform.pipelines.jsonl import Columns
-from goodform.pipelines.run_folder import RunFolder
-from goodform.settings import Settings
+from goodform.extraction.records import Document, Failure
+from goodform.pipelines.part import OpenPart
+from goodform.pipelines.plan import Unit
+from goodform.pipelines.run_folder import Json, RunFolder
 
-_ENGINE_RESTARTS = 2
+SAVE_SECONDS = 20.0
+
+# One death may be chance. After two, a unit's rows run alone, and a row with two of its own fails.
+_DEATHS_TO_SUSPECT = 2
+_DEATHS_WITHOUT_A_ROW = 8
+_CRASHED = Failure("crashed_worker", "the worker died twice with only this document running")
 
 logger = logging.getLogger(__name__)
 
 
+class Task(Protocol):
+    """What a job does with each document. It is sent to the worker before it starts."""
+
+    async def start(self) -> None: ...
+
+    def stop(self) -> None: ...
+
+    async def record(self, document: Document) -> Json:
+        """Raises EngineError if the engine has died."""
+
+    def failed(self, document: Document, failure: Failure) -> Json: ...
+
+
 @dataclass(frozen=True)
 class Assignment:
-    contract: Contract
-    settings: Settings
-    spec: EngineSpec
-    columns: Columns
+    task: Task
     folder: RunFolder
+    job: str
+    """Tells this job from earlier ones on the same run."""
+    retry_failed: bool = False
 
 
-class ExtractionWorker:
+class Worker:
     """Takes several units at once, so that the engine's batch refills as documents finish.
 
     It writes each unit's part itself, since Ray Data holds a task's output back. Units and
@@ -42,45 +56,109 @@ class ExtractionWorker:
 
     def __init__(self, assignment: Assignment) -> None:
         self._assignment = assignment
-        self._starts = 0
-        self._running: asyncio.Task[tuple[Engine, DocumentExtractor]] | None = None
+        self._task = assignment.task
+        self._started: asyncio.Task[None] | None = None
+        self._deaths = 0
+        self._turns = _Turns()
 
     async def __call__(self, batch: Mapping[str, Sequence[bytes]]) -> dict[str, list[bytes]]:
-        outcomes = await asyncio.gather(*(self._do(pickle.loads(unit)) for unit in batch["unit"]))
+        outcomes = await asyncio.gather(*(self.do(pickle.loads(unit)) for unit in batch["unit"]))
         return {"outcome": [pickle.dumps(outcome) for outcome in outcomes]}
 
-    async def _do(self, unit: WorkUnit) -> Counter[str] | GoodformError:
+    async def do(self, unit: Unit | GoodformError) -> Counter[str] | GoodformError:
+        """The statuses of the unit's records, or what must end the job."""
+        if isinstance(unit, GoodformError):
+            return unit
+        job = self._assignment
         try:
-            documents = await asyncio.to_thread(unit.read, self._assignment.columns)
-            records = await asyncio.gather(*map(self._extract, documents))
-            rows = (record.to_json() for record in records)
-            await asyncio.to_thread(self._assignment.folder.write_part, unit.name, rows)
+            part = await asyncio.to_thread(
+                OpenPart, job.folder, unit, job.job, retry_failed=job.retry_failed
+            )
+            while part.left():
+                await self._try(part)
+            await asyncio.to_thread(part.close)
         except GoodformError as cause:
             return cause
-        return Counter(record.status for record in records)
+        return part.statuses()
 
-    async def _extract(self, document: Document) -> Record:
-        """A dead engine fails no row: it is replaced, and the row runs again."""
-        while True:
-            running = self._running = self._running or asyncio.create_task(self._start())
-            _, extractor = await running
+    async def _try(self, part: OpenPart) -> None:
+        """A dead engine fails no row: it is replaced, and the rows run again."""
+        is_suspect = part.tries >= _DEATHS_TO_SUSPECT
+        async with self._turns.take(alone=is_suspect):
+            needs_engine = not all(document.failure for document in part.left())
+            if needs_engine:
+                self._started = self._started or asyncio.create_task(self._task.start())
+                await self._started
+            started = self._started
             try:
-                return await extractor.extract(document)
+                await (self._one_by_one(part) if is_suspect else self._together(part))
             except EngineError as cause:
-                if running is self._running:
-                    if self._starts > _ENGINE_RESTARTS:
-                        raise EngineError(f"{cause}, {self._starts} times over") from cause
-                    self._running = asyncio.create_task(self._start(running.result()[0]))
-            except GoodformError:
-                raise
-            except Exception as cause:
-                logger.exception("Could not extract %s", document.source)
-                return extractor.failed(document, Failure(GoodformError.code, one_line(cause)))
+                if started is self._started:
+                    if (deaths := self._deaths + 1) == _DEATHS_WITHOUT_A_ROW:
+                        raise EngineError(f"{cause}, {deaths} times over") from cause
+                    self._deaths, self._started = deaths, asyncio.create_task(self._restart())
+                await asyncio.to_thread(part.save)
 
-    async def _start(self, dead: Engine | None = None) -> tuple[Engine, DocumentExtractor]:
-        self._starts += 1
-        if dead:
-            await asyncio.to_thread(dead.shutdown)
-        job = self._assignment
-        engine = await Engine.start(job.spec, ClusterCache())
-        return engine, DocumentExtractor(engine, job.contract, job.settings)
+    async def _together(self, part: OpenPart) -> None:
+        part.tries += 1
+        await asyncio.to_thread(part.mark)
+        rows = [asyncio.create_task(self._run(part, document)) for document in part.left()]
+        try:
+            while (await asyncio.wait(rows, timeout=SAVE_SECONDS))[1]:
+                await asyncio.to_thread(part.save)
+            await asyncio.gather(*rows)
+        finally:
+            for row in rows:
+                row.cancel()
+
+    async def _one_by_one(self, part: OpenPart) -> None:
+        for document in part.left():
+            if part.strikes[document.source] >= _DEATHS_TO_SUSPECT:
+                part.add(document, self._task.failed(document, _CRASHED))
+            else:
+                part.strikes[document.source] += 1
+                await asyncio.to_thread(part.mark)
+                await self._run(part, document)
+            await asyncio.to_thread(part.save)
+
+    async def _run(self, part: OpenPart, document: Document) -> None:
+        if document.failure:
+            return part.add(document, self._task.failed(document, document.failure))
+        try:
+            record = await self._task.record(document)
+            self._deaths = 0
+        except EngineError:
+            raise
+        except Exception as cause:
+            logger.exception("Could not process %s", document.source)
+            record = self._task.failed(document, Failure(GoodformError.code, one_line(cause)))
+        return part.add(document, record)
+
+    async def _restart(self) -> None:
+        await asyncio.to_thread(self._task.stop)
+        await self._task.start()
+
+
+class _Turns:
+    """Lets many go at once, or one alone."""
+
+    def __init__(self) -> None:
+        self._door = asyncio.Lock()
+        self._inside = 0
+        self._empty = asyncio.Event()
+
+    @contextlib.asynccontextmanager
+    async def take(self, *, alone: bool) -> AsyncIterator[None]:
+        async with self._door:
+            if alone:
+                while self._inside:
+                    self._empty.clear()
+                    await self._empty.wait()
+                yield
+                return
+            self._inside += 1
+        try:
+            yield
+        finally:
+            self._inside -= 1
+            self._empty.set()

@@ -1,11 +1,13 @@
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings as hypothesis_settings
 
 from tests.support import commands, models
+from tests.support import s3 as s3_support
 
 hypothesis_settings.register_profile("fixed", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("fixed")
@@ -19,6 +21,7 @@ def _plain_environment():
             patch.delenv(name)
         patch.delenv("RAY_ADDRESS", raising=False)
         patch.setenv("VLLM_HOST_IP", "127.0.0.1")
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         patch.setenv("GLOO_SOCKET_IFNAME", "lo")
         yield
 
@@ -73,3 +76,20 @@ async def engine(random_model):
 def machine(tmp_path):
     with commands.Machine(tmp_path) as machine:
         yield machine
+
+
+@pytest.fixture(scope="session", params=["moto", "seaweedfs"])
+def s3_server(request, tmp_path_factory):
+    if request.param == "seaweedfs" and not shutil.which("weed"):
+        assert not os.environ.get("CI"), "CI must have SeaweedFS"
+        pytest.skip("SeaweedFS's `weed` is not on the PATH")
+    with s3_support.running(request.param, tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
+@pytest.fixture
+def s3(s3_server, monkeypatch):
+    s3_server.fault, s3_server.refused = None, 0
+    for name, value in s3_server.variables.items():
+        monkeypatch.setenv(name, value)
+    return s3_server

@@ -1,6 +1,6 @@
 """OpenAI's POST /v1/chat/completions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
@@ -15,6 +15,7 @@ from goodform.deployments.protocols.wire import (
     Function,
     Part,
     Text,
+    ToolPart,
     joined,
     offer,
 )
@@ -44,7 +45,7 @@ class ChatMessage(Part):
         return Message(role, joined(self.content), tuple(calls), self.tool_call_id)
 
 
-class ChatTool(Part):
+class ChatTool(ToolPart):
     type: Literal["function"]
     function: Function
 
@@ -68,6 +69,7 @@ class ChatBody(ChoicesBody):
     harmless: ClassVar[dict[str, Any]] = {
         "modalities": ["text"],
         "echo": False,
+        "add_special_tokens": False,
         "skip_special_tokens": True,
         "include_reasoning": True,
     }
@@ -123,6 +125,11 @@ class ChatBody(ChoicesBody):
 class ChatReply(ChoicesReply):
     prefix = "chatcmpl"
     objects = "chat.completion", "chat.completion.chunk"
+    opening: ClassVar[Json] = {
+        "delta": {"role": "assistant", "content": ""},
+        "logprobs": None,
+        "finish_reason": None,
+    }
 
     def __init__(self, model: str, body: ChatBody) -> None:
         super().__init__(model, body)
@@ -140,23 +147,22 @@ class ChatReply(ChoicesReply):
             message |= _reasoning(answer.reasoning)
         return {"message": message, "logprobs": self._logprobs(answer.final.tokens)}
 
-    def chunks(self, event: Event) -> Iterator[Json]:
-        if event.index not in self._call_ids:
-            self._call_ids[event.index] = []
-            yield {"delta": {"role": "assistant", "content": ""}, "logprobs": None}
+    def chunk(self, event: Event) -> Json:
         if isinstance(event, Answer):
-            yield {"delta": {}, "logprobs": None}
-            return
+            return {"delta": {}, "logprobs": None}
         delta: Json = (
             _reasoning(event.text) if event.kind == "reasoning" else {"content": event.text}
         )
         if event.call:
-            ids, entry = self._call_ids[event.index], {"function": {"arguments": event.text}}
+            ids, entry = (
+                self._call_ids.setdefault(event.index, []),
+                {"function": {"arguments": event.text}},
+            )
             if event.call.id not in ids:
                 ids.append(event.call.id)
                 entry = _call(ToolCall(event.call.id, event.call.name, event.text))
             delta = {"tool_calls": [{"index": len(ids) - 1, **entry}]}
-        yield {"delta": delta, "logprobs": self._logprobs(event.tokens) if event.tokens else None}
+        return {"delta": delta, "logprobs": self._logprobs(event.tokens) if event.tokens else None}
 
     def _logprobs(self, tokens: Sequence[Token]) -> Json | None:
         count = self._top_logprobs

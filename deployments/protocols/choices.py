@@ -27,10 +27,13 @@ class ChoicesReply(Reply):
     prefix: ClassVar[str]
     objects: ClassVar[tuple[str, str]]
     """What a whole reply is called, and what a chunk is."""
+    opening: ClassVar[Json] = {}
+    """The first chunk of each choice."""
 
     def __init__(self, model: str, body: ChoicesBody) -> None:
         super().__init__(model)
         self._n = body.n
+        self._openings = [{"index": n, **self.opening} for n in range(body.n) if self.opening]
         self._include_usage = body.stream_options.include_usage
 
     def whole(self, answers: Sequence[Answer]) -> Json:
@@ -38,10 +41,10 @@ class ChoicesReply(Reply):
         return self._reply(0, choices, usage=self._usage(answers), **closed_early(answers))
 
     def on_event(self, event: Event) -> Iterator[str]:
-        *earlier, last = (
-            {"index": event.index, "finish_reason": None} | c for c in self.chunks(event)
-        )
-        yield from (sse(self._reply(1, [choice])) for choice in earlier)
+        # OpenAI's client needs the choices to begin in order.
+        while self._openings:
+            yield sse(self._reply(1, [self._openings.pop(0)]))
+        last = {"index": event.index, "finish_reason": None} | self.chunk(event)
         if isinstance(event, Answer):
             yield sse(self._reply(1, [last | self._ending(event)], **closed_early([event])))
         else:
@@ -56,8 +59,7 @@ class ChoicesReply(Reply):
     def choice(self, answer: Answer) -> Json: ...
 
     @abstractmethod
-    def chunks(self, event: Event) -> Iterator[Json]:
-        """One or more."""
+    def chunk(self, event: Event) -> Json: ...
 
     def _reply(self, is_chunk: int, choices: list[Json], **more: object) -> Json:
         head = {"id": f"{self.prefix}-{self.id}", "object": self.objects[is_chunk]}

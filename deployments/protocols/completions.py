@@ -1,7 +1,7 @@
 """OpenAI's POST /v1/completions."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from pydantic import Field
@@ -73,9 +73,9 @@ class CompletionReply(ChoicesReply):
     def choice(self, answer: Answer) -> Json:
         return self._text(answer.index, answer.content, answer.final.tokens)
 
-    def chunks(self, event: Event) -> Iterator[Json]:
+    def chunk(self, event: Event) -> Json:
         piece = ("", ()) if isinstance(event, Answer) else (event.text, event.tokens)
-        yield self._text(event.index, *piece)
+        return self._text(event.index, *piece)
 
     def _text(self, index: int, text: str, tokens: Sequence[Token]) -> Json:
         choice: Json = {"text": self._echoes.pop(index, "") + text, "logprobs": None}

@@ -24,6 +24,8 @@ from goodform.grammar.constraints import (
 
 Schema = dict[str, Any] | bool
 
+MAX_NESTING = 160
+
 _GBNF_RULE = re.compile(r"^[ \t]*[\w-]+\s*::=", re.MULTILINE)
 _MAX_SHOWN_CHOICES = 200
 
@@ -45,6 +47,7 @@ class Demand:
             parsed = jsontext.loads(schema) if isinstance(schema, str) else schema
         except ValueError as cause:
             raise bad_request(f"{field} is not JSON: {one_line(cause)}", field) from None
+        check_nesting(parsed, field)
         told = f"Answer with JSON that satisfies this JSON Schema:\n{jsontext.dumps(parsed)}"
         return cls(field, JsonSchema(parsed), f"{purpose}\n{told}" if purpose else told)
 
@@ -107,7 +110,9 @@ class StructuredOutputs(_Closed):
     json_object: bool | None = None
     structural_tag: dict[str, Any] | str | None = None
     disable_any_whitespace: bool | None = Field(None, description="Separators are always fixed.")
-    disable_additional_properties: bool | None = Field(None, description="Always so by default.")
+    disable_additional_properties: bool | None = Field(
+        None, description="Always so, unless the schema allows them."
+    )
 
 
 class VllmConstraints(BaseModel):
@@ -143,6 +148,11 @@ class VllmConstraints(BaseModel):
         yield from (make(field, value) for field, value, make in given if value is not None)
         if nested.json_object:
             yield Demand.json_object("structured_outputs.json_object")
+
+
+def check_nesting(value: Any, what: str) -> None:
+    if len(jsontext.levels(value)) > MAX_NESTING:
+        raise bad_request(f"{what} is nested more than {MAX_NESTING} levels deep")
 
 
 def _regex(field: str, pattern: str) -> Demand:

@@ -4,7 +4,7 @@ import secrets
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from goodform import jsontext
@@ -56,8 +56,15 @@ class BlockReply(Reply):
     def __init__(self, model: str) -> None:
         super().__init__(model)
         self.blocks: list[Block] = []
+        self._waiting: tuple[Token, ...] = ()
 
     def on_event(self, event: Event) -> Iterator[str]:
+        if isinstance(event, Delta) and not (event.text or event.call):
+            # Tokens that write nothing yet must not end the block that is open.
+            self._waiting += event.tokens
+            return
+        if isinstance(event, Delta):
+            event, self._waiting = replace(event, tokens=self._waiting + event.tokens), ()
         if not self.blocks:
             yield from self.begin()
         delta = event if isinstance(event, Delta) else None

@@ -79,6 +79,12 @@ class NamedFunction(Part):
     name: str
 
 
+class AllowedFunctions(Part):
+    type: Literal["allowed_tools"]
+    mode: Literal["auto", "required"]
+    tools: list[NamedFunction]
+
+
 class TextOptions(Part):
     model_config = ConfigDict(extra="forbid")
 
@@ -98,7 +104,10 @@ class ResponseBody(Body):
     max_output_tokens: Count | None = None
     text: TextOptions = TextOptions()
     tools: list[FunctionTool] = Field([], max_length=MAX_TOOLS)
-    tool_choice: Literal["none", "auto", "required"] | NamedFunction = "auto"
+    tool_choice: (
+        Literal["none", "auto", "required"]
+        | Annotated[NamedFunction | AllowedFunctions, Field(discriminator="type")]
+    ) = "auto"
     parallel_tool_calls: bool = True
     reasoning: ReasoningOptions | None = None
     include: list[str] = []
@@ -113,12 +122,15 @@ class ResponseBody(Body):
 
     def request(self, settings: Settings) -> Request:
         if self.previous_response_id:
-            reason = "responses are not stored; send the whole conversation as input"
+            reason = "nothing is stored for previous_response_id; send the whole conversation"
             raise bad_request(reason, "previous_response_id")
         if not (messages := self._messages()):
             raise bad_request("the input has no messages", "input")
         if isinstance(self.tool_choice, str):
             tools = offer(self.tools, self.tool_choice, None, parallel=self.parallel_tool_calls)
+        elif isinstance(self.tool_choice, AllowedFunctions):
+            mode, names = self.tool_choice.mode, [tool.name for tool in self.tool_choice.tools]
+            tools = offer(self.tools, mode, names, parallel=self.parallel_tool_calls)
         else:
             tools = offer(self.tools, "required", [self.tool_choice.name], parallel=False)
         return self.translated(

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from goodform import jsontext
-from goodform.deployments.protocols.constraints import Demand, VllmConstraints
+from goodform.deployments.protocols.constraints import Demand, VllmConstraints, check_nesting
 from goodform.deployments.protocols.failures import bad_request
 from goodform.deployments.protocols.replies import Reply
 from goodform.engine.prompting import with_instruction
@@ -19,7 +19,6 @@ from goodform.settings import OnTokenLimit, Settings
 
 MAX_CHOICES = 64
 MAX_TOOLS = 512
-MAX_NESTING = 160
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 ToolName = Annotated[str, Field(pattern=r"^[a-zA-Z0-9_.:/-]{1,128}$")]
@@ -28,11 +27,13 @@ Stop = Annotated[str, Field(min_length=1, max_length=1000)]
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 
 _UNION_MEMBER = re.compile(r"\[|^(str|bool|constrained-str|[A-Z][a-z]+[A-Z][a-z]+)$")
+_SCHEMA_KEYS = {"parameters", "input_schema", "inputSchema", "schema"}
 _BUDGETS = {"minimal": 64, "low": 256, "medium": 1024, "high": 4096, "xhigh": 16384, "max": 2**30}
 # They tune a hosted service's billing, storage or caching, and change no answer.
 _IGNORED = (
     *("user", "metadata", "store", "service_tier", "safety_identifier", "prompt_cache_key"),
     *("prompt_cache_retention", "cache_control", "inference_geo", "request_id", "verbosity"),
+    *("prompt_cache_options", "cache_prompt", "priority"),
 )
 
 
@@ -90,11 +91,12 @@ class Body(VllmConstraints, Part, ABC):
     @classmethod
     def parse(cls, body: Any) -> Self:
         """Raises HttpError."""
-        if len(jsontext.levels(body)) > MAX_NESTING:
-            raise bad_request(f"the body is nested more than {MAX_NESTING} levels deep")
+        check_nesting(body, "the body")
         if isinstance(body, dict):
             idle = (key for key, value in cls.harmless.items() if body.get(key) == value)
             dropped = {*_IGNORED, *idle}
+            # To vLLM and llama.cpp, -1 means none.
+            dropped |= {key for key in ("seed", "max_tokens") if body.get(key) == -1}
             body = {key: value for key, value in body.items() if key not in dropped}
         try:
             return cls.model_validate(body)
@@ -178,7 +180,18 @@ class Body(VllmConstraints, Part, ABC):
         )
 
 
-class Function(Part):
+class ToolPart(Part):
+    @model_validator(mode="before")
+    @classmethod
+    def _no_stray_schema(cls, tool: Any) -> Any:
+        own = {field.alias or name for name, field in cls.model_fields.items()}
+        for key in _SCHEMA_KEYS.intersection(tool) - own if isinstance(tool, dict) else ():
+            if tool[key]:
+                raise ValueError(f"a schema in '{key}' would not be enforced here")
+        return tool
+
+
+class Function(ToolPart):
     name: ToolName
     description: str = ""
     parameters: dict[str, Any] = {}
@@ -188,6 +201,11 @@ class Function(Part):
         schema = self.parameters or {"properties": {}}
         if schema.get("type", "object") != "object" or schema.get("nullable"):
             raise bad_request(f"the parameters of '{self.name}' must be an object", "tools")
+        if "$ref" in schema:
+            # The older drafts would ignore a `type` beside it.
+            others = {key: value for key, value in schema.items() if key != "$ref"}
+            also = others["allOf"] if isinstance(others.get("allOf"), list) else []
+            schema = others | {"allOf": [{"$ref": schema["$ref"]}, *also]}
         return Tool(self.name, self.description, {"type": "object", **schema})
 
 

@@ -1,6 +1,8 @@
 """Progress and messages, which go to standard error."""
 
 import contextlib
+import datetime
+import math
 import re
 import sys
 import time
@@ -10,7 +12,6 @@ from collections.abc import Callable, Iterator
 from rich.console import Console
 from rich.progress import (
     BarColumn,
-    MofNCompleteColumn,
     Progress,
     SpinnerColumn,
     TextColumn,
@@ -31,32 +32,29 @@ def say(message: str) -> None:
 
 
 @contextlib.contextmanager
-def progress(total: int) -> Iterator[Callable[[Counter[str]], None]]:
-    """A bar on a terminal, and a line now and then in a log."""
+def progress(total: int, earlier: int) -> Iterator[Callable[[Counter[str]], None]]:
+    """A bar on a terminal, and a line now and then in a log. `earlier` rows are already done."""
     console = Console(stderr=True)
-    bar = Progress(
-        SpinnerColumn(),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TextColumn("{task.description}"),
-        TimeElapsedColumn(),
-        console=console,
-        disable=not console.is_terminal,
-        refresh_per_second=2,
-    )
-    task = bar.add_task("starting the engine and the first documents", total=total)
+    columns = SpinnerColumn(), BarColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
+    bar = Progress(*columns, console=console, disable=not console.is_terminal, refresh_per_second=2)
+    task = bar.add_task("starting", total=total, completed=earlier)
     done: Counter[str] = Counter()
-    logged = 0.0
+    started, logged = time.monotonic(), -math.inf
 
     def advance(statuses: Counter[str]) -> None:
         nonlocal logged
         done.update(statuses)
-        counts = f"{done['review']} to review, {done['failed']} failed"
-        bar.update(task, completed=done.total(), description=counts)
-        due = done.total() == total or time.monotonic() - logged > _LOG_EVERY_SECONDS
+        count, rate = earlier + done.total(), done.total() / (time.monotonic() - started)
+        left = datetime.timedelta(seconds=round((total - count) / rate))
+        line = (
+            f"{count}/{total} documents, {rate:,.2f} a second, {left} left, "
+            f"{done['review']} flagged, {done['failed']} failed"
+        )
+        bar.update(task, completed=count, description=line)
+        due = count == total or time.monotonic() - logged > _LOG_EVERY_SECONDS
         if due and not console.is_terminal:
             logged = time.monotonic()
-            say(f"{done.total()}/{total} documents, {counts}")
+            say(line)
 
     with bar if console.is_terminal else contextlib.nullcontext():
         yield advance

@@ -1,7 +1,6 @@
 """goodform extract"""
 
 import sys
-import time
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,24 +8,28 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from goodform import jsontext
-from goodform.cli.console import progress, say
+from goodform.cli.batch import MaxFailed, RetryFailed, exit_if_too_many_failed, run_job, within
 from goodform.cli.options import Config, Model, Verbose
-from goodform.errors import RunError, UsageError
+from goodform.errors import UsageError
 from goodform.settings import OnAbsent, Settings, load_settings
 
 if TYPE_CHECKING:
+    from goodform.pipelines.census import Selection
     from goodform.pipelines.extract_job import ExtractJob
-
-_TOO_MANY_FAILED = 3
 
 
 def extract(
-    inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="JSON Lines files.")],
+    inputs: Annotated[
+        list[str],
+        typer.Argument(metavar="INPUT...", help="Files, folders or globs, local or s3://."),
+    ],
     contract: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A schema with instructions and examples.")
     ] = None,
     schema: Annotated[Path | None, typer.Option(metavar="FILE", help="A JSON Schema.")] = None,
-    output: Annotated[str | None, typer.Option(metavar="RUN", help="A new run folder.")] = None,
+    output: Annotated[
+        str | None, typer.Option(metavar="RUN", help="A new run folder, or one to resume.")
+    ] = None,
     model: Model = None,
     config: Config = None,
     text_column: Annotated[
@@ -37,6 +40,10 @@ def extract(
     ] = None,
     limit: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Take only the first N documents.")
+    ] = None,
+    sample: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Take N documents from across all inputs."),
     ] = None,
     on_absent: Annotated[
         OnAbsent | None,
@@ -49,14 +56,13 @@ def extract(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the documents as read, and start no model.")
     ] = False,
-    max_failed: Annotated[
-        float | None,
-        typer.Option(metavar="FRACTION", help="Exit with 3 above this.", show_default="0.05"),
-    ] = None,
+    retry_failed: RetryFailed = False,
+    max_failed: MaxFailed = None,
     verbose: Verbose = False,
 ) -> None:
     """Extract one valid, audited record from each document."""
     from goodform.extraction.contract import contract_from_schema, load_contract
+    from goodform.pipelines.census import Selection
 
     if contract and schema:
         raise UsageError("give --contract or --schema, not both")
@@ -74,57 +80,52 @@ def extract(
     }
     own_choices = terms.model_dump(include={"model", "on_absent"}) if terms else None
     settings = load_settings(config, flags, own_choices)
+    if limit and sample:
+        raise UsageError("give --limit or --sample, not both")
+    selection = Selection(limit, sample, settings.sample_seed if sample else 0)
     if dry_run:
-        return _print_documents(inputs, settings, limit)
+        return _print_documents(inputs, settings, selection)
     if terms is None:
         raise UsageError("give --contract or --schema, to say what to extract")
     if not output:
         raise UsageError("give --output, the folder for the records")
 
     from goodform.pipelines.extract_job import ExtractJob
+    from goodform.pipelines.job import Order
 
-    return _run(ExtractJob(inputs, output, terms, settings, limit), output)
+    return _run(ExtractJob(Order(inputs, output, settings, selection, retry_failed), terms))
 
 
-def _print_documents(inputs: list[str], settings: Settings, limit: int | None) -> None:
-    from goodform.pipelines.inputs import find_inputs, plan_units
-    from goodform.pipelines.jsonl import Columns
+def _print_documents(inputs: list[str], settings: Settings, selection: "Selection") -> None:
+    from goodform.pipelines.census import take_census, unseen
+    from goodform.pipelines.inputs import find_inputs
+    from goodform.pipelines.readers import Columns
 
     columns = Columns(settings.text_column, settings.id_column)
-    for unit in plan_units(find_inputs(inputs, columns), 1000, limit):
-        for document in unit.read(columns):
-            row = asdict(document)
-            row["error"] = row.pop("failure")
+    for file in take_census(unseen(find_inputs(inputs)), columns, selection):
+        for document in file.documents(columns):
+            row = {name: getattr(document, name) for name in ("id", "source", "text", "metadata")}
+            row |= {"error": document.failure and asdict(document.failure), **document.paging()}
             sys.stdout.buffer.write(jsontext.dumps_line(row).encode() + b"\n")
     sys.stdout.flush()
 
 
-def _run(job: "ExtractJob", output: str) -> None:
+def _run(job: "ExtractJob") -> None:
     from goodform.cli.table import print_records
 
+    output, settings, notes = job.order.output, job.order.settings, []
     if job.schema != job.contract.json_schema:
-        say("Widened the schema: any field may be null. --on-absent force keeps it as written.")
+        notes += [
+            "Widened the schema: any field may be null. --on-absent force keeps it as written."
+        ]
     if job.deferred:
-        say(f"Enforced by validation and retries, not by the mask: {', '.join(job.deferred)}.")
-    say(f"Fetching {job.spec.name}, if it is not here yet.")
-    job.fetch_weights()
-    say(f"Extracting from {job.documents} documents on the {job.spec.device.upper()}.")
-    started = time.monotonic()
-    try:
-        with progress(job.documents) as advance:
-            summary = job.run(advance)
-    except KeyboardInterrupt:
-        raise RunError(f"interrupted; the records that were finished are in {output}") from None
+        notes += [
+            f"Enforced by validation and retries, not by the mask: {', '.join(job.deferred)}."
+        ]
+    summary, counts = run_job(job, *notes)
     print_records(summary)
-    counts = summary.counts()
-    print(
-        f"{summary.total} records in {time.monotonic() - started:.0f} s: {counts['ok']} ok, "
-        f"{counts['review']} to review, {counts['failed']} failed."
-    )
-    if job.settings.on_absent != "force":
+    print(counts)
+    if settings.on_absent != "force":
         print(f"Nulls in required fields: {summary.required_nulls}.")
-    print(f"Records: {Path(output, 'records')}\nReport: {Path(output, 'report.html')}")
-    if counts["failed"] / summary.total > job.settings.max_failed:
-        commonest = summary.errors.most_common(1)[0][0]
-        say(f"goodform: over {job.settings.max_failed:.1%} of rows failed, most with {commonest}")
-        raise typer.Exit(_TOO_MANY_FAILED)
+    print(f"Records: {within(output, 'records')}\nReport: {within(output, 'report.html')}")
+    exit_if_too_many_failed(summary, settings.max_failed)

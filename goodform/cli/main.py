@@ -8,7 +8,9 @@ import sys
 import typer
 
 from goodform.cli.console import say
+from goodform.cli.export import export
 from goodform.cli.extract import extract
+from goodform.cli.openai_batch import openai_batch
 from goodform.cli.serve import serve
 from goodform.errors import GoodformError, UsageError, one_line
 
@@ -19,6 +21,8 @@ app = typer.Typer(
 )
 app.command()(extract)
 app.command()(serve)
+app.command()(openai_batch)
+app.command()(export)
 
 
 def main() -> None:

@@ -28,12 +28,14 @@ class Calling:
     def allows_text(self) -> bool:
         return not self.tools.required and self.answer is None
 
-    @property
-    def trigger(self) -> str:
-        return self.format.marker or self.format.start
+    def text_before_calls(self, text: str) -> str:
+        """Without a tag to set it apart, only what begins the answer is a call."""
+        if self.format.marker:
+            return text.partition(self.format.marker)[0]
+        return "" if text.startswith(self.format.start) else text
 
     def is_plain_text(self, text: str) -> bool:
-        return self.allows_text and self.trigger not in text
+        return self.allows_text and self.text_before_calls(text) == text
 
     def constraint(self) -> StructuralTag:
         form = self.format
@@ -51,8 +53,11 @@ class Calling:
         schema = self.answer and as_schema(self.answer)
         if self.answer and not schema:
             raise ConstraintError("tools go with a JSON answer or a free one, and with no other")
-        if self.allows_text:
-            options = {"triggers": [self.trigger], "tags": [whole], "stop_after_first": True}
+        if self.allows_text and not form.marker:
+            free = {"type": "regex", "pattern": f"(?s)(?!{re.escape(form.start)}).*"}
+            whole = {"type": "or", "elements": [whole, free]}
+        elif self.allows_text:
+            options = {"triggers": [form.marker], "tags": [whole], "stop_after_first": True}
             whole = {"type": "triggered_tags", **options}
         elif schema and not self.tools.required:
             whole = {"type": "or", "elements": [whole, _json(schema.schema)]}
@@ -107,7 +112,7 @@ class CallReader:
         if self.calls:
             return []
         start, text = self._calling.format.start, self._waiting
-        if not self._calling.allows_text:
+        if not (self._calling.allows_text and self._calling.format.marker):
             is_call = not self.content and start.startswith(text[: len(start)])
             return [] if is_call else self._say(len(text))
         places = (n for n in range(len(text)) if start.startswith(text[n : n + len(start)]))

@@ -34,14 +34,17 @@ class ChatTemplate:
             and (token.special or _LOOKS_LIKE_A_TAG.fullmatch(token.content))
         ]
         self._seam = secrets.token_hex(16)
-        names = "|".join(map(re.escape, self.control_names)) or "(?!)"
-        self._control_start = re.compile(f"(?={names})(.)", re.DOTALL)
+        # A model can have thousands of names. Their few beginnings are far quicker to look for.
+        starts = "|".join({re.escape(name[:3]) for name in self.control_names}) or "(?!)"
+        self._control_start = re.compile(f"(?={starts}).", re.DOTALL)
+        self._names = set(self.control_names)
+        self._lengths = set(map(len, self.control_names))
         self._reserved = {"messages", *inspect.signature(tokenizer.apply_chat_template).parameters}
 
     def as_text(self, value: Any) -> Any:
         """Marks each control token's name to be cut in two, so that it never becomes that token."""
         if isinstance(value, str):
-            return self._control_start.sub(lambda first: first[0] + self._seam, value)
+            return self._control_start.sub(self._cut, value)
         if isinstance(value, Mapping):
             return {self.as_text(key): self.as_text(item) for key, item in value.items()}
         return list(map(self.as_text, value)) if isinstance(value, list | tuple) else value
@@ -63,20 +66,29 @@ class ChatTemplate:
             reason = one_line(cause).replace(self._seam, "")[:300]
             raise PromptError(f"the model's chat template refused the messages: {reason}") from None
 
-    def encode(self, text: str, most: int | None = None, *, with_start: bool = False) -> list[int]:
-        """Gives up early on a text that is far over `most` tokens."""
-        size = _CHARACTERS_A_TOKEN * (most or len(text))
-        while most and size < len(text):
+    def check_size(self, text: str, most: int) -> None:
+        """Refuse a text that is far over `most` tokens, having read only its beginning."""
+        size = _CHARACTERS_A_TOKEN * most
+        while size < len(text):
             if len(self.encode(text[:size])) > most + _CHARACTERS_A_TOKEN:
                 raise PromptTooLongError(
                     f"the prompt has over {most} tokens, and the model's context holds {most}"
                 )
             size *= 2
+
+    def encode(self, text: str, most: int | None = None, *, with_start: bool = False) -> list[int]:
+        if most:
+            self.check_size(text, most)
         first, *rest = text.split(self._seam)
         tokens = self._tokenizer.encode(first, add_special_tokens=with_start, verbose=False)
         for piece in rest:
             tokens += self._tokenizer.encode(piece, add_special_tokens=False, verbose=False)
         return list(tokens)
+
+    def _cut(self, first: re.Match[str]) -> str:
+        text, at = first.string, first.start()
+        is_name = any(text[at : at + length] in self._names for length in self._lengths)
+        return first[0] + self._seam * is_name
 
     def _render(self, turns: list[Turn], options: Mapping[str, Any]) -> str:
         try:

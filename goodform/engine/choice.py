@@ -50,6 +50,11 @@ class Choice:
             async for event in events:
                 yield event
 
+    @property
+    def _stops(self) -> tuple[str, ...]:
+        """Those that end the free text before any call."""
+        return self.request.sampling.stop if self.calling and self.calling.allows_text else ()
+
     def _thinking(self) -> tuple[Sampling, int]:
         """How to sample the thoughts, and the tokens that they and the answer share."""
         sampling = self.request.sampling
@@ -65,7 +70,7 @@ class Choice:
         self, request: Request, prompt: list[int], answer: Answer
     ) -> AsyncGenerator[Event]:
         # Where the mask is not exact, text is held back until it has passed.
-        live = request.stream and not (self.grammar and self.grammar.deferred)
+        live = request.stream and not (self.grammar and self.grammar.deferred) and not self._stops
         key = self.grammar and self.grammar.key
         reader = self.calling and CallReader(self.calling, self.index)
         attempts: list[Attempt] = []
@@ -117,6 +122,10 @@ class Choice:
     def _judged(self, attempt: Attempt) -> Attempt:
         assert self.grammar
         text, checker, calling = attempt.text, self.grammar.checker, self.calling
+        said = calling.text_before_calls(text) if calling else ""
+        if found := [(said.index(stop), stop) for stop in self._stops if stop in said]:
+            at, stop = min(found)
+            return replace(attempt, text=said[:at], finish_reason="stop", stop_string=stop)
         errors = checker.errors(text)
         # A whole answer may lack only its end token. One that could go on may have lost more.
         if attempt.finish_reason == "stop" or not (errors or checker.may_go_on(text)):

@@ -56,6 +56,12 @@ class Engine:
         self._compiler.stop()
         self.host.shutdown()
 
+    def prompt_size(self, request: Request) -> int:
+        return len(self._prompter.prompts(request)[0].tokens)
+
+    def text_size(self, text: str) -> int:
+        return self._prompter.size(text)
+
     async def answer(self, request: Request) -> Answer:
         """The answer to a request for one choice."""
         [answer] = [event async for event in self.generate(request) if isinstance(event, Answer)]

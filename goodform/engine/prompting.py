@@ -1,6 +1,6 @@
 """Builds a request's prompt: its messages, its tools, and the opening of any thoughts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from goodform import jsontext
@@ -50,6 +50,9 @@ class Prompter:
     def prompts(self, request: Request, most: int | None = None) -> list[Prompt]:
         """One for each of the request's raw prompts, or one for its messages."""
         encode = self._template.encode
+        if most:
+            # Before the work of rendering a text that is plainly too long.
+            self._template.check_size("".join(m.content for m in request.messages), most)
         if request.prompts:
             return [
                 Prompt(encode(raw, most, with_start=True) if isinstance(raw, str) else list(raw))
@@ -65,6 +68,9 @@ class Prompter:
             text, start = text + self._template.as_text(start), ()
         return [Prompt([*encode(text, most), *start], thinks)]
 
+    def size(self, text: str) -> int:
+        return len(self._template.encode(self._template.as_text(text)))
+
     def after_thoughts(self, thoughts: str) -> list[int]:
         return self._template.encode(f"{self._template.as_text(thoughts)}\n{THINK_END}\n\n")
 
@@ -79,11 +85,13 @@ class Prompter:
         if request.reasoning and not self._has_think_tags:
             notes.append(_THINK_FIRST)
         messages = with_instruction(request.messages, "\n\n".join(notes))
-        turns = _native_turns(messages) if native else _plain_turns(messages)
+        if native and self._format(request).between is None:
+            messages = _one_call_a_turn(messages)
+        turns = _joined(_native_turns(messages) if native else _plain_turns(messages))
         tools = request.tools.offered if request.tools and native else ()
         arguments = request.template_arguments
         if (wanted := False if request.answer_start else request.reasoning) is not None:
-            arguments = arguments | {"enable_thinking": wanted}
+            arguments = arguments | {"enable_thinking": wanted, "thinking": wanted}
         return self._template.render(turns, arguments, list(map(tool_entry, tools)))
 
     def _with_thoughts(self, text: str, request: Request) -> tuple[str, bool]:
@@ -127,21 +135,33 @@ def _native_turns(messages: tuple[Message, ...]) -> list[Turn]:
 
 
 def _plain_turns(messages: tuple[Message, ...]) -> list[Turn]:
-    """For a template that knows no tools, and may insist that roles take turns."""
+    """For a template that knows no tools."""
     turns: list[Turn] = []
-    after_result = False
     for message in messages:
-        is_result = message.role == "tool"
-        text = (
-            f"<tool_response>\n{message.content}\n</tool_response>"
-            if is_result
-            else message.content
-        )
+        role, text = message.role, message.content
+        if role == "tool":
+            role, text = "user", f"<tool_response>\n{text}\n</tool_response>"
         if message.calls:
             text = f"{text}\n{COMMON_FORMAT.write(message.calls)}".lstrip()
-        if after_result and message.role in ("tool", "user"):
-            turns[-1]["content"] += f"\n{text}"
-        else:
-            turns.append({"role": "user" if is_result else message.role, "content": text})
-        after_result = is_result
+        turns.append({"role": role, "content": text})
     return turns
+
+
+def _joined(turns: list[Turn]) -> list[Turn]:
+    """Many templates insist that roles take turns."""
+    joined: list[Turn] = []
+    for turn in turns:
+        last = joined[-1] if joined else {}
+        if last.keys() == turn.keys() == {"role", "content"} and last["role"] == turn["role"]:
+            last["content"] += f"\n\n{turn['content']}"
+        else:
+            joined.append(turn)
+    return joined
+
+
+def _one_call_a_turn(messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    return tuple(
+        replace(message, content=message.content * (not n), calls=message.calls[n : n + 1])
+        for message in messages
+        for n in range(len(message.calls) or 1)
+    )

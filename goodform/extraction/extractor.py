@@ -1,31 +1,56 @@
 """The path of one document: prompt, constrained answer, second reading, audit, record."""
 
 import asyncio
+import functools
+from collections.abc import Coroutine, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from goodform import jsontext
 from goodform.engine.engine import Engine
 from goodform.engine.requests import Attempt, Request, Sampling
-from goodform.errors import InvalidAnswerError, RequestError, one_line
+from goodform.errors import InvalidAnswerError, RequestError, TokenLimitError, one_line
 from goodform.extraction.audit import audit_field
 from goodform.extraction.contract import Contract
-from goodform.extraction.fields import Field, list_fields
+from goodform.extraction.fields import Field, in_schema_order, list_fields
+from goodform.extraction.merging import Finding, Merged, merge
+from goodform.extraction.pieces import Piece, split
 from goodform.extraction.probability import value_probabilities
 from goodform.extraction.prompt import ExtractionPrompt
 from goodform.extraction.records import Document, Failure, FieldAudit, Record
 from goodform.extraction.unconstrained import readings
 from goodform.grammar.constraints import JsonSchema
 from goodform.grammar.schema.document import SchemaDocument
+from goodform.grammar.schema.validation import Validator
 from goodform.settings import Settings
 
 _ALTERNATIVES = 5
+_LEAST_ROOM = 32
+# An answer that runs out of tokens may be a long list, which half of the text would shorten.
+_LEAST_HALVED = 500
+_MOST_HALVINGS = 6
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
 class SecondReading:
     text: str
     cut_off: bool = False
+
+
+@dataclass(frozen=True)
+class PieceReading:
+    piece: Piece
+    attempts: tuple[Attempt, ...]
+    second: SecondReading | None
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "span": (self.piece.start, self.piece.end),
+            "unconstrained": self.second and self.second.text,
+            "attempts": [{"text": a.text, "errors": a.errors} for a in self.attempts],
+        }
 
 
 class DocumentExtractor:
@@ -36,34 +61,58 @@ class DocumentExtractor:
         self._prompt = ExtractionPrompt(contract)
         self._own_schema = SchemaDocument(contract.json_schema)
         self._constraint = JsonSchema(contract.run_schema(settings.on_absent))
+        self._validator = Validator(SchemaDocument(self._constraint.schema))
+        self._has_lists = any("items" in node for node in self._own_schema.nodes)
 
     async def extract(self, document: Document) -> Record:
         """Always gives a record, unless the engine itself has failed."""
-        if document.failure:
-            return self.failed(document, document.failure)
-        audit = self._settings.audit
-        sampling = Sampling(
-            self._settings.max_tokens, temperature=0, top_logprobs=_ALTERNATIVES if audit else None
-        )
-        messages = self._prompt.messages(document.text)
-        request = Request(
-            messages,
-            self._constraint,
-            sampling,
-            on_token_limit="retry",
-            reasoning=False,
-        )
         try:
-            answer = await self._engine.answer(request)
-            second = await self.second_reading(request, answer.attempts[0]) if audit else None
+            pieces = await asyncio.to_thread(self._pieces, document.text)
+            groups = await _all(self._read(document.text, piece) for piece in pieces)
+            return await asyncio.to_thread(self._record, document, [r for g in groups for r in g])
         except RequestError as cause:
             attempts = cause.attempts if isinstance(cause, InvalidAnswerError) else ()
             failure = Failure(cause.code, one_line(cause))
-            return replace(self.failed(document, failure), attempts=attempts)
-        return await asyncio.to_thread(self._record, document, answer.attempts, second)
+            return Record(document, self._contract, error=failure, attempts=attempts)
 
-    def failed(self, document: Document, failure: Failure) -> Record:
-        return Record(document, self._contract, error=failure)
+    def _pieces(self, text: str) -> list[Piece]:
+        whole = Piece(0, len(text))
+        # No token is shorter than a byte. Too little room is left for the engine to refuse.
+        if len(text.encode()) <= self._room or self._room < _LEAST_ROOM:
+            return [whole]
+        return split(text, whole, self._room, self._engine.text_size)
+
+    @functools.cached_property
+    def _room(self) -> int:
+        """The tokens of a document that one prompt may hold."""
+        free = self._engine.host.context_length - self._engine.prompt_size(self._request(""))
+        room = free - min(self._settings.max_tokens, free // 2)
+        return min(room, max(self._settings.piece_tokens or room, _LEAST_ROOM))
+
+    def _request(self, text: str) -> Request:
+        count = _ALTERNATIVES if self._settings.audit else None
+        sampling = Sampling(self._settings.max_tokens, temperature=0, top_logprobs=count)
+        messages = self._prompt.messages(text)
+        return Request(
+            messages, self._constraint, sampling, on_token_limit="retry", reasoning=False
+        )
+
+    async def _read(self, text: str, piece: Piece, halvings: int = 0) -> list[PieceReading]:
+        own = text[piece.start : piece.end]
+        can_halve = self._has_lists and len(own) > _LEAST_HALVED and halvings < _MOST_HALVINGS
+        request = self._request(own)
+        try:
+            # A retry would steer round repeats, and so change a list whose lines really repeat.
+            asked = replace(request, on_token_limit="error") if can_halve else request
+            answer = await self._engine.answer(asked)
+        except TokenLimitError:
+            if not can_halve:
+                raise
+            halves = split(text, piece, len(own) * 3 // 5, len)
+            return [r for half in halves for r in await self._read(text, half, halvings + 1)]
+        audit = self._settings.audit
+        second = await self.second_reading(request, answer.attempts[0]) if audit else None
+        return [PieceReading(piece, answer.attempts, second)]
 
     async def second_reading(self, request: Request, first: Attempt) -> SecondReading:
         """What the model writes with no mask.
@@ -88,29 +137,54 @@ class DocumentExtractor:
         written = b"".join(token.piece for token in (*shared, *rest.tokens))
         return SecondReading(written.decode(errors="replace"), rest.finish_reason == "length")
 
-    def _record(
-        self, document: Document, attempts: tuple[Attempt, ...], second: SecondReading | None
-    ) -> Record:
-        data = jsontext.loads(attempts[-1].text)
+    def _record(self, document: Document, readings: list[PieceReading]) -> Record:
+        findings = [self._finding(document.text, reading) for reading in readings]
+        data, audits = findings[0].value, findings[0].audits
+        if len(findings) > 1:
+            data, audits = self._merged(document.text, findings)
         fields = list_fields(self._own_schema, data)
-        audits = {field.pointer: FieldAudit() for field in fields}
-        if second:
-            audits = self._audit(fields, document.text, data, attempts[-1], second)
         nulls = tuple(f.pointer for f in fields if f.value is None and f.needs_value)
-        if self._settings.on_absent == "review":
-            for pointer in nulls:
-                reasons = ("required_absent", *audits[pointer].reasons)
-                audits[pointer] = replace(audits[pointer], flagged=True, reasons=reasons)
-        return Record(
-            document,
-            self._contract,
-            audited=second is not None,
-            data=data,
-            fields=audits,
-            attempts=tuple((attempt.text, attempt.errors) for attempt in attempts),
-            unconstrained_text=second.text if second else None,
-            required_nulls=nulls,
+        flags = {"required_absent": nulls if self._settings.on_absent == "review" else ()}
+        flags["unread_pages"] = tuple(f.pointer for f in fields if document.unread_pages)
+        audits = {field.pointer: audits.get(field.pointer, FieldAudit()) for field in fields}
+        for reason, pointers in flags.items():
+            for at in pointers:
+                audits[at] = replace(
+                    audits[at], flagged=True, reasons=(reason, *audits[at].reasons)
+                )
+        record = Record(
+            document, self._contract, self._settings.audit, data, audits, required_nulls=nulls
         )
+        if len(readings) > 1:
+            return replace(record, pieces=tuple(reading.to_json() for reading in readings))
+        [only] = readings
+        attempts = tuple((attempt.text, attempt.errors) for attempt in only.attempts)
+        return replace(
+            record, attempts=attempts, unconstrained_text=only.second and only.second.text
+        )
+
+    def _finding(self, text: str, reading: PieceReading) -> Finding:
+        piece, final = reading.piece, reading.attempts[-1]
+        data = jsontext.loads(final.text)
+        fields = list_fields(self._own_schema, data)
+        if not reading.second:
+            return Finding(piece, data, {field.pointer: FieldAudit() for field in fields})
+        audits = self._audit(fields, text[piece.start : piece.end], data, final, reading.second)
+        for at, audit in audits.items():
+            if audit.span:
+                audits[at] = replace(
+                    audit, span=(audit.span[0] + piece.start, audit.span[1] + piece.start)
+                )
+        return Finding(piece, data, audits)
+
+    def _merged(self, text: str, findings: list[Finding]) -> Merged:
+        # Joined lists can break a limit on items, or a tuple.
+        for join_lists in (True, False):
+            data, audits = merge(text, findings, join_lists=join_lists)
+            if not (errors := self._validator.errors(data)):
+                return in_schema_order(self._own_schema, data), audits
+        reason = f"the answers for its {len(findings)} pieces can't be merged: {errors[0]}"
+        raise InvalidAnswerError(reason, tuple((jsontext.dumps(f.value), ()) for f in findings))
 
     def _audit(
         self, fields: list[Field], text: str, data: Any, final: Attempt, second: SecondReading
@@ -127,3 +201,13 @@ class DocumentExtractor:
             )
             for field in fields
         }
+
+
+async def _all(work: Iterable[Coroutine[Any, Any, _T]]) -> list[_T]:
+    """At once. The first to fail ends the others."""
+    tasks = list(map(asyncio.create_task, work))
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()

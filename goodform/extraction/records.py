@@ -1,5 +1,6 @@
 """Documents, and the records that they become."""
 
+import bisect
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -11,6 +12,8 @@ REASONS = {
     "maybe_missed": "null, but the document names one of its choices",
     "low_probability": "the model was unsure, or wanted something else",
     "required_absent": "required, but the document lacks it",
+    "pieces_conflict": "the pieces of this long document don't agree on it",
+    "unread_pages": "some pages are scans, and were not read",
 }
 
 
@@ -28,6 +31,13 @@ class Document:
     metadata: dict[str, Any] = field(default_factory=dict)
     failure: Failure | None = None
     """Set for an input that could not be read, which still gets its record."""
+    pages: tuple[int, ...] = ()
+    """For a paged file, where in `text` each page begins."""
+    unread_pages: tuple[int, ...] = ()
+    """Numbers, from 1, of pages that are scans, and so are missing from `text`."""
+
+    def paging(self) -> dict[str, Any]:
+        return {"pages": self.pages, "unread_pages": self.unread_pages} if self.pages else {}
 
 
 @dataclass(frozen=True)
@@ -46,9 +56,11 @@ class FieldAudit:
     probability: float | None = None
     unconstrained: Reading | None = None
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, pages: tuple[int, ...] = ()) -> dict[str, Any]:
         entry = dict(vars(self))
         del entry["unconstrained"]
+        if pages:
+            entry["page"] = self.span and bisect.bisect_right(pages, self.span[0])
         if self.unconstrained:
             entry["unconstrained"] = self.unconstrained.value
         return entry
@@ -66,6 +78,8 @@ class Record:
     unconstrained_text: str | None = None
     required_nulls: tuple[str, ...] = ()
     """Fields that are null although the user's own schema requires a value."""
+    pieces: tuple[dict[str, Any], ...] = ()
+    """For a long document, each piece's span and raw outputs."""
 
     @property
     def status(self) -> Status:
@@ -82,7 +96,7 @@ class Record:
             "text": self.document.text,
             "metadata": self.document.metadata,
             "data": self.data,
-            "fields": {pointer: audit.to_json() for pointer, audit in self.fields.items()},
+            "fields": {at: audit.to_json(self.document.pages) for at, audit in self.fields.items()},
             "required_nulls": self.required_nulls,
             "rules": {},
             "error": asdict(self.error) if self.error else None,
@@ -92,4 +106,6 @@ class Record:
                 "unconstrained": self.unconstrained_text,
             },
             "attempts": [{"text": text, "errors": errors} for text, errors in self.attempts],
+            **self.document.paging(),
+            **({"pieces": self.pieces} if self.pieces else {}),
         }

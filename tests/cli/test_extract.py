@@ -2,16 +2,19 @@
 
 import contextlib
 import ipaddress
+import json
+import re
 from pathlib import Path
 
 import jsonschema
 import psutil
 import pytest
+from openai.types.chat import ChatCompletion
 
 from goodform.model import ModelFiles
 from tests.support.commands import eventually
 from tests.support.models import SMALL_MODEL
-from tests.support.schemas import ENDLESS, TICKET
+from tests.support.schemas import ENDLESS, TICKET, check
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "invoices"
 
@@ -49,39 +52,57 @@ def is_loopback(ip):
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
-def test_every_row_gets_one_record_though_the_engine_and_its_actor_are_killed(machine, start):
-    rows = [*tickets(200), "{broken", {"id": "empty", "text": ""}, {"text": "word " * 9000}]
-    command = start(rows, "--max-failed", "0.01")
-    command.until(has_records(machine))
-    listening = listening_addresses(machine)
-    [engine] = machine.named("VLLM::EngineCore")
-    engine.kill()
-    command.until(lambda: set(machine.named("VLLM::EngineCore")) - {engine})
-    written = len(machine.records("run"))
-    command.until(lambda: len(machine.records("run")) > written)
-    [actor] = machine.named("ray::MapWorker")
-    actor.kill()
-    command.wait()
+def test_every_row_gets_one_record_though_the_engine_its_actor_and_the_driver_are_killed(
+    machine, start
+):
+    rows = [*tickets(400), "{broken", {"id": "empty", "text": ""}, {"text": "A long one. " * 300}]
+    variables = {"GOODFORM_PIECE_TOKENS": "400"}
 
+    def written():
+        return len(machine.records("run"))
+
+    command = start(rows, "--max-failed", "0", **variables)
+    command.until(written)
+    listening = listening_addresses(machine)
+    for title in ("VLLM::EngineCore", "ray::MapWorker"):
+        [engine], [victim] = machine.named("VLLM::EngineCore"), machine.named(title)
+        victim.kill()
+        command.until(lambda engine=engine: set(machine.named("VLLM::EngineCore")) - {engine})
+        command.until(lambda before=written(): written() > before)  # noqa: B008
+    command.process.kill()
+    assert eventually(lambda: not machine.processes(), seconds=120)
+    committed = machine.records("run")
+    assert len(committed) < 400
+
+    changed = start(rows, schema=TICKET | {"title": "Another"}).wait()
+    assert (changed.code, "a run with another schema" in changed.stderr) == (2, True)
+    command = start(rows, "--max-failed", "0", **variables).wait()
     assert command.code == 3, command.stderr
     assert "Widened the schema" in command.stderr
     assert ".cc:" not in command.stderr
-    assert "203/203 documents" in command.stderr
+    assert re.search(
+        r"403/403 documents, .* a second, 0:00:00 left, \d+ flagged, 2 failed", command.stderr
+    )
     assert "Nulls in required fields" in command.stdout
     records, schema = machine.records("run"), machine.read("run/schema.json")
-    assert [record["source"] for record in records] == [f"in.jsonl:{n}" for n in range(1, 204)]
-    for row, record in zip(rows[:200], records, strict=False):
+    assert [record["source"] for record in records] == [f"in.jsonl:{n}" for n in range(1, 404)]
+    assert all(record in records for record in committed)
+    for row, record in zip(rows[:400], records, strict=False):
         jsonschema.validate(record["data"], schema)
         assert (record["id"], record["text"]) == (str(row["id"]), row["text"])
         assert (record["metadata"], record["audited"]) == ({"desk": row["desk"]}, True)
-    codes = [record["error"]["code"] for record in records[200:]]
-    assert codes == ["malformed_row", "empty_text", "context_length_exceeded"]
+    assert [record["error"]["code"] for record in records[400:402]] == [
+        "malformed_row",
+        "empty_text",
+    ]
+    assert len(records[402]["pieces"]) > 2
+    jsonschema.validate(records[402]["data"], schema)
     manifest = machine.read("run/manifest.json")
     assert (manifest["format"], manifest["state"]) == (1, "done")
     assert manifest["contract"]["schema"] == TICKET
     counts = manifest["counts"]
-    assert (counts["documents"], counts["ok"] + counts["review"], counts["failed"]) == (203, 200, 3)
-    assert "context_length_exceeded" in (machine.folder / "run/report.html").read_text()
+    assert (counts["documents"], counts["ok"] + counts["review"], counts["failed"]) == (403, 401, 2)
+    assert "malformed_row" in (machine.folder / "run/report.html").read_text()
 
     assert listening
     assert [entry for entry in listening if not is_loopback(entry[1])] == []
@@ -90,42 +111,52 @@ def test_every_row_gets_one_record_though_the_engine_and_its_actor_are_killed(ma
     assert not any("ray" in path.name for path in machine.home.iterdir())
 
 
-def test_an_actor_takes_more_parts_while_a_slow_one_is_in_its_engine(machine, start):
-    # The first answer never ends, and the empty rows behind it are done at once.
-    rows = [{"text": "Endless."}, *[{"text": ""}] * 8]
-    command = start(
-        *(rows, "--on-absent", "force", "--max-failed", "1"),
-        schema=ENDLESS,
-        GOODFORM_MAX_TOKENS="1000",
-        GOODFORM_PART_ROWS="1",
-        GOODFORM_ENGINE__VLLM='{"max_num_seqs": 2}',
-    ).wait()
-    assert command.code == 0, command.stderr
-    slow, *later = (p.stat().st_mtime for p in sorted(machine.folder.glob("run/records/*.jsonl")))
-    assert len(later) == 8
-    assert max(later) < slow
+def test_openai_batch_is_interrupted_and_resumed(machine, random_model):
+    def line(name, url="/v1/chat/completions", **body):
+        return {"custom_id": name, "method": "POST", "url": url, "body": {"model": "any", **body}}
 
-
-def test_ctrl_c_keeps_finished_records_and_leaves_no_process(machine, start):
-    command = start(tickets(5000), "--no-audit", "--on-absent", "force")
+    messages = [{"role": "user", "content": "Hello"}]
+    lines = [line(f"c{n}", messages=messages, guided_json=TICKET) for n in range(300)]
+    lines += [
+        line("response", "/v1/responses", input="Hello", max_output_tokens=3),
+        line("cut", messages=messages, guided_json=ENDLESS, max_tokens=3),
+        line("embedding", "/v1/embeddings"),
+        "{broken",
+    ]
+    arguments = (
+        "openai-batch",
+        machine.write("in.jsonl", lines),
+        "--output",
+        "run",
+        "--model",
+        random_model,
+    )
+    command = machine.start(*arguments)
     command.until(has_records(machine))
     command.press_ctrl_c()
-    assert machine.processes() == []
-    assert command.code == 1
-    assert "Traceback" not in command.stderr
-    assert "interrupted" in command.stderr.splitlines()[-1]
-    manifest, records = machine.read("run/manifest.json"), machine.records("run")
-    assert (manifest["state"], manifest["counts"]["records"]) == ("interrupted", len(records))
-    assert machine.read("run/schema.json") == TICKET
-    for record in records:
-        jsonschema.validate(record["data"], TICKET)
+    assert (command.code, machine.processes()) == (1, [])
+    assert command.stderr.endswith("interrupted; run the same command again to resume\n")
+    manifest, earlier = machine.read("run/manifest.json"), machine.records("run")
+    assert (manifest["state"], manifest["counts"]["records"]) == ("interrupted", len(earlier))
 
-
-def test_a_killed_driver_takes_its_cluster_and_a_starting_engine_along(machine, start):
-    command = start(tickets(5000))
-    command.until(lambda: machine.named("multiprocessing.spawn"))
-    command.process.kill()
-    assert eventually(lambda: not machine.processes(), seconds=120)
+    command = machine.run(*arguments)
+    assert command.code == 0, command.stderr
+    output, errors = (
+        list(map(json.loads, (machine.folder / "run" / name).read_text().splitlines()))
+        for name in ("output.jsonl", "errors.jsonl")
+    )
+    assert [row["custom_id"] for row in output] == [row["custom_id"] for row in lines[:301]]
+    for row in output[:300]:
+        assert (row["error"], row["response"]["status_code"]) == (None, 200)
+        check(TICKET, ChatCompletion(**row["response"]["body"]).choices[0].message.content)
+    assert earlier[0]["response"] in [row["response"] for row in output]
+    assert [
+        (row["response"] and row["response"]["status_code"], row["error"]["code"]) for row in errors
+    ] == [
+        (422, "schema_constraint_failure"),
+        (400, "invalid_request"),
+        (None, "malformed_row"),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -23,21 +23,23 @@ def _files(machine):
     ("command", "cause"),
     [
         (USUAL.replace("in.jsonl", "gone.jsonl"), "gone.jsonl: No such file"),
-        (USUAL.replace("in.jsonl", "home"), "home is not a file"),
+        (USUAL.replace("in.jsonl", "home"), "no files in it"),
         (USUAL.replace("schema.json", "gone.json"), "gone.json: No such file"),
         (
             USUAL.replace("schema.json", "bad.json"),
-            "'type' at /properties/a/type: 'text' is not one of",
+            "'type' at /properties/a/type: it must be one of",
         ),
         (USUAL.replace("schema.json", "cut.json"), "line 2, column 1"),
         (USUAL.replace("run", "."), "is not empty"),
-        (USUAL.replace("run", "in.jsonl/run"), "can't create the output"),
+        (USUAL.replace("run", "in.jsonl/run"), "Not a directory"),
         (f"{USUAL} --text-column body", "no 'body' column"),
         (f"{USUAL} --model ./gone", "'./gone' is not a folder"),
         (f"{USUAL} --model home", "no config.json"),
         (f"{USUAL} --model nobody/no-such-model", "can't find the model 'nobody/no-such-model'"),
         (f"{USUAL} --on-absent never", "--on-absent"),
         (f"{USUAL} --limit 0", "--limit"),
+        (f"{USUAL} --limit 1 --sample 1", "not both"),
+        (USUAL.replace("run", "gs://bucket/run"), "neither a local path nor an s3:// URL"),
         (f"{USUAL} --contract c.yaml", "not both"),
         (f"{USUAL} --config gone.yaml", "gone.yaml"),
         ("extract in.jsonl --output run", "--contract or --schema"),
@@ -55,12 +57,12 @@ def test_one_line_names_the_cause(machine, command, cause):
 
 
 def test_instructions_that_leave_no_room_for_a_document(machine, random_model):
-    machine.write("long.json", {"schema": TICKET, "instructions": "word " * 9000})
+    machine.write("long.json", {"schema": TICKET, "instructions": "word " * 13000})
     command = f"extract in.jsonl --contract long.json --output run --model {random_model}"
     result = machine.run(*command.split())
     assert result.code == 2
     [line] = result.stderr.splitlines()
-    assert "holds 8192" in line
+    assert "holds 12288" in line
 
 
 def test_engines_that_cannot_fit_in_memory(machine, random_model):

@@ -92,7 +92,6 @@ def test_scaling_up_and_down_through_kills_and_a_redeploy(machine, random_model)
     assert cluster.cache_stats()["entries"] > 0
     replicas(1)
 
-    # Only the gateway changes, so the model's replica stays.
     body = {"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 3000}
     endless = body | {"stream": True, "ignore_eos": True}
     [gateway] = cluster.replicas("gateway")
@@ -106,6 +105,7 @@ def test_scaling_up_and_down_through_kills_and_a_redeploy(machine, random_model)
         settings["json_replies"] = True
         deploy()
         eventually(lambda: [g for g in cluster.replicas("gateway") if g["pid"] != gateway["pid"]])
+        eventually(lambda: replica["pid"] not in [r["pid"] for r in cluster.replicas("model")])
         time.sleep(3)
         engine.resume()
         *_, last, done = filter(None, lines)

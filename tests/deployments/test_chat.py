@@ -72,6 +72,11 @@ def test_json_mode_closed_at_the_limit_is_always_an_object(server, stream):
         assert all(isinstance(result, dict) for result in pool.map(attempt, range(8)))
 
 
+def test_a_stream_splits_no_character(server):
+    chunks = list(server.chat({"const": "雪 ☔ 🏔"}, stream=True, temperature=2))
+    assert streamed(chunks) == '"雪 ☔ 🏔"'
+
+
 def test_several_choices_differ_and_each_is_valid(server):
     choices = server.chat(TICKET, n=3, seed=1).choices
     assert [choice.index for choice in choices] == [0, 1, 2]
@@ -220,9 +225,10 @@ def test_completions_of_several_prompts(server):
         ({"schema": NEVER_VALID}, 422, "3 attempts"),
         ({"schema": record(a={"type": "text"})}, 400, "'type' at /properties/a/type"),
         ({"model": "other"}, 404, "'other' is not served"),
-        ({"messages": [{"role": "user", "content": "word " * 9000}]}, 400, "holds 8192"),
+        ({"messages": [{"role": "user", "content": "word " * 13000}]}, 400, "holds 12288"),
         ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, 400, "content.0"),
         ({"messages": []}, 400, "messages"),
+        ({"extra_body": {"guided_json": "[" * 500 + "]" * 500}}, 400, "160 levels"),
         ({"n": 65}, 400, "n: "),
         ({"logit_bias": {"999999": 1}}, 400, "999999"),
         ({"response_format": {"type": "json_schema"}}, 400, "needs one schema"),

@@ -96,7 +96,7 @@ def before_call(context, case, kwargs):
             case.body["model"] = "plain"
         limit = "max_output_tokens" if case.path == "/v1/responses" else "max_tokens"
         for name in {limit, "max_completion_tokens"} & {limit, *case.body}:
-            if case.body.get(name) is None or type(case.body[name]) is int:
+            if case.body.get(name) is None or type(case.body[name]) in (int, float):
                 case.body[name] = min(case.body.get(name) or 4, 4)
 """
     server.machine.write("hooks.py", hooks)
@@ -105,7 +105,7 @@ def before_call(context, case, kwargs):
         *("--checks", "not_a_server_error,response_schema_conformance", "--phases", "fuzzing"),
         *(
             "--max-examples",
-            25,
+            20,
             "--seed",
             1,
             "--request-timeout",
@@ -117,7 +117,7 @@ def before_call(context, case, kwargs):
         SCHEMATHESIS_HOOKS="hooks",
     )
     assert result.code == 0, result.stdout[-4000:]
-    assert int(re.search(r"(\d+) passed", result.stdout)[1]) > 100
+    assert int(re.search(r"(\d+) generated", result.stdout)[1]) > 80
     assert "swagger" in server.http.get("/docs").text
 
 

@@ -31,7 +31,7 @@ def test_parse_streamed_and_not_with_thoughts(server):
 def test_a_call_and_its_output_as_input(server):
     options = {"model": "plain", "tools": TOOLS, "input": list(server.messages)}
     with server.client.responses.stream(
-        **options, tool_choice={"type": "function", "name": "file"}
+        **options, tool_choice={"type": "function", "name": "file"}, top_logprobs=1
     ) as stream:
         [call] = stream.get_final_response().output
     check(TICKET, call.arguments)

@@ -17,6 +17,7 @@ def tool(name, parameters):
 
 
 TOOLS = [tool(name, schema) for name, schema in SCHEMAS.items()]
+OLD_REFERENCE = {"$schema": "http://json-schema.org/draft-07/schema#", "$ref": "#/a", "a": text()}
 NO_THOUGHTS = {"reasoning_effort": "none"}
 
 
@@ -63,7 +64,9 @@ def test_auto_leaves_the_choice_to_the_model_and_uses_its_own_tag(server):
     options = {"model": "thinker", "tools": TOOLS, "parallel_tool_calls": False, **NO_THOUGHTS}
     [talk] = server.chat(max_tokens=9, **options).choices
     assert (talk.finish_reason, talk.message.tool_calls) == ("length", None)
-    assert talk.message.content
+    greedy = server.chat(max_tokens=9, temperature=0, **options).choices[0].message.content
+    [stopped] = server.chat(max_tokens=9, temperature=0, stop=greedy[6:9], **options).choices
+    assert stopped.message.content == greedy.partition(greedy[6:9])[0]
     checked_calls(server.chat(logit_bias=server.favouring("<call>"), **options).choices[0])
 
 
@@ -122,6 +125,8 @@ def test_128_tools_compile_while_other_requests_are_answered(server):
         ({"tools": TOOLS, "schema": {"type": "text"}}, "'type' at /type"),
         ({"tools": TOOLS * 2}, "same name"),
         ({"tools": [tool("f", {"type": "string"})]}, "must be an object"),
+        ({"tools": [tool("f", OLD_REFERENCE)]}, "no value can satisfy"),
+        ({"tools": [tool("f", {}) | {"parameters": TICKET}]}, "would not be enforced"),
         ({"tool_choice": "required"}, "no tools"),
         ({"tools": TOOLS, "tool_choice": {"type": "function", "function": {"name": "x"}}}, "'x'"),
         ({"tools": TOOLS, "extra_body": {"guided_regex": "a"}}, "tools go with"),

@@ -54,6 +54,22 @@ def test_what_each_choice_of_tools_allows(compiler, options, allowed):
     assert {name for name, text in texts.items() if not grammar.errors(text)} == allowed
 
 
+def test_a_bare_call_is_one_only_at_the_start(compiler):
+    bare = calling(CallFormat('{"name": "', '", "parameters": ', None, "}"))
+    grammar, call, talk = (
+        compiler.compile(bare.constraint()),
+        bare.format.write(CALLS[1:]),
+        'So {"name": "Ann"}',
+    )
+    assert [grammar.accepts(text) for text in (call, talk, talk[3:])] == [True, True, False]
+    for text, content, count in [(call, "", 1), (talk, talk, 0), ('{"n', '{"n', 0)]:
+        reader = CallReader(bare, 0)
+        for character in text:
+            reader.feed(character)
+        reader.finish()
+        assert (reader.content, len(reader.calls)) == (content, count)
+
+
 @pytest.mark.parametrize(
     ("text", "ending"),
     [

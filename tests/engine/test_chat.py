@@ -44,6 +44,12 @@ def test_a_template_without_a_system_role_still_gets_the_instructions(tokenizer)
         encode(tokenizer, TURNS[::-1])
 
 
+def test_neighbours_of_one_role_become_one_turn(tokenizer):
+    prompt = tokenizer.decode(encode(tokenizer, [TURNS[0], TURNS[0], TURNS[1], TURNS[1]]))
+    assert "Be brief.\n\nBe brief." in prompt
+    assert "Hello\n\nHello" in prompt
+
+
 def test_a_base_model_gets_a_plain_template(tokenizer):
     tokenizer.chat_template = None
     prompt = tokenizer.decode(encode(tokenizer, TURNS))

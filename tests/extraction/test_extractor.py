@@ -59,7 +59,7 @@ async def test_nulls_in_required_fields_are_counted_and_flagged_only_for_review(
     [
         (NEVER_VALID, "text", "schema_constraint_failure", 3),
         (ENDLESS, "text", "schema_constraint_failure", 3),
-        (TICKET, "word " * 3000, "context_length_exceeded", 0),
+        (TICKET | {"description": "word " * 3000}, "text", "context_length_exceeded", 0),
     ],
     ids=["invalid", "endless", "too long"],
 )
@@ -76,7 +76,10 @@ async def test_the_prefix_cache_serves_all_that_comes_before_the_document(engine
     await extract(engine, documents=[Document("new", "in:new", "Never seen before.")], audit=False)
     shared = ExtractionPrompt(Contract(name="c", schema=TICKET)).messages("")[:-1]
     # The cache holds whole blocks of 32 tokens.
-    assert vllm_counter("prefix_cache_hits") - before > len(engine._template.encode(shared)) - 32
+    assert (
+        vllm_counter("prefix_cache_hits") - before
+        > len(engine._prompter.prompts(Request(shared))[0].tokens) - 4 - 32
+    )
 
 
 async def test_the_second_reading_equals_a_whole_unconstrained_answer(engine):

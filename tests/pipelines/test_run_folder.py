@@ -1,10 +1,6 @@
-import pytest
-
 from goodform.cli.table import print_records
-from goodform.errors import InputError
 from goodform.extraction.records import Document, Failure, FieldAudit, Reading, Record
 from goodform.pipelines.report import render_report
-from goodform.pipelines.run_folder import RunFolder
 from goodform.pipelines.summary import summarise
 
 HOSTILE = "<script>x</script>[/bold]\x1b[2J\u2028"
@@ -14,35 +10,6 @@ RECORDS = [
     Record(DOCUMENT, ("c", 1), True, {"a": [HOSTILE]}, {"/a/0": DOUBTFUL}).to_json(),
     Record(DOCUMENT, ("c", 1), error=Failure("empty_text", HOSTILE)).to_json(),
 ]
-
-
-@pytest.fixture
-def folder(tmp_path):
-    folder = RunFolder(tmp_path / "runs" / "one")
-    folder.create({"state": "running"}, {})
-    return folder
-
-
-def test_writing_a_part_twice_doubles_nothing(folder):
-    for _ in range(2):
-        folder.write_part("part", RECORDS)
-    assert [record["status"] for record in folder.records()] == ["review", "failed"]
-    assert len((folder.path / "records/part.jsonl").read_text().splitlines()) == 2
-    assert {path.name for path in folder.path.iterdir()} == {
-        "manifest.json",
-        "schema.json",
-        "records",
-    }
-
-
-def test_a_folder_is_reused_only_after_a_start_that_wrote_nothing(folder):
-    with pytest.raises(InputError, match="not empty"):
-        folder.create({}, {})
-    folder.write_manifest({"state": "failed"})
-    folder.create({"state": "interrupted"}, {})
-    folder.write_part("part", RECORDS)
-    with pytest.raises(InputError, match="not empty"):
-        folder.create({}, {})
 
 
 def test_a_documents_text_stays_text_in_the_report_and_on_the_terminal(capsys):

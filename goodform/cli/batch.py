@@ -1,0 +1,60 @@
+"""What the commands that run a batch job share."""
+
+import time
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from goodform.cli.console import progress, say
+from goodform.errors import RunError
+
+if TYPE_CHECKING:
+    from goodform.pipelines.engine_job import EngineJob
+    from goodform.pipelines.summary import Summary
+
+RetryFailed = Annotated[
+    bool, typer.Option("--retry-failed", help="Also redo the rows of RUN that failed.")
+]
+MaxFailed = Annotated[
+    float | None,
+    typer.Option(metavar="FRACTION", help="Exit with 3 above this.", show_default="0.05"),
+]
+
+_TOO_MANY_FAILED = 3
+
+
+def run_job(job: "EngineJob", *notes: str) -> tuple["Summary", str]:
+    """Return the run's summary, and a line with its counts."""
+    started = time.monotonic()
+    try:
+        with job.opened():
+            backlog, (spec, _) = job.backlog, job.model
+            for note in notes:
+                say(note)
+            if backlog.left < backlog.documents:
+                say(f"Resuming: up to {backlog.left} of {backlog.documents} documents are left.")
+            if backlog.left:
+                say(f"Running {spec.name} on the {spec.device.upper()}, once it has been fetched.")
+            with progress(backlog.documents, backlog.documents - backlog.left) as advance:
+                summary = job.run(advance)
+    except KeyboardInterrupt:
+        raise RunError("interrupted; run the same command again to resume") from None
+    if summary.repeated_ids:
+        examples = ", ".join(map(repr, list(summary.repeated_examples)[:5]))
+        say(f"Warning: {summary.repeated_ids} ids are repeated, such as {examples}.")
+    counts = summary.counts()
+    return summary, (
+        f"{summary.total} records in {time.monotonic() - started:.0f} s: {counts['ok']} ok, "
+        f"{counts['review']} to review, {counts['failed']} failed."
+    )
+
+
+def exit_if_too_many_failed(summary: "Summary", most: float) -> None:
+    if summary.statuses["failed"] > most * summary.total:
+        commonest = summary.errors.most_common(1)[0][0]
+        say(f"goodform: over {most:.1%} of rows failed, most with {commonest}")
+        raise typer.Exit(_TOO_MANY_FAILED)
+
+
+def within(run: str, name: str) -> str:
+    return f"{run.rstrip('/')}/{name}"

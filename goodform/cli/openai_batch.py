@@ -1,0 +1,33 @@
+"""goodform openai-batch"""
+
+from typing import Annotated
+
+import typer
+
+from goodform.cli.batch import MaxFailed, RetryFailed, exit_if_too_many_failed, run_job, within
+from goodform.cli.options import Config, Model, Verbose
+from goodform.settings import load_settings
+
+
+def openai_batch(
+    requests: Annotated[
+        list[str], typer.Argument(metavar="REQUESTS.jsonl", help="Lines of OpenAI's batch input.")
+    ],
+    output: Annotated[str, typer.Option(metavar="RUN", help="A new run folder, or one to resume.")],
+    model: Model = None,
+    config: Config = None,
+    retry_failed: RetryFailed = False,
+    max_failed: MaxFailed = None,
+    verbose: Verbose = False,
+) -> None:
+    """Answer a file of requests in OpenAI's batch format."""
+    from goodform.deployments.batch import ERROR_FILE, OUTPUT_FILE, BatchJob
+    from goodform.pipelines.job import Order
+
+    flags = {"model": model, "max_failed": max_failed, "verbose": verbose or None}
+    settings = load_settings(config, flags)
+    summary, counts = run_job(
+        BatchJob(Order(requests, output, settings, retry_failed=retry_failed))
+    )
+    print(f"{counts}\nOutput: {within(output, OUTPUT_FILE)}\nErrors: {within(output, ERROR_FILE)}")
+    exit_if_too_many_failed(summary, settings.max_failed)

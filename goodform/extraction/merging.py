@@ -1,0 +1,149 @@
+"""Merges the answers for the pieces of a long document into one."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from goodform import jsontext
+from goodform.extraction import evidence
+from goodform.extraction.pieces import Piece
+from goodform.extraction.records import FieldAudit
+from goodform.extraction.unconstrained import agree
+
+_CONFLICT = "pieces_conflict"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What one piece says at one place, with the audits at and below it by relative pointer."""
+
+    piece: Piece
+    value: Any
+    audits: dict[str, FieldAudit]
+    """Their spans are in the whole text."""
+
+    def below(self, step: str | int) -> "Finding":
+        base = jsontext.pointer([step])
+        own = (
+            (at.removeprefix(base), a)
+            for at, a in self.audits.items()
+            if f"{at}/".startswith(f"{base}/")
+        )
+        value = self.value.get(step) if isinstance(self.value, dict) else self.value[step]
+        return Finding(self.piece, value, dict(own))
+
+
+Merged = tuple[Any, dict[str, FieldAudit]]
+
+
+def merge(text: str, findings: Sequence[Finding], *, join_lists: bool = True) -> Merged:
+    """Without `join_lists`, one piece's list is chosen, as a single value would be."""
+    stated = [finding for finding in findings if finding.value is not None]
+    if stated and all(isinstance(finding.value, dict) and finding.value for finding in stated):
+        value, audits = {}, {}
+        names = [name for finding in stated for name in finding.value]
+        # A declared field that every piece left out has an audit, and no value.
+        names += (_unescaped(at.split("/")[1]) for at in stated[0].audits if at)
+        for name in dict.fromkeys(names):
+            item, own = merge(text, [f.below(name) for f in stated], join_lists=join_lists)
+            if any(name in finding.value for finding in stated):
+                value[name] = item
+            audits |= _under(name, own)
+        return value, audits
+    if join_lists and stated and all(isinstance(finding.value, list) for finding in stated):
+        return _joined(text, [replace(f, value=f.value or []) for f in findings])
+    return _chosen(stated or findings)
+
+
+def _chosen(findings: Sequence[Finding]) -> Merged:
+    def doubt(finding: Finding) -> tuple[bool, bool, float]:
+        audit = finding.audits.get("", FieldAudit())
+        # Of several nulls, the most doubtful stands for all.
+        risk = -(audit.risk or 0) if finding.value is None else audit.risk or 0
+        return finding.value == [], audit.span is None and finding.value is not None, risk
+
+    best = min(findings, key=doubt)
+    rivals = (other.value for other in findings if other.value != [])
+    same = all(
+        value == best.value if isinstance(value, list | dict) else agree(best.value, value)
+        for value in rivals
+    )
+    return best.value, best.audits if same else {at: _flagged(a) for at, a in best.audits.items()}
+
+
+def _joined(text: str, findings: Sequence[Finding]) -> Merged:
+    """An item belongs to the piece in whose half of the overlap it stands."""
+    placed = [_placed(text, finding) for finding in findings]
+    items: list[Finding] = []
+    in_doubt = False
+    start: float = 0
+    for number, (finding, own) in enumerate(zip(findings, placed, strict=True)):
+        end: float = math.inf
+        if number + 1 < len(findings):
+            shared = range(findings[number + 1].piece.start, finding.piece.end)
+            end = (shared.start + shared.stop) // 2
+            counts = {
+                sum(at in shared for at, _, _ in side) for side in placed[number : number + 2]
+            }
+            in_doubt |= len(counts) > 1
+        # An item that can't be found in the text is kept, since it may not be a repeat.
+        items += (item for at, found, item in own if start <= at < end or not found)
+        in_doubt |= not all(found for _, found, _ in own)
+        start = end
+    audits = max((f.audits.get("", FieldAudit()) for f in findings), key=lambda a: a.risk or 0)
+    merged = {"": _flagged(audits) if in_doubt else replace(audits, unconstrained=None)}
+    for index, item in enumerate(items):
+        merged |= _under(index, item.audits)
+    return [item.value for item in items], merged
+
+
+def _placed(text: str, finding: Finding) -> list[tuple[int, bool, Finding]]:
+    """Each item's place in the text, and whether it was found there.
+
+    The search goes on from the item before, so identical items take one line after another.
+    """
+    placed = []
+    cursor, end = finding.piece.start, finding.piece.end
+    taken: set[evidence.Span] = set()
+    for item in map(finding.below, range(len(finding.value))):
+        leaves = {at: v for at, v in jsontext.walk(item.value) if evidence.can_be_found(v)}
+        # Words tell one line from another better than a number such as 1 does.
+        ranked = sorted(
+            leaves.values(), key=lambda v: (isinstance(v, str), len(str(v))), reverse=True
+        )
+        onward = (_find(value, text, cursor, end) for value in ranked)
+        anywhere = (_find(value, text, finding.piece.start, end) for value in ranked[:1])
+        span = next(onward, None) or next((s for s in anywhere if s not in taken), None)
+        if not (span := span or next(filter(None, onward), None)):
+            placed.append((cursor, False, item))
+            continue
+        taken.add(span)
+        line = max(text.rfind("\n", 0, span[0]) + 1, cursor if cursor <= span[0] else 0)
+        audits = {
+            at: replace(audit, span=_find(leaves[at], text, line, end) or audit.span)
+            if audit.span and at in leaves
+            else audit
+            for at, audit in item.audits.items()
+        }
+        placed.append((span[0], True, replace(item, audits=audits)))
+        cursor = span[1]
+    return placed
+
+
+def _find(value: Any, text: str, start: int, end: int) -> evidence.Span | None:
+    span = evidence.find(value, text[start:end])
+    return span and (span[0] + start, span[1] + start)
+
+
+def _flagged(audit: FieldAudit) -> FieldAudit:
+    risk = None if audit.risk is None else max(audit.risk, 0.5)
+    return replace(audit, risk=risk, flagged=True, reasons=(_CONFLICT, *audit.reasons))
+
+
+def _under(step: str | int, audits: dict[str, FieldAudit]) -> dict[str, FieldAudit]:
+    return {jsontext.pointer([step]) + at: audit for at, audit in audits.items()}
+
+
+def _unescaped(step: str) -> str:
+    return step.replace("~1", "/").replace("~0", "~")

@@ -1,0 +1,136 @@
+"""What a run has planned and what it has done, read from its folder."""
+
+import bisect
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from goodform.errors import InputError
+from goodform.pipelines.census import key_of, scratch_database
+from goodform.pipelines.inputs import InputFile
+from goodform.pipelines.plan import Chunk, PlannedFile, chunk_and_unit, chunk_name, part_name
+from goodform.pipelines.run_folder import RunFolder, in_order
+from goodform.pipelines.storage import place_at
+
+_CHUNK_FILES = 1000
+_CHUNK_ROWS = 20_000
+
+
+@dataclass
+class Runs:
+    """Whole numbers, added in rising order and kept as runs."""
+
+    edges: list[int] = field(default_factory=list)
+
+    def add(self, number: int) -> None:
+        if self.edges and self.edges[-1] == number:
+            self.edges[-1] += 1
+        else:
+            self.edges += [number, number + 1]
+
+    def __contains__(self, number: object) -> bool:
+        return isinstance(number, int) and bisect.bisect_right(self.edges, number) % 2 == 1
+
+
+@dataclass
+class Backlog:
+    documents: int = 0
+    """In the whole plan."""
+    left: int = 0
+    units: int = 0
+    chunks: dict[int, Runs] = field(default_factory=dict)
+    """Those with work left, each with its finished units."""
+
+
+@dataclass(frozen=True)
+class Ledger:
+    folder: RunFolder
+
+    def chunk(self, number: int) -> Chunk:
+        return Chunk.from_json(self.folder.read_json(f"plan/{chunk_name(number)}.json"))
+
+    def chunks(self) -> Iterator[Chunk]:
+        return in_order(self.chunk, map(int, self.folder.names_in("plan")))
+
+    def add(self, files: Iterable[PlannedFile], unit_rows: int) -> None:
+        """An unreadable file gets a chunk of its own, so that it can be planned again."""
+        number = max(map(int, self.folder.names_in("plan")), default=-1)
+        for group in _grouped(files):
+            number += 1
+            chunk = Chunk(number, unit_rows, group)
+            self.folder.write_json(f"plan/{chunk_name(number)}.json", chunk.to_json())
+
+    def forget(self, *, only_unreadable: bool = False) -> None:
+        for chunk in self.chunks():
+            file = chunk.files[0]
+            if not only_unreadable or (file.failure and place_at(file.location).entry()):
+                # In this order, a crash between the two only has the record written again.
+                self.folder.part(part_name(chunk.number, 0)).delete()
+                (self.folder.place / f"plan/{chunk_name(chunk.number)}.json").delete()
+
+    def new_among(self, files: Iterable[InputFile]) -> Iterator[InputFile]:
+        """Raises InputError for a file that has changed since it was planned."""
+        with scratch_database() as scratch:
+            scratch.execute("create table planned (location blob primary key, stamp, fingerprint)")
+            known = (f for chunk in self.chunks() for f in chunk.files)
+            rows = ((key_of(f.location), f.stamp, f.fingerprint) for f in known)
+            scratch.executemany("insert into planned values (?, ?, ?)", rows)
+            for file in files:
+                query = "select stamp, fingerprint from planned where location = ?"
+                if not (old := scratch.execute(query, [key_of(str(file.place))]).fetchone()):
+                    yield file
+                elif file.entry.stamp != old[0] and file.place.fingerprint(file.entry) != old[1]:
+                    raise InputError(
+                        f"{file.label} has changed since this run began; put the old file back "
+                        "and give new rows a new file, or choose another --output"
+                    )
+
+    def backlog(self, *, retry_failed: bool = False) -> Backlog:
+        unfinished = set(self.folder.names_in("open"))
+        done: dict[int, Runs] = defaultdict(Runs)
+        names = self.folder.names_in("records")
+        if retry_failed:
+            parts = self.folder.parts()
+            names = (name for name, rows in parts if all(r["status"] != "failed" for r in rows))
+        for chunk_number, unit in (chunk_and_unit(n) for n in names if n not in unfinished):
+            done[chunk_number].add(unit)
+        backlog = Backlog()
+        for chunk in self.chunks():
+            rows, size = chunk.rows, chunk.unit_rows
+            backlog.documents += rows
+            for start in range(0, rows, size):
+                if start // size not in done[chunk.number]:
+                    backlog.left += min(size, rows - start)
+                    backlog.units += 1
+                    backlog.chunks[chunk.number] = done[chunk.number]
+        return backlog
+
+    def check_present(self, backlog: Backlog) -> None:
+        """A file whose rows are all done may go, but one with rows left may not."""
+        spans = (
+            (file, units, done)
+            for number, done in backlog.chunks.items()
+            for file, _, units in self.chunk(number).spans()
+        )
+        needed = (f for f, units, done in spans if not (f.failure or all(u in done for u in units)))
+        for file, entry in in_order(lambda f: (f, place_at(f.location).entry()), needed):
+            if not entry:
+                raise InputError(
+                    f"{file.label} is gone, and this run has rows of it left to do; put it back, "
+                    "or choose another --output"
+                )
+
+
+def _grouped(files: Iterable[PlannedFile]) -> Iterator[list[PlannedFile]]:
+    group: list[PlannedFile] = []
+    rows = 0
+    for file in files:
+        if group and (
+            file.failure or group[0].failure or len(group) == _CHUNK_FILES or rows >= _CHUNK_ROWS
+        ):
+            yield group
+            group, rows = [], 0
+        group.append(file)
+        rows += file.rows
+    if group:
+        yield group

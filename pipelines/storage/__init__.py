@@ -1,0 +1,20 @@
+"""Files and folders, on a disk or in S3."""
+
+import os
+from pathlib import Path
+
+from goodform.errors import InputError
+from goodform.pipelines.storage.local import LocalPlace
+from goodform.pipelines.storage.place import Place
+
+
+def place_at(location: str, patience: float = 0) -> Place:
+    """`patience` is how many seconds to go on trying while S3 can't be reached."""
+    if location.startswith("s3://"):
+        from goodform.pipelines.storage.s3 import S3Place
+
+        return S3Place.at(location, patience)
+    if "://" in location or not location:
+        raise InputError(f"'{location}' is neither a local path nor an s3:// URL")
+    # Unlike Path.expanduser, this leaves alone a name such as `~draft.jsonl`.
+    return LocalPlace(Path(os.path.expanduser(location)).resolve())  # noqa: PTH111

@@ -1,0 +1,97 @@
+"""Long documents, with a reader that is always right in place of a model."""
+
+import itertools
+import json
+import re
+from types import SimpleNamespace
+
+import pytest
+
+from goodform.engine.requests import Answer, Attempt
+from goodform.errors import TokenLimitError
+from goodform.extraction.contract import Contract
+from goodform.extraction.extractor import DocumentExtractor
+from goodform.extraction.pieces import Piece, split
+from goodform.extraction.records import Document
+from goodform.settings import Settings
+from tests.support.schemas import record
+
+LINE = record(what={"type": "string"}, count={"type": "integer"})
+INVOICE = record(total={"type": "integer"}, lines={"type": "array", "items": LINE})
+
+
+def invoice(lines, *totals):
+    body = "".join(f"{what} x {count}\n" for what, count in lines)
+    return (
+        f"Invoice 1\n{''.join(f'Total {t}{chr(10)}' for t in totals[1:])}{body}Total {totals[0]}\n"
+    )
+
+
+class ExactReader:
+    """Counts a token for each character."""
+
+    def __init__(self, context, most_lines, skips):
+        self.host = SimpleNamespace(context_length=context)
+        self.text_size, self.prompt_size = len, lambda _: 0
+        self._most_lines, self._skips = most_lines, skips
+
+    async def answer(self, request):
+        text = request.messages[-1].content
+        lines = [{"what": w, "count": int(n)} for w, n in re.findall(r"(?m)^(.+) x (\d+)$", text)]
+        if len(lines) > self._most_lines:
+            raise TokenLimitError("cut off", ())
+        total = re.search(r"Total (\d+)", text)
+        data = {"total": total and int(total[1]), "lines": lines[self._skips :]}
+        return Answer(0, 0, (Attempt(json.dumps(data), "stop", 1),))
+
+
+async def extract(text, schema=INVOICE, context=600, most_lines=999, skips=0, **document):
+    engine, settings = ExactReader(context, most_lines, skips), Settings(audit=False)
+    extractor = DocumentExtractor(engine, Contract(name="c", schema=schema), settings)
+    return (await extractor.extract(Document("1", "1", text, **document))).to_json()
+
+
+def flagged(record):
+    return {at: field["reasons"] for at, field in record["fields"].items() if field["flagged"]}
+
+
+@pytest.mark.parametrize(
+    "limits", [{"context": 600}, {"context": 433}, {"context": 99_999, "most_lines": 60}]
+)
+@pytest.mark.parametrize("kinds", [1, 3, 200])
+async def test_every_line_is_kept_once_however_alike(kinds, limits):
+    lines = [(f"Bolt M{n % kinds}", 1 + n % kinds) for n in range(200)]
+    result = await extract(invoice(lines, 77), **limits)
+    assert len(result["pieces"]) > 3
+    assert result["data"] == {"total": 77, "lines": [{"what": w, "count": n} for w, n in lines]}
+    assert (result["status"], len(result["fields"])) == ("ok", 402)
+
+
+async def test_pieces_that_conflict_are_flagged():
+    text = invoice([("Bolt", 1)] * 100, 77, 78)
+    assert flagged(await extract(text)) == {"/total": ("pieces_conflict",)}
+    lines = [(f"Bolt {n}", 1) for n in range(100)]
+    assert flagged(await extract(invoice(lines, 77), skips=1)) == {"/lines": ("pieces_conflict",)}
+
+
+async def test_a_joined_list_that_would_break_the_schema_is_flagged_and_valid():
+    bounded = record(
+        total={"type": "integer"}, lines={"type": "array", "items": LINE, "maxItems": 50}
+    )
+    result = await extract(invoice([(f"Bolt {n}", 1) for n in range(100)], 77), bounded)
+    assert len(result["data"]["lines"]) <= 50
+    assert "/lines" in flagged(result)
+
+
+async def test_unread_pages_flag_every_field():
+    result = await extract(invoice([], 7), pages=(0, 4), unread_pages=(2,))
+    assert flagged(result) == dict.fromkeys(["/total", "/lines"], ("unread_pages",))
+
+
+@pytest.mark.parametrize("text", ["word " * 999, "x" * 5000, "A line.\n" * 700, "雪" * 3000])
+def test_pieces_fit_overlap_and_cover_the_text(text):
+    pieces = split(text, Piece(0, len(text)), 300, lambda part: len(part.encode()))
+    assert (pieces[0].start, pieces[-1].end) == (0, len(text))
+    assert all(len(text[p.start : p.end].encode()) <= 300 for p in pieces)
+    assert all(a.start < b.start < a.end for a, b in itertools.pairwise(pieces))
+    assert len(pieces) < len(text.encode()) / 150

@@ -1,0 +1,97 @@
+"""A job whose model answers at once, for faults and for scale. It runs on a real cluster.
+
+python -m tests.support.stand_in INPUT OUTPUT
+"""
+
+import asyncio
+import json
+import os
+import sys
+
+from goodform.errors import EngineError
+from goodform.extraction.records import FieldAudit, Record
+from goodform.pipelines.job import Job, Order, Work
+from goodform.pipelines.readers import Columns
+from goodform.pipelines.worker import Assignment, Worker
+from goodform.settings import load_settings
+
+
+class StandIn:
+    """A document's text says what goes wrong."""
+
+    def __init__(self):
+        self.seen = []
+        self.starts = 0
+        self.is_dead = False
+
+    async def start(self):
+        self.starts += 1
+        self.is_dead = False
+
+    def stop(self):
+        pass
+
+    async def record(self, document):
+        self.seen.append(document.id)
+        if document.text == "kill the actor":
+            os._exit(1)
+        self.is_dead |= document.text == "kill the engine"
+        was_dead = self.is_dead
+        await asyncio.sleep(0)
+        if was_dead or self.is_dead:
+            raise EngineError("the engine has died")
+        if document.text == "raise" and self.seen.count(document.id) == 1:
+            raise ValueError("a bug")
+        fields = {"/size": FieldAudit()}
+        return Record(
+            document, ("stand-in", 1), data={"size": len(document.text)}, fields=fields
+        ).to_json()
+
+    def failed(self, document, failure):
+        return Record(document, ("stand-in", 1), error=failure).to_json()
+
+
+class StandInJob(Job):
+    kind = "stand-in"
+
+    def __init__(self, order, task=None, terms=None):
+        super().__init__(order, Columns("text", "id"))
+        self._task, self._own_terms = task or StandIn(), terms or {}
+
+    def work(self):
+        return Work(self._task, self._own_terms, {}, {"num_cpus": 1, "num_gpus": 0}, batch_size=512)
+
+    def finish(self, manifest, summary):
+        pass
+
+
+class LocalJob(StandInJob):
+    """Has the same worker do the same units, without Ray."""
+
+    def _work_off(self, on_part):
+        async def work():
+            worker = Worker(
+                Assignment(self._task, self.folder, self._lock.token, self.order.retry_failed)
+            )
+            chunks = ((self._ledger.chunk(n), done) for n, done in self.backlog.chunks.items())
+            units = [unit for chunk, done in chunks for unit in chunk.units(self._columns, done, 0)]
+            for outcome in asyncio.as_completed(map(worker.do, units)):
+                if isinstance(result := await outcome, Exception):
+                    raise result
+                on_part(result)
+
+        asyncio.new_event_loop().run_until_complete(work())
+
+
+def main(*arguments):
+    job = StandInJob(Order(arguments[:-1], arguments[-1], load_settings()))
+    with job.opened():
+        summary = job.run(lambda _: None)
+    print(json.dumps({"left": job.backlog.left, **summary.counts()}))
+
+
+if __name__ == "__main__":
+    # By its own name, so that workers can import what it sends them.
+    from tests.support import stand_in
+
+    stand_in.main(*sys.argv[1:])
