@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from ray import serve
-from ray.serve.config import RequestRouterConfig
 
 from goodform import cluster
 from goodform.deployments.access import Access
@@ -93,7 +92,7 @@ def _replicas(model: Model, settings: Settings, is_watched: bool) -> Any:
         # As many again wait in the engine, so that its batch refills at once.
         max_ongoing_requests=2 * model.spec.batch_size,
         max_queued_requests=settings.max_queued,
-        request_router_config=RequestRouterConfig(request_router_class=AffinityRouter),
+        request_router_config={"request_router_class": AffinityRouter},
         graceful_shutdown_timeout_s=settings.request_seconds,
         max_constructor_retry_count=1 if is_watched and model.engine.least_replicas else 20,
         health_check_period_s=1,

@@ -5,7 +5,7 @@ import math
 import pickle
 import warnings
 from collections import Counter
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,7 +41,7 @@ class Reading:
     patience: float
     on_this_node: bool
 
-    def __call__(self, batch: Mapping[str, Sequence[bytes]]) -> Iterator[dict[str, list[bytes]]]:
+    def units(self, batch: Any) -> Iterator[Any]:
         """Gives the same units every time, which Ray relies on when it runs a task again."""
         try:
             for number, done in map(pickle.loads, batch["chunk"]):
@@ -64,7 +64,7 @@ def outcomes(
         ray.data.from_items(items, override_num_blocks=min(len(items), _MAX_READ_TASKS))
         # Reading takes no CPU of Ray's, since the engines may hold them all.
         .map_batches(
-            reading.__call__,
+            reading.units,
             batch_size=None,
             compute=ray.data.TaskPoolStrategy(size=1 + actors.initial_size),
             num_cpus=0,

@@ -27,13 +27,15 @@ class InputFile:
     """Whether the user named this very file."""
 
 
-def find_inputs(locations: Sequence[str], output: Place | None = None) -> Iterator[InputFile]:
+def find_inputs(
+    locations: Sequence[str], output: Place | None = None, patience: float = 0
+) -> Iterator[InputFile]:
     """Raises InputError for a location that names nothing. A file may come more than once."""
     own = f"{str(output).rstrip('/')}/"
     for location in locations:
         found = False
         try:
-            for file in _files(location):
+            for file in _files(location, patience):
                 if not (output and str(file.place).startswith(own)):
                     found = True
                     yield file
@@ -47,25 +49,26 @@ def find_inputs(locations: Sequence[str], output: Place | None = None) -> Iterat
             )
 
 
-def _files(location: str) -> Iterator[InputFile]:
-    place = place_at(location)
-    if entry := place.entry():
-        yield InputFile(_shown(location), place, entry, named=True)
+def _files(location: str, patience: float) -> Iterator[InputFile]:
+    # The first contact is impatient, so that a wrong address is reported at once.
+    if entry := place_at(location).entry():
+        yield InputFile(_shown(location), place_at(location, patience), entry, named=True)
         return
+    next(place_at(location).entries(), None)
     # A folder's own name may hold a bracket, so it is a glob only if it names nothing.
     is_folder = False
-    for file in _below(location, None):
+    for file in _below(location, None, patience):
         is_folder = True
         yield file
     if not is_folder and glob.has_magic(location):
         steps = location.split("/")
         fixed = next(n for n, step in enumerate(steps) if glob.has_magic(step))
         folder = "".join(f"{step}/" for step in steps[:fixed])
-        yield from _below(folder, _matcher("/".join(steps[fixed:])))
+        yield from _below(folder, _matcher("/".join(steps[fixed:])), patience)
 
 
-def _below(folder: str, wanted: re.Pattern[str] | None) -> Iterator[InputFile]:
-    place = place_at(folder or ".")
+def _below(folder: str, wanted: re.Pattern[str] | None, patience: float) -> Iterator[InputFile]:
+    place = place_at(folder or ".", patience)
     prefix = folder if folder.endswith("/") or not folder else f"{folder}/"
     for entry in place.entries():
         if not _CLUTTER.search(entry.name) and (not wanted or wanted.fullmatch(entry.name)):

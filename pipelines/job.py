@@ -15,7 +15,7 @@ from goodform.errors import GoodformError, InputError, OutageError, RunError, St
 from goodform.pipelines.census import Selection, take_census, unseen
 from goodform.pipelines.inputs import find_inputs
 from goodform.pipelines.ledger import Backlog, Ledger
-from goodform.pipelines.lock import RunLock
+from goodform.pipelines.lock import LOCK_FILE, RunLock
 from goodform.pipelines.readers import Columns
 from goodform.pipelines.run_folder import Json, RunFolder
 from goodform.pipelines.storage import place_at
@@ -23,7 +23,8 @@ from goodform.pipelines.summary import Summary, summarise
 from goodform.pipelines.worker import Assignment, Task
 from goodform.settings import Settings
 
-_OWN_FILES = ("lock.json", ".")
+_MOST_SUMMARISED_ON_FAILURE = 20_000
+_OWN_FILES = (LOCK_FILE, ".")
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class Job(ABC):
         """Lock and plan the run. Raises UsageError for all that can be known to be wrong."""
         with contextlib.ExitStack() as stack:
             try:
-                earlier = self._earlier_run()
+                self._check_output()
                 stack.enter_context(self._ledger.folder.place.tidied())
                 stack.enter_context(self._lock)
             except StorageError as cause:
@@ -89,7 +90,7 @@ class Job(ABC):
             if cluster.is_given():
                 stack.enter_context(cluster.connect(0, verbose=self.order.settings.verbose))
                 self._check_nodes()
-            self._plan(earlier and self._ledger.folder.manifest())
+            self._plan(self._ledger.folder.manifest())
             yield
 
     def run(self, on_part: Callable[[Counter[str]], None]) -> Summary:
@@ -110,19 +111,22 @@ class Job(ABC):
             with contextlib.suppress(GoodformError):
                 self._lock.check()
                 self.folder = self._ledger.folder
-                self._close(state, summarise(self.folder.records()), one_line(cause))
+                ended = {"state": state, "error": one_line(cause), "ended": _now()}
+                self._manifest |= ended
+                self.folder.write_manifest(self._manifest)
+                # Reading every record of a large run would look like a hang.
+                if self.backlog.documents <= _MOST_SUMMARISED_ON_FAILURE:
+                    self._close(state, summarise(self.folder.records()))
             raise
         return summary
 
-    def _earlier_run(self) -> Json | None:
+    def _check_output(self) -> None:
         folder = self._ledger.folder
         if folder.place.entry():
             raise InputError(f"the output {folder} is a file; choose another --output")
-        if manifest := folder.manifest():
-            return manifest
-        if any(not entry.name.startswith(_OWN_FILES) for entry in folder.place.entries()):
+        strangers = (e for e in folder.place.entries() if not e.name.startswith(_OWN_FILES))
+        if not folder.manifest() and any(strangers):
             raise InputError(f"the output {folder} is not empty; choose another --output")
-        return None
 
     def _check_nodes(self) -> None:
         is_local = not self.order.output.startswith("s3://")
@@ -133,26 +137,27 @@ class Job(ABC):
             )
 
     def _plan(self, earlier: Json | None) -> None:
-        ledger, selection = self._ledger, self.order.selection
+        ledger, selection, retry = self._ledger, self.order.selection, self.order.retry_failed
         # A job that wrote no record binds nobody.
         resumes = earlier is not None and any(ledger.folder.names_in("records"))
-        files = unseen(find_inputs(self.order.inputs, ledger.folder.place))
+        files = unseen(
+            find_inputs(self.order.inputs, ledger.folder.place, self.order.settings.storage_seconds)
+        )
         if earlier and resumes:
             self._work = self.work()
             self._check_terms(earlier)
-            ledger.check_present(ledger.backlog())
-            if self.order.retry_failed and selection.is_everything:
-                ledger.forget(only_unreadable=True)
-            files = ledger.new_among(files)
+            files = ledger.new_among(files, retry_failed=retry and selection.is_everything)
         census = take_census(files, self._columns, selection, needs_any=not resumes)
         if resumes and not selection.is_everything:
             # Its rows were chosen once. The files are still looked at, for any that changed.
             deque(files, maxlen=0)
         first = next(census, None)
-        if not resumes:
+        if resumes:
+            ledger.check_present(ledger.backlog(retry_failed=retry))
+        else:
             self._work = self.work()
             ledger.forget()
-        self._manifest = {
+        self._manifest: Json = {
             "kind": self.kind,
             "goodform": version("goodform"),
             "state": "running",
@@ -168,10 +173,9 @@ class Job(ABC):
         self.begin()
         rows = self.order.settings.part_rows or max(1, self._work.batch_size // 2)
         ledger.add(itertools.chain([first] if first else [], census), rows)
-        self.backlog = ledger.backlog(retry_failed=self.order.retry_failed)
-        ledger.folder.write_manifest(
-            self._manifest | {"counts": {"documents": self.backlog.documents}}
-        )
+        self.backlog = ledger.backlog(retry_failed=retry)
+        self._manifest["counts"] = {"documents": self.backlog.documents}
+        ledger.folder.write_manifest(self._manifest)
 
     def _terms(self) -> Json:
         own = {"command": self.kind, "columns": asdict(self._columns)}
@@ -208,9 +212,9 @@ class Job(ABC):
                     self._lock.check()
                     on_part(statuses)
 
-    def _close(self, state: str, summary: Summary, error: str | None = None) -> None:
+    def _close(self, state: str, summary: Summary) -> None:
         counts = {"documents": self.backlog.documents, **summary.counts()}
-        ended = {"state": state, "error": error, "ended": _now(), "counts": counts}
+        ended = {"state": state, "ended": _now(), "counts": counts}
         manifest = self._manifest | ended | {"repeated_ids": summary.repeated_examples}
         self.finish(manifest, summary)
         self.folder.write_manifest(manifest)

@@ -1,9 +1,10 @@
 """What a run has planned and what it has done, read from its folder."""
 
 import bisect
+import pickle
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from goodform.errors import InputError
 from goodform.pipelines.census import key_of, scratch_database
@@ -57,33 +58,65 @@ class Ledger:
         number = max(map(int, self.folder.names_in("plan")), default=-1)
         for group in _grouped(files):
             number += 1
-            chunk = Chunk(number, unit_rows, group)
-            self.folder.write_json(f"plan/{chunk_name(number)}.json", chunk.to_json())
+            self._store(Chunk(number, unit_rows, group))
 
-    def forget(self, *, only_unreadable: bool = False) -> None:
-        for chunk in self.chunks():
-            file = chunk.files[0]
-            if not only_unreadable or (file.failure and place_at(file.location).entry()):
-                # In this order, a crash between the two only has the record written again.
-                self.folder.part(part_name(chunk.number, 0)).delete()
-                (self.folder.place / f"plan/{chunk_name(chunk.number)}.json").delete()
+    def forget(self) -> None:
+        """For a run without records."""
+        for folder in ("open", "plan"):
+            for name in self.folder.names_in(folder):
+                (self.folder.place / f"{folder}/{name}.json").delete()
 
-    def new_among(self, files: Iterable[InputFile]) -> Iterator[InputFile]:
-        """Raises InputError for a file that has changed since it was planned."""
+    def new_among(self, files: Iterable[InputFile], *, retry_failed: bool) -> Iterator[InputFile]:
+        """Raises InputError for a file that has changed. One that has only moved is followed.
+
+        With `retry_failed`, a file that could not be read counts as new.
+        """
         with scratch_database() as scratch:
-            scratch.execute("create table planned (location blob primary key, stamp, fingerprint)")
-            known = (f for chunk in self.chunks() for f in chunk.files)
-            rows = ((key_of(f.location), f.stamp, f.fingerprint) for f in known)
-            scratch.executemany("insert into planned values (?, ?, ?)", rows)
+            scratch.execute("create table old (location primary key, label unique, chunk, file)")
+            scratch.execute("create table moved (label primary key, chunk, location)")
+            scratch.executemany(
+                "insert into old values (?, ?, ?, ?)",
+                (
+                    (key_of(file.location), file.label, chunk.number, pickle.dumps(file))
+                    for chunk in self.chunks()
+                    for file in chunk.files
+                ),
+            )
+            unreadable = []
             for file in files:
-                query = "select stamp, fingerprint from planned where location = ?"
-                if not (old := scratch.execute(query, [key_of(str(file.place))]).fetchone()):
+                query = "select chunk, file from old where location = ? or label = ?"
+                if not (
+                    found := scratch.execute(
+                        query, [key_of(str(file.place)), file.label]
+                    ).fetchone()
+                ):
                     yield file
-                elif file.entry.stamp != old[0] and file.place.fingerprint(file.entry) != old[1]:
-                    raise InputError(
-                        f"{file.label} has changed since this run began; put the old file back "
-                        "and give new rows a new file, or choose another --output"
-                    )
+                elif (old := pickle.loads(found[1])).failure and retry_failed:
+                    unreadable.append(found[0])
+                    yield file
+                elif _has_moved(old, file):
+                    move = old.label, found[0], key_of(str(file.place))
+                    scratch.execute("insert or replace into moved values (?, ?, ?)", move)
+            for number in unreadable:
+                # In this order, a crash between two only has the record written again.
+                self.folder.part(part_name(number, 0)).delete()
+                (self.folder.place / f"open/{part_name(number, 0)}.json").delete()
+                (self.folder.place / f"plan/{chunk_name(number)}.json").delete()
+            for (number,) in scratch.execute("select distinct chunk from moved").fetchall():
+                moves = scratch.execute(
+                    "select label, location from moved where chunk = ?", [number]
+                )
+                self._relocate(
+                    number, {label: at.decode(errors="surrogatepass") for label, at in moves}
+                )
+
+    def _relocate(self, number: int, locations: dict[str, str]) -> None:
+        chunk = self.chunk(number)
+        files = [replace(f, location=locations.get(f.label, f.location)) for f in chunk.files]
+        self._store(replace(chunk, files=files))
+
+    def _store(self, chunk: Chunk) -> None:
+        self.folder.write_json(f"plan/{chunk_name(chunk.number)}.json", chunk.to_json())
 
     def backlog(self, *, retry_failed: bool = False) -> Backlog:
         unfinished = set(self.folder.names_in("open"))
@@ -119,6 +152,17 @@ class Ledger:
                     f"{file.label} is gone, and this run has rows of it left to do; put it back, "
                     "or choose another --output"
                 )
+
+
+def _has_moved(old: PlannedFile, new: InputFile) -> bool:
+    """Raises InputError if it has changed."""
+    moved = old.location != str(new.place)
+    is_untouched = not moved and new.entry.stamp == old.stamp
+    if not (is_untouched or new.place.fingerprint(new.entry) == old.fingerprint):
+        way = "put the old file back and give new rows a new file, or choose another --output"
+        way = "add --retry-failed to read it again" if old.failure else way
+        raise InputError(f"{new.label} has changed since this run began; {way}")
+    return moved
 
 
 def _grouped(files: Iterable[PlannedFile]) -> Iterator[list[PlannedFile]]:

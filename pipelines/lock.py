@@ -14,6 +14,7 @@ import psutil
 from goodform.errors import InputError, RunError, StorageError
 from goodform.pipelines.storage.place import Place
 
+LOCK_FILE = "lock.json"
 LEASE_SECONDS = 15.0
 
 _RENEWALS_A_LEASE = 8
@@ -25,7 +26,7 @@ class RunLock:
     def __init__(self, run: Place, lease_seconds: float = LEASE_SECONDS) -> None:
         self.token = secrets.token_hex(8)
         self._run = run
-        self._file = run / "lock.json"
+        self._file = run / LOCK_FILE
         self._lease_seconds = lease_seconds
         self._pause = lease_seconds / _RENEWALS_A_LEASE
         self._beat = 0

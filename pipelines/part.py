@@ -7,19 +7,30 @@ died over the unit, since whoever takes the unit next knows nothing else of them
 import json
 from collections import Counter
 
+from goodform.errors import RunError
 from goodform.extraction.records import Document
+from goodform.pipelines.lock import LOCK_FILE
 from goodform.pipelines.plan import Unit
 from goodform.pipelines.run_folder import Json, RunFolder, from_lines, to_lines
 
 
 class OpenPart:
     def __init__(self, folder: RunFolder, unit: Unit, job: str, *, retry_failed: bool) -> None:
+        if not (lock := (folder.place / LOCK_FILE).read()) or job.encode() not in lock[0]:
+            raise RunError(
+                f"a worker does not find this job's lock in {folder}: either its node does not "
+                "share that path, or another job has taken the run over"
+            )
         self._unit = unit
         self._job = job
         self._file = folder.part(unit.name)
         self._marker = folder.place / f"open/{unit.name}.json"
         self._records: dict[str, Json] = {}
         self._version = self._take_in()
+        sources = {document.source for document in unit.documents}
+        for source, row in self._records.items():
+            if source not in sources and row["status"] != "failed":
+                raise RunError(f"{source} can't be read now as it was before; run this again")
         self._unsaved = False
         marker = json.loads(found[0]) if (found := self._marker.read()) else {}
         is_ours = marker.get("job") == job

@@ -17,7 +17,8 @@ Json = dict[str, Any]
 
 _READ_AHEAD = 8
 
-_In, _Out = TypeVar("_In"), TypeVar("_Out")
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
 
 
 @dataclass(frozen=True)

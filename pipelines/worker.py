@@ -94,7 +94,9 @@ class Worker:
                 await (self._one_by_one(part) if is_suspect else self._together(part))
             except EngineError as cause:
                 if started is self._started:
-                    if (deaths := self._deaths + 1) == _DEATHS_WITHOUT_A_ROW:
+                    # The rows of a retry may well be nothing but those that kill it.
+                    deaths = self._deaths + (not self._assignment.retry_failed)
+                    if deaths == _DEATHS_WITHOUT_A_ROW:
                         raise EngineError(f"{cause}, {deaths} times over") from cause
                     self._deaths, self._started = deaths, asyncio.create_task(self._restart())
                 await asyncio.to_thread(part.save)

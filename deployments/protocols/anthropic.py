@@ -128,7 +128,7 @@ class MessagesBody(Body):
         return self.translated(
             settings,
             messages,
-            self.demand(wanted and wanted.demand("output_config.format"), settings),
+            self.demand(wanted, "output_config.format", settings),
             max_tokens=self.max_tokens,
             effort=self.output_config.effort if thinks else "none" if self.thinking else None,
             budget=self.thinking.budget_tokens if self.thinking and thinks else None,

@@ -95,11 +95,10 @@ class ChatBody(ChoicesBody):
         if self.continue_final_message and (messages[-1].role != "assistant" or not messages[1:]):
             raise bad_request("continue_final_message needs a last message from the assistant")
         start = messages.pop().content if self.continue_final_message else ""
-        own = self.response_format and self.response_format.demand("response_format")
         return self.translated(
             settings,
             messages,
-            self.demand(own, settings),
+            self.demand(self.response_format, "response_format", settings),
             max_tokens=self.max_completion_tokens or self.max_tokens,
             top_logprobs=self.top_logprobs if self.logprobs else None,
             effort=self.reasoning_effort,

@@ -37,8 +37,7 @@ class CompletionBody(ChoicesBody):
     def request(self, settings: Settings) -> Request:
         if not 0 < len(self.prompts) * self.n <= MAX_CHOICES:
             raise bad_request(f"prompts times n must be from 1 to {MAX_CHOICES}", "prompt")
-        own = self.response_format and self.response_format.demand("response_format")
-        demand = self.demand(own, settings)
+        demand = self.demand(self.response_format, "response_format", settings)
         are_texts = isinstance(self.prompts[0], str)
         if self.echo and (demand or self.logprobs is not None or not are_texts):
             raise bad_request("echo goes only with plain text, and without logprobs", "echo")

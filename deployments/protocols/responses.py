@@ -136,10 +136,10 @@ class ResponseBody(Body):
         return self.translated(
             settings,
             messages,
-            self.demand(self.text.format and self.text.format.demand("text.format"), settings),
+            self.demand(self.text.format, "text.format", settings),
             max_tokens=self.max_output_tokens,
             top_logprobs=self.logprob_count,
-            effort=self.reasoning and self.reasoning.effort,
+            effort=self.reasoning.effort if self.reasoning else None,
             tools=tools,
         )
 
@@ -178,7 +178,7 @@ class ResponseReply(BlockReply):
             yield self._event(stage, response=self._response([], None))
 
     def open(self, block: Block) -> Iterator[str]:
-        item = self._item(block, "in_progress") | ({} if block.call else {"content": []})
+        item: Json = self._item(block, "in_progress") | ({} if block.call else {"content": []})
         yield self._event("output_item.added", output_index=block.number, item=item)
         if not block.call:
             yield self._event("content_part.added", **self._place(block), part=self._part(block))

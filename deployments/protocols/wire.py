@@ -8,7 +8,12 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from goodform import jsontext
-from goodform.deployments.protocols.constraints import Demand, VllmConstraints, check_nesting
+from goodform.deployments.protocols.constraints import (
+    Demand,
+    Format,
+    VllmConstraints,
+    check_nesting,
+)
 from goodform.deployments.protocols.failures import bad_request
 from goodform.deployments.protocols.replies import Reply
 from goodform.engine.prompting import with_instruction
@@ -28,6 +33,10 @@ Count = Annotated[int, Field(ge=1, lt=2**31)]
 
 _UNION_MEMBER = re.compile(r"\[|^(str|bool|constrained-str|[A-Z][a-z]+[A-Z][a-z]+)$")
 _SCHEMA_KEYS = {"parameters", "input_schema", "inputSchema", "schema"}
+_PASSED_ON = (
+    *("temperature", "min_p", "seed", "min_tokens", "ignore_eos", "include_stop_str_in_output"),
+    *("presence_penalty", "frequency_penalty", "repetition_penalty"),
+)
 _BUDGETS = {"minimal": 64, "low": 256, "medium": 1024, "high": 4096, "xhigh": 16384, "max": 2**30}
 # They tune a hosted service's billing, storage or caching, and change no answer.
 _IGNORED = (
@@ -115,8 +124,9 @@ class Body(VllmConstraints, Part, ABC):
     @abstractmethod
     def reply(self, model: str) -> Reply: ...
 
-    def demand(self, own: Demand | None, settings: Settings) -> Demand | None:
+    def demand(self, wanted: Format | None, field: str, settings: Settings) -> Demand | None:
         """The one constraint, with its instruction if that is to be shown."""
+        own = wanted.demand(field) if wanted else None
         demands = [*filter(None, [own]), *self.demands()]
         # Clients pair JSON mode with vLLM's fields, which say more.
         if own and isinstance(own.constraint, JsonObject) and demands[1:] and demands[1].is_object:
@@ -146,20 +156,15 @@ class Body(VllmConstraints, Part, ABC):
         budget: int | None = None,
         **more: Any,
     ) -> Request:
-        passed_on = {
-            name: getattr(self, name) for name in vars(Sampling()) if name in Body.model_fields
-        }
         sampling = Sampling(
-            **passed_on
-            | {
-                "max_tokens": max_tokens,
-                "top_logprobs": top_logprobs,
-                "top_k": max(self.top_k, 0),
-                "top_p": max(self.top_p, 1e-6),
-                "logit_bias": self.logit_bias or None,
-                "stop": (self.stop,) if isinstance(self.stop, str) else tuple(self.stop),
-                "stop_token_ids": tuple(self.stop_token_ids),
-            }
+            max_tokens=max_tokens,
+            top_logprobs=top_logprobs,
+            top_k=max(self.top_k, 0),
+            top_p=max(self.top_p, 1e-6),
+            logit_bias=self.logit_bias or None,
+            stop=(self.stop,) if isinstance(self.stop, str) else tuple(self.stop),
+            stop_token_ids=tuple(self.stop_token_ids),
+            **{name: getattr(self, name) for name in _PASSED_ON},
         )
         budget = budget or self.thinking_token_budget or _BUDGETS.get(effort or "")
         switch = self.chat_template_kwargs.get(
@@ -169,7 +174,7 @@ class Body(VllmConstraints, Part, ABC):
         messages = tuple(messages)
         return Request(
             with_instruction(messages, demand.instruction if demand and messages else ""),
-            demand and demand.constraint,
+            demand.constraint if demand else None,
             sampling,
             stream=self.stream,
             on_token_limit=self.on_token_limit or settings.on_token_limit,

@@ -71,8 +71,8 @@ class Choice:
     ) -> AsyncGenerator[Event]:
         # Where the mask is not exact, text is held back until it has passed.
         live = request.stream and not (self.grammar and self.grammar.deferred) and not self._stops
-        key = self.grammar and self.grammar.key
-        reader = self.calling and CallReader(self.calling, self.index)
+        key = self.grammar.key if self.grammar else None
+        reader = CallReader(self.calling, self.index) if self.calling else None
         attempts: list[Attempt] = []
         tokens, sampling = prompt, request.sampling
         while True:

@@ -5,10 +5,9 @@ import contextlib
 import itertools
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from goodform.engine.choice import Choice
-from goodform.engine.grammars import LoadedGrammars
+from goodform.engine.grammars import LoadedGrammars, SharedCache
 from goodform.engine.host import VllmHost
 from goodform.engine.launch import prepare_environment
 from goodform.engine.prompting import Prompter
@@ -19,9 +18,6 @@ from goodform.errors import ConstraintError
 from goodform.grammar.isolation import IsolatedCompiler
 from goodform.grammar.vocabulary import Vocabulary, stop_tokens
 
-if TYPE_CHECKING:
-    from goodform.grammar.cache import ClusterCache
-
 
 class Engine:
     def __init__(
@@ -29,7 +25,7 @@ class Engine:
         host: VllmHost,
         prompter: Prompter,
         compiler: IsolatedCompiler,
-        shared: "ClusterCache | None",
+        shared: SharedCache | None,
     ) -> None:
         self.host = host
         self._prompter = prompter
@@ -37,7 +33,7 @@ class Engine:
         self._grammars = LoadedGrammars(host.vocabulary, host.call_workers, compiler, shared)
 
     @classmethod
-    async def start(cls, spec: EngineSpec, shared: "ClusterCache | None" = None) -> "Engine":
+    async def start(cls, spec: EngineSpec, shared: SharedCache | None = None) -> "Engine":
         prepare_environment(spec)
         prompter, vocabulary = await asyncio.to_thread(_read_tokenizer, spec)
         compiler = IsolatedCompiler(vocabulary, spec.compile_limits)

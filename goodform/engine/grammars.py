@@ -7,7 +7,7 @@ import time
 from collections import Counter, OrderedDict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from goodform.errors import MaskError
 from goodform.grammar.checking import Checker
@@ -15,9 +15,6 @@ from goodform.grammar.constraints import Constraint
 from goodform.grammar.isolation import IsolatedCompiler
 from goodform.grammar.packing import PackedGrammar, grammar_key, key_prefix
 from goodform.grammar.vocabulary import Vocabulary
-
-if TYPE_CHECKING:
-    from goodform.grammar.cache import ClusterCache
 
 WorkerCall: TypeAlias = Callable[..., Awaitable[list[Any]]]
 
@@ -27,6 +24,20 @@ _POLL_SECONDS = 0.01
 _REPORT_SECONDS = 5
 # A validator holds two parsed copies of its schema.
 _CHECKER_BYTES_PER_BYTE = 20
+
+
+class SharedCache(Protocol):
+    """The cluster's cache, without the engine knowing Ray."""
+
+    async def get(
+        self, key: str, compile_here: Callable[[], Awaitable[PackedGrammar]]
+    ) -> PackedGrammar: ...
+
+    async def report_use(self, key: str, packed: PackedGrammar) -> None: ...
+
+    async def hottest(
+        self, prefix: str, count: int, max_bytes: int
+    ) -> dict[str, PackedGrammar]: ...
 
 
 @dataclass(frozen=True)
@@ -51,7 +62,7 @@ class LoadedGrammars:
         vocabulary: Vocabulary,
         call_workers: WorkerCall,
         compiler: IsolatedCompiler,
-        shared: "ClusterCache | None" = None,
+        shared: SharedCache | None = None,
         max_bytes: int = _MAX_BYTES,
     ) -> None:
         self._vocabulary = vocabulary

@@ -153,7 +153,7 @@ class VllmHost:
         ):
             raise PromptError("a token id is not in the model's vocabulary")
         ends = () if sampling.ignore_eos else self.vocabulary.stop_tokens
-        own = vars(sampling) | {
+        own: dict[str, Any] = vars(sampling) | {
             "max_tokens": self.room_after(prompt, sampling),
             "stop": list(sampling.stop),
             "stop_token_ids": [*ends, *sampling.stop_token_ids],

@@ -45,7 +45,8 @@ class Prompter:
         """Control tokens that the model writes as part of an answer."""
 
     def calling(self, request: Request) -> Calling | None:
-        return request.tools and Calling(request.tools, self._format(request), request.constraint)
+        tools = request.tools
+        return Calling(tools, self._format(request), request.constraint) if tools else None
 
     def prompts(self, request: Request, most: int | None = None) -> list[Prompt]:
         """One for each of the request's raw prompts, or one for its messages."""

@@ -1,7 +1,7 @@
 """The one request and the one stream of events that every protocol and job is translated to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 from goodform.grammar.constraints import Constraint
@@ -65,8 +65,14 @@ class Sampling:
 
     def for_any_end(self) -> "Sampling":
         """Without the options that say where text ends."""
-        unset = {"stop": (), "stop_token_ids": (), "min_tokens": 0, "ignore_eos": False}
-        return Sampling(**vars(self) | unset | {"include_stop_str_in_output": False})
+        return replace(
+            self,
+            stop=(),
+            stop_token_ids=(),
+            min_tokens=0,
+            ignore_eos=False,
+            include_stop_str_in_output=False,
+        )
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import asyncio
 import functools
-from collections.abc import Coroutine, Iterable
+from collections.abc import Coroutine, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -45,12 +45,21 @@ class PieceReading:
     attempts: tuple[Attempt, ...]
     second: SecondReading | None
 
-    def to_json(self) -> dict[str, Any]:
-        return {
+    def pieces(self) -> Iterator[dict[str, Any]]:
+        yield {
             "span": (self.piece.start, self.piece.end),
             "unconstrained": self.second and self.second.text,
             "attempts": [{"text": a.text, "errors": a.errors} for a in self.attempts],
         }
+
+
+@dataclass(frozen=True)
+class SplitReading:
+    piece: Piece
+    parts: Sequence["PieceReading | SplitReading"]
+
+    def pieces(self) -> Iterator[dict[str, Any]]:
+        return (piece for part in self.parts for piece in part.pieces())
 
 
 class DocumentExtractor:
@@ -68,8 +77,9 @@ class DocumentExtractor:
         """Always gives a record, unless the engine itself has failed."""
         try:
             pieces = await asyncio.to_thread(self._pieces, document.text)
-            groups = await _all(self._read(document.text, piece) for piece in pieces)
-            return await asyncio.to_thread(self._record, document, [r for g in groups for r in g])
+            parts = await _all(self._read(document.text, piece) for piece in pieces)
+            whole = SplitReading(Piece(0, len(document.text)), parts) if parts[1:] else parts[0]
+            return await asyncio.to_thread(self._record, document, whole)
         except RequestError as cause:
             attempts = cause.attempts if isinstance(cause, InvalidAnswerError) else ()
             failure = Failure(cause.code, one_line(cause))
@@ -97,7 +107,9 @@ class DocumentExtractor:
             messages, self._constraint, sampling, on_token_limit="retry", reasoning=False
         )
 
-    async def _read(self, text: str, piece: Piece, halvings: int = 0) -> list[PieceReading]:
+    async def _read(
+        self, text: str, piece: Piece, halvings: int = 0
+    ) -> PieceReading | SplitReading:
         own = text[piece.start : piece.end]
         can_halve = self._has_lists and len(own) > _LEAST_HALVED and halvings < _MOST_HALVINGS
         request = self._request(own)
@@ -109,10 +121,12 @@ class DocumentExtractor:
             if not can_halve:
                 raise
             halves = split(text, piece, len(own) * 3 // 5, len)
-            return [r for half in halves for r in await self._read(text, half, halvings + 1)]
+            return SplitReading(
+                piece, [await self._read(text, half, halvings + 1) for half in halves]
+            )
         audit = self._settings.audit
         second = await self.second_reading(request, answer.attempts[0]) if audit else None
-        return [PieceReading(piece, answer.attempts, second)]
+        return PieceReading(piece, answer.attempts, second)
 
     async def second_reading(self, request: Request, first: Attempt) -> SecondReading:
         """What the model writes with no mask.
@@ -137,11 +151,9 @@ class DocumentExtractor:
         written = b"".join(token.piece for token in (*shared, *rest.tokens))
         return SecondReading(written.decode(errors="replace"), rest.finish_reason == "length")
 
-    def _record(self, document: Document, readings: list[PieceReading]) -> Record:
-        findings = [self._finding(document.text, reading) for reading in readings]
-        data, audits = findings[0].value, findings[0].audits
-        if len(findings) > 1:
-            data, audits = self._merged(document.text, findings)
+    def _record(self, document: Document, reading: PieceReading | SplitReading) -> Record:
+        finding = self._finding(document.text, reading)
+        data, audits = finding.value, finding.audits
         fields = list_fields(self._own_schema, data)
         nulls = tuple(f.pointer for f in fields if f.value is None and f.needs_value)
         flags = {"required_absent": nulls if self._settings.on_absent == "review" else ()}
@@ -155,15 +167,16 @@ class DocumentExtractor:
         record = Record(
             document, self._contract, self._settings.audit, data, audits, required_nulls=nulls
         )
-        if len(readings) > 1:
-            return replace(record, pieces=tuple(reading.to_json() for reading in readings))
-        [only] = readings
-        attempts = tuple((attempt.text, attempt.errors) for attempt in only.attempts)
-        return replace(
-            record, attempts=attempts, unconstrained_text=only.second and only.second.text
-        )
+        if isinstance(reading, SplitReading):
+            return replace(record, pieces=tuple(reading.pieces()))
+        attempts = tuple((attempt.text, attempt.errors) for attempt in reading.attempts)
+        second = reading.second.text if reading.second else None
+        return replace(record, attempts=attempts, unconstrained_text=second)
 
-    def _finding(self, text: str, reading: PieceReading) -> Finding:
+    def _finding(self, text: str, reading: PieceReading | SplitReading) -> Finding:
+        if isinstance(reading, SplitReading):
+            findings = [self._finding(text, part) for part in reading.parts]
+            return Finding(reading.piece, *self._merged(text, findings))
         piece, final = reading.piece, reading.attempts[-1]
         data = jsontext.loads(final.text)
         fields = list_fields(self._own_schema, data)

@@ -1,6 +1,5 @@
 """Merges the answers for the pieces of a long document into one."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -34,6 +33,15 @@ class Finding:
         return Finding(self.piece, value, dict(own))
 
 
+@dataclass(frozen=True)
+class _Item:
+    finding: Finding
+    at: int
+    line: int
+    """Where its line begins."""
+    found: bool = True
+
+
 Merged = tuple[Any, dict[str, FieldAudit]]
 
 
@@ -41,7 +49,8 @@ def merge(text: str, findings: Sequence[Finding], *, join_lists: bool = True) ->
     """Without `join_lists`, one piece's list is chosen, as a single value would be."""
     stated = [finding for finding in findings if finding.value is not None]
     if stated and all(isinstance(finding.value, dict) and finding.value for finding in stated):
-        value, audits = {}, {}
+        value: dict[str, Any] = {}
+        audits: dict[str, FieldAudit] = {}
         names = [name for finding in stated for name in finding.value]
         # A declared field that every piece left out has an audit, and no value.
         names += (_unescaped(at.split("/")[1]) for at in stated[0].audits if at)
@@ -75,30 +84,35 @@ def _chosen(findings: Sequence[Finding]) -> Merged:
 def _joined(text: str, findings: Sequence[Finding]) -> Merged:
     """An item belongs to the piece in whose half of the overlap it stands."""
     placed = [_placed(text, finding) for finding in findings]
-    items: list[Finding] = []
-    in_doubt = False
-    start: float = 0
-    for number, (finding, own) in enumerate(zip(findings, placed, strict=True)):
-        end: float = math.inf
-        if number + 1 < len(findings):
-            shared = range(findings[number + 1].piece.start, finding.piece.end)
-            end = (shared.start + shared.stop) // 2
-            counts = {
-                sum(at in shared for at, _, _ in side) for side in placed[number : number + 2]
-            }
-            in_doubt |= len(counts) > 1
-        # An item that can't be found in the text is kept, since it may not be a repeat.
-        items += (item for at, found, item in own if start <= at < end or not found)
-        in_doubt |= not all(found for _, found, _ in own)
-        start = end
-    audits = max((f.audits.get("", FieldAudit()) for f in findings), key=lambda a: a.risk or 0)
+    # An item with lists of its own may run over a cut, and then come once from each side.
+    in_doubt = not all(item.found and not _holds_a_list(item) for own in placed for item in own)
+    kept = placed[0]
+    for earlier, later, own in zip(findings, findings[1:], placed[1:], strict=False):
+        shared = range(later.piece.start, earlier.piece.end)
+        middle = (shared.start + shared.stop) // 2
+        sides = [[item for item in side if item.at in shared] for side in (kept, own)]
+        in_doubt |= len({jsontext.dumps([item.finding.value for item in s]) for s in sides}) > 1
+        # What only the other side saw on a line is kept too, and so is what can't be placed.
+        lines = [{item.line for item in side} for side in sides]
+        kept = [
+            item for item in kept if item.at < middle or item.line not in lines[1] or not item.found
+        ]
+        kept += (
+            item for item in own if item.at >= middle or item.line not in lines[0] or not item.found
+        )
+    if in_doubt:
+        kept.sort(key=lambda item: item.at)
+    items = [item.finding for item in kept]
+    audits = max(
+        (f.audits.get("", FieldAudit()) for f in findings), key=lambda a: (a.flagged, a.risk or 0)
+    )
     merged = {"": _flagged(audits) if in_doubt else replace(audits, unconstrained=None)}
     for index, item in enumerate(items):
         merged |= _under(index, item.audits)
     return [item.value for item in items], merged
 
 
-def _placed(text: str, finding: Finding) -> list[tuple[int, bool, Finding]]:
+def _placed(text: str, finding: Finding) -> list[_Item]:
     """Each item's place in the text, and whether it was found there.
 
     The search goes on from the item before, so identical items take one line after another.
@@ -116,19 +130,24 @@ def _placed(text: str, finding: Finding) -> list[tuple[int, bool, Finding]]:
         anywhere = (_find(value, text, finding.piece.start, end) for value in ranked[:1])
         span = next(onward, None) or next((s for s in anywhere if s not in taken), None)
         if not (span := span or next(filter(None, onward), None)):
-            placed.append((cursor, False, item))
+            placed.append(_Item(item, cursor, cursor, found=False))
             continue
         taken.add(span)
-        line = max(text.rfind("\n", 0, span[0]) + 1, cursor if cursor <= span[0] else 0)
+        line = text.rfind("\n", 0, span[0]) + 1
+        start = max(line, cursor if cursor <= span[0] else 0)
         audits = {
-            at: replace(audit, span=_find(leaves[at], text, line, end) or audit.span)
+            at: replace(audit, span=_find(leaves[at], text, start, end) or audit.span)
             if audit.span and at in leaves
             else audit
             for at, audit in item.audits.items()
         }
-        placed.append((span[0], True, replace(item, audits=audits)))
+        placed.append(_Item(replace(item, audits=audits), span[0], line))
         cursor = span[1]
     return placed
+
+
+def _holds_a_list(item: _Item) -> bool:
+    return any(isinstance(value, list) and value for _, value in jsontext.walk(item.finding.value))
 
 
 def _find(value: Any, text: str, start: int, end: int) -> evidence.Span | None:
@@ -138,7 +157,8 @@ def _find(value: Any, text: str, start: int, end: int) -> evidence.Span | None:
 
 def _flagged(audit: FieldAudit) -> FieldAudit:
     risk = None if audit.risk is None else max(audit.risk, 0.5)
-    return replace(audit, risk=risk, flagged=True, reasons=(_CONFLICT, *audit.reasons))
+    reasons = tuple(dict.fromkeys((_CONFLICT, *audit.reasons)))
+    return replace(audit, risk=risk, flagged=True, reasons=reasons)
 
 
 def _under(step: str | int, audits: dict[str, FieldAudit]) -> dict[str, FieldAudit]:

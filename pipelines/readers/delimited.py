@@ -190,5 +190,8 @@ def read(content: Content, label: str, columns: Columns) -> Iterator[Pending]:
         elif not (line := separator.join(cells)).isascii() and SURROGATE.search(line):
             reason = "the row is not in the encoding of the rest; save the file as UTF-8"
             yield partial(rows.failed_row, source, line, "malformed_row", reason)
+        elif len(cells) > len(header.names) and "".join(cells[len(header.names) :]).strip():
+            reason = f"the row has more cells than the header; quote text that holds {separator!r}"
+            yield partial(rows.failed_row, source, line, "malformed_row", reason)
         elif not header.is_repeated_by(cells):
             yield partial(header.to_document, cells, source)

@@ -17,4 +17,6 @@ def place_at(location: str, patience: float = 0) -> Place:
     if "://" in location or not location:
         raise InputError(f"'{location}' is neither a local path nor an s3:// URL")
     # Unlike Path.expanduser, this leaves alone a name such as `~draft.jsonl`.
-    return LocalPlace(Path(os.path.expanduser(location)).resolve())  # noqa: PTH111
+    path = Path(os.path.expanduser(location))  # noqa: PTH111
+    # A link to a file keeps its own name, as it does when it is found in a folder.
+    return LocalPlace(path.parent.resolve() / path.name if os.path.isfile(path) else path.resolve())  # noqa: PTH113

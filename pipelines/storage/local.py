@@ -41,8 +41,8 @@ class LocalPlace(Place):
             return self.path.open("rb")
 
     def fingerprint(self, entry: Entry) -> str:
-        with self.open() as file, self._doing("read"):
-            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        with self._doing("read"), self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
     def read(self) -> tuple[bytes, str] | None:
         with self._doing("read"), contextlib.suppress(FileNotFoundError):

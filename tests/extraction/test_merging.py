@@ -11,8 +11,9 @@ from goodform.engine.requests import Answer, Attempt
 from goodform.errors import TokenLimitError
 from goodform.extraction.contract import Contract
 from goodform.extraction.extractor import DocumentExtractor
+from goodform.extraction.merging import Finding, merge
 from goodform.extraction.pieces import Piece, split
-from goodform.extraction.records import Document
+from goodform.extraction.records import Document, FieldAudit
 from goodform.settings import Settings
 from tests.support.schemas import record
 
@@ -56,7 +57,13 @@ def flagged(record):
 
 
 @pytest.mark.parametrize(
-    "limits", [{"context": 600}, {"context": 433}, {"context": 99_999, "most_lines": 60}]
+    "limits",
+    [
+        {"context": 600},
+        {"context": 433},
+        {"context": 99_999, "most_lines": 60},
+        {"context": 3400, "most_lines": 55},
+    ],
 )
 @pytest.mark.parametrize("kinds", [1, 3, 200])
 async def test_every_line_is_kept_once_however_alike(kinds, limits):
@@ -72,6 +79,23 @@ async def test_pieces_that_conflict_are_flagged():
     assert flagged(await extract(text)) == {"/total": ("pieces_conflict",)}
     lines = [(f"Bolt {n}", 1) for n in range(100)]
     assert flagged(await extract(invoice(lines, 77), skips=1)) == {"/lines": ("pieces_conflict",)}
+
+
+def test_overlaps_that_differ_lose_nothing_and_are_flagged():
+    text = "".join(f"item {letter}\n" for letter in "abcdef")
+
+    def merged(first, second):
+        sides = (Piece(0, 35), first), (Piece(7, 42), second)
+        findings = [
+            Finding(piece, [f"item {x}" for x in seen], {"": FieldAudit()}) for piece, seen in sides
+        ]
+        items, audits = merge(text, findings)
+        return "".join(item[-1] for item in items), audits[""].flagged
+
+    assert merged("abcde", "bcdef") == ("abcdef", False)
+    assert merged("acde", "bcdf") == ("abcdef", True)
+    nested = [Finding(piece, [{"of": ["item c"]}], {}) for piece in (Piece(0, 35), Piece(7, 42))]
+    assert merge(text, nested)[1][""].flagged
 
 
 async def test_a_joined_list_that_would_break_the_schema_is_flagged_and_valid():

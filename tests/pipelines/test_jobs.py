@@ -148,8 +148,52 @@ def test_a_file_that_could_not_be_read_can_be_mended_and_retried():
     write("in/b.csv", ["id,body", "1,one", "2,two"])
     run()
     write("in/b.csv", ["id,text", "1,one", "2,two"])
+    with pytest.raises(InputError, match="add --retry-failed"):
+        run()
+    run("in/a.jsonl", retry_failed=True)
+    assert outcomes()[1:] == [("in/b.csv", "missing_column")]
     assert run(retry_failed=True) == ["1", "2"]
     assert outcomes() == [("a0", None), ("1", None), ("2", None)]
+
+
+def test_a_retry_never_replaces_a_good_record_whose_file_is_gone():
+    write("in/a.jsonl", rows("a", 2))
+    write("in/b.jsonl", [*rows("b", 1), {"text": ""}])
+    run()
+    before = outcomes()
+    job = LocalJob(Order(["in"], "run", Settings(), retry_failed=True))
+    with job.opened():
+        Path("in/a.jsonl").unlink()
+        with pytest.raises(RunError, match="can't be read now"):
+            job.run(print)
+    with pytest.raises(InputError, match="is gone"):
+        run(retry_failed=True)
+    assert outcomes() == before
+
+
+def test_a_project_that_has_moved_is_resumed_and_not_doubled(monkeypatch):
+    write("old/in/a.jsonl", rows("a", 6))
+    monkeypatch.chdir("old")
+    run()
+    Path("run/records/0000000-000000001.jsonl").unlink()
+    Path("../old").rename("../new")
+    assert sorted(run()) == ["a4", "a5"]
+    assert len(outcomes()) == 6
+
+
+def test_a_worker_that_does_not_share_the_output_stops_the_job():
+    write("in/a.jsonl", rows("a", 1))
+    job = LocalJob(Order(["in"], "run", Settings()))
+    job.folder = RunFolder(place_at("another disk"))
+    with job.opened(), pytest.raises(RunError, match="does not share"):
+        job.run(print)
+
+
+def test_rows_that_kill_the_engine_can_be_retried():
+    write("in/a.jsonl", [{"text": text} for text in ["fine", "kill the engine"] * 3])
+    run()
+    run(retry_failed=True)
+    assert [code for _, code in outcomes()] == [None, "crashed_worker"] * 3
 
 
 def test_a_row_that_kills_the_engine_fails_alone():
@@ -221,6 +265,7 @@ def test_a_run_without_records_binds_nobody_and_is_not_its_own_input():
 
     with pytest.raises(EngineError):
         run(".", task=Unstartable(), terms={"model": "wrong"})
+    write("run/open/0000009-000000000.json", [{}])
     assert sorted(run(".")) == ["a0", "a1"]
     assert run(".") == []
 

@@ -93,8 +93,14 @@ def test_loose_quoting_keeps_the_text(content, text):
     assert outcomes(read(content, "a.csv")) == [text]
 
 
+def test_a_text_with_an_unquoted_separator_is_not_cut_short():
+    documents = read("id,text\n1,Paid 5\n2,Paid 1,200 euros\n3,Paid 7", "a.csv")
+    assert outcomes(documents) == ["Paid 5", "malformed_row", "Paid 7"]
+    assert documents[1].text == "2,Paid 1,200 euros"
+
+
 def test_no_cell_is_lost_to_its_header():
-    [document] = read("text,a,a,,\nt,1,2,3,,5", "a.csv")
+    [document] = read("text,a,a,,,\nt,1,2,3,,5,", "a.csv")
     assert document.metadata == {"a": "1", "a_3": "2", "column_4": "3", "column_6": "5"}
 
 

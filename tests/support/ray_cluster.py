@@ -28,15 +28,23 @@ class RayCluster:
         }
         # A socket's path must be short.
         self._temporary = machine.enter(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-        self._start(
-            *("--head", f"--port={port}", f"--dashboard-port={dashboard}"),
-            *(f"--ray-client-server-port={free_port()}", f"--temp-dir={self._temporary}"),
-            cpus=cpus,
+        head = self.ray(
+            *("start", "--head", "--block", "--disable-usage-stats", f"--num-cpus={cpus}"),
+            *(f"--port={port}", f"--dashboard-port={dashboard}", f"--temp-dir={self._temporary}"),
+            *(f"--object-store-memory={200 << 20}", f"--dashboard-agent-listen-port={free_port()}"),
+            *(
+                f"--ray-client-server-port={free_port()}",
+                "--min-worker-port=0",
+                "--max-worker-port=0",
+            ),
         )
+        head.until(lambda: "Ray runtime started" in head.stdout)
         machine.environment["RAY_ADDRESS"] = f"127.0.0.1:{port}"
 
     def add_node(self, cpus):
-        return self._start("--address", self.machine.environment["RAY_ADDRESS"], cpus=cpus)
+        node = self.machine.start(cpus, module="tests.support.ray_node")
+        node.until(lambda: "started" in node.stdout)
+        return node
 
     def ray(self, *arguments):
         return self.machine.start(*arguments, module="ray.scripts.scripts")
@@ -65,12 +73,3 @@ class RayCluster:
         )
         self.machine.write("cache_stats.py", program)
         return json.loads(self.machine.run(module="cache_stats").stdout.splitlines()[-1])
-
-    def _start(self, *arguments, cpus):
-        node = self.ray(
-            *("start", "--block", "--disable-usage-stats", f"--num-cpus={cpus}"),
-            *(f"--object-store-memory={200 << 20}", f"--dashboard-agent-listen-port={free_port()}"),
-            *("--min-worker-port=0", "--max-worker-port=0", *arguments),
-        )
-        node.until(lambda: "Ray runtime started" in node.stdout)
-        return node
