@@ -15,7 +15,7 @@ demo: setup
 test: setup
 	$(BIN)/pytest --ignore tests/clusters
 
-# These start clusters of several engines with `ray start`.
+# These wait for many engines to start, on clusters whose parts they kill.
 test-clusters: setup
 	$(BIN)/pytest tests/clusters
 

@@ -66,7 +66,7 @@ def outcomes(
         .map_batches(
             reading.units,
             batch_size=None,
-            compute=ray.data.TaskPoolStrategy(size=1 + actors.initial_size),
+            compute=ray.data.TaskPoolStrategy(size=min(1 + actors.initial_size, len(items))),
             num_cpus=0,
             **placement,
         )

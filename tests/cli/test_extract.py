@@ -1,18 +1,12 @@
 """`goodform extract` on a private Ray cluster with real vLLM."""
 
-import contextlib
-import ipaddress
 import json
-import re
 from pathlib import Path
 
-import jsonschema
-import psutil
 import pytest
 from openai.types.chat import ChatCompletion
 
 from goodform.model import ModelFiles
-from tests.support.commands import eventually
 from tests.support.models import SMALL_MODEL
 from tests.support.schemas import ENDLESS, TICKET, check
 
@@ -36,79 +30,6 @@ def tickets(count):
 
 def has_records(machine):
     return lambda: any((machine.folder / "run").glob("records/*.jsonl"))
-
-
-def listening_addresses(machine):
-    found = set()
-    for process in machine.processes():
-        with contextlib.suppress(psutil.Error):
-            sockets = process.net_connections()
-            found |= {(process.name(), s.laddr.ip) for s in sockets if s.status == "LISTEN"}
-    return found
-
-
-def is_loopback(ip):
-    address = ipaddress.ip_address(ip)
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
-
-
-def test_every_row_gets_one_record_though_the_engine_its_actor_and_the_driver_are_killed(
-    machine, start
-):
-    rows = [*tickets(400), "{broken", {"id": "empty", "text": ""}, {"text": "A long one. " * 300}]
-    variables = {"GOODFORM_PIECE_TOKENS": "400"}
-
-    def written():
-        return len(machine.records("run"))
-
-    command = start(rows, "--max-failed", "0", **variables)
-    command.until(written)
-    listening = listening_addresses(machine)
-    for title in ("VLLM::EngineCore", "ray::MapWorker"):
-        [engine], [victim] = machine.named("VLLM::EngineCore"), machine.named(title)
-        victim.kill()
-        command.until(lambda engine=engine: set(machine.named("VLLM::EngineCore")) - {engine})
-        command.until(lambda before=written(): written() > before)  # noqa: B008
-    command.process.kill()
-    assert eventually(lambda: not machine.processes(), seconds=120)
-    committed = machine.records("run")
-    assert len(committed) < 400
-
-    changed = start(rows, schema=TICKET | {"title": "Another"}).wait()
-    assert (changed.code, "a run with another schema" in changed.stderr) == (2, True)
-    command = start(rows, "--max-failed", "0", **variables).wait()
-    assert command.code == 3, command.stderr
-    assert "Widened the schema" in command.stderr
-    assert ".cc:" not in command.stderr
-    assert re.search(
-        r"403/403 documents, .* a second, 0:00:00 left, \d+ flagged, 2 failed", command.stderr
-    )
-    assert "Nulls in required fields" in command.stdout
-    records, schema = machine.records("run"), machine.read("run/schema.json")
-    assert [record["source"] for record in records] == [f"in.jsonl:{n}" for n in range(1, 404)]
-    assert all(record in records for record in committed)
-    for row, record in zip(rows[:400], records, strict=False):
-        jsonschema.validate(record["data"], schema)
-        assert (record["id"], record["text"]) == (str(row["id"]), row["text"])
-        assert (record["metadata"], record["audited"]) == ({"desk": row["desk"]}, True)
-    assert [record["error"]["code"] for record in records[400:402]] == [
-        "malformed_row",
-        "empty_text",
-    ]
-    assert len(records[402]["pieces"]) > 2
-    jsonschema.validate(records[402]["data"], schema)
-    manifest = machine.read("run/manifest.json")
-    assert (manifest["format"], manifest["state"]) == (1, "done")
-    assert manifest["contract"]["schema"] == TICKET
-    counts = manifest["counts"]
-    assert (counts["documents"], counts["ok"] + counts["review"], counts["failed"]) == (403, 401, 2)
-    assert "malformed_row" in (machine.folder / "run/report.html").read_text()
-
-    assert listening
-    assert [entry for entry in listening if not is_loopback(entry[1])] == []
-    assert machine.outside_contacts() == ""
-    assert machine.processes() == []
-    assert not any("ray" in path.name for path in machine.home.iterdir())
 
 
 def test_openai_batch_is_interrupted_and_resumed(machine, random_model):
