@@ -21,8 +21,8 @@ from goodform.pipelines.worker import Assignment, Worker
 
 UNITS_AT_ONCE = 4
 
-# Workers set aside a row that kills them. This bounds deaths of any other kind.
-_UNIT_RETRIES = 40
+# Workers set aside a row that kills them. This bounds other deaths, and a lost node uses several.
+_UNIT_RETRIES = 100
 _MAX_READ_TASKS = 10_000
 
 

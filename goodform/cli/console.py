@@ -40,11 +40,16 @@ def progress(total: int, earlier: int) -> Iterator[Callable[[Counter[str]], None
     task = bar.add_task("starting", total=total, completed=earlier)
     done: Counter[str] = Counter()
     started, logged = time.monotonic(), -math.inf
+    first: tuple[float, int] | None = None
 
     def advance(statuses: Counter[str]) -> None:
-        nonlocal logged
+        nonlocal logged, first
         done.update(statuses)
-        count, rate = earlier + done.total(), done.total() / (time.monotonic() - started)
+        count, now = earlier + done.total(), time.monotonic()
+        first = first or (now, count)
+        # Once there is enough to go by, the engines' start is left out of the rate.
+        since, before = first if now - first[0] > _LOG_EVERY_SECONDS else (started, earlier)
+        rate = (count - before) / (now - since)
         left = datetime.timedelta(seconds=round((total - count) / rate))
         line = (
             f"{count}/{total} documents, {rate:,.2f} a second, {left} left, "

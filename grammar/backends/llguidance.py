@@ -25,7 +25,7 @@ _LIMITS = llguidance.LLParserLimits(
     verbose_errors=False,
 )
 _PLACE = re.compile(r"(?:at )?(\d+)\((\d+)\): ")
-# It reports no size. These bound what was measured on real schemas.
+# It reports no size, so a cache has to go by an estimate.
 _BYTES_PER_CHARACTER, _BASE_BYTES = 100, 128 << 10
 # It compiles by recursion, and a long chain of rules would overflow an ordinary stack.
 _SHALLOW_CHARACTERS = 4000

@@ -42,7 +42,7 @@ class RayCluster:
         machine.environment["RAY_ADDRESS"] = f"127.0.0.1:{port}"
 
     def add_node(self, cpus):
-        node = self.machine.start(cpus, module="tests.support.ray_node")
+        node = self.machine.start(cpus, f"{self._temporary}/2", module="tests.support.ray_node")
         node.until(lambda: "started" in node.stdout)
         return node
 

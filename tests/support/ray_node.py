@@ -15,6 +15,8 @@ if __name__ == "__main__":
         gcs_address=os.environ["RAY_ADDRESS"],
         node_ip_address="127.0.0.1",
         num_cpus=int(sys.argv[1]),
+        # Two nodes that share one would each unpack a job's files over the other's.
+        temp_dir=sys.argv[2],
         object_store_memory=200 << 20,
         include_log_monitor=False,
         node_manager_port=0,
