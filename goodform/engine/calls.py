@@ -76,6 +76,8 @@ class Calling:
         """What ends the call or the JSON answer that was cut off, if anything valid does."""
         reader = CallReader(self, 0)
         reader.feed(text)
+        if not reader.calls and self.tools.required:
+            return self._only_call_left(text)
         if not reader.calls:
             return Checker(self.answer).close(text) if self.answer and reader.content else None
         schemas = {tool.name: tool.parameters for tool in self.tools.offered}
@@ -85,6 +87,13 @@ class Calling:
         if any(own.errors(call.arguments) for call, own in earlier):
             return None
         return checker.close(last.arguments)
+
+    def _only_call_left(self, text: str) -> Ending | None:
+        """A choice between tools is never made for the model."""
+        heads = {self.format.start + t.name + self.format.middle: t for t in self.tools.offered}
+        head, *others = (head for head in heads if head.startswith(text))
+        arguments = None if others else Checker(JsonSchema(heads[head].parameters)).close("")
+        return Ending(head.removeprefix(text)) + arguments if arguments else None
 
 
 class CallReader:

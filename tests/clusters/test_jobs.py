@@ -48,14 +48,14 @@ def test_a_job_outlives_an_outage_and_the_loss_of_a_node(machine, random_model, 
         return len(s3.records(bucket, "run"))
 
     job = submit()
+    job.until(lambda: s3.read(bucket, "run/lock.json"))
+    assert "another job" in submit().wait().stdout
     job.until(lambda: len(machine.named("VLLM::EngineCore")) == 2 and written())
     s3.fault = "outage"
     eventually(lambda: s3.refused > 8)
     time.sleep(5)
     s3.fault, before = None, written()
     job.until(lambda: written() > before)
-    second = submit().wait()
-    assert "another job" in second.stdout
     assert written() < ROWS
     for process in [*psutil.Process(node.process.pid).children(recursive=True), node.process]:
         process.kill()

@@ -21,7 +21,7 @@ class Server:
         on_demand = {"autoscaling": {"min_replicas": 0, "max_replicas": 1}}
         vllm = {"kv_cache_memory_bytes": 128 << 20, "max_num_seqs": 12}
         config = {
-            "engine": {"threads": 1, "stall_seconds": 8, "vllm": vllm},
+            "engine": {"threads": 1, "stall_seconds": 15, "vllm": vllm},
             "max_queued": 24,
             "models": {
                 "plain": {"model": plain},

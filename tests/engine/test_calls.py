@@ -82,3 +82,9 @@ def test_a_bare_call_is_one_only_at_the_start(compiler):
 def test_closing(text, ending):
     found = calling(answer=NOTE).close(text)
     assert (found and found.text) == ending
+
+
+def test_a_required_call_is_finished_only_once_its_tool_is_certain():
+    start = COMMON_FORMAT.start
+    assert calling(required=True).close(f"{start}a") is None
+    assert calling(required=True).close(f"{start}ab").text == '", "arguments": {}'
