@@ -173,15 +173,17 @@ class ClusterCache:
             await self._call("renew", key)
 
     async def _call(self, method: str, *arguments: Any) -> Any:
-        if time.monotonic() < self._shunned_until:
-            return None
-        try:
-            async with asyncio.timeout(_CALL_SECONDS):
-                self._actor = self._actor or await asyncio.to_thread(cache_actor)
-                return await getattr(self._actor, method).remote(*arguments)
-        except (RayError, TimeoutError) as cause:
-            logger.warning("The grammar cache did not answer: %r", cause)
-            self._actor = None
-            if isinstance(cause, TimeoutError):
-                self._shunned_until = time.monotonic() + _RETRY_SECONDS
-            return None
+        # A handle outlives its actor, so a failure with one is worth a try with a new one.
+        for _ in range(2 if self._actor else 1):
+            if time.monotonic() < self._shunned_until:
+                break
+            try:
+                async with asyncio.timeout(_CALL_SECONDS):
+                    self._actor = self._actor or await asyncio.to_thread(cache_actor)
+                    return await getattr(self._actor, method).remote(*arguments)
+            except (RayError, TimeoutError) as cause:
+                logger.warning("The grammar cache did not answer: %r", cause)
+                self._actor = None
+                if isinstance(cause, TimeoutError):
+                    self._shunned_until = time.monotonic() + _RETRY_SECONDS
+        return None

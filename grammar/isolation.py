@@ -101,16 +101,16 @@ class IsolatedCompiler:
             job = pickle.dumps((constraint, limits))
         except RecursionError:
             raise ConstraintError("the constraint is nested too deeply") from None
-        server = await self.start()
         ours, theirs = socket.socketpair()
         reader, writer = await asyncio.open_connection(sock=ours)
         with contextlib.closing(writer):
-            try:
-                with theirs:
-                    socket.send_fds(server, [b"."], [theirs.fileno()])
-            except OSError:
-                self.stop()
-                return None
+            with theirs:
+                try:
+                    socket.send_fds(await self.start(), [b"."], [theirs.fileno()])
+                except OSError:
+                    # The server has only just died, which is no fault of this job's.
+                    self.stop()
+                    socket.send_fds(await self.start(), [b"."], [theirs.fileno()])
             try:
                 writer.write(job)
                 outcome: PackedGrammar | ConstraintError = pickle.loads(await reader.read())

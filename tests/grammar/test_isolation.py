@@ -2,7 +2,6 @@ import asyncio
 import os
 import pickle
 import signal
-import time
 
 import pytest
 
@@ -74,5 +73,4 @@ async def test_compiles_that_hang_crash_or_swell_are_stopped_and_harm_no_other(i
 
 async def test_a_server_that_was_killed_is_replaced(isolated):
     os.kill(isolated._server[0].pid, signal.SIGKILL)
-    time.sleep(0.1)  # noqa: ASYNC251
     assert (await isolated.compile(JsonSchema(TICKET))).deferred == ()
