@@ -65,6 +65,17 @@ def pointer(steps: Iterable[str | int], base: str = "") -> str:
     return base + "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
 
 
+def steps(pointer: str) -> list[str]:
+    return [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
+
+
+def is_within(pointer: str, pattern: str) -> bool:
+    """Whether a pointer is at or below a pattern, in which `*` stands for any list index."""
+    own, wanted = pointer.split("/"), pattern.split("/")
+    pairs = zip(own, wanted, strict=False)
+    return len(own) >= len(wanted) and all(a == b or (b == "*" and a.isdecimal()) for a, b in pairs)
+
+
 def walk(value: Any, at: str = "") -> Iterator[tuple[str, Any]]:
     """Yield every value inside `value` with its pointer, parents first."""
     yield at, value

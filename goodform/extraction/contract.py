@@ -2,27 +2,19 @@
 
 import importlib
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
-from goodform import datafile
+from goodform import datafile, jsontext
 from goodform.errors import ConstraintError, ContractError, one_line
+from goodform.extraction.terms import Example, FieldOptions, Ladder, Rule
 from goodform.extraction.widening import widen
 from goodform.grammar.schema.document import SchemaDocument
 from goodform.grammar.schema.lowering import lower
 from goodform.grammar.schema.validation import Validator
 from goodform.settings import OnAbsent
-
-
-@dataclass(frozen=True)
-class Example:
-    __pydantic_config__ = ConfigDict(extra="forbid")
-
-    text: str
-    data: Any
 
 
 class Contract(BaseModel):
@@ -36,6 +28,19 @@ class Contract(BaseModel):
     instructions: str = ""
     examples: tuple[Example, ...] = ()
     on_absent: OnAbsent | None = None
+    locale: str | None = None
+    rules: tuple[Rule, ...] = ()
+    fields: dict[str, FieldOptions] = {}
+    ladder: Ladder = Ladder()
+    mask: bool = True
+    canary: float | None = Field(None, ge=0, le=1)
+    """The share of requests without a version that this one gets, while it is on trial."""
+
+    def options(self, pointer: str) -> FieldOptions:
+        """For one place in the data. Those of a list or object hold for all inside it."""
+        patterns = sorted(self.fields, key=lambda p: (p.count("/"), -p.count("*")))
+        given = (self.fields[p] for p in patterns if jsontext.is_within(pointer, p))
+        return FieldOptions(**{k: getattr(o, k) for o in given for k in o.model_fields_set})
 
     def run_schema(self, on_absent: OnAbsent) -> Any:
         """The schema that every record's data satisfies."""

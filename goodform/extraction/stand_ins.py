@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from goodform import jsontext
-from goodform.extraction.contract import Example
+from goodform.extraction.terms import Example
 from goodform.grammar.regular.search import matches
 from goodform.grammar.schema import shapes
 from goodform.grammar.schema.document import SchemaDocument
