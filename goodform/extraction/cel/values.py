@@ -1,0 +1,201 @@
+"""The values that rules work on, and CEL's operators over them.
+
+Unlike in standard CEL, there is one kind of number, a decimal, so 7 / 2 is 3.5 and 0.1 + 0.2 is
+0.3. A null field is `Absent`, and only the literal `null` is None.
+"""
+
+import operator
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([Tt ]\d\d:\d\d.*)?")
+
+
+@dataclass(frozen=True)
+class Absent:
+    name: str
+
+
+@dataclass(frozen=True)
+class Fault:
+    reason: str
+
+
+_KINDS: dict[type, str] = {
+    bool: "a boolean",
+    Decimal: "a number",
+    str: "a string",
+    list: "a list",
+    dict: "an object",
+    datetime: "a date",
+    timedelta: "a duration",
+}
+
+
+def kind(value: Any) -> str:
+    return next((name for base, name in _KINDS.items() if isinstance(value, base)), "null")
+
+
+def lift(value: Any, name: str) -> Any:
+    """A value from the data. What is inside it is lifted when it is reached."""
+    if value is None:
+        return Absent(name)
+    return Decimal(str(value)) if type(value) in (int, float) else value
+
+
+def items(value: Any) -> list[Any]:
+    if not isinstance(value, list):
+        raise TypeError(f"{kind(value)} is not a list")
+    return [lift(item, "an item") for item in value]
+
+
+def unknown(values: Iterable[Any]) -> Absent | Fault | None:
+    """Why nothing can be worked out from these, if so. A missing value is the better reason."""
+    found = [value for value in values if isinstance(value, Absent | Fault)]
+    return min(found, key=lambda value: isinstance(value, Fault), default=None)
+
+
+def moment(value: Any) -> datetime:
+    if isinstance(value, datetime):
+        return value
+    if not isinstance(value, str) or not _ISO_DATE.fullmatch(value):
+        shown = repr(value[:40]) if isinstance(value, str) else kind(value)
+        raise ValueError(f"{shown} is not a date such as 2025-01-31")
+    parsed = datetime.fromisoformat(value.upper())
+    return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+
+
+def truth(value: Any) -> bool | Absent | Fault:
+    if isinstance(value, bool | Absent | Fault):
+        return value
+    return Fault(f"{kind(value)} is not true or false")
+
+
+def settle(values: Iterable[Any], by: bool) -> bool | Absent | Fault:
+    """`||` is settled by one true and `&&` by one false, whatever the others are."""
+    seen = []
+    for value in values:
+        if value is by:
+            return by
+        seen.append(truth(value))
+    return unknown(seen) or not by
+
+
+def equal(left: Any, right: Any) -> bool | Absent | Fault:
+    if left is None or right is None:
+        other = right if left is None else left
+        return other if isinstance(other, Fault) else other is None or isinstance(other, Absent)
+    if reason := unknown((left, right)):
+        return reason
+    if isinstance(left, datetime) or isinstance(right, datetime):
+        return moment(left) == moment(right)
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and settle(map(equal, items(left), items(right)), False)
+    if isinstance(left, dict) and isinstance(right, dict):
+        return settle((equal(member(left, k), member(right, k)) for k in {*left, *right}), False)
+    return kind(left) == kind(right) and bool(left == right)
+
+
+def member(value: Any, key: Any) -> Any:
+    if reason := unknown((value, key)):
+        return reason
+    if isinstance(value, dict):
+        return lift(value.get(key), str(key))
+    if isinstance(value, list) and isinstance(key, Decimal) and key >= 0 and key == int(key):
+        return lift(value[int(key)] if key < len(value) else None, f"item {key}")
+    return Fault(f"{kind(value)} has no {key}")
+
+
+def _negate(value: Any) -> bool | Absent | Fault:
+    value = truth(value)
+    return not value if isinstance(value, bool) else value
+
+
+def _within(value: Any, container: Any) -> bool | Absent | Fault:
+    if isinstance(container, list):
+        # A null in a list that the rule spells out is a test for one.
+        if isinstance(value, Absent) and None in container:
+            return True
+        return unknown([value]) or settle((equal(value, x) for x in items(container)), True)
+    if reason := unknown((value, container)):
+        return reason
+    if isinstance(container, dict):
+        return container.get(value) is not None
+    raise TypeError(f"`in` needs a list or an object, not {kind(container)}")
+
+
+def _choose(condition: Any, first: Any, second: Any) -> Any:
+    return unknown([truth(condition)]) or (first if condition else second)
+
+
+def _ordered(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
+    def apply(left: Any, right: Any) -> bool:
+        # As text, times in different zones would be out of order.
+        dated = [isinstance(x, str) and _ISO_DATE.fullmatch(x) for x in (left, right)]
+        if all(dated) or isinstance(left, datetime) or isinstance(right, datetime):
+            left, right = moment(left), moment(right)
+        if kind(left) != kind(right) or isinstance(left, list | dict | None):
+            raise TypeError(f"can't compare {kind(left)} with {kind(right)}")
+        return compare(left, right)
+
+    return apply
+
+
+def number(value: Any) -> Decimal:
+    if not isinstance(value, Decimal):
+        raise TypeError(f"{kind(value)} is not a number")
+    return value
+
+
+def _add(left: Any, right: Any) -> Any:
+    if isinstance(left, timedelta):
+        left, right = right, left
+    if isinstance(right, timedelta):
+        return (left if isinstance(left, timedelta) else moment(left)) + right
+    if kind(left) != kind(right) or not isinstance(left, Decimal | str | list):
+        raise TypeError(f"can't add {kind(left)} and {kind(right)}")
+    return [*left, *right] if isinstance(left, list) else left + right
+
+
+def _subtract(left: Any, right: Any) -> Any:
+    if isinstance(right, timedelta):
+        return _add(left, -right)
+    if isinstance(left, str | datetime) and isinstance(right, str | datetime):
+        return moment(left) - moment(right)
+    return number(left) - number(right)
+
+
+def _divisor(value: Any) -> Decimal:
+    if not number(value):
+        raise ValueError("it divides by zero")
+    return number(value)
+
+
+LENIENT_OPERATORS: dict[str, Callable[..., Any]] = {
+    "_||_": lambda *sides: settle(sides, True),
+    "_&&_": lambda *sides: settle(sides, False),
+    "!_": _negate,
+    "_?_:_": _choose,
+    "_[_]": member,
+    "_==_": equal,
+    "_!=_": lambda left, right: _negate(equal(left, right)),
+    "_in_": _within,
+}
+"""These may give an answer although an operand has no value."""
+
+OPERATORS: dict[str, Callable[..., Any]] = {
+    "_<_": _ordered(operator.lt),
+    "_<=_": _ordered(operator.le),
+    "_>_": _ordered(operator.gt),
+    "_>=_": _ordered(operator.ge),
+    "-_": lambda value: -(value if isinstance(value, timedelta) else number(value)),
+    "_+_": _add,
+    "_-_": _subtract,
+    "_*_": lambda left, right: number(left) * number(right),
+    "_/_": lambda left, right: number(left) / _divisor(right),
+    "_%_": lambda left, right: number(left) % _divisor(right),
+}
