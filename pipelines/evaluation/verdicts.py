@@ -1,0 +1,115 @@
+"""Compares one answer with its labels, field by field."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from goodform import jsontext
+from goodform.pipelines.evaluation.matching import normal, pair_items
+from goodform.pipelines.run_folder import Json
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    name: str
+    """The field, with `*` for each list index."""
+    pointer: str
+    """In the answer. For a value that it has no place for, the nearest place above."""
+    in_answer: bool
+    in_gold: str
+    value: Any
+    wanted: Any
+    right: bool
+    items_found: int | None = None
+    """For a list, how many of the wanted items it has."""
+
+
+def judge(record: Json, row: Json) -> dict[str, bool]:
+    """Whether each of the record's fields is right, for those that the row labels."""
+    fields = record.get("fields") or {}
+    judged: dict[str, bool] = {}
+    for verdict in compare(record.get("data"), row["gold"], row.get("labelled")):
+        if (at := audited_at(verdict.pointer, fields)) is not None:
+            judged[at] = judged.get(at, True) and verdict.right
+    return judged
+
+
+def audited_at(pointer: str, fields: Json) -> str | None:
+    """The field whose audit speaks for a place: itself, or the null or list that it would be in."""
+    while pointer not in fields:
+        if not pointer:
+            return None
+        pointer = pointer.rpartition("/")[0]
+    return pointer
+
+
+def compare(data: Any, gold: Any, labelled: list[str] | None = None) -> list[Verdict]:
+    """A key that an object in `gold` leaves out is not labelled."""
+    verdicts = _compare(data, gold, _At("", "", True, ""))
+    if labelled is None:
+        return list(verdicts)
+    return [v for v in verdicts if any(jsontext.is_within(v.in_gold, at) for at in labelled)]
+
+
+@dataclass(frozen=True, slots=True)
+class _At:
+    name: str
+    pointer: str
+    in_answer: bool
+    in_gold: str
+
+    def key(self, key: str, *, in_answer: bool) -> "_At":
+        step = jsontext.pointer([key])
+        pointer = self.pointer + step if in_answer else self.pointer
+        return _At(self.name + step, pointer, in_answer, self.in_gold + step)
+
+    def item(self, index: int | None, match: int | None) -> "_At":
+        pointer = self.pointer if index is None else f"{self.pointer}/{index}"
+        in_gold = f"{self.in_gold}/{'-' if match is None else match}"
+        return _At(f"{self.name}/*", pointer, index is not None, in_gold)
+
+    def verdict(self, value: Any, wanted: Any, right: bool, found: int | None = None) -> Verdict:
+        return Verdict(
+            self.name, self.pointer, self.in_answer, self.in_gold, value, wanted, right, found
+        )
+
+
+def _compare(value: Any, wanted: Any, at: _At) -> Iterator[Verdict]:
+    if isinstance(wanted, dict) and (wanted or value):
+        own = value if isinstance(value, dict) else None
+        if own is None and value is not None:
+            yield at.verdict(value, wanted, False)
+            return
+        for key, item in wanted.items():
+            yield from _compare((own or {}).get(key), item, at.key(key, in_answer=own is not None))
+    elif isinstance(value, dict) and value:
+        if normal(wanted) is not None:
+            yield at.verdict(value, wanted, False)
+        for key, item in value.items():
+            yield from _compare(item, None, at.key(key, in_answer=True))
+    elif isinstance(value, list) or isinstance(wanted, list):
+        yield from _compare_lists(value, wanted, at)
+    else:
+        yield at.verdict(value, wanted, normal(value) == normal(wanted))
+
+
+def _compare_lists(value: Any, wanted: Any, at: _At) -> Iterator[Verdict]:
+    items, others = (x if isinstance(x, list) else [] for x in (value, wanted))
+    pairs = pair_items(items, others)
+    are_lists = isinstance(value, list | None) and isinstance(wanted, list | None)
+    right = are_lists and len(items) == len(others) == len(pairs)
+    yield at.verdict(value, wanted, right, len(pairs))
+
+    # An extra item where one is missing is one wrong answer, and not two.
+    missing = dict.fromkeys(sorted(set(range(len(others))) - set(pairs.values())))
+    extra = [index for index in range(len(items)) if index not in pairs]
+    for index in sorted(extra, key=lambda index: index not in missing):
+        if missing:
+            pairs[index] = index if index in missing else next(iter(missing))
+            del missing[pairs[index]]
+    for index, item in enumerate(items):
+        match = pairs.get(index)
+        yield from _compare(item, None if match is None else others[match], at.item(index, match))
+    for match in missing:
+        lacking = _compare(None, others[match], at.item(None, match))
+        yield from (verdict for verdict in lacking if not verdict.right)
