@@ -1,0 +1,53 @@
+"""Metrics, traces and logs. Until a process calls `start`, every call here records nothing."""
+
+from goodform.telemetry.asgi import Middleware
+from goodform.telemetry.context import Context, carried, label, outgoing, within
+from goodform.telemetry.events import (
+    attempt_failed,
+    drafts_checked,
+    evaluated,
+    expect,
+    fell_back,
+    fields_audited,
+    finished,
+    forwarded,
+    grammar_found,
+    masks_timed,
+    request_failed,
+    retried,
+)
+from goodform.telemetry.generation import Generation
+from goodform.telemetry.logs import log_content
+from goodform.telemetry.reviews import Reviews, watch_reviews
+from goodform.telemetry.runtime import flush, start, stop
+from goodform.telemetry.spans import note, span
+
+__all__ = [
+    "Context",
+    "Generation",
+    "Middleware",
+    "Reviews",
+    "attempt_failed",
+    "carried",
+    "drafts_checked",
+    "evaluated",
+    "expect",
+    "fell_back",
+    "fields_audited",
+    "finished",
+    "flush",
+    "forwarded",
+    "grammar_found",
+    "label",
+    "log_content",
+    "masks_timed",
+    "note",
+    "outgoing",
+    "request_failed",
+    "retried",
+    "span",
+    "start",
+    "stop",
+    "watch_reviews",
+    "within",
+]

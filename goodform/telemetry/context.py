@@ -1,0 +1,134 @@
+"""What the running code is working on, held in a context variable."""
+
+import contextlib
+import re
+import uuid
+from collections.abc import AsyncGenerator, Iterator, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Self, TypeVar
+
+if TYPE_CHECKING:
+    from opentelemetry.trace import Span
+
+_REQUEST_ID = re.compile(r"[\w.:/+=-]{1,128}", re.ASCII)
+_TRACEPARENT = re.compile(r"(?!ff)[\da-f]{2}-(?!0{32})[\da-f]{32}-(?!0{16})[\da-f]{16}-[\da-f]{2}")
+_MAX_TRACESTATE = 512
+
+_T = TypeVar("_T")
+
+
+@dataclass(slots=True)
+class Context:
+    """Belongs to one request or record, and can be pickled."""
+
+    route: str = ""
+    model: str = ""
+    """Left empty, it is the model that this process hosts."""
+    contract: str = ""
+    contract_version: str = ""
+    request_id: str = field(default_factory=lambda: f"req_{uuid.uuid4().hex}")
+    traceparent: str = ""
+    tracestate: str = ""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    """These two are the longest of any generation so far."""
+    failure: tuple[int, str] | None = None
+    """The HTTP status and the error's code."""
+
+    @classmethod
+    def from_headers(cls, headers: Mapping[str, str], route: str) -> Self:
+        """A header that is not well formed is passed over."""
+        context = cls(route)
+        if _REQUEST_ID.fullmatch(given := headers.get("x-request-id", "")):
+            context.request_id = given
+        if _TRACEPARENT.fullmatch(given := headers.get("traceparent", "")):
+            state = headers.get("tracestate", "")
+            context.traceparent = given
+            context.tracestate = state if len(state) <= _MAX_TRACESTATE else ""
+        return context
+
+
+@dataclass(slots=True)
+class Scope:
+    """It is marked as over rather than unset, since a generator may be closed by another task."""
+
+    context: Context
+    span: "Span | None"
+    outer: "Scope | None"
+    is_over: bool = False
+
+    def traceparent(self) -> str:
+        if not self.span:
+            return self.context.traceparent
+        ids = self.span.get_span_context()
+        return f"00-{ids.trace_id:032x}-{ids.span_id:016x}-{ids.trace_flags:02x}"
+
+
+_scope: ContextVar[Scope | None] = ContextVar("goodform.telemetry", default=None)
+
+
+def current_scope() -> Scope | None:
+    scope = _scope.get()
+    while scope and scope.is_over:
+        scope = scope.outer
+    return scope
+
+
+def current() -> Context:
+    """Outside any request, a blank that is not kept."""
+    scope = current_scope()
+    return scope.context if scope else Context(request_id="")
+
+
+@contextlib.contextmanager
+def within(context: Context, span: "Span | None" = None) -> Iterator[None]:
+    scope = Scope(context, span, current_scope())
+    _scope.set(scope)
+    try:
+        yield
+    finally:
+        scope.is_over = True
+
+
+async def carried(context: Context, events: AsyncGenerator[_T]) -> AsyncGenerator[_T]:
+    """Runs each step of `events` within `context`, whichever task asks for it, and closes it."""
+    inner: Scope | None = Scope(context, None, None)
+
+    @contextlib.contextmanager
+    def resumed() -> Iterator[None]:
+        nonlocal inner
+        token = _scope.set(inner)
+        try:
+            yield
+        finally:
+            inner = _scope.get()
+            # The garbage collector ends an abandoned step in whatever context it runs in.
+            with contextlib.suppress(ValueError):
+                _scope.reset(token)
+
+    try:
+        while True:
+            with resumed():
+                event = await anext(events)
+            yield event
+    except StopAsyncIteration:
+        return
+    finally:
+        with resumed():
+            await events.aclose()
+
+
+def label(*, model: str | None = None, contract: tuple[str, int] | None = None) -> None:
+    """Give only names that the operator configured, once they are known to be such."""
+    context = current()
+    if model:
+        context.model = model
+    if contract:
+        context.contract, context.contract_version = contract[0], str(contract[1])
+
+
+def outgoing() -> Context:
+    """The context to send to another process, whose spans then hang under the current one."""
+    scope = current_scope()
+    return replace(scope.context, traceparent=scope.traceparent()) if scope else Context()

@@ -1,0 +1,62 @@
+"""Log lines that name their request and trace."""
+
+import datetime
+import json
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from goodform.settings import Settings
+from goodform.telemetry.context import current_scope
+
+_content = logging.getLogger("goodform.content")
+# A program that logs everything at INFO has not thereby asked for documents.
+_content.setLevel(logging.WARNING)
+
+
+def log_content(**texts: Any) -> None:
+    """Documents, prompts and outputs, which are logged only under the `log_content` setting."""
+    _content.info("content", extra={"fields": texts})
+
+
+def attach(settings: Settings) -> Callable[[], None]:
+    """Gives the way to undo it."""
+    is_json = settings.log_format == "json"
+    if not (is_json or settings.log_content):
+        return lambda: None
+    logger = logging.getLogger("goodform") if is_json else _content
+    handler = logging.StreamHandler()
+    handler.setFormatter(_JsonFormatter())
+    level, propagates = logger.level, logger.propagate
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    _content.setLevel(logging.INFO if settings.log_content else logging.WARNING)
+
+    def detach() -> None:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+        logger.propagate = propagates
+        _content.setLevel(logging.WARNING)
+
+    return detach
+
+
+class _JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        when = datetime.datetime.fromtimestamp(record.created, datetime.UTC)
+        line: dict[str, Any] = {
+            "time": when.isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+        }
+        if scope := current_scope():
+            context = scope.context
+            names = "request_id", "route", "model", "contract", "contract_version"
+            line |= {name: value for name in names if (value := getattr(context, name))}
+            if traceparent := scope.traceparent():
+                _, line["trace_id"], line["span_id"], _ = traceparent.split("-")
+        if record.exc_info:
+            line["exception"] = self.formatException(record.exc_info)
+        return json.dumps(line | getattr(record, "fields", {}), default=str)

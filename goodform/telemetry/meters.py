@@ -1,0 +1,113 @@
+"""One process's instruments in the OpenTelemetry SDK."""
+
+import itertools
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from opentelemetry.metrics import CallbackOptions, Meter, Observation
+from opentelemetry.sdk.metrics import AlwaysOffExemplarFilter, MeterProvider
+from opentelemetry.sdk.metrics.export import InMemoryMetricReader, MetricReader
+from opentelemetry.sdk.resources import Resource
+
+from goodform.telemetry import catalog, otlp
+from goodform.telemetry.catalog import Metric
+from goodform.telemetry.labels import OTHER, Origins
+from goodform.telemetry.ledger import Series, Snapshot, Tally, series
+from goodform.telemetry.readings import readings
+from goodform.telemetry.reviews import ReviewReader
+
+_BY_NAME = {metric.name: metric for metric in catalog.METRICS}
+
+
+class Meters:
+    def __init__(self, resource: Resource, model: str) -> None:
+        self.model = model
+        self.origins = Origins()
+        self.expected: set[Series] = set()
+        """Shown at zero until something is recorded."""
+        self.reviews: ReviewReader | None = None
+        self._results: dict[Series, tuple[float, float]] = {}
+        self._source = uuid.uuid4().hex
+        self._numbers = itertools.count()
+        self._collecting = threading.Lock()
+        self._memory = InMemoryMetricReader()
+        self._resource = resource
+        self._providers: list[MeterProvider] = []
+        exported = otlp.metric_reader()
+        meter = self._meter([self._memory, exported] if exported else [self._memory])
+        self._instruments = {
+            metric: _instrument(meter, metric)
+            for metric in catalog.METRICS
+            if metric.kind != "reading"
+        }
+        # Readings have a provider of their own, so that a snapshot never asks the database.
+        if exported := otlp.metric_reader():
+            meter = self._meter([exported])
+            for metric in catalog.METRICS:
+                if metric.kind == "reading":
+                    observe = partial(self._observe, metric)
+                    meter.create_observable_gauge(metric.name, [observe], description=metric.help)
+
+    def record(self, metric: Metric, value: float, labels: tuple[str, ...]) -> None:
+        self._instruments[metric](value, dict(zip(metric.labels, labels, strict=True)))
+
+    def keep(self, metric: Metric, value: float, labels: tuple[str, ...]) -> None:
+        """A result that stands until a later one replaces it."""
+        self._results[series(metric, labels)] = time.time(), value
+
+    def snapshot(self) -> Snapshot:
+        with self._collecting:
+            data, number = self._memory.get_metrics_data(), next(self._numbers)
+        tally = Tally(results=dict(self._results))
+        for metric, point in _points(data):
+            # Beyond its own limit on series, the SDK drops the labels.
+            key = series(metric, (point.attributes.get(name, OTHER) for name in metric.labels))
+            if metric.kind == "level":
+                tally.levels[key] = point.value
+            elif metric.kind == "histogram":
+                tally.counts[key] = (point.sum, *point.bucket_counts)
+            else:
+                tally.counts[key] = (point.value,)
+        return Snapshot(self._source, number, tally)
+
+    def flush(self) -> None:
+        for provider in self._providers:
+            provider.force_flush()
+
+    def shutdown(self) -> None:
+        for provider in reversed(self._providers):
+            provider.shutdown()
+
+    def _meter(self, readers: list[MetricReader]) -> Meter:
+        provider = MeterProvider(
+            readers, self._resource, AlwaysOffExemplarFilter(), shutdown_on_exit=False
+        )
+        self._providers.append(provider)
+        return provider.get_meter("goodform")
+
+    def _observe(self, metric: Metric, _: CallbackOptions) -> list[Observation]:
+        found = readings(self.snapshot().tally, self.reviews).items()
+        return [Observation(v, dict(labels)) for (name, labels), v in found if name == metric.name]
+
+
+def _instrument(meter: Meter, metric: Metric) -> Callable[[float, dict[str, str]], None]:
+    # No unit is given, since Prometheus would add it to a name that already has one.
+    if metric.kind == "histogram":
+        return meter.create_histogram(
+            metric.name, description=metric.help, explicit_bucket_boundaries_advisory=metric.bounds
+        ).record
+    if metric.kind == "level":
+        return meter.create_up_down_counter(metric.name, description=metric.help).add
+    return meter.create_counter(metric.name, description=metric.help).add
+
+
+def _points(data: Any) -> Iterator[tuple[Metric, Any]]:
+    for resource in data.resource_metrics if data else ():
+        for scope in resource.scope_metrics:
+            for found in scope.metrics:
+                if metric := _BY_NAME.get(found.name):
+                    yield from ((metric, point) for point in found.data.data_points)

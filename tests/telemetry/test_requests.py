@@ -1,0 +1,50 @@
+import json
+import logging
+
+import pytest
+
+from tests.support.monitoring import samples
+from tests.telemetry.process import post, scrape, started
+
+TRACE = "a" * 32
+HEADERS = {"x-request-id": "mine-1", "traceparent": f"00-{TRACE}-{'b' * 16}-01"}
+
+
+async def test_requests_are_counted_by_route_and_final_status():
+    with started():
+        replies = [await post(), await post(text="late failure")]
+        for path in ("/nowhere/1", "/v1/extraction", "/health", "/metrics"):
+            await post(path)
+        text = scrape()
+    assert [reply.status_code for reply in replies] == [200, 200]
+    assert len({reply.headers["x-request-id"] for reply in replies}) == 2
+    name = "goodform_http_requests_total"
+    assert sum(samples(text, name)) == 4
+    assert samples(text, name, route="other", status="404") == [2]
+    for status in ("200", "503"):
+        assert samples(text, name, model="small", route="/v1/extract", status=status) == [1]
+    assert samples(text, "goodform_open_requests", model="small") == [0]
+
+
+async def test_a_json_line_names_the_request_and_its_trace(capsys):
+    with started(log_format="json"):
+        reply = await post(text="a secret", **HEADERS)
+    [line] = map(json.loads, capsys.readouterr().err.splitlines())
+    assert reply.headers["x-request-id"] == line["request_id"] == "mine-1"
+    assert (line["trace_id"], line["status"], line["contract"]) == (TRACE, 200, "invoice")
+    assert "secret" not in str(line)
+
+
+@pytest.mark.parametrize("log_format", ["text", "json"])
+async def test_content_is_logged_when_asked_for(capsys, log_format):
+    with started(log_format=log_format, log_content=True):
+        await post(text="a\nsecret", **HEADERS)
+    line = json.loads(capsys.readouterr().err.splitlines()[0])
+    assert (line["document"], line["request_id"]) == ("a\nsecret", "mine-1")
+
+
+async def test_a_program_that_logs_everything_gets_no_content(caplog):
+    with caplog.at_level(logging.DEBUG), started():
+        await post(text="a secret")
+    own = {record.name for record in caplog.records if record.name.startswith("goodform")}
+    assert own == {"goodform.requests"}
