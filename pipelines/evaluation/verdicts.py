@@ -14,7 +14,7 @@ class Verdict:
     name: str
     """The field, with `*` for each list index."""
     pointer: str
-    """In the answer. For a value that it has no place for, the nearest place above."""
+    """In the answer. For a value that it has no place for, the null or list in its stead."""
     in_answer: bool
     in_gold: str
     value: Any
@@ -29,18 +29,9 @@ def judge(record: Json, row: Json) -> dict[str, bool]:
     fields = record.get("fields") or {}
     judged: dict[str, bool] = {}
     for verdict in compare(record.get("data"), row["gold"], row.get("labelled")):
-        if (at := audited_at(verdict.pointer, fields)) is not None:
+        if (at := verdict.pointer) in fields:
             judged[at] = judged.get(at, True) and verdict.right
     return judged
-
-
-def audited_at(pointer: str, fields: Json) -> str | None:
-    """The field whose audit speaks for a place: itself, or the null or list that it would be in."""
-    while pointer not in fields:
-        if not pointer:
-            return None
-        pointer = pointer.rpartition("/")[0]
-    return pointer
 
 
 def compare(data: Any, gold: Any, labelled: list[str] | None = None) -> list[Verdict]:
@@ -51,22 +42,28 @@ def compare(data: Any, gold: Any, labelled: list[str] | None = None) -> list[Ver
     return [v for v in verdicts if any(jsontext.is_within(v.in_gold, at) for at in labelled)]
 
 
+def differences(data: Any, other: Any) -> list[Verdict]:
+    """Between two answers, where a key that either leaves out is null."""
+    return list(_compare(data, other, _At("", "", True, "", every_key=True)))
+
+
 @dataclass(frozen=True, slots=True)
 class _At:
     name: str
     pointer: str
     in_answer: bool
     in_gold: str
+    every_key: bool = False
 
     def key(self, key: str, *, in_answer: bool) -> "_At":
         step = jsontext.pointer([key])
         pointer = self.pointer + step if in_answer else self.pointer
-        return _At(self.name + step, pointer, in_answer, self.in_gold + step)
+        return _At(self.name + step, pointer, in_answer, self.in_gold + step, self.every_key)
 
     def item(self, index: int | None, match: int | None) -> "_At":
         pointer = self.pointer if index is None else f"{self.pointer}/{index}"
         in_gold = f"{self.in_gold}/{'-' if match is None else match}"
-        return _At(f"{self.name}/*", pointer, index is not None, in_gold)
+        return _At(f"{self.name}/*", pointer, index is not None, in_gold, self.every_key)
 
     def verdict(self, value: Any, wanted: Any, right: bool, found: int | None = None) -> Verdict:
         return Verdict(
@@ -80,7 +77,8 @@ def _compare(value: Any, wanted: Any, at: _At) -> Iterator[Verdict]:
         if own is None and value is not None:
             yield at.verdict(value, wanted, False)
             return
-        for key, item in wanted.items():
+        for key in {**wanted, **(own or {})} if at.every_key else wanted:
+            item = wanted.get(key)
             yield from _compare((own or {}).get(key), item, at.key(key, in_answer=own is not None))
     elif isinstance(value, dict) and value:
         if normal(wanted) is not None:

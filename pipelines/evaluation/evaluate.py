@@ -1,0 +1,155 @@
+"""Evaluates a run folder."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+
+from goodform.errors import InputError, one_line
+from goodform.pipelines.evaluation.gold import Gold
+from goodform.pipelines.evaluation.metrics import METRICS
+from goodform.pipelines.evaluation.scoring import Listed, Mistake, Scores, as_gold
+from goodform.pipelines.evaluation.statistics import Band, Estimate
+from goodform.pipelines.run_folder import Json, RunFolder
+from goodform.pipelines.storage import place_at
+
+_PATIENCE_SECONDS = 60
+
+GAPS = {
+    "records_without_gold": "Records with no gold row, which are not counted",
+    "gold_without_record": "Gold rows with no record, which are not counted",
+    "repeated_in_run": "Ids that several records share, each of which is counted",
+    "repeated_in_gold": "Ids that several gold rows share, where the text or else the last decides",
+    "not_in_schema": "Fields in gold that the schema lacks, which are not counted",
+    "left_out_of_gold": "Fields that gold rows leave out, and so don't label (absent is null)",
+    "retyped": "Fields that are text on only one side, which counts as wrong",
+    "only_in_first_run": "Records that the second run lacks",
+    "only_in_second_run": "Records that only the second run has",
+}
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    run: str
+    manifest: Json
+    records: int
+    documents: int
+    """Records that were compared with gold."""
+    overall: dict[str, Estimate]
+    fields: dict[str, dict[str, Estimate]]
+    counts: dict[str, int]
+    calibration: list[Band]
+    gaps: dict[str, Listed]
+    """By the keys of GAPS."""
+    mistakes: list[Mistake]
+    warnings: list[str]
+
+    @property
+    def accuracy(self) -> float | None:
+        """None where there was no gold."""
+        return self.overall["accuracy"].value if "accuracy" in self.overall else None
+
+    def to_json(self) -> Json:
+        own = asdict(self)
+        manifest = own.pop("manifest")
+        contract = manifest.get("contract") or {}
+        about = {key: contract.get(key) for key in ("name", "version")}
+        own["overall"] = dict.fromkeys(METRICS) | own["overall"]
+        return {"run": self.run, "contract": about, "model": manifest.get("model"), **own}
+
+
+def evaluate_run(run: str, gold: str | None, against: str | None = None) -> Evaluation:
+    """Raises InputError. `against` is a second run, for the agreement between the two."""
+    warnings: list[str] = []
+    folder, manifest = _open(run, warnings)
+    if (schema := folder.read_json("schema.json")) is None:
+        raise InputError(f"{folder} has no schema.json")
+    labels = Gold.of([]) if gold is None else Gold.read(gold)
+    second = as_gold(() if against is None else _records(_open(against, warnings)[0]))
+    for rows in (labels, second):
+        rows.pin(_records(folder))
+
+    scores, gaps = Scores(schema), {name: Listed() for name in GAPS}
+    used: set[int] = set()
+    ids: Counter[str] = Counter()
+    records = 0
+    for record in _records(folder):
+        records += 1
+        if row := labels.row_for(record):
+            used.add(id(row))
+            ids[record["id"]] += row.get("source") != record["source"]
+            scores.add_labelled(record, row)
+        elif gold:
+            gaps["records_without_gold"].add(record["id"])
+        if other := second.row_for(record):
+            used.add(id(other))
+            scores.add_repeat(record, other["gold"])
+        elif against:
+            gaps["only_in_first_run"].add(record["id"])
+
+    # A row that a later one replaces is reported as repeated, and not also as missing.
+    replaced = {name for name in labels.repeated_ids() if name in ids}
+    missing = [r["id"] for r in labels.rows if id(r) not in used and r["id"] not in replaced]
+    gaps |= {
+        "gold_without_record": Listed.of(missing),
+        "repeated_in_run": Listed.of(name for name, count in ids.items() if count > 1),
+        "repeated_in_gold": Listed.of(labels.repeated_ids()),
+        "not_in_schema": Listed.of(scores.undeclared),
+        "left_out_of_gold": Listed.of(scores.unlabelled()),
+        "retyped": Listed.of(scores.retyped),
+        "only_in_second_run": Listed.of(r["id"] for r in second.rows if id(r) not in used),
+    }
+    if not records:
+        raise InputError(f"{folder} has no records")
+    if gold and not scores.documents:
+        raise InputError(_nothing_in_common(gold, gaps, matched=bool(ids)))
+    if against and gaps["only_in_first_run"].count == records:
+        raise InputError(f"{run} and {against} have no id in common")
+    if labels.unlabelled:
+        warnings.append(f"Gold rows whose 'gold' is empty are left out: {labels.unlabelled:,}.")
+
+    overall = scores.overall.estimates()
+    if total := len(labels.rows):
+        overall["coverage"] = Estimate(1 - len(missing) / total, None, None, total)
+    counts = {name: scores.overall.hits(name) for name in ("invented", "missed", "silently_wrong")}
+    return Evaluation(
+        run=run,
+        manifest=manifest,
+        records=records,
+        documents=scores.documents,
+        overall=overall,
+        fields={name: tally.estimates() for name, tally in scores.fields.items()},
+        counts=counts,
+        calibration=scores.overall.bands(),
+        gaps=gaps,
+        mistakes=sorted(scores.mistakes, key=lambda mistake: mistake.flagged),
+        warnings=warnings,
+    )
+
+
+def _nothing_in_common(gold: str, gaps: dict[str, Listed], *, matched: bool) -> str:
+    if matched:
+        names = ", ".join(gaps["not_in_schema"].examples[:5]) or "none"
+        return f"{gold} labels none of the run's fields (it labels: {names})"
+    own, theirs = (gaps[key].examples[0] for key in ("records_without_gold", "gold_without_record"))
+    return f"{gold} has no id in common with the run: its first is {theirs!r}, the run's {own!r}"
+
+
+def _open(run: str, warnings: list[str]) -> tuple[RunFolder, Json]:
+    folder = RunFolder(place_at(run, _PATIENCE_SECONDS))
+    if folder.place.entry() or (manifest := folder.manifest()) is None:
+        raise InputError(f"{folder} is not a run folder: it has no manifest.json")
+    if manifest.get("kind") == "openai-batch":
+        raise InputError(f"{folder} is an openai-batch run, which has no fields to evaluate")
+    if (state := manifest.get("state")) != "done":
+        warnings.append(f"The state of {run} is '{state}', not 'done', so records may be missing.")
+    return folder, manifest
+
+
+def _records(folder: RunFolder) -> Iterator[Json]:
+    try:
+        for record in folder.records():
+            if not isinstance(record, dict) or not {"id", "source", "status", "data"} <= {*record}:
+                raise ValueError("a line is not a record")
+            yield record
+    except ValueError as cause:
+        raise InputError(f"{folder.place / 'records'} is damaged: {one_line(cause)}") from None

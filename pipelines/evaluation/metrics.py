@@ -1,0 +1,135 @@
+"""What is measured, and how a document's verdicts add to each measure."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from goodform.extraction.unconstrained import agree
+from goodform.pipelines.evaluation.matching import normal
+from goodform.pipelines.evaluation.statistics import (
+    Band,
+    Estimate,
+    Ratio,
+    auroc,
+    calibration_error,
+    reliability,
+)
+from goodform.pipelines.evaluation.verdicts import Verdict, compare
+from goodform.pipelines.run_folder import Json
+
+FIELD_METRICS = {
+    "accuracy": "fields that are right",
+    "precision": "values given that are right",
+    "recall": "values in gold that were given rightly",
+    "f1": "harmonic mean of precision and recall",
+    "invented": "absent fields that were given a value",
+    "missed": "values in gold that were left null",
+    "item_recall": "list items in gold that were found",
+    "item_precision": "list items given that are in gold",
+    "evidence_hit_rate": "strings and numbers given that were found in the text",
+    "flagged": "fields that are flagged",
+    "silently_wrong": "fields that are wrong and not flagged",
+    "right_flagged": "right fields that are flagged",
+    "wrong_flagged": "wrong fields that are flagged",
+    "auroc": "how well risk ranks wrong fields above right ones",
+    "auroc_disagreement": "the same for disagreement alone",
+    "auroc_probability": "the same for 1 - probability alone",
+    "brier": "mean squared error of risk",
+    "ece": "mean gap between risk and the share that is wrong",
+    "unconstrained_usable": "fields that have an unconstrained reading",
+    "unconstrained_accuracy": "those readings that are right",
+    "unconstrained_lenient": "those that are right in any spelling",
+    "agreement": "fields on which the two runs agree",
+}
+DOCUMENT_METRICS = {
+    "documents_right": "documents with every field right",
+    "documents_flagged": "documents with a flagged field",
+    "documents_failed": "documents that gave no data",
+    "documents_silently_wrong": "documents that are ok, yet have a wrong field",
+    "documents_agreeing": "documents on which the two runs agree wholly",
+    "coverage": "gold rows that have a record",
+}
+METRICS = FIELD_METRICS | DOCUMENT_METRICS
+
+Share = tuple[str, float, float]
+"""A metric, and what is added above and below its line."""
+
+
+class Tally:
+    """For one field, or for all together."""
+
+    def __init__(self) -> None:
+        self._ratios: dict[str, Ratio] = defaultdict(Ratio)
+        self._documents, self._wrong, self._disagrees = array("q"), array("b"), array("b")
+        self._risks, self._doubts = array("d"), array("d")
+        self._has_probability = False
+
+    def add_document(self, shares: Iterable[Share]) -> None:
+        sums: dict[str, list[float]] = defaultdict(lambda: [0, 0])
+        for metric, hits, total in shares:
+            sums[metric][0] += hits
+            sums[metric][1] += total
+        for metric, (hits, total) in sums.items():
+            self._ratios[metric].add(hits, total)
+
+    def add_scores(self, document: int, audit: Json, *, right: bool) -> None:
+        probability = audit.get("probability")
+        self._has_probability |= probability is not None
+        self._documents.append(document)
+        self._wrong.append(not right)
+        self._risks.append(audit["risk"])
+        self._disagrees.append("disagrees" in audit.get("reasons", ()))
+        self._doubts.append(0 if probability is None else 1 - probability)
+
+    def bands(self) -> list[Band]:
+        return reliability(self._risks, self._wrong)
+
+    def estimates(self) -> dict[str, Estimate]:
+        """Without those that there was nothing to measure on."""
+        found = {metric: ratio.estimate() for metric, ratio in self._ratios.items()}
+        found["auroc"] = auroc(self._risks, self._wrong, self._documents)
+        found["auroc_disagreement"] = auroc(self._disagrees, self._wrong, self._documents)
+        if self._has_probability:
+            found["auroc_probability"] = auroc(self._doubts, self._wrong, self._documents)
+        found["ece"] = calibration_error(self.bands())
+        return {metric: estimate for metric in METRICS if (estimate := found.get(metric))}
+
+    def hits(self, metric: str) -> int:
+        return round(self._ratios[metric].hits)
+
+
+def field_shares(verdict: Verdict, audit: Json, *, failed: bool) -> Iterator[Share]:
+    """`audit` is that of the null or list in the field's stead, where it is not in the answer."""
+    right = verdict.right and not failed
+    given, stated = normal(verdict.value) is not None, normal(verdict.wanted) is not None
+    yield "accuracy", right, 1
+    yield "precision", right and given, given
+    yield "recall", right and stated, stated
+    yield "f1", right and stated, (given + stated) / 2
+    yield "invented", given and not stated, not stated
+    yield "missed", stated and not given, stated
+    if verdict.items_found is not None:
+        for metric, items in (("item_recall", verdict.wanted), ("item_precision", verdict.value)):
+            yield metric, verdict.items_found, len(items) if isinstance(items, list) else 0
+    flagged = bool(audit.get("flagged"))
+    # A failed record is wrong, but not silently. It has no flags to count.
+    yield "silently_wrong", not (right or flagged or failed), 1
+    if failed:
+        return
+    yield "flagged", flagged, 1
+    yield "right_flagged" if right else "wrong_flagged", flagged, 1
+    if verdict.in_answer and audit.get("risk") is not None:
+        yield from _audit_shares(verdict, audit)
+
+
+def _audit_shares(verdict: Verdict, audit: Json) -> Iterator[Share]:
+    yield "brier", (audit["risk"] - (not verdict.right)) ** 2, 1
+    if type(verdict.value) in (str, int, float):
+        yield "evidence_hit_rate", audit.get("span") is not None, 1
+    yield "unconstrained_usable", "unconstrained" in audit, 1
+    if "unconstrained" in audit:
+        reading = audit["unconstrained"]
+        own = (v.right for v in compare(reading, verdict.wanted) if not v.name.startswith("/*"))
+        yield "unconstrained_accuracy", (right := all(own)), 1
+        is_list = verdict.items_found is not None
+        yield "unconstrained_lenient", right or (not is_list and agree(verdict.wanted, reading)), 1

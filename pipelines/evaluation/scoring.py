@@ -1,0 +1,141 @@
+"""Scores records against gold, and against another run."""
+
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from goodform.extraction.places import options_at
+from goodform.grammar.schema.document import SchemaDocument
+from goodform.pipelines.evaluation.gold import Gold
+from goodform.pipelines.evaluation.metrics import Share, Tally, field_shares
+from goodform.pipelines.evaluation.verdicts import Verdict, compare, differences
+from goodform.pipelines.run_folder import Json
+
+_EXAMPLES = 20
+
+
+@dataclass
+class Listed:
+    """How many there are of something, with the first few."""
+
+    count: int = 0
+    examples: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, names: Iterable[str]) -> "Listed":
+        listed = cls()
+        for name in names:
+            listed.add(name)
+        return listed
+
+    def add(self, name: str) -> None:
+        self.count += 1
+        if len(self.examples) < _EXAMPLES:
+            self.examples.append(name)
+
+
+@dataclass(frozen=True)
+class Mistake:
+    id: str
+    pointer: str
+    value: Any
+    gold: Any
+    flagged: bool
+
+
+class Scores:
+    def __init__(self, schema: Any) -> None:
+        self.overall = Tally()
+        self.fields: dict[str, Tally] = defaultdict(Tally)
+        self.documents = 0
+        self.mistakes: list[Mistake] = []
+        self.undeclared: dict[str, None] = {}
+        self.retyped: dict[str, None] = {}
+        """Fields that are a string on one side and a number or boolean on the other."""
+        self._unlabelled: dict[str, None] = {}
+        self._kept: Counter[bool] = Counter()
+        document = SchemaDocument(schema)
+        self._is_declared = functools.cache(functools.partial(_may_hold, document))
+
+    def add_labelled(self, record: Json, row: Json) -> None:
+        failed, audits = record["status"] == "failed", record.get("fields") or {}
+        verdicts = compare(record["data"], row["gold"], row.get("labelled"))
+        if not (verdicts := [v for v in verdicts if self._counts(v)]):
+            return
+        self.documents += 1
+        shares: dict[str, list[Share]] = defaultdict(list)
+        for verdict in verdicts:
+            audit = audits.get(verdict.pointer, {})
+            shares[verdict.name] += field_shares(verdict, audit, failed=failed)
+            if verdict.in_answer and audit.get("risk") is not None:
+                for tally in (self.overall, self.fields[verdict.name]):
+                    tally.add_scores(self.documents, audit, right=verdict.right)
+            if not verdict.right and not failed:
+                self._keep(record, verdict, flagged=bool(audit.get("flagged")))
+        if row.get("labelled") is None and isinstance(row["gold"], dict):
+            keys = record["data"] if isinstance(record["data"], dict) else ()
+            self._unlabelled.update((key, None) for key in keys if key not in row["gold"])
+        right = not failed and all(verdict.right for verdict in verdicts)
+        whole: list[Share] = [
+            ("documents_right", right, 1),
+            ("documents_flagged", record["status"] == "review", 1),
+            ("documents_failed", failed, 1),
+            ("documents_silently_wrong", record["status"] == "ok" and not right, 1),
+        ]
+        self._add(shares, whole)
+
+    def add_repeat(self, record: Json, other: Json) -> None:
+        failures = [record["status"], other["status"]].count("failed")
+        if failures == 2:
+            return
+        shares: dict[str, list[Share]] = defaultdict(list)
+        verdicts = differences(record["data"], other["data"])
+        for verdict in verdicts:
+            shares[verdict.name].append(("agreement", verdict.right and not failures, 1))
+        same = not failures and all(verdict.right for verdict in verdicts)
+        self._add(shares, [("documents_agreeing", same, 1)])
+
+    def unlabelled(self) -> list[str]:
+        """Keys that some gold row leaves out."""
+        return list(self._unlabelled)
+
+    def _add(self, shares: dict[str, list[Share]], whole: list[Share]) -> None:
+        for name, own in shares.items():
+            self.fields[name].add_document(own)
+        self.overall.add_document([*(share for own in shares.values() for share in own), *whole])
+
+    def _counts(self, verdict: Verdict) -> bool:
+        """Gold may hold more than this run was asked for."""
+        if verdict.value is not None or self._is_declared(verdict.name):
+            return True
+        self.undeclared[verdict.name] = None
+        return False
+
+    def _keep(self, record: Json, verdict: Verdict, *, flagged: bool) -> None:
+        kinds = {type(verdict.value), type(verdict.wanted)}
+        if str in kinds and kinds & {int, float, bool}:
+            self.retyped[verdict.name] = None
+        if self._kept[flagged] < _EXAMPLES:
+            self._kept[flagged] += 1
+            at = verdict.pointer if verdict.in_answer else verdict.name
+            self.mistakes.append(Mistake(record["id"], at, verdict.value, verdict.wanted, flagged))
+
+
+def _may_hold(schema: SchemaDocument, name: str) -> bool:
+    """Only an object that lists its keys rules one out."""
+    if not name or options_at(schema, name):
+        return True
+    parent = name.rpartition("/")[0]
+    return _may_hold(schema, parent) and not any(
+        option.property_names() for option in options_at(schema, parent)
+    )
+
+
+def as_gold(records: Iterable[Json]) -> Gold:
+    """A second run, so that its records are matched as labels are."""
+    return Gold.of(
+        {"id": r["id"], "source": r["source"], "gold": {"data": r["data"], "status": r["status"]}}
+        for r in records
+    )
