@@ -1,0 +1,110 @@
+"""No registry ships KubeRay's own schemas, so its resources are checked by what they embed."""
+
+import functools
+import shlex
+from importlib.metadata import version
+
+import kubernetes_validate
+import pytest
+import yaml
+
+from tests.infra.checks import output_of, parsed_by_cli, settings_from
+from tests.support.monitoring import INFRA
+
+KUBERNETES = "1.33"
+SECRET = {"api-keys": "a,b", "database": "postgresql://db/x", "reviewers": '{"ann": "token"}'}
+
+
+@functools.cache
+def built(folder):
+    text = output_of("kustomize", "build", INFRA / "kubernetes" / folder)
+    return {resource["kind"]: resource for resource in yaml.safe_load_all(text)}
+
+
+def cluster(folder):
+    if folder == "job":
+        return built("job")["RayJob"]["spec"]["rayClusterSpec"]
+    return built("service")["RayService"]["spec"]["rayClusterConfig"]
+
+
+def groups(folder):
+    own = cluster(folder)
+    return {"head": own["headGroupSpec"]} | {g["groupName"]: g for g in own["workerGroupSpecs"]}
+
+
+def container(group):
+    return group["template"]["spec"]["containers"][0]
+
+
+def variables(group):
+    keys = {e["name"]: e["valueFrom"]["secretKeyRef"]["key"] for e in container(group)["env"]}
+    return {name: SECRET.get(key) for name, key in keys.items()}
+
+
+def mounts(group):
+    return {mount["name"]: mount["mountPath"] for mount in container(group)["volumeMounts"]}
+
+
+@pytest.mark.parametrize("folder", ["service", "job"])
+def test_resources_and_pod_templates_fit_the_schemas_of_kubernetes(folder):
+    templates = [group["template"] for group in groups(folder).values()]
+    if folder == "job":
+        templates.append(built("job")["RayJob"]["spec"]["submitterPodTemplate"])
+    plain = [r for r in built(folder).values() if not r["apiVersion"].startswith("ray.io/")]
+    for resource in [*plain, *({"apiVersion": "v1", "kind": "Pod", **t} for t in templates)]:
+        kubernetes_validate.validate(resource, KUBERNETES, strict=True)
+    for template in templates:
+        assert template["spec"]["securityContext"]["runAsNonRoot"]
+        assert template["spec"]["enableServiceLinks"] is False
+    [image] = {template["spec"]["containers"][0]["image"] for template in templates}
+    assert image.endswith(f"/goodform:{version('goodform')}-gpu")
+
+
+@pytest.mark.parametrize("folder", ["service", "job"])
+def test_rays_autoscaler_can_read_the_cluster(folder):
+    from ray.autoscaler._private.kuberay import autoscaling_config
+
+    resource = {"metadata": {"name": "goodform", "namespace": "goodform"}, "spec": cluster(folder)}
+    config = autoscaling_config._derive_autoscaling_config_from_ray_cr(resource)
+    nodes = {name: node["resources"] for name, node in config["available_node_types"].items()}
+    assert nodes["gpu"]["GPU"] == 1
+    assert folder == "job" or nodes["gateway"]["gateway"] == 1
+    assert cluster(folder)["rayVersion"] == version("ray")
+    for group in groups(folder).values():
+        assert {"startupProbe", "livenessProbe", "readinessProbe"} <= container(group).keys()
+        assert mounts(group).keys() == {v["name"] for v in group["template"]["spec"]["volumes"]}
+
+
+@pytest.mark.filterwarnings("ignore::pydantic.PydanticDeprecatedSince20")
+def test_the_serve_config_loads_and_fits_its_cluster():
+    from ray._common.utils import import_attr
+    from ray.serve.schema import ServeDeploySchema
+
+    config = yaml.safe_load(built("service")["RayService"]["spec"]["serveConfigV2"])
+    [application] = ServeDeploySchema.model_validate(config).applications
+    assert callable(import_attr(application.import_path))
+    own = groups("service")
+    settings = settings_from(variables(own["head"]), application.args)
+    assert (len(settings.api_keys), list(settings.reviewers)) == (2, ["ann"])
+    assert {mounts(group)["contracts"] for group in own.values()} == {str(settings.contracts)}
+    assert settings.engine.most_replicas < own["gpu"]["maxReplicas"]
+    [gateway] = application.deployments
+    assert gateway.num_replicas == own[gateway.name]["minReplicas"]
+
+
+def test_the_head_keeps_its_state_in_the_redis_that_is_deployed():
+    service = built("service")["Service"]
+    address = f"{service['metadata']['name']}:{service['spec']['ports'][0]['port']}"
+    options = cluster("service")["gcsFaultToleranceOptions"]
+    assert options["redisAddress"] == address
+    [password] = container(built("service")["StatefulSet"]["spec"])["env"]
+    assert options["redisPassword"]["valueFrom"] == password["valueFrom"]
+
+
+def test_the_jobs_command_and_settings_are_real():
+    spec, own = built("job")["RayJob"]["spec"], groups("job")
+    command, *arguments = shlex.split(spec["entrypoint"])
+    assert command == "goodform"
+    assert str(parsed_by_cli(arguments)["contract"]).startswith(mounts(own["head"])["contracts"])
+    settings = settings_from(yaml.safe_load(spec["runtimeEnvYAML"])["env_vars"])
+    assert settings.engine.most_replicas == own["gpu"]["maxReplicas"]
