@@ -130,7 +130,7 @@ DRAFTS_ACCEPTED = Metric(
 FIELDS_AUDITED = Metric("goodform_fields_audited_total", "counter", "Fields audited.", _REQUEST)
 FIELDS_FLAGGED = Metric("goodform_fields_flagged_total", "counter", "Fields flagged.", _REQUEST)
 REVIEW_BACKLOG = Metric(
-    "goodform_review_backlog", "reading", "Records that wait for a reviewer.", _CONTRACT
+    "goodform_review_backlog", "reading", "Fields that wait for a reviewer.", _CONTRACT
 )
 
 METRICS = tuple(value for value in list(globals().values()) if isinstance(value, Metric))

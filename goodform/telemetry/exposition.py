@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import prometheus_client
-from prometheus_client.utils import floatToGoString
 
 from goodform.telemetry import catalog
 from goodform.telemetry.catalog import Metric
@@ -54,6 +53,10 @@ def _add(
         return
     running = itertools.accumulate(itertools.chain(values[1:], itertools.repeat(0)))
     for bound, count in zip((*metric.bounds, math.inf), running, strict=False):
-        family.add_sample(f"{metric.name}_bucket", labels | {"le": floatToGoString(bound)}, count)
+        family.add_sample(f"{metric.name}_bucket", labels | {"le": _bound(bound)}, count)
     family.add_sample(f"{metric.name}_count", labels, count)
     family.add_sample(f"{metric.name}_sum", labels, values[0])
+
+
+def _bound(bound: float) -> str:
+    return "+Inf" if bound == math.inf else str(float(bound))

@@ -14,9 +14,9 @@ _content = logging.getLogger("goodform.content")
 _content.setLevel(logging.WARNING)
 
 
-def log_content(**texts: Any) -> None:
-    """Documents, prompts and outputs, which are logged only under the `log_content` setting."""
-    _content.info("content", extra={"fields": texts})
+def log_content(given: object, output: str) -> None:
+    """A document or prompt and its answer, logged only under the `log_content` setting."""
+    _content.info("content", extra={"fields": {"input": given, "output": output}})
 
 
 def attach(settings: Settings) -> Callable[[], None]:

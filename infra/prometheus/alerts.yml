@@ -100,4 +100,4 @@ groups:
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: '{{ $value }} records of {{ $labels.contract }} wait for a reviewer.'
+          summary: '{{ $value }} fields of {{ $labels.contract }} wait for a reviewer.'

@@ -120,4 +120,4 @@ tests:
         exp_alerts:
           - exp_labels: {contract: bad, severity: warning}
             exp_annotations:
-              summary: 1500 records of bad wait for a reviewer.
+              summary: 1500 fields of bad wait for a reviewer.

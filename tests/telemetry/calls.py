@@ -35,7 +35,7 @@ def gateway():
 
     async def replica(text):
         with telemetry.span("replica"):
-            telemetry.log_content(document=text)
+            telemetry.log_content(text, "{}")
             extract(valid=text != "invalid")
             yield "{}"
             if text == "late failure":

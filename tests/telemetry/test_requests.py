@@ -40,7 +40,7 @@ async def test_content_is_logged_when_asked_for(capsys, log_format):
     with started(log_format=log_format, log_content=True):
         await post(text="a\nsecret", **HEADERS)
     line = json.loads(capsys.readouterr().err.splitlines()[0])
-    assert (line["document"], line["request_id"]) == ("a\nsecret", "mine-1")
+    assert (line["input"], line["request_id"]) == ("a\nsecret", "mine-1")
 
 
 async def test_a_program_that_logs_everything_gets_no_content(caplog):
