@@ -1,5 +1,6 @@
 """Counts what a run holds, in one pass and in bounded memory."""
 
+import functools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -8,6 +9,8 @@ from typing import Any
 
 from goodform import jsontext
 from goodform.pipelines.census import scratch_database
+
+RISK_BINS = 20
 
 _KEPT_RECORDS = 20
 _MAX_FIELDS = 500
@@ -20,6 +23,8 @@ class FieldCounts:
     nulls: int = 0
     flagged: int = 0
     reasons: Counter[str] = field(default_factory=Counter)
+    forced: int = 0
+    """Flagged values where the unconstrained reading has none."""
 
 
 @dataclass
@@ -33,6 +38,14 @@ class Summary:
     repeated_examples: dict[str, int] = field(default_factory=dict)
     """The first few, with how often each comes."""
     doubtful: list[dict[str, Any]] = field(default_factory=list)
+    error_examples: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The id and message of the first failure with each code."""
+    rules: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    steps: Counter[str] = field(default_factory=Counter)
+    """Rows that needed the ladder, by the last step that they took."""
+    risks: list[int] = field(default_factory=lambda: [0] * RISK_BINS)
+    flagged_risks: list[int] = field(default_factory=lambda: [0] * RISK_BINS)
+    """Those of `risks` that are flagged."""
 
     @property
     def total(self) -> int:
@@ -61,26 +74,63 @@ def _count(summary: Summary, record: dict[str, Any]) -> str:
     """Return the record's id."""
     summary.statuses[record["status"]] += 1
     summary.required_nulls += len(record.get("required_nulls", ()))
-    if record["error"]:
-        summary.errors[record["error"]["code"]] += 1
+    if error := record["error"]:
+        summary.errors[error["code"]] += 1
+        if error["code"] not in summary.error_examples:
+            example = {"id": record["id"], "message": error.get("message", "")}
+            summary.error_examples[error["code"]] = example
     if len(summary.first) < _KEPT_RECORDS:
         summary.first.append(record)
     if record["status"] != "ok" and len(summary.doubtful) < _KEPT_RECORDS:
         summary.doubtful.append(record)
-    for pointer, value, audit in field_rows(record) if "fields" in record else ():
-        name = _INDEX.sub("/*", pointer)
+    if "fields" in record:
+        _count_fields(summary, record)
+        for name, state in record.get("rules", {}).items():
+            summary.rules[name][state] += 1
+        for part in record.get("pieces") or (record,):
+            if len(attempts := part.get("attempts", ())) > 1:
+                summary.steps[attempts[-1].get("step", "retry")] += 1
+                break
+    return str(record["id"])
+
+
+def _count_fields(summary: Summary, record: dict[str, Any]) -> None:
+    data, fields, risks = record["data"], summary.fields, summary.risks
+    for pointer, audit in record["fields"].items():
+        name, steps = _parsed(pointer)
         # Where a schema lets the model choose keys, there is no end to them.
-        known = name in summary.fields or len(summary.fields) < _MAX_FIELDS
-        counts = summary.fields[name if known else "(other)"]
+        counts = fields[name if name in fields or len(fields) < _MAX_FIELDS else "(other)"]
         counts.values += 1
-        counts.nulls += value is None
+        if is_null := _value_at(data, steps) is None:
+            counts.nulls += 1
+        if (risk := audit["risk"]) is not None:
+            band = int(risk * RISK_BINS) if risk < 1 else RISK_BINS - 1
+            risks[band] += 1
         if audit["flagged"]:
             counts.flagged += 1
-            counts.reasons.update(audit["reasons"])
-    return str(record["id"])
+            for reason in audit["reasons"]:
+                counts.reasons[reason] += 1
+            if risk is not None:
+                summary.flagged_risks[band] += 1
+            if "disagrees" in audit["reasons"] and not is_null:
+                counts.forced += audit.get("unconstrained", True) is None
+
+
+@functools.lru_cache(maxsize=4096)
+def _parsed(pointer: str) -> tuple[str, list[str]]:
+    return _INDEX.sub("/*", pointer), jsontext.steps(pointer)
+
+
+def _value_at(value: Any, steps: list[str]) -> Any:
+    try:
+        for step in steps:
+            value = value[step] if type(value) is dict else value[int(step)]
+    except (LookupError, TypeError, ValueError):
+        return None
+    return value
 
 
 def field_rows(record: dict[str, Any]) -> list[tuple[str, Any, dict[str, Any]]]:
     """Each field's pointer, value and audit."""
-    values = dict(jsontext.walk(record["data"]))
-    return [(pointer, values.get(pointer), audit) for pointer, audit in record["fields"].items()]
+    fields = record["fields"].items()
+    return [(at, _value_at(record["data"], _parsed(at)[1]), audit) for at, audit in fields]
