@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 
 from goodform.errors import InputError, one_line
 from goodform.pipelines.evaluation.gold import Gold
-from goodform.pipelines.evaluation.metrics import METRICS
+from goodform.pipelines.evaluation.metrics import FIELD_METRICS, METRICS
 from goodform.pipelines.evaluation.scoring import Listed, Mistake, Scores, as_gold
 from goodform.pipelines.evaluation.statistics import Band, Estimate
 from goodform.pipelines.run_folder import Json, RunFolder
@@ -54,6 +54,7 @@ class Evaluation:
         contract = manifest.get("contract") or {}
         about = {key: contract.get(key) for key in ("name", "version")}
         own["overall"] = dict.fromkeys(METRICS) | own["overall"]
+        own["fields"] = {at: dict.fromkeys(FIELD_METRICS) | x for at, x in own["fields"].items()}
         return {"run": self.run, "contract": about, "model": manifest.get("model"), **own}
 
 

@@ -92,6 +92,8 @@ def test_a_rule_that_depends_on_an_absent_value_is_skipped(check):
     ("check", "why"),
     [
         ("tip != null", "is false"),
+        ("total in [null, 1]", "is false"),
+        ("size([1 / 0]) == 1", "divides by zero"),
         ("tip > 0 && total < 0", "is false"),
         ("items.all(i, i.name == 'milk')", "is false"),
         ("total / 0 > 1", "divides by zero"),
@@ -157,6 +159,7 @@ def test_a_root_that_is_a_list():
     outcome = run("self.all(i, i.price > 2)", DATA["items"], schema)
     assert (outcome.state, outcome.pointers) == ("failed", ("/0/price", "/1/price"))
     assert run("size(self) > 0", None, schema).state == "skipped"
+    assert run("self[0] in self", [None], schema).state == "skipped"
 
 
 def test_work_is_bounded():

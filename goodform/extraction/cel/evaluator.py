@@ -70,11 +70,13 @@ class Evaluator(evaluation.Evaluator):
         return literal(tree.children[0])  # type: ignore[arg-type]
 
     def exprlist(self, tree: Tree[Any]) -> Any:
-        return self.visit_children(tree)
+        found = self.visit_children(tree)
+        return unknown(x for x in found if isinstance(x, Fault)) or values.Spelt(found)
 
     def mapinits(self, tree: Tree[Any]) -> Any:
         found = self.visit_children(tree)
-        return unknown(found[::2]) or dict(zip(found[::2], found[1::2], strict=True))
+        faults = unknown([*found[::2], *(x for x in found if isinstance(x, Fault))])
+        return faults or dict(zip(found[::2], found[1::2], strict=True))
 
     def member_dot(self, tree: Tree[Any]) -> Any:
         owner, name = self.visit_children(tree)

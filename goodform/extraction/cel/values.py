@@ -25,6 +25,10 @@ class Fault:
     reason: str
 
 
+class Spelt(list[Any]):
+    """A list that the rule spells out, in which None is the literal and not a missing value."""
+
+
 _KINDS: dict[type, str] = {
     bool: "a boolean",
     Decimal: "a number",
@@ -117,10 +121,9 @@ def _negate(value: Any) -> bool | Absent | Fault:
 
 def _within(value: Any, container: Any) -> bool | Absent | Fault:
     if isinstance(container, list):
-        # A null in a list that the rule spells out is a test for one.
-        if isinstance(value, Absent) and None in container:
-            return True
-        return unknown([value]) or settle((equal(value, x) for x in items(container)), True)
+        choices = container if isinstance(container, Spelt) else items(container)
+        found = settle((equal(value, choice) for choice in choices), True)
+        return found if choices else unknown([value]) or False
     if reason := unknown((value, container)):
         return reason
     if isinstance(container, dict):
