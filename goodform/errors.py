@@ -6,7 +6,9 @@ GoodformError
 │   ├── InputError
 │   │   └── FileError
 │   │       └── ColumnError
+│   ├── SpeculationError
 │   ├── ContractError
+│   │   └── UnknownContractError
 │   ├── ModelError
 │   └── ConstraintError
 │       └── CompileLimitError
@@ -58,8 +60,28 @@ class ColumnError(FileError):
     code = "missing_column"
 
 
+class SpeculationError(UsageError):
+    """Something that an engine can't do while it speculates."""
+
+    code = "unsupported_with_speculation"
+
+    def __init__(self, reason: str, param: str = "audit") -> None:
+        super().__init__(reason)
+        self.param = param
+
+
+AUDIT_REFUSAL = (
+    "the audit needs probabilities from before the mask, which a speculating engine hides; "
+    "use a model without `speculate`, or turn the audit off"
+)
+
+
 class ContractError(UsageError):
     code = "invalid_contract"
+
+
+class UnknownContractError(ContractError):
+    code = "contract_not_found"
 
 
 class ModelError(UsageError):

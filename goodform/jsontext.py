@@ -76,6 +76,18 @@ def is_within(pointer: str, pattern: str) -> bool:
     return len(own) >= len(wanted) and all(a == b or (b == "*" and a.isdecimal()) for a, b in pairs)
 
 
+def replaced(value: Any, pointer: str, new: Any) -> Any:
+    """A copy of `value` with `new` at a place that it has."""
+    if not pointer:
+        return new
+    first, slash, rest = pointer[1:].partition("/")
+    [step] = steps(f"/{first}")
+    copy = value.copy()
+    key = int(step) if isinstance(value, list) else step
+    copy[key] = replaced(value[key], slash + rest, new)
+    return copy
+
+
 def walk(value: Any, at: str = "") -> Iterator[tuple[str, Any]]:
     """Yield every value inside `value` with its pointer, parents first."""
     yield at, value

@@ -26,6 +26,11 @@ from goodform.errors import SettingsError, one_line
 OnAbsent = Literal["allow", "review", "force"]
 OnTokenLimit = Literal["error", "partial", "close"]
 Device = Literal["cpu", "gpu"]
+Method = Literal["constrained", "prompted", "tool"]
+Route = Literal[
+    "/v1/chat/completions", "/v1/completions", "/v1/responses", "/v1/messages", "/v1/extract"
+]
+Secret = Annotated[SecretStr, Field(min_length=1)]
 
 
 class _Section(BaseModel):
@@ -53,6 +58,7 @@ class EngineSettings(_Section):
     compile_seconds: PositiveInt = 20
     compile_megabytes: PositiveInt = 2048
     stall_seconds: PositiveFloat = 300
+    speculate: bool = False
     vllm: dict[str, Any] = {}
 
     @model_validator(mode="after")
@@ -81,12 +87,16 @@ class Settings(_Section):
     model: str | None = Field(None, min_length=1)
     engine: EngineSettings = EngineSettings()
     verbose: bool = False
+    log_format: Literal["text", "json"] = "text"
+    log_content: bool = False
 
     text_column: str = "text"
     id_column: str = "id"
     on_absent: OnAbsent = "allow"
     audit: bool = True
-    risk_threshold: float = Field(0.5, gt=0, le=1)
+    thorough: bool = False
+    method: Method = "constrained"
+    risk_threshold: float | None = Field(None, gt=0, le=1)
     max_failed: float = Field(0.05, ge=0, le=1)
     max_tokens: PositiveInt = 2048
     part_rows: PositiveInt | None = None
@@ -101,12 +111,20 @@ class Settings(_Section):
     on_token_limit: OnTokenLimit = "error"
     json_replies: bool = False
     models: dict[str, ServedModel] = {}
-    api_keys: Annotated[tuple[Annotated[SecretStr, Field(min_length=1)], ...], NoDecode] = ()
+    api_keys: Annotated[tuple[Secret, ...], NoDecode] = ()
     allow_unauthenticated: bool = False
     request_seconds: PositiveFloat = 600
     max_queued: PositiveInt = 256
+    contracts: Path | None = None
+    unmasked_routes: Annotated[tuple[Route, ...], NoDecode] = ()
 
-    @field_validator("api_keys", mode="before")
+    database: str | None = Field(None, min_length=1, repr=False)
+    reviewers: dict[str, Secret] = {}
+    review_hosts: Annotated[tuple[str, ...], NoDecode] = ()
+    review_lease_seconds: PositiveFloat = 300
+    review_sample: float = Field(0.02, ge=0, le=1)
+
+    @field_validator("api_keys", "unmasked_routes", "review_hosts", mode="before")
     @classmethod
     def _split_at_commas(cls, keys: Any) -> Any:
         return [key.strip() for key in keys.split(",")] if isinstance(keys, str) else keys

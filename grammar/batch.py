@@ -2,7 +2,8 @@
 
 import itertools
 import logging
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,6 +42,8 @@ class BatchMask:
         self._bitmask = torch.zeros(shape, dtype=torch.int32, device="cpu", pin_memory=pin_memory)
         self._bits = self._bitmask.numpy()
         self._device_bitmask = self._bitmask
+        self.on_fill: Callable[[float], None] = lambda seconds: None
+        """Gets each step's mean time for one mask."""
 
     def add(self, slot: int, key: str | None, tokens: Sequence[int]) -> None:
         if key is None:
@@ -61,7 +64,9 @@ class BatchMask:
     def apply(self, logits: torch.Tensor) -> None:
         if not self._rows:
             return
+        started = time.perf_counter()
         self._fill()
+        self.on_fill((time.perf_counter() - started) / len(self._rows))
         slots = list(self._rows)
         used = max(slots) + 1
         if logits.device != self._device_bitmask.device:

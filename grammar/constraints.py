@@ -67,14 +67,29 @@ class StructuralTag:
     tag: Mapping[str, Any] | str
 
 
-Constraint: TypeAlias = JsonSchema | JsonObject | Regex | Choice | Gbnf | Lark | StructuralTag
+@dataclass(frozen=True)
+class Verbatim:
+    """JSON for one document, some of whose values can only be copied from it. Private."""
+
+    schema: Mapping[str, Any]
+    places: tuple[tuple[str, bool], ...]
+    """Pointers with `*` for a list index. Each turns copying on or off for all below it."""
+    text: str
+    numbers: tuple[str, ...] = ()
+    """Those that the text states, as JSON."""
+
+
+PublicConstraint: TypeAlias = JsonSchema | JsonObject | Regex | Choice | Gbnf | Lark | StructuralTag
+Constraint: TypeAlias = PublicConstraint | Verbatim
 
 
 def as_schema(constraint: Constraint) -> JsonSchema | None:
     """None for a constraint whose answers are not JSON."""
     if not isinstance(constraint, Constraint):
-        kinds = ", ".join(kind.__name__ for kind in get_args(Constraint))
+        kinds = ", ".join(kind.__name__ for kind in get_args(PublicConstraint))
         raise ConstraintError(f"expected one of {kinds}, not {type(constraint).__name__}")
+    if isinstance(constraint, Verbatim):
+        return JsonSchema(constraint.schema)
     if isinstance(constraint, JsonObject):
         return JsonSchema({"type": ["object", "array"] if constraint.arrays else "object"})
     return constraint if isinstance(constraint, JsonSchema) else None

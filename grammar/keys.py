@@ -64,7 +64,7 @@ class KeyTracker:
 
     def banned(self) -> list[int]:
         """The tokens that would complete such a key."""
-        tokens = [token for piece, token in self._inside_tokens if self._copy().feed(piece)]
+        tokens = [token for piece, token in self._inside_tokens if self.copy().feed(piece)]
         if self._key is not None:
             for seen in self._open[-1] or ():
                 if seen.startswith(self._key):
@@ -90,7 +90,7 @@ class KeyTracker:
         elif byte in b"," and self._open:
             self._key_is_due = self._open[-1] is not None
 
-    def _copy(self) -> "KeyTracker":
+    def copy(self) -> "KeyTracker":
         twin = copy.copy(self)
         twin._open = list(self._open)
         return twin

@@ -1,6 +1,7 @@
 """A compiled grammar, and where one sequence stands in it."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -91,6 +92,29 @@ class MaskState:
         self._ended = ends
         if self._keys:
             self._keys.feed(self._vocabulary.tokens[token])
+
+    def allows(self, token: int) -> bool:
+        """For a token that writes text."""
+        pieces = self._vocabulary.tokens
+        is_text = 0 <= token < len(pieces) and pieces[token]
+        return bool(is_text) and not self._ended and self._matcher.allows(token)
+
+    def try_accept(self, token: int) -> bool:
+        if allowed := self.allows(token):
+            self.accept(token)
+        return allowed
+
+    def forced(self) -> bytes:
+        return b"" if self._ended else self._matcher.forced()
+
+    @contextlib.contextmanager
+    def on_trial(self) -> Iterator[None]:
+        """Takes back what `try_accept` accepts inside."""
+        accepted, keys = self._accepted, self._keys and self._keys.copy()
+        yield
+        if self._accepted > accepted:
+            self._matcher.roll_back(self._accepted - accepted)
+            self._accepted, self._keys = accepted, keys
 
     def fill(self, bits: Bits) -> None:
         if self._ended:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 
 from goodform.errors import ConstraintError, one_line
-from goodform.grammar.constraints import Constraint, as_schema
+from goodform.grammar.constraints import Constraint, Verbatim, as_schema
 from goodform.grammar.mask import Mask, MaskMaker, MaskState
 from goodform.grammar.planning import make_plan
 from goodform.grammar.vocabulary import Vocabulary, new_bits
@@ -49,7 +49,8 @@ def key_prefix(vocabulary: Vocabulary) -> str:
 
 def grammar_key(constraint: Constraint, vocabulary: Vocabulary) -> str:
     """Covers all that shapes a mask, the order of properties included."""
-    constraint = as_schema(constraint) or constraint
+    if not isinstance(constraint, Verbatim):
+        constraint = as_schema(constraint) or constraint
     try:
         return f"{key_prefix(vocabulary)}:{_digest([type(constraint).__name__, vars(constraint)])}"
     except (TypeError, ValueError, RecursionError) as cause:

@@ -15,6 +15,7 @@ from goodform.grammar.constraints import (
     Lark,
     Regex,
     StructuralTag,
+    Verbatim,
     as_schema,
 )
 from goodform.grammar.emptiness import is_empty
@@ -33,6 +34,7 @@ from goodform.grammar.schema.lowering import lower
 from goodform.grammar.schema.productions import add_json
 from goodform.grammar.schema.shapes import has_free_keys
 from goodform.grammar.tags import Tags
+from goodform.grammar.verbatim import chunks, narrowed
 
 MAX_GRAMMAR_CHARACTERS = 1_000_000
 
@@ -62,8 +64,13 @@ def _plan(constraint: Constraint) -> Plan:
     rules = Rules()
     if schema := as_schema(constraint):
         lowered = lower(SchemaDocument(schema.schema), extra_keys=schema.extra_keys == "allow")
-        rules.table[START] = [(add_json(rules, lowered.shapes),)]
-        return Plan(*_routed(rules), lowered.deferred, has_free_keys(lowered.shapes))
+        shapes = lowered.shapes
+        if isinstance(constraint, Verbatim):
+            rules.chunks = chunks(constraint.text)
+            if not (shapes := narrowed(shapes, constraint)):
+                raise ConstraintError("the document holds no value for a verbatim field")
+        rules.table[START] = [(add_json(rules, shapes),)]
+        return Plan(*_routed(rules), lowered.deferred, has_free_keys(shapes))
     match constraint:
         case Regex(source):
             regex = pattern(_text(source, "regex", MAX_PATTERN_CHARACTERS), whole=True)

@@ -6,16 +6,8 @@ import torch
 from vllm.config import VllmConfig
 from vllm.v1.sample.logits_processor import BatchUpdate, LogitsProcessor, MoveDirectionality
 
-from goodform.errors import MaskError, one_line
 from goodform.grammar.batch import BatchMask
-from goodform.grammar.shelf import GrammarShelf
-from goodform.grammar.vocabulary import Vocabulary
-
-GRAMMAR_ARGUMENT = "goodform_grammar"
-"""The entry of `SamplingParams.extra_args` that holds a loaded grammar's key."""
-
-# Most grammars load within this time, which saves a second call. The engine waits meanwhile.
-_LOAD_PATIENCE_SECONDS = 0.002
+from goodform.grammar.shelf import GRAMMAR_ARGUMENT, GrammarKeeper
 
 
 class GrammarProcessor(LogitsProcessor):
@@ -24,8 +16,9 @@ class GrammarProcessor(LogitsProcessor):
         self._pin_memory = is_pin_memory
         self._mask: BatchMask | None = None
 
-    def attach(self, shelf: GrammarShelf) -> None:
-        self._mask = BatchMask(shelf, self._max_rows, pin_memory=self._pin_memory)
+    def attach(self, keeper: GrammarKeeper) -> None:
+        self._mask = BatchMask(keeper.shelf, self._max_rows, pin_memory=self._pin_memory)
+        self._mask.on_fill = keeper.mask_seconds.append
 
     def is_argmax_invariant(self) -> bool:
         return False
@@ -46,26 +39,9 @@ class GrammarProcessor(LogitsProcessor):
         return logits
 
 
-class GrammarWorker:
-    """Mixed into vLLM's worker, and called through `collective_rpc` on every rank."""
+class WorkerMasks(GrammarKeeper):
+    def __init__(self, model_runner: Any) -> None:
+        self._processors = model_runner.input_batch.logitsprocs.all
 
-    model_runner: Any
-
-    def attach_grammars(self, tokens: list[bytes], stop_tokens: list[int]) -> None:
-        self._shelf = GrammarShelf(Vocabulary(tuple(tokens), tuple(stop_tokens)))
-        processors = self.model_runner.input_batch.logitsprocs.all
-        next(p for p in processors if isinstance(p, GrammarProcessor)).attach(self._shelf)
-
-    def load_grammar(self, key: str, payload: bytes) -> bool | str:
-        self._shelf.load(key, payload)
-        return self.grammar_status(key, _LOAD_PATIENCE_SECONDS)
-
-    def grammar_status(self, key: str, patience: float = 0) -> bool | str:
-        """True once ready, False while loading, or the reason why it failed."""
-        try:
-            return self._shelf.is_ready(key, patience)
-        except MaskError as cause:
-            return one_line(cause)
-
-    def drop_grammar(self, key: str) -> None:
-        self._shelf.drop(key)
+    def on_attach(self) -> None:
+        next(p for p in self._processors if isinstance(p, GrammarProcessor)).attach(self)

@@ -32,7 +32,14 @@ class Distinct:
     most: int
 
 
-Symbol: TypeAlias = str | Language | Repeated | Multiples | Distinct
+@dataclass(frozen=True)
+class Excerpt:
+    """A JSON string in this language that is a run of the rules' `chunks`. Only for llguidance."""
+
+    within: Language
+
+
+Symbol: TypeAlias = str | Language | Repeated | Multiples | Distinct | Excerpt
 """A string is the name of a rule."""
 
 Option: TypeAlias = tuple[Symbol, ...]
@@ -43,6 +50,7 @@ START = "start"
 @dataclass
 class Rules:
     table: dict[str, list[Option]] = field(default_factory=dict)
+    chunks: tuple[str, ...] = ()
 
     def add(self, *options: Iterable[Symbol]) -> str:
         """Name a new rule, whose options may also be filled in later."""

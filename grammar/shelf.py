@@ -1,11 +1,21 @@
-"""The grammars that are ready inside an engine's worker process."""
+"""The grammars that are ready inside an engine's own processes."""
 
+import functools
+from collections import deque
 from concurrent import futures
+from typing import Any
 
-from goodform.errors import MaskError
+from goodform.errors import MaskError, one_line
 from goodform.grammar.mask import Mask, MaskMaker
 from goodform.grammar.packing import unpack
 from goodform.grammar.vocabulary import Vocabulary
+
+GRAMMAR_ARGUMENT = "goodform_grammar"
+"""The entry of `SamplingParams.extra_args` that holds a loaded grammar's key."""
+
+# Most grammars load within this time, which saves a second call. The engine waits meanwhile.
+_LOAD_PATIENCE_SECONDS = 0.002
+_KEPT_TIMES = 256
 
 
 class GrammarShelf:
@@ -40,3 +50,40 @@ class GrammarShelf:
 
     def drop(self, key: str) -> None:
         self._grammars.pop(key, None)
+
+
+class GrammarKeeper:
+    """What the engine's host calls, wherever in vLLM the mask is attached."""
+
+    shelf: GrammarShelf
+
+    @functools.cached_property
+    def mask_seconds(self) -> deque[float]:
+        return deque(maxlen=_KEPT_TIMES)
+
+    def attach(self, tokens: list[bytes], stop_tokens: list[int]) -> None:
+        self.shelf = GrammarShelf(Vocabulary(tuple(tokens), tuple(stop_tokens)))
+        self.on_attach()
+
+    def on_attach(self) -> None:
+        pass
+
+    def load_grammar(self, key: str, payload: bytes) -> bool | str:
+        self.shelf.load(key, payload)
+        return self.grammar_status(key, _LOAD_PATIENCE_SECONDS)
+
+    def grammar_status(self, key: str, patience: float = 0) -> bool | str:
+        """True once ready, False while loading, or the reason why it failed."""
+        try:
+            return self.shelf.is_ready(key, patience)
+        except MaskError as cause:
+            return one_line(cause)
+
+    def drop_grammar(self, key: str) -> None:
+        self.shelf.drop(key)
+
+    def measures(self) -> dict[str, Any]:
+        """Since the last call."""
+        seconds = list(self.mask_seconds)
+        self.mask_seconds.clear()
+        return {"mask_seconds": seconds}

@@ -53,23 +53,16 @@ def vocabulary(compiler):
 
 @pytest.fixture(scope="session")
 async def engine(random_model):
-    """Its KV cache and prefill chunks are tiny, so that tests meet preemption and chunking."""
-    from goodform.engine.engine import Engine
-    from goodform.engine.spec import plan_engine
-    from goodform.settings import load_settings
+    async with models.small_engine(random_model) as engine:
+        yield engine
 
-    vllm = {
-        "max_model_len": 1024,
-        "num_gpu_blocks_override": 40,
-        "kv_cache_memory_bytes": 64 << 20,
-        "max_num_batched_tokens": 48,
-        "max_num_seqs": 24,
-        "disable_log_stats": False,
-    }
-    spec, _ = plan_engine(load_settings(flags={"model": random_model, "engine": {"vllm": vllm}}))
-    engine = await Engine.start(spec)
-    yield engine
-    engine.shutdown()
+
+@pytest.fixture(scope="session")
+async def speculating_engine(random_model):
+    """With one of vLLM's own methods beside goodform's drafts."""
+    ngram = {"method": "ngram", "num_speculative_tokens": 8, "prompt_lookup_max": 3}
+    async with models.small_engine(random_model, speculative_config=ngram) as engine:
+        yield engine
 
 
 @pytest.fixture

@@ -2,16 +2,18 @@
 
 import asyncio
 import contextlib
+import re
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, replace
 
+from goodform import telemetry
 from goodform.engine.call_format import THINK_END
 from goodform.engine.calls import Calling, CallReader
 from goodform.engine.grammars import LoadedGrammar
 from goodform.engine.host import VllmHost
 from goodform.engine.prompting import Prompt, Prompter
 from goodform.engine.requests import Answer, Attempt, Delta, Event, Request, Sampling
-from goodform.engine.retries import MAX_ATTEMPTS, next_try
+from goodform.engine.retries import next_try
 from goodform.errors import InvalidAnswerError, PromptTooLongError, TokenLimitError
 
 # However long the thoughts may be, the answer keeps this many tokens, or else half of them all.
@@ -70,12 +72,14 @@ class Choice:
         self, request: Request, prompt: list[int], answer: Answer
     ) -> AsyncGenerator[Event]:
         # Where the mask is not exact, text is held back until it has passed.
-        live = request.stream and not (self.grammar and self.grammar.deferred) and not self._stops
-        key = self.grammar.key if self.grammar else None
+        is_exact = not self.grammar or (request.masked and not self.grammar.deferred)
+        live = request.stream and is_exact and not self._stops
+        key = self.grammar.key if self.grammar and request.masked else None
         reader = CallReader(self.calling, self.index) if self.calling else None
         attempts: list[Attempt] = []
         tokens, sampling = prompt, request.sampling
         while True:
+            sampling = sampling.for_any_end() if self.grammar else sampling
             steps = self.host.generate(tokens, sampling, key, stream=live)
             async with contextlib.aclosing(steps):
                 async for step in steps:
@@ -84,14 +88,16 @@ class Choice:
                     else:
                         for delta in self._deltas(step, reader):
                             yield delta
-            last = await asyncio.to_thread(self._judged, generated) if key else generated
+            last = await self._validated(generated) if self.grammar else generated
             attempts.append(last)
             cut_off = last.finish_reason == "length"
             if not last.errors or (cut_off and request.on_token_limit == "partial"):
                 break
-            hopeless = cut_off and request.on_token_limit != "retry"
-            if live or hopeless or len(attempts) == MAX_ATTEMPTS:
+            if live or cut_off or len(attempts) == request.attempts:
+                if request.keeps_failure:
+                    break
                 raise _failure(attempts)
+            telemetry.retried()
             tokens, sampling = await asyncio.to_thread(self._retry, request, attempts, prompt)
         unsent = last.text[len(generated.text) :] if live else last.text
         rest = self._deltas(Delta(0, unsent, tokens=() if live else last.tokens), reader)
@@ -119,9 +125,21 @@ class Choice:
                     return prompt.tokens, retry.sampling
         return first, next_try(request, failed, feedback=False).sampling
 
+    async def _validated(self, attempt: Attempt) -> Attempt:
+        with telemetry.span("validation"):
+            judged = await asyncio.to_thread(self._judged, attempt)
+            # A caller that keeps failures judges them by its own terms, and counts them.
+            if judged.errors and not self.request.keeps_failure:
+                is_whole = judged.finish_reason == "stop" and "valid JSON" not in judged.errors[0]
+                telemetry.attempt_failed("validation" if is_whole else "parse")
+            return judged
+
     def _judged(self, attempt: Attempt) -> Attempt:
         assert self.grammar
         text, checker, calling = attempt.text, self.grammar.checker, self.calling
+        if not (self.request.masked or calling):
+            text = _unfenced(text)
+            attempt = replace(attempt, text=text)
         said = calling.text_before_calls(text) if calling else ""
         if found := [(said.index(stop), stop) for stop in self._stops if stop in said]:
             at, stop = min(found)
@@ -137,6 +155,12 @@ class Choice:
             return replace(attempt, text=text, finish_reason="stop", closed_early=ending.fields)
         cut = f"the answer was cut off at the limit of {attempt.token_count} tokens"
         return replace(attempt, errors=(cut,))
+
+
+def _unfenced(text: str) -> str:
+    """Without a mask, models like to put their answer in a Markdown block."""
+    block = re.fullmatch(r"\s*```\w*\n(.*?)\n?```\s*", text, re.DOTALL)
+    return block[1] if block else text
 
 
 def _failure(attempts: list[Attempt]) -> InvalidAnswerError:

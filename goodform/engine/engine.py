@@ -6,6 +6,7 @@ import itertools
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
 
+from goodform import telemetry
 from goodform.engine.choice import Choice
 from goodform.engine.grammars import LoadedGrammars, SharedCache
 from goodform.engine.host import VllmHost
@@ -14,7 +15,13 @@ from goodform.engine.prompting import Prompter
 from goodform.engine.requests import Answer, Event, Request
 from goodform.engine.retries import shifted_seed
 from goodform.engine.spec import EngineSpec
-from goodform.errors import ConstraintError
+from goodform.errors import (
+    AUDIT_REFUSAL,
+    ConstraintError,
+    InvalidAnswerError,
+    MaskError,
+    SpeculationError,
+)
 from goodform.grammar.isolation import IsolatedCompiler
 from goodform.grammar.vocabulary import Vocabulary, stop_tokens
 
@@ -30,7 +37,7 @@ class Engine:
         self.host = host
         self._prompter = prompter
         self._compiler = compiler
-        self._grammars = LoadedGrammars(host.vocabulary, host.call_workers, compiler, shared)
+        self._grammars = LoadedGrammars(host.vocabulary, host.call_masks, compiler, shared)
 
     @classmethod
     async def start(cls, spec: EngineSpec, shared: SharedCache | None = None) -> "Engine":
@@ -52,6 +59,10 @@ class Engine:
         self._compiler.stop()
         self.host.shutdown()
 
+    def check_can_audit(self, audit: bool) -> None:
+        if audit and self.host.speculates:
+            raise SpeculationError(AUDIT_REFUSAL)
+
     def prompt_size(self, request: Request) -> int:
         return len(self._prompter.prompts(request)[0].tokens)
 
@@ -63,12 +74,32 @@ class Engine:
         [answer] = [event async for event in self.generate(request) if isinstance(event, Answer)]
         return answer
 
+    async def serve(self, request: Request) -> AsyncGenerator[Event]:
+        """`generate` for a caller's own request, whose outcome is counted."""
+        try:
+            async with contextlib.aclosing(self.generate(request)) as events:
+                async for event in events:
+                    if isinstance(event, Answer):
+                        telemetry.log_content(
+                            request.prompts or [m.content for m in request.messages],
+                            event.final.text,
+                        )
+                        if request.constraint is not None or request.tools:
+                            telemetry.finished(valid=not event.final.errors)
+                    yield event
+        except (InvalidAnswerError, MaskError):
+            telemetry.finished(valid=False)
+            raise
+
     async def generate(self, request: Request) -> AsyncGenerator[Event]:
         """Yield each choice's deltas and then its answer. One choice that fails ends them all."""
         prompts = await asyncio.to_thread(self._prompter.prompts, request, self.host.context_length)
         for prompt in prompts:
             self.host.room_after(prompt.tokens, request.sampling)
         calling = self._prompter.calling(request)
+        if not request.masked and request.keeps_failure:
+            # The caller reads and checks the text itself.
+            calling = None
         async with contextlib.AsyncExitStack() as stack:
             grammar = None
             if (constraint := calling.constraint() if calling else request.constraint) is not None:

@@ -9,9 +9,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
+from goodform import telemetry
 from goodform.errors import MaskError
 from goodform.grammar.checking import Checker
-from goodform.grammar.constraints import Constraint
+from goodform.grammar.constraints import Constraint, Verbatim
 from goodform.grammar.isolation import IsolatedCompiler
 from goodform.grammar.packing import PackedGrammar, grammar_key, key_prefix
 from goodform.grammar.vocabulary import Vocabulary
@@ -54,6 +55,7 @@ class _Entry:
     checker: Checker | None = None
     """None in an entry that came by warming, until a request brings the constraint."""
     reported: float = 0.0
+    is_one_off: bool = False
 
 
 class LoadedGrammars:
@@ -91,11 +93,15 @@ class LoadedGrammars:
         key = grammar_key(constraint, self._vocabulary)
         self._pins[key] += 1
         try:
-            if key not in self._entries:
-                if key not in self._loads:
+            with telemetry.span("grammar cache"):
+                # One that joins a load under way is served by this replica's own work.
+                if key in self._entries or key in self._loads:
+                    telemetry.grammar_found("replica")
+                else:
                     self._loads[key] = asyncio.create_task(self._load(key, constraint))
-                # Others may be waiting for the same load when this caller goes away.
-                await asyncio.shield(self._loads[key])
+                if key not in self._entries:
+                    # Others may be waiting for the same load when this caller goes away.
+                    await asyncio.shield(self._loads[key])
             yield self._use(key, constraint)
         finally:
             self._pins[key] -= 1
@@ -105,25 +111,37 @@ class LoadedGrammars:
     def _use(self, key: str, constraint: Constraint) -> LoadedGrammar:
         entry = self._entries[key]
         self._entries.move_to_end(key)
+        entry.is_one_off = isinstance(constraint, Verbatim)
         if entry.checker is None:
             # Its own copy, since the caller's may change.
             frozen = pickle.dumps(constraint)
             entry.checker = Checker(pickle.loads(frozen))
             entry.size += _CHECKER_BYTES_PER_BYTE * len(frozen)
-        if self._shared and time.monotonic() - entry.reported > _REPORT_SECONDS:
+        shared = self._cache_for(constraint)
+        if shared and time.monotonic() - entry.reported > _REPORT_SECONDS:
             entry.reported = time.monotonic()
-            self._reports.add(
-                report := asyncio.create_task(self._shared.report_use(key, entry.packed))
-            )
+            self._reports.add(report := asyncio.create_task(shared.report_use(key, entry.packed)))
             report.add_done_callback(self._reports.discard)
         return LoadedGrammar(key, entry.packed.deferred, entry.checker)
 
+    def _cache_for(self, constraint: Constraint) -> SharedCache | None:
+        # A grammar that holds a document is of no use to others.
+        return None if isinstance(constraint, Verbatim) else self._shared
+
     async def _load(self, key: str, constraint: Constraint) -> None:
-        def compile_here() -> Awaitable[PackedGrammar]:
-            return self._compiler.compile(constraint)
+        seconds = None
+
+        async def compile_here() -> PackedGrammar:
+            nonlocal seconds
+            started = time.monotonic()
+            packed = await self._compiler.compile(constraint)
+            seconds = time.monotonic() - started
+            return packed
 
         try:
-            packed = await (self._shared.get(key, compile_here) if self._shared else compile_here())
+            shared = self._cache_for(constraint)
+            packed = await (shared.get(key, compile_here) if shared else compile_here())
+            telemetry.grammar_found("cluster" if seconds is None else "compiled", seconds)
             await self._send(key, packed)
         finally:
             del self._loads[key]
@@ -144,7 +162,8 @@ class LoadedGrammars:
 
     async def _make_room(self, needed: int) -> None:
         excess = sum(entry.size for entry in self._entries.values()) + needed - self._max_bytes
-        for key in list(self._entries):
+        # What was made for one document goes before anything that may be used again.
+        for key in sorted(self._entries, key=lambda key: not self._entries[key].is_one_off):
             if excess <= 0:
                 break
             if key not in self._pins:

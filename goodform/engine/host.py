@@ -5,17 +5,26 @@ import codecs
 import contextlib
 import math
 import uuid
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import psutil
 
+from goodform import telemetry
 from goodform.engine.call_format import THINK_END
 from goodform.engine.launch import launch
 from goodform.engine.requests import Attempt, Candidate, Delta, Sampling, Token
 from goodform.engine.spec import EngineSpec
-from goodform.errors import EngineError, MaskError, PromptError, PromptTooLongError, one_line
+from goodform.errors import (
+    EngineError,
+    MaskError,
+    PromptError,
+    PromptTooLongError,
+    SpeculationError,
+    one_line,
+)
+from goodform.grammar.shelf import GRAMMAR_ARGUMENT
 from goodform.grammar.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -28,17 +37,18 @@ _PING_SECONDS = 2
 
 
 class VllmHost:
-    def __init__(self, llm: "AsyncLLM", vocabulary: Vocabulary) -> None:
+    def __init__(self, llm: "AsyncLLM", vocabulary: Vocabulary, *, speculates: bool) -> None:
         self.llm = llm
         self.vocabulary = vocabulary
         self._watchdog: asyncio.Task[None] | None = None
         self._fate = "died"
+        self.speculates = speculates
 
     @classmethod
     async def start(cls, spec: EngineSpec, vocabulary: Vocabulary) -> "VllmHost":
-        host = cls(await asyncio.to_thread(launch, spec), vocabulary)
+        host = cls(await asyncio.to_thread(launch, spec), vocabulary, speculates=spec.speculates)
         try:
-            await host.call_workers("attach_grammars", vocabulary.tokens, vocabulary.stop_tokens)
+            await host.call_masks("attach", vocabulary.tokens, vocabulary.stop_tokens)
             if spec.device == "cpu":
                 await host.call_workers("allow_seeds_on_cpu")
             workers = list(map(psutil.Process, await host.call_workers("process_id")))
@@ -52,12 +62,24 @@ class VllmHost:
     def context_length(self) -> int:
         return self.llm.model_config.max_model_len
 
-    async def call_workers(
+    async def call_workers(self, method: str, *arguments: Any) -> list[Any]:
+        return await self._awaited(self.llm.collective_rpc(method, args=arguments))
+
+    async def call_masks(
         self, method: str, *arguments: Any, patience: float = math.inf
     ) -> list[Any]:
-        """Raises TimeoutError. `patience` counts the seconds that this process was running."""
+        """A method of each GrammarKeeper. Raises TimeoutError."""
+        core: Any = self.llm.engine_core
+        if self.speculates:
+            call = core.call_utility_async("call_masks", method, arguments)
+        else:
+            call = self.llm.collective_rpc("call_masks", args=(method, arguments))
+        return await self._awaited(call, patience)
+
+    async def _awaited(self, work: Awaitable[Any], patience: float = math.inf) -> list[Any]:
+        """`patience` counts the seconds that this process was running."""
         with self._own_errors():
-            call = asyncio.ensure_future(self.llm.collective_rpc(method, args=arguments))
+            call = asyncio.ensure_future(work)
             try:
                 # vLLM never answers a call that was in flight when its engine died.
                 while not (await asyncio.wait([call], timeout=1))[0]:
@@ -70,6 +92,9 @@ class VllmHost:
 
     def room_after(self, prompt: list[int], sampling: Sampling) -> int:
         """How many tokens may be generated."""
+        for name in ("logit_bias", "min_p") if self.speculates else ():
+            if getattr(sampling, name):
+                raise SpeculationError(f"{name} can't be used on a model that speculates", name)
         if (room := self.context_length - len(prompt)) < 1:
             raise PromptTooLongError(
                 f"the prompt has {len(prompt)} tokens, and the model's context holds "
@@ -88,13 +113,17 @@ class VllmHost:
         pieces: list[str] = []
         tokens: list[Token] = []
         count = 0
-        with self._own_errors():
-            params = self._params(prompt, sampling, grammar_key, stream)
+        timed = telemetry.Generation.of(
+            len(prompt), max_tokens=sampling.max_tokens, temperature=sampling.temperature
+        )
+        with timed as timing, self._own_errors():
+            params = self._params(prompt, sampling, grammar_key)
             outputs = self.llm.generate(tokens_input(prompt), params, uuid.uuid4().hex)
             async with contextlib.aclosing(outputs):
                 async for step in outputs:
                     output = step.outputs[0]
                     count += len(output.token_ids)
+                    timing.wrote(len(output.token_ids), output.finish_reason)
                     logprobs: Any = output.logprobs or ()
                     new_tokens = tuple(map(self._token, output.token_ids, logprobs))
                     tokens += new_tokens
@@ -127,7 +156,9 @@ class VllmHost:
             while True:
                 await asyncio.sleep(_PING_SECONDS)
                 # The engine answers between two steps.
-                await self.call_workers("process_id", patience=stall_seconds)
+                measures = (await self.call_masks("measures", patience=stall_seconds))[0]
+                telemetry.masks_timed(measures["mask_seconds"])
+                telemetry.drafts_checked(*measures.get("drafts", (0, 0)))
         except EngineError:
             pass
         except TimeoutError:
@@ -137,16 +168,12 @@ class VllmHost:
                     worker.kill()
 
     def _params(
-        self, prompt: list[int], sampling: Sampling, grammar_key: str | None, stream: bool
+        self, prompt: list[int], sampling: Sampling, grammar_key: str | None
     ) -> "SamplingParams":
         from vllm.sampling_params import RequestOutputKind, SamplingParams
 
-        from goodform.grammar.processor import GRAMMAR_ARGUMENT
-
         if grammar_key:
-            sampling = replace(
-                sampling.for_any_end(), stop_token_ids=(self.vocabulary.fault_token,)
-            )
+            sampling = replace(sampling, stop_token_ids=(self.vocabulary.fault_token,))
         if (
             max((*prompt, *sampling.stop_token_ids), default=0)
             >= self.llm.model_config.get_vocab_size()
@@ -164,7 +191,7 @@ class VllmHost:
             # Thoughts end at a tag, which may be a control token.
             skip_special_tokens=THINK_END not in sampling.stop,
             extra_args={GRAMMAR_ARGUMENT: grammar_key} if grammar_key else None,
-            output_kind=RequestOutputKind.DELTA if stream else RequestOutputKind.FINAL_ONLY,
+            output_kind=RequestOutputKind.DELTA,
             **own,
         )
 
@@ -178,7 +205,9 @@ class VllmHost:
 
     def _token(self, chosen: int, logprobs: "dict[int, Logprob]") -> Token:
         ranked = sorted(logprobs.items(), key=lambda item: (-item[1].logprob, item[0] != chosen))
-        alternatives = tuple(Candidate(n, self._piece(n), entry.logprob) for n, entry in ranked)
+        # With speculation they are from after the mask.
+        possible = ((n, entry.logprob) for n, entry in ranked if entry.logprob > -math.inf)
+        alternatives = tuple(Candidate(n, self._piece(n), logprob) for n, logprob in possible)
         return Token(chosen, self._piece(chosen), logprobs[chosen].logprob, alternatives)
 
     @contextlib.contextmanager

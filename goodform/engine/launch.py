@@ -5,7 +5,7 @@ import difflib
 import os
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from goodform.engine.spec import EngineSpec
 from goodform.errors import EngineError, ModelError, SettingsError, one_line
@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from vllm.v1.engine.async_llm import AsyncLLM
 
 CRASH_NOTE_VARIABLE = "_GOODFORM_CRASH_NOTE"
+
+_PROCESSOR = {"logits_processors": ["goodform.grammar.processor:GrammarProcessor"]}
+_LONGEST_DRAFT = 32
 
 
 def prepare_environment(spec: EngineSpec) -> None:
@@ -56,16 +59,38 @@ def _configure(spec: EngineSpec) -> "VllmConfig":
     for name in spec.arguments.keys() - set(known):
         hint = "".join(f"; did you mean {n}?" for n in difflib.get_close_matches(name, known, 1))
         raise SettingsError(f"engine.vllm.{name} is not an argument of vLLM{hint}")
+    attachment = _scheduler_hook() if spec.speculates else _PROCESSOR
     try:
         arguments = AsyncEngineArgs(
             model=spec.location,
             revision=spec.revision,
-            logits_processors=["goodform.grammar.processor:GrammarProcessor"],
             worker_extension_cls="goodform.engine.worker.WorkerExtension",
             async_scheduling=False,
-            **spec.arguments,
+            **attachment | spec.arguments,
         )
         return arguments.create_engine_config()
     except Exception as cause:
         reason = one_line(cause)[:400]
         raise ModelError(f"vLLM can't run '{spec.name}' with these settings: {reason}") from cause
+
+
+def _scheduler_hook() -> dict[str, Any]:
+    try:
+        from goodform.grammar.scheduler import hook_differences
+
+        differences = list(hook_differences())
+    except (ImportError, OSError, TypeError, ValueError) as cause:
+        differences = [one_line(cause)]
+    if differences:
+        raise SettingsError(
+            f"--speculate needs the scheduler of vLLM 0.32, and this one differs in "
+            f"{', '.join(differences)}; install that version, or leave the flag out"
+        )
+    return {
+        "scheduler_cls": "goodform.grammar.scheduler.GrammarScheduler",
+        "speculative_config": {
+            "method": "custom_class",
+            "model": "goodform.grammar.scheduler.NoProposer",
+            "num_speculative_tokens": _LONGEST_DRAFT,
+        },
+    }

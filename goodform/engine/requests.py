@@ -83,7 +83,7 @@ class Request:
     n: int = 1
     stream: bool = False
     """Whether text is wanted as it is generated. Text that was sent can't be retried."""
-    on_token_limit: OnTokenLimit | Literal["retry"] = "error"
+    on_token_limit: OnTokenLimit = "error"
     template_arguments: dict[str, Any] = field(default_factory=dict)
     prompts: tuple[str | tuple[int, ...], ...] = ()
     """In place of messages: texts or tokens to go on from, each for `n` choices."""
@@ -93,6 +93,11 @@ class Request:
     reasoning_budget: int | None = None
     answer_start: str | tuple[int, ...] = ()
     """What an unconstrained answer goes on from. It is not part of the answer's text."""
+    masked: bool = True
+    """Without the mask, only validation and retries enforce the constraint."""
+    attempts: int = 3
+    keeps_failure: bool = False
+    """Whether a last attempt that is not valid is the answer, for the caller to deal with."""
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,6 @@ from dataclasses import replace
 
 from goodform.engine.requests import Attempt, Message, Request
 
-MAX_ATTEMPTS = 3
-
 
 def next_try(request: Request, failed: list[Attempt], *, feedback: bool = True) -> Request:
     last = failed[-1]

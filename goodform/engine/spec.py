@@ -38,7 +38,7 @@ _RESERVED_ARGUMENTS = {
     "tokenizer": "masks are compiled for the model's own tokenizer",
     "logits_processors": "goodform installs its own",
     "worker_extension_cls": "goodform installs its own",
-    "speculative_config": "vLLM can't speculate beside a logits processor",
+    "scheduler_cls": "goodform installs its own",
     "async_scheduling": "the mask needs each token before the next step",
     "logprobs_mode": "the audit needs probabilities from before the mask",
 }
@@ -55,6 +55,7 @@ class EngineSpec:
     """vLLM's engine arguments: our defaults for the device, under the user's."""
     compile_limits: Limits
     stall_seconds: float
+    speculates: bool = False
 
     @property
     def gpus(self) -> int:
@@ -98,6 +99,8 @@ def plan_engine(settings: Settings) -> tuple[EngineSpec, ModelFiles]:
     chosen = {name.replace("-", "_"): value for name, value in settings.engine.vllm.items()}
     for name in chosen.keys() & _RESERVED_ARGUMENTS.keys():
         raise SettingsError(f"engine.vllm.{name} can't be set: {_RESERVED_ARGUMENTS[name]}")
+    if "speculative_config" in chosen and not settings.engine.speculate:
+        raise SettingsError("engine.vllm.speculative_config needs --speculate, or engine.speculate")
     for name in ("max_num_seqs", "tensor_parallel_size", "pipeline_parallel_size"):
         if not isinstance(count := chosen.get(name, 1), int) or count < 1:
             raise SettingsError(f"engine.vllm.{name} must be a positive whole number")
@@ -115,6 +118,7 @@ def plan_engine(settings: Settings) -> tuple[EngineSpec, ModelFiles]:
         defaults | chosen,
         limits,
         settings.engine.stall_seconds,
+        settings.engine.speculate,
     )
     return spec, files
 

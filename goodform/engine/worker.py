@@ -13,10 +13,19 @@ import torch
 
 from goodform.engine.launch import CRASH_NOTE_VARIABLE
 from goodform.errors import one_line
-from goodform.grammar.processor import GrammarWorker
+from goodform.grammar.processor import WorkerMasks
 
 
-class WorkerExtension(GrammarWorker):
+class WorkerExtension:
+    """Mixed into vLLM's worker, and called through `collective_rpc` on every rank."""
+
+    model_runner: Any
+
+    def call_masks(self, method: str, arguments: list[Any]) -> Any:
+        if not hasattr(self, "_goodform_masks"):
+            self._goodform_masks = WorkerMasks(self.model_runner)
+        return getattr(self._goodform_masks, method)(*arguments)
+
     def process_id(self) -> int:
         return os.getpid()
 

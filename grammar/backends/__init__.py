@@ -18,6 +18,11 @@ class Matcher(Protocol):
 
     def accept(self, token: int) -> bool: ...
 
+    def allows(self, token: int) -> bool: ...
+
+    def forced(self) -> bytes:
+        """The text that must come next."""
+
     def roll_back(self, count: int) -> None: ...
 
 

@@ -45,6 +45,12 @@ class LlguidanceMatcher:
     def accept(self, token: int) -> bool:
         return self._matcher.consume_token(token)
 
+    def allows(self, token: int) -> bool:
+        return self._matcher.validate_tokens([token]) == 1
+
+    def forced(self) -> bytes:
+        return self._matcher.compute_ff_bytes()
+
     def roll_back(self, count: int) -> None:
         self._matcher.rollback(count)
 

@@ -5,11 +5,15 @@ from abc import ABC, abstractmethod
 
 from goodform.grammar.regular.language import Language
 from goodform.grammar.regular.quoting import ANY_STRING
-from goodform.grammar.rules import START, Distinct, Multiples, Repeated, Rules, Symbol
+from goodform.grammar.rules import START, Distinct, Excerpt, Multiples, Repeated, Rules, Symbol
 
 
 def to_lark(rules: Rules) -> str:
-    return _Lark().write(rules)
+    source = _Lark().write(rules)
+    if not any(isinstance(symbol, Excerpt) for symbol in rules.symbols()):
+        return source
+    runs = json.dumps({"substring_chunks": rules.chunks}, ensure_ascii=False)
+    return f'{source}\nRUN: %regex {runs}\nEXCERPT: "\\"" (RUN & /(?s:.)+/) "\\""'
 
 
 def to_ebnf(rules: Rules) -> str:
@@ -90,6 +94,11 @@ class _Lark(_Notation):
             return self._define(f"m{len(self._lines)}", f"%json {schema_text}")
         if isinstance(symbol, Distinct):
             return self._distinct(symbol)
+        if isinstance(symbol, Excerpt):
+            if symbol.within is ANY_STRING:
+                return "EXCERPT"
+            both = f"EXCERPT & {self._terminal(symbol.within)}"
+            return self._define(f"X{len(self._lines)}", both)
         return super()._symbol(symbol)
 
     def _distinct(self, symbol: Distinct) -> str:

@@ -19,6 +19,18 @@ class XgrammarMatcher:
     def accept(self, token: int) -> bool:
         return bool(self._matcher.accept_token(token))
 
+    def allows(self, token: int) -> bool:
+        if allowed := self.accept(token):
+            self._matcher.rollback(1)
+        return allowed
+
+    def forced(self) -> bytes:
+        try:
+            return str(self._matcher.find_jump_forward_string()).encode()
+        except (UnicodeError, RuntimeError):
+            # It begins or ends inside a character.
+            return b""
+
     def roll_back(self, count: int) -> None:
         self._matcher.rollback(count)
 

@@ -10,7 +10,7 @@ from goodform import jsontext
 from goodform.grammar.regular import language as lang
 from goodform.grammar.regular.language import NOTHING, Language
 from goodform.grammar.regular.quoting import quoted
-from goodform.grammar.rules import Distinct, Multiples, Option, Repeated, Rules
+from goodform.grammar.rules import Distinct, Excerpt, Multiples, Option, Repeated, Rules
 from goodform.grammar.schema.shapes import (
     ROOT,
     Array,
@@ -51,6 +51,8 @@ class _Writer:
 
     def option(self, shape: Shape) -> Option:
         match shape:
+            case Text(copied=True):
+                return (Excerpt(self._quoted(shape.language)),)
             case Text():
                 return (self._quoted(shape.language),)
             case Number(low=int(low), high=int(high), step=int(step)):

@@ -21,6 +21,8 @@ class Text:
     language: Language
     """Of the string's value, before any escaping."""
     format: str | None = None
+    copied: bool = False
+    """Whether it must also be a part of the document."""
 
 
 @dataclass(frozen=True)

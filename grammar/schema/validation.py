@@ -58,6 +58,15 @@ class Validator:
             # What could not be checked is not known to be valid.
             return [f"validation could not finish: {one_line(cause)}"]
 
+    def faulty_places(self, value: Any) -> list[str]:
+        """A pointer for each fault."""
+        _deadline.set(time.monotonic() + MAX_SECONDS)
+        try:
+            faults = list(self._validator.iter_errors(value))
+        except (TimeoutError, RecursionError):
+            return [""]
+        return [jsontext.pointer(best_match([fault]).absolute_path) for fault in faults]
+
     @functools.cached_property
     def _validator(self) -> Any:
         """On a copy whose references are absolute, so that no `$id` or dialect is needed."""

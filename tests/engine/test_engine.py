@@ -29,7 +29,13 @@ def ask(schema=None, prompt="Go on.", *, sampling=None, **options):
 
 def own_grammars(engine, **options):
     host = engine.host
-    return LoadedGrammars(host.vocabulary, host.call_workers, engine._compiler, **options)
+    return LoadedGrammars(host.vocabulary, host.call_masks, engine._compiler, **options)
+
+
+@pytest.fixture(params=["engine", "speculating_engine"])
+def engine(request, engine, speculating_engine):
+    """Both attachments of the mask keep the same promises."""
+    return speculating_engine if request.param == "speculating_engine" else engine
 
 
 async def events_of(engine, request):
@@ -53,7 +59,7 @@ async def test_hot_mixed_requests_are_valid_under_preemption(engine):
         )
         for number, schema in enumerate(schemas)
     ]
-    before = vllm_counter("num_preemptions")
+    before = vllm_counter(engine, "num_preempted_reqs")
     # Requests that are dropped halfway leave holes in the batch, which other rows move into.
     dropped = [asyncio.create_task(engine.answer(ask(ENDLESS, f"{n}"))) for n in range(8)]
     for number, task in enumerate(dropped):
@@ -63,7 +69,7 @@ async def test_hot_mixed_requests_are_valid_under_preemption(engine):
     )
     await asyncio.gather(*dropped, return_exceptions=True)
 
-    assert vllm_counter("num_preemptions") > before
+    assert vllm_counter(engine, "num_preempted_reqs") > before
     for schema, request, events in zip(schemas, requests, results, strict=True):
         deferred = "multipleOf" in json.dumps(schema)
         if deferred and type(events) is InvalidAnswerError:
@@ -83,14 +89,13 @@ async def test_hot_mixed_requests_are_valid_under_preemption(engine):
                 assert "".join(deltas) == answer.final.text
 
 
-async def test_the_processor_masks_each_child_of_vllms_own_n(engine):
+async def test_each_child_of_vllms_own_n_is_masked(engine):
     from vllm.inputs import tokens_input
+    from vllm.sampling_params import RequestOutputKind
 
     async with engine._grammars.pinned(JsonSchema(TICKET)) as grammar:
-        params = engine.host._params(
-            [5, 6, 7], Sampling(100, temperature=2), grammar.key, stream=False
-        )
-        params.n = 5
+        params = engine.host._params([5, 6, 7], Sampling(100, temperature=2), grammar.key)
+        params.n, params.output_kind = 5, RequestOutputKind.FINAL_ONLY
         [result] = [r async for r in engine.host.llm.generate(tokens_input([5, 6, 7]), params, "n")]
     tokens = engine.host.vocabulary.tokens
     texts = {b"".join(tokens[t] for t in output.token_ids).decode() for output in result.outputs}
@@ -140,11 +145,11 @@ async def test_grammars_are_evicted_unless_pinned(engine):
         async with grammars.pinned(second) as unpinned:
             pass
         async with grammars.pinned(third):
-            assert await engine.host.call_workers("grammar_status", kept.key) == [True]
-            [status] = await engine.host.call_workers("grammar_status", unpinned.key)
+            assert await engine.host.call_masks("grammar_status", kept.key) == [True]
+            [status] = await engine.host.call_masks("grammar_status", unpinned.key)
             assert "not loaded" in status
     async with grammars.pinned(second):
-        assert await engine.host.call_workers("grammar_status", unpinned.key) == [True]
+        assert await engine.host.call_masks("grammar_status", unpinned.key) == [True]
 
 
 async def test_a_seed_repeats_whether_or_not_the_prompt_is_chunked(engine):
@@ -154,9 +159,12 @@ async def test_a_seed_repeats_whether_or_not_the_prompt_is_chunked(engine):
     assert chunked.final.text == cached.final.text
 
 
-async def test_probabilities_are_from_before_the_mask(engine):
+async def test_probabilities_are_from_before_the_mask_unless_speculating(engine):
     answer = await engine.answer(ask({"const": "fixed"}, sampling={"top_logprobs": 2}))
     end = answer.final.tokens[-1]
+    if engine.host.speculates:
+        assert [other.logprob for other in end.alternatives] == [0]
+        return
     # The mask left nothing but the end token, to which it would give a probability of 1.
     assert end.id in engine.host.vocabulary.stop_tokens
     assert end.logprob < -3
@@ -172,7 +180,7 @@ async def test_an_invalid_answer_is_tried_three_times_and_never_sent(engine, str
 
 
 async def test_retries_rescue_answers_that_the_mask_let_through(engine):
-    schema = record(n={"enum": [1, 2, 3, 4], "not": {"multipleOf": 2}})
+    schema = record(n={"type": "integer", "minimum": 1, "maximum": 4, "not": {"multipleOf": 2}})
     requests = [ask(schema, f"Case {n}", sampling={"temperature": 0}) for n in range(24)]
     results = await asyncio.gather(*map(engine.answer, requests), return_exceptions=True)
     rescued = [r for r in results if isinstance(r, Answer) and len(r.attempts) > 1]

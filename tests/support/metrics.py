@@ -1,5 +1,5 @@
-def vllm_counter(name):
-    """A counter of the shared engine, which runs with vLLM's statistics on."""
-    from vllm.v1.metrics.reader import get_metrics_snapshot
-
-    return sum(metric.value for metric in get_metrics_snapshot() if metric.name == f"vllm:{name}")
+def vllm_counter(engine, name):
+    """A counter of a shared engine, which runs with vLLM's statistics on."""
+    loggers = engine.host.llm.logger_manager.stat_loggers
+    [counters] = [own for logger in loggers if (own := getattr(logger, f"counter_{name}", None))]
+    return sum(counter._value.get() for counter in counters.values())

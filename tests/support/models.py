@@ -1,3 +1,5 @@
+import contextlib
+
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
@@ -46,3 +48,28 @@ def write_random_model(folder, tokenizer=None):
     LlamaForCausalLM(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
+
+
+@contextlib.asynccontextmanager
+async def small_engine(model, **more):
+    """Its KV cache and prefill chunks are tiny, so that tests meet preemption and chunking."""
+    from goodform.engine.engine import Engine
+    from goodform.engine.spec import plan_engine
+    from goodform.settings import load_settings
+
+    vllm = {
+        "max_model_len": 1024,
+        "num_gpu_blocks_override": 40,
+        "kv_cache_memory_bytes": 64 << 20,
+        "max_num_batched_tokens": 48,
+        "max_num_seqs": 24,
+        "disable_log_stats": False,
+    }
+    options = {"vllm": vllm | more, "speculate": "speculative_config" in more}
+    engine = await Engine.start(
+        plan_engine(load_settings(flags={"model": model, "engine": options}))[0]
+    )
+    try:
+        yield engine
+    finally:
+        engine.shutdown()

@@ -1,0 +1,177 @@
+"""Attaches the mask to vLLM's scheduler, which is the only way to have both it and speculation.
+
+vLLM does not call this hook public, so `hook_differences` checks it before an engine starts.
+"""
+
+import functools
+import inspect
+import re
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from vllm.sampling_params import StructuredOutputsParams
+from vllm.v1.core.sched.scheduler import Scheduler
+from vllm.v1.engine.core import EngineCore
+from vllm.v1.structured_output import StructuredOutputManager
+from vllm.v1.structured_output.request import StructuredOutputRequest
+
+from goodform.grammar.backends import Bits
+from goodform.grammar.drafts import StepCosts
+from goodform.grammar.shelf import GRAMMAR_ARGUMENT, GrammarKeeper
+from goodform.grammar.speculation import GuidedSequence, Sequences
+
+_HOOKS = {
+    (Scheduler, "add_request"): ["request"],
+    (Scheduler, "update_from_output"): ["scheduler_output", "model_runner_output"],
+    (Scheduler, "update_draft_token_ids"): ["draft_token_ids"],
+}
+_MANAGER_CALLS = {
+    "grammar_bitmask": [
+        "requests",
+        "structured_output_request_ids",
+        "scheduled_spec_decode_tokens",
+    ],
+    "accept_tokens": ["request", "new_token_ids"],
+    "validate_tokens": ["request", "spec_tokens"],
+}
+# Scoring every guess takes CPU time, which a large batch can't spare.
+_MOST_LEARNERS = 32
+_MOST_TIMED_TOKENS = 256
+
+
+def hook_differences() -> Iterator[str]:
+    own = {(StructuredOutputManager, name): wanted for name, wanted in _MANAGER_CALLS.items()}
+    for (kind, name), wanted in (_HOOKS | own).items():
+        method = getattr(kind, name, None)
+        if method is None or list(inspect.signature(method).parameters)[1:] != wanted:
+            yield f"{kind.__name__}.{name}"
+    used = re.findall(r"self\.structured_output_manager\.(\w+)", inspect.getsource(Scheduler))
+    yield from (f"the scheduler's use of {name}" for name in {*used} ^ _MANAGER_CALLS.keys())
+
+
+class NoProposer:
+    """Stands in vLLM's place for a proposer. The drafts come from the scheduler instead."""
+
+    def __init__(self, vllm_config: Any) -> None:
+        pass
+
+    def load_model(self, *_: Any) -> None:
+        pass
+
+    def propose(self, sampled: list[list[int]], *_: Any, **__: Any) -> list[list[int]]:
+        return [[] for _ in sampled]
+
+
+class _Masks(GrammarKeeper):
+    """Takes the place of vLLM's manager of structured outputs."""
+
+    def __init__(self, tokenizer: Any, rows: int) -> None:
+        self._tokenizer, self._rows = tokenizer, rows
+        self.learns = True
+        self.drafted = self.accepted = 0
+
+    def on_attach(self) -> None:
+        vocabulary = self.shelf.vocabulary
+
+        @functools.lru_cache(1 << 14)
+        def encode(data: bytes) -> list[int]:
+            """As the tokenizer splits it, which is how the model has seen it written."""
+            text = data.decode(errors="ignore")
+            for lead in ("", "\n"):
+                tokens = self._tokenizer.encode(lead + text, add_special_tokens=False)
+                # Some tokenizers put a space before any text, which the lead then takes.
+                for skipped in range(min(3, len(tokens))):
+                    if b"".join(vocabulary.tokens[t] for t in tokens[skipped:]) == data:
+                        return list(tokens[skipped:])
+            return [token for token in vocabulary.spell(data)[:2] if token >= 0]
+
+        self.sequences = Sequences(self.shelf, encode)
+        self._bits = np.zeros((self._rows, -(-len(vocabulary.tokens) // 32)), dtype=np.int32)
+
+    def measures(self) -> dict[str, Any]:
+        counts, self.drafted, self.accepted = (self.drafted, self.accepted), 0, 0
+        return super().measures() | {"drafts": counts}
+
+    def grammar_bitmask(
+        self, requests: dict[str, Any], ids: list[str], drafts: dict[str, list[int]]
+    ) -> Bits:
+        used = 0
+        for request_id in ids:
+            draft, started = drafts.get(request_id, ()), time.perf_counter()
+            _guided(requests[request_id]).fill(self._bits[used : used + len(draft) + 1], draft)
+            self.mask_seconds.append((time.perf_counter() - started) / (len(draft) + 1))
+            used += len(draft) + 1
+        return self._bits[:used]
+
+    def accept_tokens(self, request: Any, tokens: Sequence[int]) -> bool:
+        if request.use_structured_output:
+            _guided(request).follow(tokens, learn=self.learns)
+        return True
+
+    def validate_tokens(self, request: Any, draft: list[int]) -> list[int]:
+        return _guided(request).allowed_start(draft) if request.use_structured_output else draft
+
+
+class GrammarScheduler(Scheduler):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        rows = self.scheduler_config.max_num_seqs * (1 + self.num_spec_tokens)
+        self.masks = _Masks(self.structured_output_manager.tokenizer, rows)
+        self.structured_output_manager: Any = self.masks
+        method = getattr(self.vllm_config.speculative_config, "method", None)
+        # A draft model's own probabilities go with its tokens, so those are only ever cut short.
+        self._drafts_too = method in ("custom_class", "ngram", "suffix")
+        self._costs = StepCosts()
+        self._step_began = 0.0
+
+    def add_request(self, request: Any) -> None:
+        if key := (request.sampling_params.extra_args or {}).get(GRAMMAR_ARGUMENT):
+            guided: Any = GuidedSequence(self.masks.sequences, key, request.prompt_token_ids)
+            request.structured_output_request = StructuredOutputRequest(_ANY_PARAMS, guided)
+        super().add_request(request)
+
+    def schedule(self, *arguments: Any, **options: Any) -> Any:
+        self._step_began = time.perf_counter()
+        return super().schedule(*arguments, **options)
+
+    def update_from_output(self, scheduler_output: Any, model_runner_output: Any) -> Any:
+        if 0 < (tokens := scheduler_output.total_num_scheduled_tokens) <= _MOST_TIMED_TOKENS:
+            self._costs.observe(tokens, time.perf_counter() - self._step_began)
+        for request_id, draft in scheduler_output.scheduled_spec_decode_tokens.items():
+            index = model_runner_output.req_id_to_index[request_id]
+            if -1 not in draft and (sampled := model_runner_output.sampled_token_ids[index]):
+                self.masks.drafted += len(draft)
+                self.masks.accepted += len(sampled) - 1
+        self.masks.learns = len(self.running) <= _MOST_LEARNERS
+        return super().update_from_output(scheduler_output, model_runner_output)
+
+    def update_draft_token_ids(self, draft_token_ids: Any) -> None:
+        super().update_draft_token_ids(draft_token_ids)
+        least_chance = self._costs.least_chance(len(self.running))
+        for request_id in draft_token_ids.req_ids if self._drafts_too else ():
+            request = self.requests.get(request_id)
+            if not (request and request.use_structured_output and request.num_output_tokens):
+                continue
+            if request.is_finished() or request.is_prefill_chunk or request not in self.running:
+                continue
+            most = min(self.num_spec_tokens, request.max_tokens - request.num_output_tokens - 1)
+            own = _guided(request).draft(most, least_chance)
+            request.spec_token_ids = max(own, request.spec_token_ids, key=len)
+
+
+_ANY_PARAMS = StructuredOutputsParams(json_object=True)
+
+
+def _guided(request: Any) -> GuidedSequence:
+    guided: GuidedSequence = request.structured_output_request.grammar
+    return guided
+
+
+def _call_masks(core: Any, method: str, arguments: list[Any]) -> list[Any]:
+    return [getattr(core.scheduler.masks, method)(*arguments)]
+
+
+# The scheduler is not in a worker, where `collective_rpc` would reach it.
+EngineCore.call_masks = _call_masks  # type: ignore[attr-defined]

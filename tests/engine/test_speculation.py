@@ -1,0 +1,47 @@
+import asyncio
+
+import pytest
+
+from goodform.engine import launch
+from goodform.engine.requests import Message, Request, Sampling
+from goodform.errors import SettingsError, SpeculationError
+from goodform.grammar import JsonSchema, Lark
+from tests.support.schemas import MIXED, TICKET
+
+
+def greedy(constraint, prompt="Go on.", **sampling):
+    sampling = Sampling(200, temperature=0, **sampling)
+    return Request((Message("user", prompt),), constraint, sampling, attempts=1, keeps_failure=True)
+
+
+async def test_greedy_text_is_the_same_with_and_without_drafts(
+    engine, speculating_engine, monkeypatch
+):
+    counts = []
+    monkeypatch.setattr("goodform.telemetry.drafts_checked", lambda *own: counts.append(own))
+    constraints = [*map(JsonSchema, MIXED), Lark('start: head "!"\nhead[stop="."]: /[a-c]{0,5}/')]
+    for constraint in constraints:
+        for number in (0, 1, 0):
+            request = greedy(constraint, f"Case {number}")
+            plain, drafted = await asyncio.gather(
+                engine.answer(request), speculating_engine.answer(request)
+            )
+            assert drafted.final == plain.final
+    counts.append((await speculating_engine.host.call_masks("measures"))[0]["drafts"])
+    proposed, accepted = map(sum, zip(*counts, strict=True))
+    assert proposed > accepted > 100
+
+
+@pytest.mark.parametrize("sampling", [{"min_p": 0.1}, {"logit_bias": {5: 1.0}}])
+async def test_what_speculation_cannot_do_is_refused(speculating_engine, sampling):
+    with pytest.raises(SpeculationError, match=next(iter(sampling))):
+        await speculating_engine.answer(greedy(JsonSchema(TICKET), **sampling))
+
+
+def test_a_vllm_with_another_hook_is_refused(engine, monkeypatch):
+    assert launch._scheduler_hook()["scheduler_cls"]
+    monkeypatch.setattr(
+        "vllm.v1.core.sched.scheduler.Scheduler.update_draft_token_ids", lambda *_: 0
+    )
+    with pytest.raises(SettingsError, match=r"differs in Scheduler\.update_draft_token_ids"):
+        launch._scheduler_hook()
