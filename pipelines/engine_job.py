@@ -10,6 +10,7 @@ from goodform.model import ModelFiles
 from goodform.pipelines.job import Job, Work
 from goodform.pipelines.run_folder import Json
 from goodform.pipelines.worker import Task
+from goodform.settings import Settings
 
 _NOT_RECORDED = ("hf_token",)
 
@@ -19,12 +20,16 @@ class EngineTask:
 
     engine: Engine
 
-    def __init__(self, spec: EngineSpec) -> None:
+    def __init__(self, spec: EngineSpec, settings: Settings) -> None:
         self.spec = spec
+        secrets: dict[str, object] = {"api_keys": (), "reviewers": {}, "database": None}
+        self.settings = settings.model_copy(update=secrets)
 
     async def start(self) -> None:
         from goodform.grammar.cache import ClusterCache
+        from goodform.pipelines import metrics_hub
 
+        metrics_hub.report(self.settings, "worker", self.spec.name)
         self.engine = await Engine.start(self.spec, ClusterCache())
 
     def stop(self) -> None:

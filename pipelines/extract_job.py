@@ -1,13 +1,9 @@
 """The job that extracts one audited record from each document."""
 
-import hashlib
-import json
-from typing import Any
-
+from goodform import telemetry
 from goodform.engine.prompting import Prompter
-from goodform.engine.requests import Request
 from goodform.engine.spec import EngineSpec
-from goodform.errors import ContractError
+from goodform.errors import AUDIT_REFUSAL, ContractError, SpeculationError
 from goodform.extraction.contract import Contract
 from goodform.extraction.extractor import DocumentExtractor
 from goodform.extraction.prompt import ExtractionPrompt
@@ -18,31 +14,34 @@ from goodform.pipelines.engine_job import EngineJob, EngineTask
 from goodform.pipelines.job import Order
 from goodform.pipelines.readers import Columns
 from goodform.pipelines.report import render_report
-from goodform.pipelines.run_folder import Json
+from goodform.pipelines.run_folder import CALIBRATION_FILE, Json
+from goodform.pipelines.run_terms import answer_terms, scoring_terms
 from goodform.pipelines.summary import Summary
 from goodform.pipelines.worker import Task
 from goodform.settings import Settings
 
-_BINDING_SETTINGS = ("on_absent", "audit", "risk_threshold")
+_BINDING_SETTINGS = ("on_absent", "audit", "thorough", "method")
 _RECORDED_SETTINGS = {*_BINDING_SETTINGS, "text_column", "id_column", "max_failed", "max_tokens"}
 
 
 class Extraction(EngineTask):
     def __init__(self, spec: EngineSpec, contract: Contract, settings: Settings) -> None:
-        super().__init__(spec)
+        super().__init__(spec, settings)
         self._contract = contract
-        self._settings = settings
+        self._named = contract.name, contract.version
 
     async def start(self) -> None:
         await super().start()
-        self._extractor = DocumentExtractor(self.engine, self._contract, self._settings)
+        self._extractor = DocumentExtractor(self.engine, self._contract, self.settings)
+        telemetry.expect(self.spec.name, "extract", self._named)
 
     async def record(self, document: Document) -> Json:
-        return (await self._extractor.extract(document)).to_json()
+        with telemetry.within(telemetry.Context("extract")):
+            telemetry.label(contract=self._named)
+            return (await self._extractor.extract(document)).to_json()
 
     def failed(self, document: Document, failure: Failure) -> Json:
-        contract = self._contract.name, self._contract.version
-        return Record(document, contract, error=failure).to_json()
+        return Record(document, self._named, error=failure).to_json()
 
 
 class ExtractJob(EngineJob):
@@ -55,20 +54,28 @@ class ExtractJob(EngineJob):
         self.deferred = make_plan(JsonSchema(self.schema)).deferred
 
     def describe(self) -> tuple[Task, Json, Json]:
+        settings, own = self.order.settings, self.contract
+        if settings.audit and settings.engine.speculate:
+            raise SpeculationError(AUDIT_REFUSAL)
         self._check_room()
-        settings, contract = self.order.settings, self.contract.model_dump(mode="json")
+        # The rest of a run that was rescored is scored as its first part now is.
+        if self.folder.read_json(CALIBRATION_FILE):
+            fitted = Contract.model_validate((self.folder.manifest() or {})["contract"]).calibration
+            own = own.model_copy(update={"calibration": fitted})
+            settings = settings.model_copy(update={"risk_threshold": None})
+        contract, scoring = own.model_dump(mode="json"), own.scoring(settings)
         terms = {
-            "schema": _digest(contract["schema"]),
-            "prompt": _digest([contract["instructions"], contract["examples"]]),
-            "contract version": [self.contract.name, self.contract.version],
+            **answer_terms(own, settings.on_absent),
+            **scoring_terms(own, scoring),
             **{f"{name} setting": getattr(settings, name) for name in _BINDING_SETTINGS},
         }
         manifest = {
-            "settings": settings.model_dump(include=_RECORDED_SETTINGS),
+            "settings": settings.model_dump(include=_RECORDED_SETTINGS)
+            | {"risk_threshold": scoring.threshold},
             "deferred": self.deferred,
             "contract": contract,
         }
-        return Extraction(self.model[0], self.contract, settings), terms, manifest
+        return Extraction(self.model[0], own, settings), terms, manifest
 
     def begin(self) -> None:
         self.folder.write_json("schema.json", self.schema)
@@ -78,14 +85,10 @@ class ExtractJob(EngineJob):
 
     def _check_room(self) -> None:
         spec, files = self.model
-        messages = ExtractionPrompt(self.contract).messages("")
-        [prompt] = Prompter(spec.tokenizer(files), []).prompts(Request(messages, reasoning=False))
+        request = ExtractionPrompt(self.contract, self.order.settings.method).request("")
+        [prompt] = Prompter(spec.tokenizer(files), []).prompts(request)
         if (context := spec.context_length(files)) and len(prompt.tokens) >= context:
             raise ContractError(
                 f"the instructions, schema and examples take {len(prompt.tokens)} tokens, and the "
                 f"context of {spec.name} holds {context}"
             )
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]

@@ -12,6 +12,7 @@ from goodform.errors import InputError
 from goodform.pipelines.storage.place import Place
 
 FORMAT_VERSION = 1
+CALIBRATION_FILE = "calibration.json"
 
 Json = dict[str, Any]
 

@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from goodform import telemetry
 from goodform.errors import EngineError, GoodformError, one_line
 from goodform.extraction.records import Document, Failure
 from goodform.pipelines.part import OpenPart
@@ -63,6 +64,8 @@ class Worker:
 
     async def __call__(self, batch: Mapping[str, Sequence[bytes]]) -> dict[str, list[bytes]]:
         outcomes = await asyncio.gather(*(self.do(pickle.loads(unit)) for unit in batch["unit"]))
+        # Ray Data kills its actors without warning once the last unit is done.
+        await asyncio.to_thread(telemetry.flush)
         return {"outcome": [pickle.dumps(outcome) for outcome in outcomes]}
 
     async def do(self, unit: Unit | GoodformError) -> Counter[str] | GoodformError:

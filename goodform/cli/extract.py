@@ -11,7 +11,7 @@ from goodform import jsontext
 from goodform.cli.batch import MaxFailed, RetryFailed, exit_if_too_many_failed, run_job, within
 from goodform.cli.options import Config, Model, Verbose
 from goodform.errors import UsageError
-from goodform.settings import OnAbsent, Settings, load_settings
+from goodform.settings import Method, OnAbsent, Settings, load_settings
 
 if TYPE_CHECKING:
     from goodform.pipelines.census import Selection
@@ -53,6 +53,16 @@ def extract(
         ),
     ] = None,
     no_audit: Annotated[bool, typer.Option("--no-audit", help="Skip the audit.")] = False,
+    thorough: Annotated[
+        bool, typer.Option("--thorough", help="Also ask for each field alone, as a check.")
+    ] = False,
+    method: Annotated[
+        Method | None,
+        typer.Option(
+            help="With the mask, or without it by a prompt or a tool call, to compare them.",
+            show_default="constrained",
+        ),
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the documents as read, and start no model.")
     ] = False,
@@ -75,11 +85,15 @@ def extract(
         "id_column": id_column,
         "on_absent": on_absent,
         "audit": False if no_audit else None,
+        "thorough": thorough or None,
+        "method": method,
         "max_failed": max_failed,
         "verbose": verbose or None,
     }
     own_choices = terms.model_dump(include={"model", "on_absent"}) if terms else None
     settings = load_settings(config, flags, own_choices)
+    if thorough and not settings.audit:
+        raise UsageError("--thorough is a kind of audit, so it can't go with --no-audit")
     if limit and sample:
         raise UsageError("give --limit or --sample, not both")
     selection = Selection(limit, sample, settings.sample_seed if sample else 0)

@@ -1,50 +1,173 @@
-"""Combines the signals about one field into a risk."""
+"""Judges each field of an answer, from what the model did and what the document says.
 
+Nothing here runs a model, so a stored record can be judged again.
+"""
+
+import functools
 import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
-from goodform.extraction import evidence
-from goodform.extraction.fields import Field
-from goodform.extraction.records import FieldAudit, Reading
+from goodform import jsontext
+from goodform.extraction.contract import Contract
+from goodform.extraction.evidence import can_be_found, find
+from goodform.extraction.fields import Field, list_fields
+from goodform.extraction.records import Document, FieldAudit, Reading
+from goodform.extraction.risk import Calibration
+from goodform.extraction.rules import RuleSet
+from goodform.extraction.signals import Reader, Support
+from goodform.extraction.stand_ins import stand_in_examples
 from goodform.extraction.unconstrained import agree
+from goodform.grammar.schema.document import SchemaDocument
+from goodform.settings import OnAbsent
 
-# The chance that each signal alone means a wrong value. They are judgements, not fitted figures.
-_DISAGREES = 0.7
-_NOT_IN_TEXT = 0.8
-_CHOICE_NOT_IN_TEXT = 0.5
-_MAYBE_MISSED = 0.5
-_MAX_CHOICES_SOUGHT = 100
+# These come from how the answer was got, and can't be worked out again from the record.
+_KEPT = ("pieces_conflict", "invalid_answer", "second_look")
+_OUTRIGHT = {"pieces_conflict", "invalid_answer", "ambiguous", "against_locale", "rule_failed"}
+# The promise of honesty. Only a threshold that the user has picked for a target outranks it.
+_FORCED_OR_UNSUPPORTED = {"forced", "disagrees", "not_in_text", "second_look"}
+_SHOWN_AS = {
+    "choice_not_in_text": "not_in_text",
+    "null_choice_named": "maybe_missed",
+    "null_labelled_number": "maybe_missed",
+    "null_mentioned": "maybe_missed",
+    "null_spare_number": "maybe_missed",
+    "null_unusual": "maybe_missed",
+    "holds_span": "shared_span",
+    "lines_skipped": "items_missing",
+    "label_elsewhere": "other_label",
+}
+_ALWAYS_SHOWN = (
+    *("disagrees", "independent_disagrees", "withheld", "not_in_text", "from_example"),
+    *("maybe_missed", "items_missing", "other_choice", "other_label", "shared_span"),
+    *("unmentioned", "polarity_differs", "ambiguous", "against_locale", "rule_failed", *_KEPT),
+)
+_LEAST_PROBABILITY = 0.002
 
 
-def audit_field(
-    field: Field,
-    text: str,
-    reading: Reading | None,
-    probability: float | None,
-    threshold: float,
-) -> FieldAudit:
-    """The risk is the chance that any signal is right, taking them as independent."""
-    doubts = {}
-    if reading and not agree(field.value, reading.value):
-        doubts["disagrees"] = _DISAGREES
-    span = None
-    if evidence.can_be_found(field.value) and not (span := evidence.find(field.value, text)):
-        doubts["not_in_text"] = (
-            _CHOICE_NOT_IN_TEXT if field.value in field.choices else _NOT_IN_TEXT
+@dataclass(frozen=True)
+class Verdict:
+    fields: dict[str, FieldAudit]
+    rules: dict[str, str]
+    required_nulls: tuple[str, ...]
+    signals: dict[str, dict[str, float]]
+    """By pointer, what each risk was worked out from."""
+
+
+class Auditor:
+    def __init__(self, contract: Contract, on_absent: OnAbsent, calibration: Calibration) -> None:
+        self.schema = SchemaDocument(contract.json_schema)
+        self.rules = RuleSet(contract.rules, contract.json_schema)
+        nullable = SchemaDocument(contract.nullable_schema())
+        shown = () if contract.examples else stand_in_examples(nullable)
+        self.reader = Reader(self.schema, contract.examples, contract.locale, shown)
+        self.options = functools.lru_cache(4096)(contract.options)
+        self._on_absent = on_absent
+        self.calibration = calibration
+
+    def judge(
+        self,
+        document: Document,
+        data: Any,
+        seen: Mapping[str, FieldAudit],
+        *,
+        audited: bool,
+        is_placed: bool = False,
+    ) -> Verdict:
+        """`seen` holds what the model did, and with `is_placed` also the spans in its lists."""
+        fields, outcomes = list_fields(self.schema, data), self.rules.check(data)
+        broken = [at for o in outcomes.values() if o.state == "failed" for at in o.pointers]
+        placed = {
+            f.pointer: seen[f.pointer].span for f in fields if f.pointer in seen and is_placed
+        }
+        needs_text = audited or any(self.options(f.pointer).require_evidence for f in fields)
+        supports = self.reader.supports(document.text, fields, placed) if needs_text else {}
+        audits, all_signals = {}, {}
+        for own in fields:
+            at = own.pointer
+            before, support = seen.get(at, FieldAudit()), supports.get(at, Support())
+            signals = {name: 1.0 for name in _KEPT if name in before.reasons}
+            # A rule over a list is about its whole, which flags the list and not each item.
+            if any(_is_named_by(own, pointer) for pointer in broken):
+                signals["rule_failed"] = 1.0
+            if audited:
+                signals |= {"base": 1.0, own.pattern or "/": 1.0} | support.signals
+                all_signals[at] = signals = signals | dict(_model_signals(own, before, support))
+            risk = round(self.calibration.risk(signals), 4) if audited else None
+            demands = tuple(self._demands(own, support, document))
+            audits[at] = self._decided(
+                replace(before, risk=risk, span=support.span), own, signals, demands
+            )
+        nulls = tuple(f.pointer for f in fields if f.value is None and f.needs_value)
+        return Verdict(audits, {name: o.state for name, o in outcomes.items()}, nulls, all_signals)
+
+    def _demands(self, own: Field, support: Support, document: Document) -> Iterator[str]:
+        """Reasons for which the contract or the settings want a person, whatever the risk."""
+        options = self.options(own.pointer)
+        if options.review == "always":
+            yield "always_review"
+        if options.require_evidence and can_be_found(own.value) and not support.span:
+            yield "not_in_text"
+        if (options.on_absent or self._on_absent) == "review" and own.value is None:
+            yield from ["required_absent"] * own.needs_value
+        if document.unread_pages:
+            yield "unread_pages"
+
+    def _decided(
+        self, audit: FieldAudit, own: Field, signals: Mapping[str, float], demands: tuple[str, ...]
+    ) -> FieldAudit:
+        present = {_SHOWN_AS.get(name, name) for name in signals}
+        if _differs(own, audit.unconstrained):
+            present.add("disagrees")
+        outright = _OUTRIGHT if self.calibration.is_chosen else _OUTRIGHT | _FORCED_OR_UNSUPPORTED
+        is_risky = (audit.risk or 0) >= self.calibration.threshold
+        flagged = is_risky or bool(demands or outright & signals.keys())
+        if self.options(own.pointer).review == "never":
+            flagged = "invalid_answer" in signals
+        # Most nulls are right, and one with a faint doubt needs no reason beside it.
+        present -= set() if flagged else {"maybe_missed", "unmentioned"}
+        reasons = [*demands, *(name for name in _ALWAYS_SHOWN if name in present)]
+        if signals.get("wanted_null", 0) >= 0.25:
+            reasons.append("wanted_null")
+        is_unsure = audit.probability is not None and audit.probability <= 0.5
+        if is_unsure or (flagged and not reasons):
+            reasons.append("low_probability")
+        return replace(audit, flagged=flagged, reasons=tuple(dict.fromkeys(reasons)))
+
+
+def _is_named_by(own: Field, pointer: str) -> bool:
+    is_in_an_item = own.item is not None and len(own.item) > len(pointer)
+    return jsontext.is_within(own.pointer, pointer) and not is_in_an_item
+
+
+def _differs(own: Field, reading: Reading | None) -> bool:
+    return bool(reading and not agree(own.value, reading.value))
+
+
+def _model_signals(own: Field, seen: FieldAudit, support: Support) -> Iterator[tuple[str, float]]:
+    # A revised value differs from the model's by design, so the usual weights don't fit it.
+    is_revised = seen.withheld or "second_look" in seen.reasons
+    if seen.withheld:
+        yield "withheld", 1
+    if seen.unconstrained and _differs(own, seen.unconstrained) and not is_revised:
+        other = seen.unconstrained.value
+        # As in `Chinese food` for the choice `Chinese`.
+        is_reworded = (
+            own.value in own.choices and isinstance(other, str) and can_be_found(own.value)
         )
-    if field.value is None and (span := _choice_in(field, text)):
-        doubts["maybe_missed"] = _MAYBE_MISSED
-    unsure = 0.0 if probability is None else 1 - probability
-    risk = round(1 - (1 - unsure) * math.prod(1 - doubt for doubt in doubts.values()), 4)
-    flagged = risk >= threshold
-    reasons = list(doubts)
-    if unsure >= 0.5 or (flagged and not reasons):
-        reasons.append("low_probability")
-    shown = None if probability is None else float(f"{probability:.4g}")
-    return FieldAudit(risk, flagged, tuple(reasons), span, shown, reading)
-
-
-def _choice_in(field: Field, text: str) -> evidence.Span | None:
-    # A number, or a code of a letter or two, turns up in most documents by chance.
-    words = [choice for choice in field.choices if isinstance(choice, str) and len(choice) > 2]
-    spans = (evidence.find(word, text) for word in words[:_MAX_CHOICES_SOUGHT])
-    return next(filter(None, spans), None)
+        if is_reworded and find(own.value, other) and "choice_not_in_text" not in support.signals:
+            yield "reworded", 1
+        else:
+            yield "forced" if agree(None, other) else "disagrees", 1
+    if seen.independent:
+        yield (
+            "independent_disagrees" if _differs(own, seen.independent) else "independent_agrees",
+            1,
+        )
+    if seen.probability is not None and not is_revised:
+        p = min(max(seen.probability, _LEAST_PROBABILITY), 1 - _LEAST_PROBABILITY)
+        # The log-odds against the value, scaled to about the size of the other signals.
+        yield "null_unsure" if own.value is None else "unsure", math.log((1 - p) / p) / 4
+        if own.value is not None and seen.null_probability:
+            yield "wanted_null", seen.null_probability

@@ -9,12 +9,16 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
 from goodform import datafile, jsontext
 from goodform.errors import ConstraintError, ContractError, one_line
+from goodform.extraction.ambiguity import of_locale
+from goodform.extraction.places import options_at
+from goodform.extraction.risk import Calibration
+from goodform.extraction.rules import RuleSet
 from goodform.extraction.terms import Example, FieldOptions, Ladder, Rule
 from goodform.extraction.widening import widen
 from goodform.grammar.schema.document import SchemaDocument
 from goodform.grammar.schema.lowering import lower
 from goodform.grammar.schema.validation import Validator
-from goodform.settings import OnAbsent
+from goodform.settings import OnAbsent, Settings
 
 
 class Contract(BaseModel):
@@ -32,6 +36,7 @@ class Contract(BaseModel):
     rules: tuple[Rule, ...] = ()
     fields: dict[str, FieldOptions] = {}
     ladder: Ladder = Ladder()
+    calibration: Calibration = Calibration()
     mask: bool = True
     canary: float | None = Field(None, ge=0, le=1)
     """The share of requests without a version that this one gets, while it is on trial."""
@@ -44,7 +49,20 @@ class Contract(BaseModel):
 
     def run_schema(self, on_absent: OnAbsent) -> Any:
         """The schema that every record's data satisfies."""
-        return self.json_schema if on_absent == "force" else widen(self.json_schema)
+        if not any(options.on_absent for options in self.fields.values()):
+            return self.json_schema if on_absent == "force" else self.nullable_schema()
+        return widen(self.json_schema, lambda at: self.mode(at, on_absent) == "force")
+
+    def nullable_schema(self) -> Any:
+        return widen(self.json_schema)
+
+    def scoring(self, settings: Settings) -> Calibration:
+        if settings.risk_threshold is None:
+            return self.calibration
+        return self.calibration.model_copy(update={"threshold": settings.risk_threshold})
+
+    def mode(self, pointer: str, on_absent: OnAbsent) -> OnAbsent:
+        return self.options(pointer).on_absent or on_absent
 
 
 def load_contract(path: Path) -> Contract:
@@ -55,14 +73,16 @@ def load_contract(path: Path) -> Contract:
         raise ContractError(f"{path} looks like a JSON Schema: pass it with --schema")
     if isinstance(named := values.get("schema"), str):
         values["schema"] = _named_schema(named, path.parent)
-    return _checked({"name": path.stem, **values}, f"the contract {path}")
+    if isinstance(named := values.get("calibration"), str):
+        values["calibration"] = datafile.read(path.parent / named, "calibration", ContractError)
+    return checked({"name": path.stem, **values}, f"the contract {path}")
 
 
 def contract_from_schema(path: Path) -> Contract:
     schema = datafile.read(path, "schema", ContractError)
     if isinstance(schema, dict) and "schema" in schema and "properties" not in schema:
         raise ContractError(f"{path} looks like a contract: pass it with --contract")
-    return _checked({"name": path.name.split(".")[0] or "schema", "schema": schema}, str(path))
+    return checked({"name": path.name.split(".")[0] or "schema", "schema": schema}, str(path))
 
 
 def _named_schema(name: str, folder: Path) -> Any:
@@ -80,13 +100,17 @@ def _named_schema(name: str, folder: Path) -> Any:
             sys.path.remove(place)
 
 
-def _checked(values: dict[str, Any], origin: str) -> Contract:
+def checked(values: dict[str, Any], origin: str) -> Contract:
     try:
         contract = Contract.model_validate(values)
         document = SchemaDocument(contract.json_schema)
         lower(document)
         nullable = Validator(SchemaDocument(widen(contract.json_schema)))
-    except (ValidationError, ConstraintError) as cause:
+        RuleSet(contract.rules, contract.json_schema)
+        _check_pointers(contract, document)
+        if contract.locale:
+            of_locale(contract.locale)
+    except (ValidationError, ConstraintError, ContractError) as cause:
         raise ContractError(f"{origin}: {one_line(cause)}") from None
     if not document.root.keys() & _DESCRIBES_VALUES:
         raise ContractError(f"{origin}: the schema has no `type` or `properties`, so no fields")
@@ -94,6 +118,17 @@ def _checked(values: dict[str, Any], origin: str) -> Contract:
         if errors := nullable.errors(example.data):
             raise ContractError(f"{origin}: example {number} breaks the schema at {errors[0]}")
     return contract
+
+
+def _check_pointers(contract: Contract, document: SchemaDocument) -> None:
+    for pointer, options in contract.fields.items():
+        if not pointer.startswith("/"):
+            raise ContractError(f"`fields` takes JSON Pointers, such as /{pointer}")
+        if not (found := options_at(document, pointer)):
+            raise ContractError(f"`fields` names {pointer}, which the schema does not declare")
+        kinds = {kind for option in found for kind in option.types()}
+        if (options.verbatim or options.require_evidence) and kinds <= {"boolean", "null"}:
+            raise ContractError(f"{pointer} is a boolean, which can't be found in a text")
 
 
 _DESCRIBES_VALUES = {"type", "properties", "items", "enum", "$ref", "allOf", "anyOf", "oneOf"}

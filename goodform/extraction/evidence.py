@@ -2,6 +2,7 @@
 
 import calendar
 import datetime
+import functools
 import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
@@ -10,6 +11,8 @@ from typing import Any, TypeAlias
 import regex
 
 Span: TypeAlias = tuple[int, int]
+Months: TypeAlias = tuple[tuple[str, ...], ...]
+"""Each month's names beside its English ones."""
 
 _DIGIT_RUN = regex.compile(r"\d+(?:[.,]\d+)*|(?<![\w.])\.\d+")
 _SPACED_NUMBER = regex.compile(
@@ -26,7 +29,7 @@ _SMALL_NUMBERS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
     "sixteen seventeen eighteen nineteen twenty"
 )
-_NUMBER_WORDS = dict(enumerate(_SMALL_NUMBERS.split()))
+_NUMBER_WORDS: dict[float, str] = dict(enumerate(_SMALL_NUMBERS.split()))
 _UNITS = "|".join(_SMALL_NUMBERS.split()[1:10])
 _SCALES = "hundred|thousand|million|billion"
 _ISO_DATE = regex.compile(r"(\d{4}-\d\d-\d\d)(?:T(\d\d:\d\d).*)?")
@@ -45,13 +48,31 @@ def can_be_found(value: Any) -> bool:
 
 
 def find(value: str | float, text: str) -> Span | None:
+    return next(find_all(value, text), None)
+
+
+def find_all(value: str | float, text: str, months: Months = ((),) * 12) -> Iterator[Span]:
+    """The closest spellings come first."""
     if not isinstance(value, str):
         return _find_number(value, text)
-    if (date := _ISO_DATE.fullmatch(value)) and (span := _find_date(date[1], text)):
-        return span if date[2] in (None, "00:00") or _find_time(date[2], text) else None
+    if (date := _ISO_DATE.fullmatch(value)) and (spans := [*_find_date(date[1], text, months)]):
+        has_time = date[2] in (None, "00:00") or any(_find_time(date[2], text))
+        return iter(spans if has_time else ())
     if time := _ISO_TIME.fullmatch(value):
         return _find_time(time[1], text)
     return _find_words(value, text)
+
+
+def means(value: float, meanings: set[Decimal]) -> bool:
+    # Documents mark a negative amount in many ways, or by its label alone.
+    return abs(Decimal(str(value))) in meanings
+
+
+@functools.lru_cache(16)
+def amounts_in(text: str) -> list[tuple[Span, set[Decimal]]]:
+    """The 3 in 03/04/2025 is no amount, though the year may be wanted as a number."""
+    taken = {n for found in _DATE_TIME_OR_CODE.finditer(text) for n in range(*found.span())}
+    return [(s, m) for s, m in numbers_in(text) if s[1] - s[0] == 4 or s[0] not in taken]
 
 
 def meaningful_parts(text: str) -> list[str]:
@@ -80,24 +101,18 @@ def _meanings(digits: str) -> set[Decimal]:
     }
 
 
-def _find_number(value: float, text: str) -> Span | None:
-    # Documents mark a negative amount in many ways, or by its label alone.
-    wanted = abs(Decimal(str(value)))
-    # The 3 in 03/04/2025 is no amount, though the year may be wanted as a number.
-    taken = [found.span() for found in _DATE_TIME_OR_CODE.finditer(text)]
-    for (start, end), meanings in numbers_in(text):
-        if wanted in meanings and (end - start == 4 or not any(a <= start < b for a, b in taken)):
-            return start, end
-    if wanted == int(wanted) and (word := _NUMBER_WORDS.get(int(wanted))):
-        return _search(rf"(?i)(?<!-|\bno )\b{word}\b(?!-(?:{_UNITS})\b| (?:{_SCALES}))", text)
-    return None
+def _find_number(value: float, text: str) -> Iterator[Span]:
+    yield from (span for span, meanings in amounts_in(text) if means(value, meanings))
+    if word := _NUMBER_WORDS.get(abs(value)):
+        yield from _search(rf"(?i)(?<!-|\bno )\b{word}\b(?!-(?:{_UNITS})\b| (?:{_SCALES}))", text)
 
 
-def _find_words(value: str, text: str) -> Span | None:
+def _find_words(value: str, text: str) -> Iterator[Span]:
     """Case, spacing and punctuation may differ. Letters and digits may not."""
     value = value.strip()
     if not value:
-        return None
+        return
+    seen: list[Span] = []
     for form in dict.fromkeys([value, *(unicodedata.normalize(f, value) for f in ("NFC", "NFD"))]):
         words = meaningful_parts(form)
         loose = ""
@@ -110,9 +125,10 @@ def _find_words(value: str, text: str) -> Span | None:
         if words:
             patterns.append(f"(?if){_edge(words[0], 0)}{loose}{_edge(words[-1], -1)}")
         for pattern in patterns:
-            if span := _search(pattern, text):
-                return span
-    return None
+            for low, high in _search(pattern, text):
+                if not any(a < high and low < b for a, b in seen):
+                    seen.append((low, high))
+                    yield low, high
 
 
 def _edge(word: str, side: int) -> str:
@@ -124,22 +140,23 @@ def _edge(word: str, side: int) -> str:
     return ""
 
 
-def _find_date(iso: str, text: str) -> Span | None:
+def _find_date(iso: str, text: str, months: Months) -> Iterator[Span]:
     try:
         date = datetime.date.fromisoformat(iso)
     except ValueError:
-        return None
+        return iter(())
     name = calendar.month_name[date.month]
     day = rf"0?{date.day}(?:st|nd|rd|th)?"
-    month = rf"(?:0?{date.month}|{name}|{name[:4]}|{name[:3]})"
+    names = "|".join(map(regex.escape, (name, name[:4], name[:3], *months[date.month - 1])))
+    month = rf"(?:0?{date.month}|{names})"
     year = rf"(?:{date.year}|'?{date.year % 100:02})"
-    gap = r"(?:[-/.,年月\s]{1,3}(?:of\s)?|(?<=[a-z])|(?=[a-z]))"
+    gap = r"(?:[-/.,年月\s]{1,3}(?:(?:of|de)\s)?|(?<=[a-z])|(?=[a-z]))"
     orders = [(day, month, year), (month, day, year), (str(date.year), month, day)]
     spellings = [*(gap.join(order) for order in orders), iso.replace("-", "")]
     return _search(rf"(?i)(?<!\d)(?:{'|'.join(spellings)})(?!\d)", text)
 
 
-def _find_time(clock: str, text: str) -> Span | None:
+def _find_time(clock: str, text: str) -> Iterator[Span]:
     hour, minute = int(clock[:2]), clock[3:]
     minutes = f"(?:[:.]{minute})" + ("?" if minute == "00" else "")
     other_half = rf"(?::\d\d)?\s?{'a' if hour >= 12 else 'p'}\.?m\b"
@@ -147,6 +164,10 @@ def _find_time(clock: str, text: str) -> Span | None:
     return _search(rf"(?i)(?<!\d)(?:{twelve_hour}|0?{hour}[:.h]{minute}(?!\d|{other_half}))", text)
 
 
-def _search(pattern: str, text: str) -> Span | None:
-    found = regex.compile(pattern, cache_pattern=False).search(text)
-    return found.span() if found else None
+def _search(pattern: str, text: str) -> Iterator[Span]:
+    return (found.span() for found in _compiled(pattern).finditer(text))
+
+
+@functools.lru_cache(2048)
+def _compiled(pattern: str) -> regex.Pattern[str]:
+    return regex.compile(pattern, cache_pattern=False)

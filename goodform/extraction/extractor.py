@@ -1,89 +1,117 @@
-"""The path of one document: prompt, constrained answer, second reading, audit, record."""
+"""The path of one document: its pieces, their readings, the audit, and the record."""
 
 import asyncio
+import contextlib
 import functools
-from collections.abc import Coroutine, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+import hashlib
+import weakref
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
-from goodform import jsontext
+from cachetools import LRUCache
+
+from goodform import jsontext, telemetry
 from goodform.engine.engine import Engine
-from goodform.engine.requests import Attempt, Request, Sampling
-from goodform.errors import InvalidAnswerError, RequestError, TokenLimitError, one_line
-from goodform.extraction.audit import audit_field
+from goodform.errors import InvalidAnswerError, RequestError, one_line
+from goodform.extraction.audit import Auditor
 from goodform.extraction.contract import Contract
-from goodform.extraction.fields import Field, in_schema_order, list_fields
+from goodform.extraction.fields import in_schema_order
 from goodform.extraction.merging import Finding, Merged, merge
 from goodform.extraction.pieces import Piece, split
-from goodform.extraction.probability import value_probabilities
-from goodform.extraction.prompt import ExtractionPrompt
-from goodform.extraction.records import Document, Failure, FieldAudit, Record
-from goodform.extraction.unconstrained import readings
-from goodform.grammar.constraints import JsonSchema
-from goodform.grammar.schema.document import SchemaDocument
-from goodform.grammar.schema.validation import Validator
+from goodform.extraction.reading import TextReader, TextReading, at_once
+from goodform.extraction.records import Document, Failure, Record, Try
 from goodform.settings import Settings
 
-_ALTERNATIVES = 5
 _LEAST_ROOM = 32
 # An answer that runs out of tokens may be a long list, which half of the text would shorten.
 _LEAST_HALVED = 500
 _MOST_HALVINGS = 6
-
-_T = TypeVar("_T")
-
-
-@dataclass(frozen=True)
-class SecondReading:
-    text: str
-    cut_off: bool = False
+# About 100 MiB of records, by which a repeated document is not extracted again.
+_REMEMBERED_FIELDS = 200_000
+_RECORDS: weakref.WeakKeyDictionary[Engine, LRUCache[Any, Record]] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
-class PieceReading:
+class _Whole:
     piece: Piece
-    attempts: tuple[Attempt, ...]
-    second: SecondReading | None
+    reading: TextReading
 
     def pieces(self) -> Iterator[dict[str, Any]]:
         yield {
             "span": (self.piece.start, self.piece.end),
-            "unconstrained": self.second and self.second.text,
-            "attempts": [{"text": a.text, "errors": a.errors} for a in self.attempts],
+            "unconstrained": self.reading.second and self.reading.second.text,
+            "attempts": list(map(asdict, self.reading.climb.tries)),
         }
 
 
 @dataclass(frozen=True)
-class SplitReading:
+class _Split:
     piece: Piece
-    parts: Sequence["PieceReading | SplitReading"]
+    parts: Sequence["_Whole | _Split"]
 
     def pieces(self) -> Iterator[dict[str, Any]]:
         return (piece for part in self.parts for piece in part.pieces())
 
 
+class _NoAnswerError(RequestError):
+    code = InvalidAnswerError.code
+
+    def __init__(self, message: str, tries: tuple[Try, ...]) -> None:
+        super().__init__(message)
+        self.tries = tries
+
+
 class DocumentExtractor:
     def __init__(self, engine: Engine, contract: Contract, settings: Settings) -> None:
+        engine.check_can_audit(settings.audit)
         self._engine = engine
         self._contract = contract.name, contract.version
         self._settings = settings
-        self._prompt = ExtractionPrompt(contract)
-        self._own_schema = SchemaDocument(contract.json_schema)
-        self._constraint = JsonSchema(contract.run_schema(settings.on_absent))
-        self._validator = Validator(SchemaDocument(self._constraint.schema))
-        self._has_lists = any("items" in node for node in self._own_schema.nodes)
+        self._auditor = Auditor(contract, settings.on_absent, contract.scoring(settings))
+        self._reader = TextReader(engine, contract, settings, self._auditor)
+        self._has_lists = any("items" in node for node in self._auditor.schema.nodes)
+        self._turns: weakref.WeakValueDictionary[Any, asyncio.Lock] = weakref.WeakValueDictionary()
+        self._done = _RECORDS.setdefault(engine, LRUCache(_REMEMBERED_FIELDS, _weight))
+        self._own_key = object()
 
     async def extract(self, document: Document) -> Record:
         """Always gives a record, unless the engine itself has failed."""
+        if document.failure:
+            return Record(document, self._contract, error=document.failure)
+        with telemetry.span("extract"):
+            record = await self._once(document)
+            telemetry.finished(valid=not record.error)
+            if record.audited:
+                flagged = sum(audit.flagged for audit in record.fields.values())
+                telemetry.fields_audited(len(record.fields), flagged)
+            telemetry.log_content(document.text, jsontext.dumps(record.data))
+            return record
+
+    async def _once(self, document: Document) -> Record:
+        text = document.text.encode(errors="surrogatepass")
+        key = self._own_key, hashlib.sha256(text).digest(), bool(document.unread_pages)
+        # A twin waits for the first, and takes over if that one fails or is called off.
+        async with self._turns.setdefault(key, asyncio.Lock()):
+            if key in self._done:
+                return replace(self._done[key], document=document)
+            record = await self._extract(document)
+            if not record.error:
+                with contextlib.suppress(ValueError):
+                    self._done[key] = replace(record, document=Document("", "", ""))
+            return record
+
+    async def _extract(self, document: Document) -> Record:
         try:
             pieces = await asyncio.to_thread(self._pieces, document.text)
-            parts = await _all(self._read(document.text, piece) for piece in pieces)
-            whole = SplitReading(Piece(0, len(document.text)), parts) if parts[1:] else parts[0]
-            return await asyncio.to_thread(self._record, document, whole)
+            parts = await at_once(self._read(document.text, piece) for piece in pieces)
+            whole = _Split(Piece(0, len(document.text)), parts) if parts[1:] else parts[0]
+            with telemetry.span("audit"):
+                return await asyncio.to_thread(self._record, document, whole)
         except RequestError as cause:
-            attempts = cause.attempts if isinstance(cause, InvalidAnswerError) else ()
+            tries = cause.tries if isinstance(cause, _NoAnswerError) else ()
             failure = Failure(cause.code, one_line(cause))
-            return Record(document, self._contract, error=failure, attempts=attempts)
+            return Record(document, self._contract, error=failure, attempts=tries)
 
     def _pieces(self, text: str) -> list[Piece]:
         whole = Piece(0, len(text))
@@ -95,132 +123,69 @@ class DocumentExtractor:
     @functools.cached_property
     def _room(self) -> int:
         """The tokens of a document that one prompt may hold."""
-        free = self._engine.host.context_length - self._engine.prompt_size(self._request(""))
+        free = self._engine.host.context_length - self._engine.prompt_size(self._reader.request(""))
         room = free - min(self._settings.max_tokens, free // 2)
         return min(room, max(self._settings.piece_tokens or room, _LEAST_ROOM))
 
-    def _request(self, text: str) -> Request:
-        count = _ALTERNATIVES if self._settings.audit else None
-        sampling = Sampling(self._settings.max_tokens, temperature=0, top_logprobs=count)
-        messages = self._prompt.messages(text)
-        return Request(
-            messages, self._constraint, sampling, on_token_limit="retry", reasoning=False
-        )
-
-    async def _read(
-        self, text: str, piece: Piece, halvings: int = 0
-    ) -> PieceReading | SplitReading:
+    async def _read(self, text: str, piece: Piece, halvings: int = 0) -> _Whole | _Split:
         own = text[piece.start : piece.end]
         can_halve = self._has_lists and len(own) > _LEAST_HALVED and halvings < _MOST_HALVINGS
-        request = self._request(own)
-        try:
-            # A retry would steer round repeats, and so change a list whose lines really repeat.
-            asked = replace(request, on_token_limit="error") if can_halve else request
-            answer = await self._engine.answer(asked)
-        except TokenLimitError:
-            if not can_halve:
-                raise
+        # A retry would steer round repeats, and so change a list whose lines really repeat.
+        reading = await self._reader.read(own, stop_if_cut_off=can_halve)
+        if (climb := reading.climb).parsed:
+            return _Whole(piece, reading)
+        if climb.is_cut_off and can_halve:
             halves = split(text, piece, len(own) * 3 // 5, len)
-            return SplitReading(
-                piece, [await self._read(text, half, halvings + 1) for half in halves]
-            )
-        audit = self._settings.audit
-        second = await self.second_reading(request, answer.attempts[0]) if audit else None
-        return PieceReading(piece, answer.attempts, second)
+            return _Split(piece, [await self._read(text, half, halvings + 1) for half in halves])
+        advice = "; raise max_tokens" if climb.is_cut_off else ""
+        count = f"{len(climb.tries)} attempt{'s' * (len(climb.tries) > 1)}"
+        reason = f"no valid answer in {count}: {'; '.join(climb.tries[-1].errors)}{advice}"
+        raise _NoAnswerError(reason, climb.tries)
 
-    async def second_reading(self, request: Request, first: Attempt) -> SecondReading:
-        """What the model writes with no mask.
-
-        Greedy decoding gives the same tokens up to the first one that the mask overrode, so only
-        the rest is generated.
-        """
-        overridden = (n for n, t in enumerate(first.tokens) if t.id != t.alternatives[0].id)
-        fork = next(overridden, None)
-        if fork is None:
-            return SecondReading(first.text, first.finish_reason == "length")
-        shared = first.tokens[:fork]
-        # Room for indentation and a preamble, but not for endless talk.
-        budget = min(self._settings.max_tokens, 2 * first.token_count + 64)
-        free = replace(
-            request,
-            constraint=None,
-            sampling=Sampling(max(budget - fork, 1), temperature=0, top_logprobs=0),
-            answer_start=tuple(token.id for token in shared),
-        )
-        rest = (await self._engine.answer(free)).final
-        written = b"".join(token.piece for token in (*shared, *rest.tokens))
-        return SecondReading(written.decode(errors="replace"), rest.finish_reason == "length")
-
-    def _record(self, document: Document, reading: PieceReading | SplitReading) -> Record:
-        finding = self._finding(document.text, reading)
-        data, audits = finding.value, finding.audits
-        fields = list_fields(self._own_schema, data)
-        nulls = tuple(f.pointer for f in fields if f.value is None and f.needs_value)
-        flags = {"required_absent": nulls if self._settings.on_absent == "review" else ()}
-        flags["unread_pages"] = tuple(f.pointer for f in fields if document.unread_pages)
-        audits = {field.pointer: audits.get(field.pointer, FieldAudit()) for field in fields}
-        for reason, pointers in flags.items():
-            for at in pointers:
-                audits[at] = replace(
-                    audits[at], flagged=True, reasons=(reason, *audits[at].reasons)
-                )
+    def _record(self, document: Document, whole: _Whole | _Split) -> Record:
+        audited, is_split = self._settings.audit, isinstance(whole, _Split)
+        if isinstance(whole, _Split):
+            data, seen = self._merged(document.text, whole)
+        else:
+            data, seen = whole.reading.data, whole.reading.seen or {}
+        verdict = self._auditor.judge(document, data, seen, audited=audited, is_placed=is_split)
         record = Record(
-            document, self._contract, self._settings.audit, data, audits, required_nulls=nulls
+            document,
+            self._contract,
+            audited,
+            data,
+            verdict.fields,
+            rules=verdict.rules,
+            required_nulls=verdict.required_nulls,
         )
-        if isinstance(reading, SplitReading):
-            return replace(record, pieces=tuple(reading.pieces()))
-        attempts = tuple((attempt.text, attempt.errors) for attempt in reading.attempts)
-        second = reading.second.text if reading.second else None
-        return replace(record, attempts=attempts, unconstrained_text=second)
+        if isinstance(whole, _Split):
+            return replace(record, pieces=tuple(whole.pieces()))
+        second = whole.reading.second.text if whole.reading.second else None
+        return replace(record, attempts=whole.reading.climb.tries, unconstrained_text=second)
 
-    def _finding(self, text: str, reading: PieceReading | SplitReading) -> Finding:
-        if isinstance(reading, SplitReading):
-            findings = [self._finding(text, part) for part in reading.parts]
-            return Finding(reading.piece, *self._merged(text, findings))
-        piece, final = reading.piece, reading.attempts[-1]
-        data = jsontext.loads(final.text)
-        fields = list_fields(self._own_schema, data)
-        if not reading.second:
-            return Finding(piece, data, {field.pointer: FieldAudit() for field in fields})
-        audits = self._audit(fields, text[piece.start : piece.end], data, final, reading.second)
-        for at, audit in audits.items():
-            if audit.span:
-                audits[at] = replace(
-                    audit, span=(audit.span[0] + piece.start, audit.span[1] + piece.start)
-                )
-        return Finding(piece, data, audits)
+    def _finding(self, text: str, part: _Whole | _Split) -> Finding:
+        """With the risks and spans by which pieces are merged."""
+        piece = part.piece
+        if isinstance(part, _Split):
+            return Finding(piece, *self._merged(text, part))
+        data, seen = part.reading.data, dict(part.reading.seen or {})
+        if self._settings.audit:
+            own = Document("", "", text[piece.start : piece.end])
+            for at, audit in self._auditor.judge(own, data, seen, audited=True).fields.items():
+                span = audit.span and (audit.span[0] + piece.start, audit.span[1] + piece.start)
+                seen[at] = replace(seen[at], span=span, risk=audit.risk)
+        return Finding(piece, data, seen)
 
-    def _merged(self, text: str, findings: list[Finding]) -> Merged:
+    def _merged(self, text: str, whole: _Split) -> Merged:
+        findings = [self._finding(text, part) for part in whole.parts]
         # Joined lists can break a limit on items, or a tuple.
         for join_lists in (True, False):
             data, audits = merge(text, findings, join_lists=join_lists)
-            if not (errors := self._validator.errors(data)):
-                return in_schema_order(self._own_schema, data), audits
+            if not (errors := self._reader.ladder.faults(data, text)):
+                return in_schema_order(self._auditor.schema, data), audits
         reason = f"the answers for its {len(findings)} pieces can't be merged: {errors[0]}"
-        raise InvalidAnswerError(reason, tuple((jsontext.dumps(f.value), ()) for f in findings))
-
-    def _audit(
-        self, fields: list[Field], text: str, data: Any, final: Attempt, second: SecondReading
-    ) -> dict[str, FieldAudit]:
-        others = readings(second.text, data, cut_off=second.cut_off)
-        probabilities = value_probabilities(final.tokens)
-        return {
-            field.pointer: audit_field(
-                field,
-                text,
-                others.get(field.pointer),
-                probabilities.get(field.pointer),
-                self._settings.risk_threshold,
-            )
-            for field in fields
-        }
+        raise _NoAnswerError(reason, tuple(Try("first", jsontext.dumps(f.value)) for f in findings))
 
 
-async def _all(work: Iterable[Coroutine[Any, Any, _T]]) -> list[_T]:
-    """At once. The first to fail ends the others."""
-    tasks = list(map(asyncio.create_task, work))
-    try:
-        return await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
+def _weight(record: Record) -> int:
+    return len(record.fields) + sum(len(own.text) for own in record.attempts) // 200 + 4

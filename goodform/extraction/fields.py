@@ -8,6 +8,8 @@ from goodform import jsontext
 from goodform.grammar.schema.conjunction import Conjunction, branches
 from goodform.grammar.schema.document import SchemaDocument
 
+_WORDS = ("title", "description")
+
 
 @dataclass(frozen=True)
 class Field:
@@ -17,11 +19,29 @@ class Field:
     choices: tuple[Any, ...]
     """The values that the schema lists. A document may put one of them in other words."""
     needs_value: bool
+    pattern: str = ""
+    """The pointer with `*` for each list index."""
+    item: str | None = None
+    """The innermost list item that it is in, or is."""
+    description: str = ""
+    types: frozenset[str] = frozenset()
+
+    @property
+    def name(self) -> str:
+        return " ".join(step for step in jsontext.steps(self.pattern) if step != "*")
+
+    @property
+    def is_numeric(self) -> bool:
+        return bool(self.types) and self.types <= {"integer", "number"}
+
+    @property
+    def is_whole(self) -> bool:
+        return self.types == {"integer"}
 
 
 def list_fields(schema: SchemaDocument, data: Any) -> list[Field]:
     """Every leaf and list of `data`, and every declared field that it leaves out."""
-    return list(_fields(_Place(schema, branches(schema, [schema.root]), data), ""))
+    return list(_fields(_Place(schema, branches(schema, [schema.root]), data), "", "", None))
 
 
 def in_schema_order(schema: SchemaDocument, data: Any) -> Any:
@@ -65,14 +85,26 @@ class _Place:
         return _Place(self.schema, options, value, required)
 
 
-def _fields(place: _Place, at: str) -> Iterator[Field]:
-    members = place.members()
+def _fields(place: _Place, at: str, pattern: str, item: str | None) -> Iterator[Field]:
+    members, options = place.members(), place.options
     if not members:
-        choices = tuple(value for option in place.options for value in option.literals() or ())
-        nullable = any(option.allows_null() for option in place.options)
-        yield Field(at, place.value, choices, needs_value=place.required and not nullable)
-    for step, inner in (members or {str(n): x for n, x in enumerate(place.items())}).items():
-        yield from _fields(inner, jsontext.pointer([step], at))
+        yield Field(
+            at,
+            place.value,
+            choices=tuple(value for option in options for value in option.literals() or ()),
+            needs_value=place.required and not any(option.allows_null() for option in options),
+            pattern=pattern,
+            item=item,
+            description=" ".join(
+                dict.fromkeys(t for o in options for k in _WORDS for t in map(str, o.values(k)))
+            ),
+            types=frozenset(kind for option in options for kind in option.types()) - {"null"},
+        )
+    for name, inner in members.items():
+        step = jsontext.pointer([name])
+        yield from _fields(inner, at + step, pattern + step, item)
+    for index, inner in enumerate(place.items()):
+        yield from _fields(inner, f"{at}/{index}", f"{pattern}/*", f"{at}/{index}")
 
 
 def _ordered(place: _Place) -> Any:

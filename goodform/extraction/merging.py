@@ -53,7 +53,7 @@ def merge(text: str, findings: Sequence[Finding], *, join_lists: bool = True) ->
         audits: dict[str, FieldAudit] = {}
         names = [name for finding in stated for name in finding.value]
         # A declared field that every piece left out has an audit, and no value.
-        names += (_unescaped(at.split("/")[1]) for at in stated[0].audits if at)
+        names += (jsontext.steps(at)[0] for at in stated[0].audits if at)
         for name in dict.fromkeys(names):
             item, own = merge(text, [f.below(name) for f in stated], join_lists=join_lists)
             if any(name in finding.value for finding in stated):
@@ -163,7 +163,3 @@ def _flagged(audit: FieldAudit) -> FieldAudit:
 
 def _under(step: str | int, audits: dict[str, FieldAudit]) -> dict[str, FieldAudit]:
     return {jsontext.pointer([step]) + at: audit for at, audit in audits.items()}
-
-
-def _unescaped(step: str) -> str:
-    return step.replace("~1", "/").replace("~0", "~")

@@ -16,14 +16,14 @@ _SPELT_FORMATS = {"date": "YYYY-MM-DD", "time": "HH:MM:SSZ", "date-time": "YYYY-
 _MAX_CHOICES = 200
 
 
-def outline(schema: SchemaDocument) -> str:
+def outline(schema: SchemaDocument, only: str | None = None) -> str:
     """Every field is shown as nullable, so that a model can say null even where a mask won't."""
     options = branches(schema, [schema.root])
     writer = _Outline(schema)
     heading = _description(options)
     if any(option.types() != ["object"] for option in options):
         heading = f"The answer is {writer.kind(options)}. {heading}".strip()
-    fields = "\n".join(writer.below(options, "", "the answer"))
+    fields = "\n".join(writer.below(options, "", "the answer", only))
     return "\n\n".join(filter(None, [heading, fields and f"Fields:\n{fields}"]))
 
 
@@ -36,7 +36,9 @@ class _Outline:
         kinds = (kind for option in options for kind in self._kinds(option, depth))
         return " or ".join(dict.fromkeys(kinds)) or "null"
 
-    def below(self, options: list[Conjunction], indent: str, owner: str) -> Iterator[str]:
+    def below(
+        self, options: list[Conjunction], indent: str, owner: str, only: str | None = None
+    ) -> Iterator[str]:
         """The lines for the fields inside a value, and inside its items."""
         objects = self._objects(options)
         for number, option in enumerate(objects):
@@ -48,7 +50,7 @@ class _Outline:
                 yield f"{indent}(the same fields as {self._shown[identity]})"
                 continue
             self._shown[identity] = owner
-            for name in option.property_names():
+            for name in option.property_names() if only is None else [only]:
                 if inner := branches(self._schema, option.property_schemas(name)):
                     kind = f"{self.kind(inner)} or null".removeprefix("null or ")
                     yield f"{indent}- {name} ({kind}): {_description(inner)}".removesuffix(": ")

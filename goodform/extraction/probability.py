@@ -18,6 +18,20 @@ _ENDS_VALUE = re.compile(rb"[\s,\]}]|$")
 _INSTEAD = {b",": (b"}", b"]"), b"{": (b"n", b"N", b'"', b"]"), b"[": (b"n", b"N", b"]")}
 
 
+# How a model begins to say that there is nothing: outright, or inside a string.
+_NOTHING = re.compile(rb'\s*(null|None|"")')
+_NOTHING_IN_WORDS = re.compile(rb'(?i)\s*("|null|none|n/a|n|unknown|not|no|unspecified)$')
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    value: float
+    null: float
+    """Of null or a refusal in its place."""
+    start: int
+    """Where the value begins in the answer's bytes."""
+
+
 @dataclass
 class _Container:
     pointer: str
@@ -27,9 +41,15 @@ class _Container:
     comma: list[int] = field(default_factory=list)
 
 
-def value_probabilities(tokens: Sequence[Token]) -> dict[str, float]:
-    """By pointer, for the tokens of valid JSON. For a list, the chance of ending it there."""
-    text = b"".join(token.piece for token in tokens)
+def likelihoods(
+    tokens: Sequence[Token], span: tuple[int, int] | None = None
+) -> dict[str, Likelihood]:
+    """By pointer, for valid JSON, which `span` places in the tokens' bytes if it is not all.
+
+    For a list it is the chance of ending it there.
+    """
+    skipped, until = span or (0, None)
+    text = b"".join(token.piece for token in tokens)[:until]
     offsets = list(itertools.accumulate((len(token.piece) for token in tokens), initial=0))
 
     def token_at(at: int) -> int:
@@ -40,16 +60,25 @@ def value_probabilities(tokens: Sequence[Token]) -> dict[str, float]:
         return _consent(tokens[index], at - offsets[index])
 
     probabilities = {}
-    for pointer, start, end, openers in _value_spans(text):
+    for pointer, start, end, openers in _value_spans(text, skipped):
         # The space before a number is where the model passes over null and a string.
         first = start - 1 if text[start - 1 : start] == b" " else start
         # Only the token after a number shows whether the model meant it to end.
         last = end if text[end - 1 : end].isdigit() else end - 1
         low, high = token_at(first), token_at(last)
-        probabilities[pointer] = math.prod(map(consent, openers)) * math.prod(
+        own = math.prod(map(consent, openers)) * math.prod(
             _share(tokens[n], start - offsets[n], end - offsets[n]) for n in range(low, high + 1)
         )
+        null = _instead(tokens[low], _NOTHING)
+        if text[start : start + 1] == b'"' and offsets[low + 1] == start + 1 and low < high:
+            null += math.exp(tokens[low].logprob) * _instead(tokens[low + 1], _NOTHING_IN_WORDS)
+        probabilities[pointer] = Likelihood(own, min(null, 1.0), start)
     return probabilities
+
+
+def _instead(token: Token, wanted: re.Pattern[bytes]) -> float:
+    others = (other for other in token.alternatives if other.id != token.id)
+    return sum(math.exp(other.logprob) for other in others if wanted.match(other.piece))
 
 
 def _share(token: Token, start: int, end: int) -> float:
@@ -85,10 +114,10 @@ def _consent(token: Token, at: int) -> float:
     return max(0.0, 1 - sum(against))
 
 
-def _value_spans(text: bytes) -> Iterator[tuple[str, int, int, list[int]]]:
+def _value_spans(text: bytes, start: int) -> Iterator[tuple[str, int, int, list[int]]]:
     """Each value's pointer and span, and the places of the marks that led to it."""
     stack: list[_Container] = []
-    for found in _LEXEME.finditer(text):
+    for found in _LEXEME.finditer(text, start):
         lexeme, top = found[0], stack[-1] if stack else None
         if lexeme == b":":
             continue

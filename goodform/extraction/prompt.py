@@ -1,33 +1,70 @@
-"""The extraction prompt. All that documents share comes first, so the prefix cache serves it."""
+"""The extraction prompts. All that documents share comes first, so the prefix cache serves it."""
+
+from typing import Any
 
 from goodform import jsontext
-from goodform.engine.requests import Message
+from goodform.engine.requests import Message, Request, Tool, ToolCall, Tools
 from goodform.extraction.contract import Contract
 from goodform.extraction.fields import in_schema_order
 from goodform.extraction.outline import outline
 from goodform.extraction.stand_ins import stand_in_examples
 from goodform.grammar.schema.document import SchemaDocument
+from goodform.settings import Method
 
-_TASK = (
-    "Extract the fields below from the document. Answer with one line of JSON. Copy values from "
-    "the document, and write null for a field that the document does not state."
-)
+_HOW = "Copy values from the document, and write null for a field that the document does not state."
+_TASK = f"Extract the fields below from the document. Answer with one line of JSON. {_HOW}"
+_TOOL_TASK = f"Call the tool once with the fields of the document. {_HOW}"
+_QUESTION_TASK = "Answer the question from the document. If it does not say, answer null."
+_TOOL = "record"
 
 
 class ExtractionPrompt:
     """The same in every `on_absent` mode, so that a value that the mask forced stands out."""
 
-    def __init__(self, contract: Contract) -> None:
-        fields = outline(SchemaDocument(contract.json_schema))
-        system = "\n\n".join(filter(None, [_TASK, contract.instructions.strip(), fields]))
-        nullable = SchemaDocument(contract.run_schema("allow"))
-        self._shared = [Message("system", system)]
-        for example in contract.examples or stand_in_examples(nullable):
-            answer = jsontext.dumps(in_schema_order(nullable, example.data))
-            self._shared += [_document(example.text), Message("assistant", answer)]
+    def __init__(self, contract: Contract, method: Method = "constrained") -> None:
+        self._schema = SchemaDocument(contract.json_schema)
+        self._instructions = contract.instructions.strip()
+        nullable = SchemaDocument(contract.nullable_schema())
+        self._examples = [
+            (example.text, in_schema_order(nullable, example.data))
+            for example in contract.examples or stand_in_examples(nullable)
+        ]
+        self._tools = None
+        if method == "tool":
+            tool = Tool(_TOOL, "Records the fields of a document.", contract.nullable_schema())
+            self._tools = Tools((tool,), required=True, parallel=False)
+        self._shared = (
+            [self._system(_TOOL_TASK)]
+            if self._tools
+            else [self._system(_TASK, outline(self._schema))]
+        )
+        for number, (text, data) in enumerate(self._examples):
+            self._shared += [_document(text), *self._answer(str(number), jsontext.dumps(data))]
 
-    def messages(self, text: str) -> tuple[Message, ...]:
-        return *self._shared, _document(text)
+    def request(self, text: str) -> Request:
+        return Request((*self._shared, _document(text)), tools=self._tools, reasoning=False)
+
+    def question(self, text: str, name: str) -> Request:
+        """For one top-level field alone. The answer goes on as its value."""
+
+        def asked(text: str) -> Message:
+            return _document(f"{text}\n\nQuestion: what is the {name.replace('_', ' ')}?")
+
+        messages = [self._system(_QUESTION_TASK, outline(self._schema, only=name))]
+        for example, data in self._examples:
+            value: Any = data.get(name) if isinstance(data, dict) else None
+            messages += [asked(example), Message("assistant", jsontext.dumps({name: value}))]
+        start = f"{{{jsontext.dumps(name)}:"
+        return Request((*messages, asked(text)), reasoning=False, answer_start=start)
+
+    def _system(self, task: str, fields: str = "") -> Message:
+        return Message("system", "\n\n".join(filter(None, [task, self._instructions, fields])))
+
+    def _answer(self, call_id: str, written: str) -> list[Message]:
+        if not self._tools:
+            return [Message("assistant", written)]
+        call = ToolCall(call_id, _TOOL, written)
+        return [Message("assistant", "", (call,)), Message("tool", "Done.", call_id=call_id)]
 
 
 def _document(text: str) -> Message:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 Status = Literal["ok", "review", "failed"]
+Step = Literal["first", "retry", "looser_schema", "json_mode", "review"]
 
 REASONS = {
     "disagrees": "the model answers otherwise without the schema",
@@ -16,6 +17,11 @@ REASONS = {
     "other_choice": "the document names another of its choices",
     "other_label": "the document seems to give this value for something else",
     "shared_span": "another field takes the same place in the document",
+    "withheld": "the model wrote a value that the document does not support, so it was left null",
+    "second_look": "the model first said null, and gave this when asked again",
+    "unmentioned": "the document does not seem to speak of it",
+    "polarity_differs": "the document seems to say the opposite",
+    "against_locale": "under the contract's locale, the document's spelling means something else",
     "from_example": "seems to be copied from an example",
     "ambiguous": "the document's spelling has two readings, and no locale settles it",
     "rule_failed": "a rule over this field failed",
@@ -26,6 +32,9 @@ REASONS = {
     "pieces_conflict": "the pieces of this long document don't agree on it",
     "unread_pages": "some pages are scans, and were not read",
 }
+
+
+_READINGS = ("unconstrained", "independent", "withheld")
 
 
 @dataclass(frozen=True)
@@ -66,15 +75,30 @@ class FieldAudit:
     span: tuple[int, int] | None = None
     probability: float | None = None
     unconstrained: Reading | None = None
+    null_probability: float | None = None
+    independent: Reading | None = None
+    withheld: Reading | None = None
+    """What the model wrote, where null was put in its place."""
+
+    @classmethod
+    def from_json(cls, entry: dict[str, Any]) -> "FieldAudit":
+        own = {name: entry.get(name) for name in ("risk", "probability", "null_probability")}
+        own |= {name: Reading(entry[name]) for name in _READINGS if name in entry}
+        span = entry["span"] and tuple(entry["span"])
+        return cls(flagged=entry["flagged"], reasons=tuple(entry["reasons"]), span=span, **own)
 
     def to_json(self, pages: tuple[int, ...] = ()) -> dict[str, Any]:
-        entry = dict(vars(self))
-        del entry["unconstrained"]
+        entry = {name: value for name, value in vars(self).items() if name not in _READINGS}
         if pages:
             entry["page"] = self.span and bisect.bisect_right(pages, self.span[0])
-        if self.unconstrained:
-            entry["unconstrained"] = self.unconstrained.value
-        return entry
+        return entry | {name: own.value for name in _READINGS if (own := getattr(self, name))}
+
+
+@dataclass(frozen=True)
+class Try:
+    step: Step
+    text: str
+    errors: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -85,7 +109,8 @@ class Record:
     data: Any = None
     fields: dict[str, FieldAudit] = field(default_factory=dict)
     error: Failure | None = None
-    attempts: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    attempts: tuple[Try, ...] = ()
+    rules: dict[str, str] = field(default_factory=dict)
     unconstrained_text: str | None = None
     required_nulls: tuple[str, ...] = ()
     """Fields that are null although the user's own schema requires a value."""
@@ -109,14 +134,14 @@ class Record:
             "data": self.data,
             "fields": {at: audit.to_json(self.document.pages) for at, audit in self.fields.items()},
             "required_nulls": self.required_nulls,
-            "rules": {},
+            "rules": self.rules,
             "error": asdict(self.error) if self.error else None,
             "contract": {"name": self.contract[0], "version": self.contract[1]},
             "raw": {
-                "constrained": self.attempts[-1][0] if self.attempts else None,
+                "constrained": self.attempts[-1].text if self.attempts else None,
                 "unconstrained": self.unconstrained_text,
             },
-            "attempts": [{"text": text, "errors": errors} for text, errors in self.attempts],
+            "attempts": list(map(asdict, self.attempts)),
             **self.document.paging(),
             **({"pieces": self.pieces} if self.pieces else {}),
         }

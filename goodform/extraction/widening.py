@@ -1,8 +1,11 @@
 """Makes every field of a schema nullable, so that a model can say that a value is absent."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from goodform import jsontext
+from goodform.extraction.places import declared_fields
 from goodform.grammar.schema.conjunction import branches
 from goodform.grammar.schema.document import SchemaDocument
 from goodform.grammar.schema.keywords import subschemas
@@ -13,26 +16,44 @@ _DESCRIBING = (
     *("items", "prefixItems", "additionalItems", "unevaluatedItems"),
     *("allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas", "dependencies"),
 )
+_MOST_PLACES = 100_000
 _OPAQUE = ("$ref", "$dynamicRef", "$recursiveRef", "allOf", "not", "if", "then", "else")
 
 
-def widen(schema: Any) -> Any:
-    """Return a copy in which each declared property may be null.
+def widen(schema: Any, is_forced: Callable[[str], bool] | None = None) -> Any:
+    """Return a copy in which each declared property may be null, unless its pointer `is_forced`.
 
     The tag of a union's branch stays as it is, because it says which branch is meant.
     """
     document = SchemaDocument(schema)
     nodes = _described(document)
-    tags = {id(field) for node in nodes for field in _tags(document, node)}
+    kept = {id(field) for node in nodes for field in _tags(document, node)}
     fields = [
         field
         for node in nodes
         for field in node.get("properties", {}).values()
-        if isinstance(field, dict) and id(field) not in tags and not _allows_null(document, field)
+        if isinstance(field, dict) and id(field) not in kept and not _allows_null(document, field)
     ]
+    forced: dict[str, int] = {}
+    free = set(map(id, fields))
+    if is_forced:
+        places = list(itertools.islice(declared_fields(document), _MOST_PLACES))
+        forced = {at: id(field) for at, field in places if id(field) in free and is_forced(at)}
+        free -= set(forced.values()) - {id(field) for at, field in places if not is_forced(at)}
     for field in fields:
-        _allow_null(field)
+        if id(field) in free:
+            _allow_null(field)
+    # A definition that is forced in one place only is widened, and null is then forbidden there.
+    if bans := [_not_null(jsontext.steps(at)) for at, field in forced.items() if field in free]:
+        document.root["allOf"] = [*document.root.get("allOf", ()), *bans]
     return document.root
+
+
+def _not_null(steps: list[str]) -> dict[str, Any]:
+    if not steps:
+        return {"type": ["object", "array", "string", "number", "boolean"]}
+    inner = _not_null(steps[1:])
+    return {"items": inner} if steps[0] == "*" else {"properties": {steps[0]: inner}}
 
 
 def _tags(document: SchemaDocument, node: dict[str, Any]) -> Iterator[dict[str, Any]]:

@@ -21,7 +21,7 @@ GAPS = {
     "repeated_in_gold": "Ids that several gold rows share, where the text or else the last decides",
     "not_in_schema": "Fields in gold that the schema lacks, which are not counted",
     "left_out_of_gold": "Fields that gold rows leave out, and so don't label (absent is null)",
-    "retyped": "Fields that are text on only one side, which counts as wrong",
+    "respelt": "Fields that gold seems only to spell otherwise, which counts as wrong",
     "only_in_first_run": "Records that the second run lacks",
     "only_in_second_run": "Records that only the second run has",
 }
@@ -96,7 +96,7 @@ def evaluate_run(run: str, gold: str | None, against: str | None = None) -> Eval
         "repeated_in_gold": Listed.of(labels.repeated_ids()),
         "not_in_schema": Listed.of(scores.undeclared),
         "left_out_of_gold": Listed.of(scores.unlabelled()),
-        "retyped": Listed.of(scores.retyped),
+        "respelt": Listed.of(scores.respelt),
         "only_in_second_run": Listed.of(r["id"] for r in second.rows if id(r) not in used),
     }
     if not records:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from goodform.extraction.places import options_at
+from goodform.extraction.unconstrained import agree
 from goodform.grammar.schema.document import SchemaDocument
 from goodform.pipelines.evaluation.gold import Gold
 from goodform.pipelines.evaluation.metrics import Share, Tally, field_shares
@@ -52,8 +53,8 @@ class Scores:
         self.documents = 0
         self.mistakes: list[Mistake] = []
         self.undeclared: dict[str, None] = {}
-        self.retyped: dict[str, None] = {}
-        """Fields that are a string on one side and a number or boolean on the other."""
+        self.respelt: dict[str, None] = {}
+        """Fields in which a wrong value is only another spelling of gold's."""
         self._unlabelled: dict[str, None] = {}
         self._kept: Counter[bool] = Counter()
         document = SchemaDocument(schema)
@@ -114,9 +115,8 @@ class Scores:
         return False
 
     def _keep(self, record: Json, verdict: Verdict, *, flagged: bool) -> None:
-        kinds = {type(verdict.value), type(verdict.wanted)}
-        if str in kinds and kinds & {int, float, bool}:
-            self.retyped[verdict.name] = None
+        if verdict.items_found is None and agree(verdict.value, verdict.wanted):
+            self.respelt[verdict.name] = None
         if self._kept[flagged] < _EXAMPLES:
             self._kept[flagged] += 1
             at = verdict.pointer if verdict.in_answer else verdict.name

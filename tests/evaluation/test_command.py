@@ -83,8 +83,16 @@ def test_every_figure_as_counted_by_hand(tmp_path):
         "records_without_gold": ["stray"],
         "gold_without_record": ["lost"],
         "not_in_schema": ["/shop"],
-        "retyped": ["/total"],
     }
+
+
+@pytest.mark.parametrize(
+    ("value", "label"), [(1234.5, "1234.5"), ("2025-01-31", "31/01/2025"), (None, "")]
+)
+def test_gold_in_another_spelling_is_wrong_and_is_pointed_out(tmp_path, value, label):
+    gold = [{"id": "a", "gold": {"total": label}}]
+    found = evaluate_run(*write(tmp_path, [record("a", {"total": value})], gold))
+    assert (found.accuracy, found.gaps["respelt"].examples) == (0, ["/total"])
 
 
 def test_lists_and_repeated_ids(tmp_path):

@@ -1,48 +1,161 @@
+import random
+
 import pytest
 
-from goodform.extraction.audit import audit_field
-from goodform.extraction.fields import Field
-from goodform.extraction.records import Reading
+from goodform.extraction.audit import Auditor
+from goodform.extraction.contract import checked
+from goodform.extraction.records import Document, FieldAudit, Reading
+from goodform.extraction.risk import Calibration, fit
+from tests.support.schemas import record
 
-TEXT = "Oak Stores, 15.000, paid in cash"
+WORDS, NUMBER, WHOLE = ({"type": kind} for kind in ("string", "number", "integer"))
+DATE = WORDS | {"format": "date"}
+SCHEMA = record(
+    shop=WORDS,
+    tax=NUMBER | {"description": "Also printed as VAT."},
+    total=NUMBER,
+    payment={"enum": ["card", "cash"]},
+    delivered={"type": "boolean"},
+    items={"type": "array", "items": record(what=WORDS, amount=NUMBER)},
+)
+TEXT = "Oak Stores\nTea 4.50\nBread 4.50\nVAT 0.90\nTotal 9.90\nPaid in cash, not delivered"
+DATA = {
+    "shop": "Oak Stores",
+    "tax": 0.9,
+    "total": 9.9,
+    "payment": "cash",
+    "delivered": False,
+    "items": [{"what": "Tea", "amount": 4.5}, {"what": "Bread", "amount": 4.5}],
+}
 
 
-def audit(value, reading, probability, choices=(), threshold=0.5):
-    return audit_field(Field("/a", value, choices, True), TEXT, reading, probability, threshold)
+def judged(changes=(), seen=(), *, text=TEXT, schema=SCHEMA, data=DATA, audited=True, **terms):
+    contract = checked({"name": "c", "schema": schema, **terms}, "the test")
+    auditor = Auditor(contract, "allow", contract.calibration)
+    seen = {at: FieldAudit(**own) for at, own in dict(seen).items()}
+    return auditor.judge(Document("1", "1", text), data | dict(changes), seen, audited=audited)
 
 
-def test_a_supported_value_is_quiet():
-    assert audit(15000, Reading(15000), 0.98).to_json() == {
-        "risk": 0.02,
-        "flagged": False,
-        "reasons": (),
-        "span": (12, 18),
-        "probability": 0.98,
-        "unconstrained": 15000,
-    }
+def flags(verdict):
+    return {at: own.reasons for at, own in verdict.fields.items() if own.flagged}
+
+
+def test_a_supported_answer_is_quiet_and_each_value_has_its_own_span():
+    verdict = judged()
+    assert flags(verdict) == {}
+    spans = {at: own.span for at, own in verdict.fields.items()}
+    assert (spans["/items/0/amount"], spans["/items/1/amount"]) == ((15, 19), (26, 30))
+    assert TEXT[slice(*spans["/tax"])] == "0.90"
 
 
 @pytest.mark.parametrize(
-    ("result", "reasons"),
+    ("changes", "seen", "at", "reason"),
     [
-        (audit(15000, Reading(None), 1), ("disagrees",)),
-        (audit("Elm Stores", Reading("Elm Stores"), 1), ("not_in_text",)),
-        (audit(True, None, 0.3), ("low_probability",)),
-        (audit(None, Reading(15000), 0.9), ("disagrees",)),
-        (audit(None, None, 1, choices=("card", "cash")), ("maybe_missed",)),
-        (audit(True, None, 0.8, threshold=0.1), ("low_probability",)),
+        ({"shop": "Elm Market"}, {}, "/shop", "not_in_text"),
+        ({}, {"unconstrained": Reading(None)}, "/tax", "disagrees"),
+        ({}, {"unconstrained": Reading(90)}, "/tax", "disagrees"),
+        ({"tax": None}, {}, "/tax", "maybe_missed"),
+        ({"payment": None}, {}, "/payment", "maybe_missed"),
+        ({"payment": "card"}, {}, "/payment", "other_choice"),
+        ({"tax": 9.9}, {}, "/tax", "shared_span"),
+        ({"tax": 9.9}, {}, "/tax", "other_label"),
+        ({"delivered": True}, {}, "/delivered", "polarity_differs"),
+        ({"items": DATA["items"][:1]}, {}, "/items", "items_missing"),
+        ({}, {"probability": 0.01}, "/shop", "low_probability"),
+        ({}, {"probability": 0.1, "null_probability": 0.8}, "/shop", "wanted_null"),
     ],
 )
-def test_each_signal_alone_flags_and_is_named(result, reasons):
-    assert (result.flagged, result.reasons) == (True, reasons)
+def test_each_signal_flags_and_is_named(changes, seen, at, reason):
+    assert reason in flags(judged(changes, {at: seen}))[at]
 
 
-def test_a_choice_that_the_text_does_not_name_is_flagged_but_less_so():
-    choice = audit("shop", None, 1, choices=("shop", "pub"))
-    assert choice.flagged
-    assert choice.risk < audit("shop", None, 1).risk
+def test_an_independent_reading_moves_the_risk_both_ways():
+    readings = Reading("Oak Stores"), None, Reading("Tea")
+    audits = [judged(seen={"/shop": {"independent": r}}).fields["/shop"] for r in readings]
+    assert audits[0].risk < audits[1].risk < audits[2].risk
+    assert audits[2].reasons == ("independent_disagrees",)
 
 
-def test_an_unusable_reading_is_left_out_and_a_null_one_is_kept():
-    assert "unconstrained" not in audit(1, None, 1).to_json()
-    assert audit(1, Reading(None), 1).to_json()["unconstrained"] is None
+def test_a_choice_in_other_words_is_recorded_as_a_disagreement_but_passes():
+    own = judged(seen={"/payment": {"unconstrained": Reading("cash in hand")}}).fields["/payment"]
+    assert (own.flagged, own.reasons) == (False, ("disagrees",))
+    assert FieldAudit.from_json(own.to_json()) == own
+
+
+def test_a_value_copied_from_an_example():
+    examples = [{"text": "Elm Market", "data": dict.fromkeys(DATA) | {"shop": "Elm Market"}}]
+    assert "from_example" in flags(judged({"shop": "Elm Market"}, examples=examples))["/shop"]
+
+
+def test_a_choice_that_the_examples_never_spell_out_is_not_sought():
+    terms = {"schema": record(mood={"enum": ["glad", "angry"]}), "data": {"mood": "glad"}}
+    examples = [{"text": "It broke at once.", "data": {"mood": "angry"}}]
+    assert flags(judged(text="Lovely!", **terms, examples=examples)) == {}
+    assert "not_in_text" in flags(judged(text="Lovely!", **terms))["/mood"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "value", "locale", "reason"),
+    [
+        (NUMBER, "1.234", 1234, None, "ambiguous"),
+        (NUMBER, "1,234", 1.234, None, "ambiguous"),
+        (NUMBER, "1.234", 1234, "de-DE", None),
+        (NUMBER, "1.234", 1.234, "de-DE", "against_locale"),
+        (NUMBER, "1.234 of which 0,50 tax", 1234, None, None),
+        (NUMBER, "1.234 on 3.4.2025", 1.234, None, "ambiguous"),
+        (NUMBER, "1.234,00", 1234, None, None),
+        (WHOLE, "15.000", 15000, None, None),
+        (WHOLE, "15.000", 15, None, "ambiguous"),
+        (DATE, "03/04/25", "2025-04-03", None, "ambiguous"),
+        (DATE, "03/04/25", "2025-04-03", "en-GB", None),
+        (DATE, "03/04/25", "2025-04-03", "en-US", "against_locale"),
+        (DATE, "03/04/25, due 25/04/25", "2025-04-03", None, None),
+        (DATE, "18/05/18", "2018-05-18", None, None),
+        (DATE, "04/04/2025", "2025-04-04", None, None),
+        (DATE, "3. März 2025", "2025-03-03", "de-DE", None),
+        (DATE, "2025-04-03", "2025-04-03", None, None),
+    ],
+)
+def test_a_spelling_with_two_readings(kind, text, value, locale, reason):
+    verdict = judged(
+        text=f"Due: {text}", schema=record(due=kind), data={"due": value}, locale=locale
+    )
+    assert flags(verdict) == ({"/due": (reason,)} if reason else {})
+
+
+@pytest.mark.parametrize("audited", [True, False])
+def test_rules_and_field_options_hold_with_and_without_the_audit(audited):
+    rule = {"name": "adds_up", "check": "approx(sum(items.map(i, i.amount)), total)"}
+    fields = {
+        "/items/*/what": {"review": "always"},
+        "/shop": {"require_evidence": True},
+        "/payment": {"review": "never"},
+        "/delivered": {"on_absent": "review"},
+    }
+    rules = [rule | {"fields": ["/total", "/items"]}, {"name": "taxed", "check": "delivered"}]
+    changes = {"shop": "Elm Market", "payment": "card", "delivered": None}
+    verdict = judged(changes, rules=rules, fields=fields, audited=audited)
+    assert verdict.rules == {"adds_up": "failed", "taxed": "skipped"}
+    assert {at: reasons[0] for at, reasons in flags(verdict).items()} == {
+        "/shop": "not_in_text",
+        "/total": "rule_failed",
+        "/items": "rule_failed",
+        "/items/0/what": "always_review",
+        "/items/1/what": "always_review",
+        "/delivered": "required_absent",
+    }
+    assert all((own.risk is None) != audited for own in verdict.fields.values())
+
+
+def test_fitting_finds_the_true_probabilities():
+    rng, cases = random.Random(0), []
+    for signals, chance in [({"base": 1}, 0.3), ({"base": 1, "not_in_text": 1}, 0.5)]:
+        cases += [(signals, rng.random() < chance) for _ in range(3000)]
+    fitted = Calibration(weights=fit(cases))
+    assert fitted.risk({"base": 1}) == pytest.approx(0.3, abs=0.03)
+    assert fitted.risk({"base": 1, "not_in_text": 1}) == pytest.approx(0.5, abs=0.03)
+
+
+def test_a_few_labels_move_the_defaults_only_a_little():
+    fitted = Calibration(weights=fit([({"base": 1}, True)]))
+    assert Calibration().risk({"base": 1}) < fitted.risk({"base": 1}) < 0.2

@@ -6,20 +6,24 @@ import jsonschema
 import pytest
 
 from goodform.engine.requests import Message, Request, Sampling
+from goodform.errors import SpeculationError
 from goodform.extraction.contract import Contract
 from goodform.extraction.extractor import DocumentExtractor
 from goodform.extraction.prompt import ExtractionPrompt
 from goodform.extraction.records import Document
+from goodform.extraction.second_readings import without_mask
 from goodform.grammar import JsonSchema
 from goodform.settings import Settings
 from tests.support.metrics import vllm_counter
 from tests.support.schemas import ENDLESS, NEVER_VALID, TICKET
+from tests.support.schemas import record as object_of
 
 DOCUMENTS = [Document(str(n), f"in:{n}", f"Ticket {n}: " + "broken " * n) for n in range(12)]
 
 
-def extractor(engine, schema=TICKET, **settings):
-    return DocumentExtractor(engine, Contract(name="c", schema=schema), Settings(**settings))
+def extractor(engine, schema=TICKET, terms=(), **settings):
+    contract = Contract(name="c", schema=schema, **dict(terms))
+    return DocumentExtractor(engine, contract, Settings(**settings))
 
 
 async def extract(engine, schema=TICKET, documents=DOCUMENTS, **settings):
@@ -33,7 +37,7 @@ async def test_forced_babble_is_valid_and_flagged(engine):
         assert (record["status"], record["audited"]) == ("review", True)
         assert list(record["fields"]) == ["/title", "/priority", "/open", "/hours"]
         assert all(
-            f["flagged"] and f["reasons"] and f["risk"] > 0.9 for f in record["fields"].values()
+            f["flagged"] and f["reasons"] and f["risk"] > 0.5 for f in record["fields"].values()
         )
         assert json.loads(record["raw"]["constrained"]) == record["data"]
         assert record["raw"]["unconstrained"] is not None
@@ -57,7 +61,7 @@ async def test_nulls_in_required_fields_are_counted_and_flagged_only_for_review(
 @pytest.mark.parametrize(
     ("schema", "text", "code", "attempts"),
     [
-        (NEVER_VALID, "text", "schema_constraint_failure", 3),
+        (NEVER_VALID, "text", "schema_constraint_failure", 5),
         (ENDLESS, "text", "schema_constraint_failure", 3),
         (TICKET | {"description": "word " * 3000}, "text", "context_length_exceeded", 0),
     ],
@@ -72,12 +76,12 @@ async def test_a_row_that_fails_says_why(engine, schema, text, code, attempts):
 
 async def test_the_prefix_cache_serves_all_that_comes_before_the_document(engine):
     await extract(engine, documents=DOCUMENTS[:1], audit=False)
-    before = vllm_counter("prefix_cache_hits")
+    before = vllm_counter(engine, "prefix_cache_hits")
     await extract(engine, documents=[Document("new", "in:new", "Never seen before.")], audit=False)
-    shared = ExtractionPrompt(Contract(name="c", schema=TICKET)).messages("")[:-1]
+    shared = ExtractionPrompt(Contract(name="c", schema=TICKET)).request("").messages[:-1]
     # The cache holds whole blocks of 32 tokens.
     assert (
-        vllm_counter("prefix_cache_hits") - before
+        vllm_counter(engine, "prefix_cache_hits") - before
         > len(engine._prompter.prompts(Request(shared))[0].tokens) - 4 - 32
     )
 
@@ -91,5 +95,80 @@ async def test_the_second_reading_equals_a_whole_unconstrained_answer(engine):
         masked = (await engine.answer(replace(free, constraint=JsonSchema({"const": 1})))).final
         tokens = (*whole.tokens[:shared], *masked.tokens)
         first = replace(masked, tokens=tokens, token_count=len(tokens))
-        second = await extractor(engine, max_tokens=40).second_reading(free, first)
+        second = await without_mask(engine, replace(free, sampling=Sampling(40)), first)
         assert second.text == b"".join(t.piece for t in whole.tokens[:40]).decode(errors="replace")
+
+
+async def test_a_second_reading_costs_nothing_where_the_mask_overrode_nothing(engine):
+    free = Request((Message("user", "Prompt"),), None, Sampling(20, temperature=0, top_logprobs=1))
+    first = (await engine.answer(free)).final
+    assert (await without_mask(None, free, first)).text == first.text
+
+
+async def test_identical_documents_are_extracted_once(engine, monkeypatch):
+    asked, answer = [], engine.answer
+    monkeypatch.setattr(engine, "answer", lambda request: asked.append(request) or answer(request))
+    twins = [Document(str(n), f"in:{n}", "The same words.", {"n": n}) for n in range(5)]
+    records = await extract(engine, documents=twins, audit=False)
+    assert len(asked) == 1
+    assert [(r["id"], r["metadata"]["n"]) for r in records] == [(str(n), n) for n in range(5)]
+    assert all((r["data"], r["text"]) == (records[0]["data"], "The same words.") for r in records)
+
+
+async def test_a_babbling_model_can_only_copy_a_verbatim_field(engine):
+    words = {"type": "string"}
+    quotes = {"type": "array", "items": object_of(said=words), "minItems": 2, "maxItems": 2}
+    schema = object_of(name=words, quotes=quotes, amount={"type": "number"})
+    terms = {"fields": {at: {"verbatim": True} for at in ("/name", "/quotes/*/said", "/amount")}}
+    documents = [Document("1", "in:1", f'Zoë {n} said "no"\nand paid 1.250,50') for n in range(8)]
+    for record in await extract(engine, schema, documents, terms=terms, on_absent="force"):
+        data, text = record["data"], record["text"]
+        assert all(
+            own and own in text for own in (data["name"], *(q["said"] for q in data["quotes"]))
+        )
+        assert data["amount"] in (1250.5, int(text[4]))
+        assert len(record["attempts"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("ladder", "steps"),
+    [
+        ({"retries": 3}, ["first", "retry", "retry", "retry", "looser_schema", "json_mode"]),
+        ({"retries": 0, "looser_schema": False}, ["first", "json_mode"]),
+    ],
+)
+async def test_each_step_of_the_ladder_is_recorded(engine, ladder, steps):
+    options = {"terms": {"ladder": ladder}, "on_absent": "force", "max_tokens": 30}
+    [record] = await extract(engine, NEVER_VALID, DOCUMENTS[:1], **options)
+    assert [attempt["step"] for attempt in record["attempts"]] == steps
+    assert all(attempt["errors"] for attempt in record["attempts"])
+    assert (record["status"], record["data"]) == ("failed", None)
+
+
+async def test_an_answer_that_never_ends_can_go_to_review(engine):
+    terms = {"ladder": {"retries": 0, "then": "review"}, "fields": {"/words": {"review": "never"}}}
+    schema = object_of(words={"type": "string", "minLength": 900})
+    [record] = await extract(
+        engine, schema, DOCUMENTS[:1], terms=terms, on_absent="force", max_tokens=9
+    )
+    jsonschema.validate(record["data"], schema)
+    assert [attempt["step"] for attempt in record["attempts"]] == ["first", "review"]
+    assert record["status"] == "review"
+    assert "invalid_answer" in record["fields"]["/words"]["reasons"]
+
+
+@pytest.mark.parametrize(
+    "options", [{"method": "prompted"}, {"method": "tool"}, {"terms": {"mask": False}}]
+)
+async def test_without_the_mask_babble_never_passes(engine, options):
+    [record] = await extract(engine, documents=DOCUMENTS[:1], max_tokens=12, **options)
+    assert (record["status"], record["error"]["code"]) == ("failed", "schema_constraint_failure")
+    assert [attempt["step"] for attempt in record["attempts"]] == ["first", "retry", "retry"]
+    assert not record["attempts"][0]["text"].startswith('{"title"')
+
+
+async def test_a_speculating_engine_refuses_the_audit_and_extracts_without_it(speculating_engine):
+    with pytest.raises(SpeculationError, match="before the mask"):
+        extractor(speculating_engine)
+    for record in await extract(speculating_engine, audit=False, on_absent="force"):
+        jsonschema.validate(record["data"], TICKET)

@@ -3,17 +3,17 @@ import math
 import pytest
 
 from goodform.engine.requests import Candidate, Token
-from goodform.extraction.probability import value_probabilities
+from goodform.extraction.probability import likelihoods
 
 
-def probabilities(*steps):
+def probabilities(*steps, of="value", span=None):
     """A step is a certain piece of text, or a mapping whose first piece was chosen."""
     tokens = []
     for step in steps:
         options = step.items() if isinstance(step, dict) else [(step, 1)]
         found = [Candidate(n, text.encode(), math.log(p)) for n, (text, p) in enumerate(options)]
         tokens.append(Token(0, found[0].piece, found[0].logprob, tuple(found)))
-    return pytest.approx(value_probabilities(tokens))
+    return pytest.approx({at: getattr(own, of) for at, own in likelihoods(tokens, span).items()})
 
 
 def test_only_a_values_own_tokens_count():
@@ -49,3 +49,14 @@ def test_a_value_after_the_model_wanted_to_stop_is_unlikely():
 def test_a_list_has_the_chance_of_ending_where_it_did():
     steps = ['{"a": [', '{"b": []}', ', "]"', {"]": 0.25, ",": 0.75}, "}"]
     assert probabilities(*steps) == {"/a": 0.25, "/a/0/b": 1, "/a/1": 1}
+
+
+def test_null_and_a_refusal_in_words_count_as_the_wish_for_nothing():
+    steps = ['{"a":', {' "': 0.5, " null": 0.4}, {"Oak": 0.3, "Unknown": 0.6, "Elm": 0.1}, '"}']
+    assert probabilities(*steps, of="null") == {"/a": 0.7}
+
+
+def test_talk_around_the_json_is_left_out():
+    assert probabilities("Here [1]: ", '{"a":', {" true": 0.6}, "}", " [2]", span=(10, 21)) == {
+        "/a": 0.6
+    }

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import ROUND_DOWN, ROUND_HALF_UP, Decimal, InvalidOperation
 from typing import Any
 
-import re2
+import re2  # type: ignore[import-untyped]
 from celpy.celtypes import DurationType
 
 from goodform.extraction.cel.values import Absent, items, kind, moment, number, unknown

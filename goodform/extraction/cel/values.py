@@ -92,7 +92,9 @@ def settle(values: Iterable[Any], by: bool) -> bool | Absent | Fault:
 def equal(left: Any, right: Any) -> bool | Absent | Fault:
     if left is None or right is None:
         other = right if left is None else left
-        return other if isinstance(other, Fault) else other is None or isinstance(other, Absent)
+        if isinstance(other, Fault):
+            return other
+        return isinstance(other, Absent | None)
     if reason := unknown((left, right)):
         return reason
     if isinstance(left, datetime) or isinstance(right, datetime):
@@ -179,8 +181,8 @@ def _divisor(value: Any) -> Decimal:
 
 
 LENIENT_OPERATORS: dict[str, Callable[..., Any]] = {
-    "_||_": lambda *sides: settle(sides, True),
-    "_&&_": lambda *sides: settle(sides, False),
+    "_||_": lambda left, right: settle((left, right), True),
+    "_&&_": lambda left, right: settle((left, right), False),
     "!_": _negate,
     "_?_:_": _choose,
     "_[_]": member,

@@ -1,0 +1,56 @@
+"""goodform rescore"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from goodform.cli.batch import within
+from goodform.cli.console import printable, say
+from goodform.errors import RunError, UsageError
+from goodform.settings import load_settings
+
+
+def rescore(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="A run folder, local or s3://.")],
+    contract: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Take this contract's rules, locale and field options."),
+    ] = None,
+    gold: Annotated[
+        str | None, typer.Option(metavar="FILE", help='Labels, as lines of {"id", "gold"}.')
+    ] = None,
+    review_budget: Annotated[
+        int | None, typer.Option(metavar="N", min=0, help="Flag at most N fields.")
+    ] = None,
+    target_error: Annotated[
+        float | None,
+        typer.Option(metavar="RATE", help="The share of unflagged fields that may be wrong."),
+    ] = None,
+    database: Annotated[
+        str | None, typer.Option(metavar="URL", help="The review store, if it needs a password.")
+    ] = None,
+) -> None:
+    """Judge a run's records again, from labels, review decisions or changed rules."""
+    from goodform.extraction.contract import load_contract
+    from goodform.pipelines import rescore as rescoring
+    from goodform.pipelines.run_folder import CALIBRATION_FILE
+
+    if review_budget is not None and target_error is not None:
+        raise UsageError("give --review-budget or --target-error, not both")
+    if target_error is not None and not 0 <= target_error < 1:
+        raise UsageError("--target-error is a share from 0 to 1, such as 0.02")
+    terms = load_contract(contract) if contract else None
+    database = load_settings(flags={"database": database}).database
+    order = rescoring.Rescoring(run, terms, gold, database, review_budget, target_error)
+    try:
+        summary, calibration = rescoring.rescore(order, say)
+    except KeyboardInterrupt:
+        raise RunError("interrupted; run the same command again to finish") from None
+    counts, flagged = summary.counts(), sum(own.flagged for own in summary.fields.values())
+    print(
+        f"{summary.total} records: {counts['ok']} ok, {counts['review']} to review, "
+        f"{counts['failed']} failed. {flagged} fields are flagged, at a threshold of "
+        f"{min(calibration.threshold, 1):.4g}."
+    )
+    print(printable(f"Calibration: {within(run, CALIBRATION_FILE)}"))

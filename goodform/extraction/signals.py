@@ -1,0 +1,288 @@
+"""What a document's text says for and against each value that was read from it."""
+
+import functools
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import regex
+from rapidfuzz import fuzz
+
+from goodform import jsontext
+from goodform.extraction import ambiguity, cues, evidence
+from goodform.extraction.evidence import Span
+from goodform.extraction.fields import Field, list_fields
+from goodform.extraction.terms import Example
+from goodform.grammar.schema.document import SchemaDocument
+
+_MOST_PLACES = 60
+_MOST_CHOICES = 100
+_MOST_LABELS = 400
+_NEARLY = 80
+_DENIAL = regex.compile(r"(?i)\b(?:no|not|non|never|without|isn.t|doesn.t|don.t|false)\b")
+_CLAUSE = regex.compile(r"(?i)[^.,;\n]+")
+
+
+@dataclass
+class Support:
+    span: Span | None = None
+    signals: dict[str, float] = field(default_factory=dict)
+    """Each from 0 to 1. Those at 0 are left out."""
+
+    def note(self, **signals: float) -> None:
+        self.signals |= {name: float(value) for name, value in signals.items() if value > 0}
+
+
+class Habits:
+    """What the examples show of each field, by its pattern."""
+
+    def __init__(
+        self, schema: SchemaDocument, examples: Sequence[Example], months: evidence.Months
+    ) -> None:
+        self.values: dict[str, list[Any]] = defaultdict(list)
+        self.labels: dict[str, list[str]] = defaultdict(list)
+        self._found: dict[str, list[bool]] = defaultdict(list)
+        self._nulls: set[str] = set()
+        for example in examples:
+            for own in list_fields(schema, example.data):
+                if own.value is None:
+                    self._nulls.add(own.pattern)
+                elif evidence.can_be_found(own.value):
+                    spans = list(evidence.find_all(own.value, example.text, months))
+                    self.values[own.pattern].append(own.value)
+                    self._found[own.pattern].append(bool(spans))
+                    if len(spans) == 1 and not isinstance(own.value, str):
+                        self.labels[own.pattern].append(cues.label_before(example.text, spans[0]))
+
+    def is_always_stated(self, own: Field) -> bool:
+        return len(self.values.get(own.pattern, ())) > 1 and own.pattern not in self._nulls
+
+    def is_quoted(self, own: Field) -> bool | None:
+        """Whether documents spell its value out. A sentiment, say, is a judgement instead."""
+        found = self._found.get(own.pattern)
+        return any(found) if found else None
+
+
+class Reader:
+    """Holds what is the same for every document of a contract."""
+
+    def __init__(
+        self,
+        schema: SchemaDocument,
+        examples: Sequence[Example],
+        locale: str | None,
+        shown: Sequence[Example] = (),
+    ) -> None:
+        """`shown` are examples that were made up for the prompt, and so tell nothing of habits."""
+        self.locale = ambiguity.of_locale(locale) if locale else ambiguity.Conventions()
+        self.habits = Habits(schema, examples, self.locale.months)
+        self.in_prompt = Habits(schema, shown, self.locale.months) if shown else self.habits
+        self.cues_for = functools.lru_cache(64)(self._cues_for)
+
+    def supports(
+        self, text: str, fields: Sequence[Field], placed: Mapping[str, Span | None] | None = None
+    ) -> dict[str, Support]:
+        """`placed` has spans that are already known to be the right ones."""
+        return _Reading(self, text, fields, placed or {}).supports
+
+    def _cues_for(self, labels: tuple[tuple[str, str, str], ...]) -> dict[str, cues.Cues]:
+        names = {pattern: name for pattern, name, _ in labels}
+        descriptions = {pattern: description for pattern, _, description in labels}
+        return cues.distinctive(names, descriptions, self.habits.labels)
+
+
+class _Reading:
+    def __init__(
+        self, reader: Reader, text: str, fields: Sequence[Field], placed: Mapping[str, Span | None]
+    ) -> None:
+        self._reader, self._text, self._fields = reader, text, fields
+        labels = dict.fromkeys((own.pattern, own.name, own.description) for own in fields)
+        self._cues = reader.cues_for(tuple(labels)[:_MOST_LABELS])
+        self._cues = defaultdict(lambda: cues.Cues({}), self._cues)
+        self._labelled = [(p, c) for p, c in self._cues.items() if "/*" not in p]
+        self._claims: dict[Span, list[Field]] = defaultdict(list)
+        self._owner = functools.cache(self._owner_of)
+        self._find = functools.cache(self._places)
+        self.supports = {own.pointer: Support() for own in fields}
+        self._place(placed)
+        for own in fields:
+            support = self.supports[own.pointer]
+            if own.value is None:
+                self._weigh_null(own, support)
+            elif isinstance(own.value, bool):
+                self._weigh_boolean(own, support)
+            elif isinstance(own.value, list):
+                self._weigh_list(own, support)
+            elif evidence.can_be_found(own.value):
+                self._weigh_value(own, support)
+
+    def _places(self, value: str | float) -> list[Span]:
+        found = evidence.find_all(value, self._text, self._reader.locale.months)
+        return list(itertools.islice(found, _MOST_PLACES))
+
+    def _place(self, placed: Mapping[str, Span | None]) -> None:
+        """Gives each value its best place: a free one, by its label, and in the list's order."""
+        findable = [own for own in self._fields if evidence.can_be_found(own.value)]
+        loose = sorted((f for f in findable if f.item is None), key=lambda f: -len(str(f.value)))
+        cursors: dict[str, int] = defaultdict(int)
+        for own in (*loose, *(f for f in findable if f.item is not None)):
+            known = placed.get(own.pointer)
+            if not (spans := [known] if known else self._find(own.value)):
+                continue
+            if own.item is None:
+                span = max(spans, key=functools.partial(self._fitness, own))
+            else:
+                line = self._text.rfind("\n", 0, cursors[own.item.rpartition("/")[0]]) + 1
+                span = min(spans, key=lambda s: (s in self._claims, s[0] < line))
+                if isinstance(own.value, str) or own.item == own.pointer:
+                    cursors[own.item.rpartition("/")[0]] = span[0]
+            self._claims[span].append(own)
+            self.supports[own.pointer].span = span
+
+    def _fitness(self, own: Field, span: Span) -> tuple[bool, bool, float]:
+        label = cues.label_before(self._text, span)
+        is_own = not isinstance(own.value, str) and self._owner(label) == own.pattern
+        return is_own, not self._rivals(own, span), self._cues[own.pattern].cover(label)
+
+    def _rivals(self, own: Field, span: Span) -> list[Field]:
+        """The other fields whose values take in this span."""
+        around = (fs for (a, b), fs in self._claims.items() if a <= span[0] and span[1] <= b)
+        return [other for fields in around for other in fields if other is not own]
+
+    def _owner_of(self, label: str) -> str | None:
+        cover, pattern = max(((c.cover(label), p) for p, c in self._labelled), default=(0, None))
+        return pattern if cover >= 1.5 else None
+
+    @functools.cached_property
+    def _amounts(self) -> dict[str | None, list[tuple[Span, set[Any]]]]:
+        """The document's numbers, by the field that their label names."""
+        amounts = defaultdict(list)
+        for span, meanings in evidence.amounts_in(self._text)[: 10 * _MOST_LABELS]:
+            if not self._text[span[1] :].lstrip(" ").startswith("%"):
+                amounts[self._owner(cues.label_before(self._text, span))].append((span, meanings))
+        return amounts
+
+    @functools.cached_property
+    def _has_spare_amount(self) -> bool:
+        """Whether one that no field took ends a line among, or just after, those with labels."""
+        known = [span for owner, own in self._amounts.items() if owner for span, _ in own]
+        if not known:
+            return False
+        after = regex.match(r"[^\n]*\n?[^\n]*", self._text, pos=max(known)[1])
+        return any(
+            min(known)[0] < span[0] < (after.end() if after else 0)
+            and self._text[span[1] : span[1] + 1] in ("", "\n")
+            and any(meanings)
+            and span not in self._claims
+            for span, meanings in self._amounts.get(None, ())
+        )
+
+    @functools.cached_property
+    def _conventions(self) -> ambiguity.Conventions:
+        return ambiguity.of_document(self._text)
+
+    def _named_choices(self, own: Field) -> Iterator[Span]:
+        # A number, or a code of a letter or two, turns up in most documents by chance.
+        words = (c for c in own.choices if isinstance(c, str) and len(c) > 2 and c != own.value)
+        for word in itertools.islice(words, _MOST_CHOICES):
+            yield from (span for span in self._find(word) if not self._rivals(own, span))
+
+    def _mention(self, own: Field) -> float:
+        return self._cues[own.pattern].strength(self._text) if own.item is None else 0
+
+    def _weigh_null(self, own: Field, support: Support) -> None:
+        support.note(null=1, null_unusual=self._reader.habits.is_always_stated(own))
+        if span := next(self._named_choices(own), None):
+            support.span = span
+            support.note(null_choice_named=1)
+        elif own.is_numeric and (amounts := self._amounts.get(own.pattern)):
+            support.span = amounts[-1][0]
+            support.note(null_labelled_number=1)
+        else:
+            is_spare = own.is_numeric and own.item is None and self._has_spare_amount
+            support.note(null_mentioned=self._mention(own), null_spare_number=is_spare)
+
+    def _weigh_boolean(self, own: Field, support: Support) -> None:
+        words = self._cues[own.pattern]
+        clauses = [c for c in _CLAUSE.findall(self._text)[:_MOST_LABELS] if words.strength(c)]
+        if not clauses:
+            return support.note(boolean=1, unmentioned=1)
+        is_denied = bool(_DENIAL.search(max(clauses, key=words.cover)))
+        return support.note(boolean=1, polarity_differs=is_denied == own.value)
+
+    def _weigh_list(self, own: Field, support: Support) -> None:
+        """Looks for lines that are laid out as the items' are, and that no item took."""
+        if not own.value:
+            return support.note(null=1, null_mentioned=self._mention(own))
+        inside = [
+            s for s, fs in self._claims.items() if fs[0].pointer.startswith(own.pointer + "/")
+        ]
+        starts = {self._text.rfind("\n", 0, start) + 1 for start, _ in inside}
+        claimed = {self._text.rfind("\n", 0, start) + 1 for start, _ in self._claims}
+        lines = {m.start(): _layout(m[0]) for m in regex.finditer(r"[^\n]+", self._text)}
+        layouts = {layout for start in starts if "9" in (layout := lines.get(start, ""))}
+        order = list(lines)
+        taken = [index for index, start in enumerate(order) if start in starts]
+        near = order[max(taken[0] - 1, 0) : taken[-1] + 2] if taken else []
+        skipped = (
+            start
+            for start in near
+            if lines[start] in layouts
+            and start not in claimed
+            and not self._owner(self._text[start:].partition("\n")[0])
+        )
+        return support.note(lines_skipped=any(True for _ in skipped))
+
+    def _weigh_value(self, own: Field, support: Support) -> None:
+        reader, span, is_choice = self._reader, support.span, own.value in own.choices
+        is_judgement = reader.habits.is_quoted(own) is False
+        if is_choice and not is_judgement:
+            support.note(other_choice=any(True for _ in self._named_choices(own)))
+        if not span:
+            return support.note(judgement=1) if is_judgement else self._weigh_unfound(own, support)
+        rivals = self._rivals(own, span)
+        # The items of a list may well repeat what heads it, as one line's amount does the total.
+        support.note(shared_span=any(other.item == own.item for other in rivals))
+        spelling = self._text[span[0] : span[1]]
+        if isinstance(own.value, str) and not is_choice:
+            inner = (
+                f for (a, b), fs in self._claims.items() if span[0] <= a < b <= span[1] for f in fs
+            )
+            takes_in = any(f is not own and isinstance(f.value, str) for f in inner)
+            # The longer a passage, the less sure are its two ends.
+            support.note(holds_span=takes_in, long_text=min((len(spelling.split()) - 1) / 10, 1))
+        conventions = reader.locale, self._conventions
+        if verdict := ambiguity.judge(own.value, spelling, *conventions, is_whole=own.is_whole):
+            support.note(**{verdict: 1})
+        if not isinstance(own.value, str) and own.item is None:
+            owner = self._owner(cues.label_before(self._text, span))
+            labelled = self._amounts.get(own.pattern, ())
+            differs = any(not evidence.means(own.value, meanings) for _, meanings in labelled)
+            if owner == own.pattern:
+                support.note(own_label=1, several_labelled=differs)
+            else:
+                support.note(no_label=not owner, other_label=bool(owner), label_elsewhere=differs)
+        return None
+
+    def _weigh_unfound(self, own: Field, support: Support) -> None:
+        is_copy = own.value in self._reader.in_prompt.values.get(own.pattern, ())
+        if own.value in own.choices:
+            nearly = _nearly_there(own.value, self._text)
+            support.note(choice_not_in_text=1, unmentioned=not (nearly or self._mention(own)))
+        else:
+            nearly = isinstance(own.value, str) and _nearly_there(own.value, self._text)
+            support.note(not_in_text=1, from_example=is_copy and not nearly)
+        support.note(nearly_in_text=nearly)
+
+
+def _nearly_there(value: Any, text: str) -> bool:
+    written = value if isinstance(value, str) else jsontext.dumps(value)
+    return len(written) > 3 and fuzz.partial_ratio(written.casefold(), text.casefold()) >= _NEARLY
+
+
+def _layout(line: str) -> str:
+    """`2 Green tea 4.50` gives `9a9`."""
+    kinds = ("9" if word[0].isdigit() else "a" for word in regex.findall(r"\d[\d.,]*|\p{L}+", line))
+    return "".join(kind for kind, _ in itertools.groupby(kinds))

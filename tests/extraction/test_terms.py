@@ -1,0 +1,102 @@
+import json
+from collections import Counter
+
+import jsonschema
+import pytest
+
+from goodform.errors import ContractError, UnknownContractError
+from goodform.extraction.catalogue import Catalogue
+from goodform.extraction.contract import Contract, checked
+from goodform.grammar import JsonSchema
+from tests.support.schemas import record
+
+WORDS, PARTY = {"type": "string"}, {"$ref": "#/$defs/party"}
+SCHEMA = record(note=WORDS, seller=PARTY, others={"type": "array", "items": PARTY}) | {
+    "$defs": {"party": record(name=WORDS, known={"type": "boolean"})}
+}
+WHOLE = {"name": "a", "known": True}
+
+
+def contract(**terms):
+    return checked({"name": "c", "schema": SCHEMA, **terms}, "the test")
+
+
+@pytest.mark.parametrize(
+    ("mode", "fields", "nullable"),
+    [
+        ("allow", {"/note": "force"}, {"seller", "other"}),
+        ("allow", {"/others/*/name": "force"}, {"note", "seller"}),
+        ("allow", {"/seller": "force"}, {"note", "other"}),
+        ("force", {"/others/*/name": "review"}, {"other"}),
+        ("force", {"/seller": "allow", "/seller/name": "force"}, set()),
+    ],
+)
+def test_on_absent_holds_for_one_place_of_a_shared_definition(compiler, mode, fields, nullable):
+    schema = contract(fields={at: {"on_absent": own} for at, own in fields.items()}).run_schema(
+        mode
+    )
+    grammar = compiler.compile(JsonSchema(schema))
+    for place in ("note", "seller", "other", None):
+        seller, other = (
+            WHOLE | {"name": None} if place == p else WHOLE for p in ("seller", "other")
+        )
+        data = {"note": None if place == "note" else "n", "seller": seller, "others": [other]}
+        allowed = place is None or place in nullable
+        assert jsonschema.Draft202012Validator(schema).is_valid(data) == allowed
+        assert grammar.accepts(json.dumps(data)) == allowed
+
+
+def test_options_are_inherited_and_survive_storage():
+    own = contract(fields={"/others": {"review": "always"}, "/others/*/name": {"approvers": 2}})
+    for each in (own, Contract.model_validate(own.model_dump(mode="json"))):
+        options = each.options("/others/3/name")
+        assert (options.review, options.approvers) == ("always", 2)
+        assert each.options("/others2").review == "auto"
+
+
+@pytest.mark.parametrize(
+    ("terms", "message"),
+    [
+        ({"fields": {"/nope": {}}}, "/nope, which the schema does not declare"),
+        ({"fields": {"/others/name": {}}}, "does not declare"),
+        ({"fields": {"note": {}}}, "such as /note"),
+        ({"fields": {"/seller/known": {"verbatim": True}}}, "boolean"),
+        ({"fields": {"/note": {"verbatum": True}}}, "verbatum' is not supported"),
+        ({"locale": "xx-YY"}, "locale 'xx-YY' is unknown"),
+        ({"ladder": {"retries": 4}}, "ladder.retries"),
+        ({"rules": [{"name": "r", "check": "note =="}]}, "r"),
+        ({"calibration": {"format": 2}}, "calibration.format"),
+    ],
+)
+def test_a_mistake_is_named(terms, message):
+    with pytest.raises(ContractError, match=message):
+        contract(**terms)
+
+
+def catalogue(folder, *versions):
+    (folder / "party.schema.json").write_text(json.dumps(SCHEMA))
+    for number, terms in enumerate(versions):
+        own = {"name": "party", "schema": "party.schema.json", **terms}
+        (folder / f"{number}.yaml").write_text(json.dumps(own))
+    return Catalogue.read(folder)
+
+
+def test_a_canary_gets_its_share_and_the_same_ids_each_time(tmp_path):
+    served = catalogue(tmp_path, {"version": 1}, {"version": 2}, {"version": 3, "canary": 0.2})
+    chosen = [served.choose("party", str(n)).version for n in range(2000)]
+    assert chosen == [served.choose("party", str(n)).version for n in range(2000)]
+    assert Counter(chosen) == {2: pytest.approx(1600, abs=60), 3: pytest.approx(400, abs=60)}
+    assert {served.choose("party", None).version for _ in range(200)} == {2, 3}
+    assert served.choose("party@1", None).version == 1
+    for wanted in ("party@4", "party@", "@1", "other", "party@x"):
+        with pytest.raises(UnknownContractError, match="party@1, party@2, party@3"):
+            served.choose(wanted, None)
+
+
+@pytest.mark.parametrize(
+    ("versions", "message"),
+    [([], "holds no contract"), ([{}, {}], "both party@1"), ([{"canary": 0.1}], "is a canary")],
+)
+def test_a_folder_that_cannot_be_served(tmp_path, versions, message):
+    with pytest.raises(ContractError, match=message):
+        catalogue(tmp_path, *versions)
