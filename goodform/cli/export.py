@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 
 from goodform.cli.console import printable, say
+from goodform.cli.options import Config
+from goodform.settings import load_settings
 
 
 def export(
@@ -38,9 +40,17 @@ def export(
         list[str] | None,
         typer.Option(metavar="POINTER", help="Write this field as text. May be repeated."),
     ] = None,
+    gold: Annotated[
+        bool, typer.Option("--gold", help="Write the review's decisions as gold rows instead.")
+    ] = False,
+    database: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="The store of the review's decisions, if on a server."),
+    ] = None,
+    config: Config = None,
 ) -> None:
-    """Write a run's records as JSON Lines, CSV, xlsx or Parquet."""
-    from goodform.pipelines.export.job import Request, export_run
+    """Write a run's reviewed records as JSON Lines, CSV, xlsx or Parquet."""
+    from goodform.pipelines.export.job import Request, export_gold, export_run
 
     request = Request(
         run,
@@ -51,6 +61,6 @@ def export(
         include_unreviewed,
         include_failed,
         as_text or (),
+        load_settings(config, {"database": database}).database,
     )
-    outcome = export_run(request, say)
-    print(printable(outcome.describe()))
+    print(printable(export_gold(request) if gold else export_run(request, say).describe()))

@@ -4,13 +4,19 @@ import io
 import os
 import signal
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
+from goodform.cli.check import check
 from goodform.cli.console import say
+from goodform.cli.evaluate import evaluate
 from goodform.cli.export import export
 from goodform.cli.extract import extract
 from goodform.cli.openai_batch import openai_batch
+from goodform.cli.rescore import rescore
+from goodform.cli.review import review
 from goodform.cli.serve import serve
 from goodform.errors import GoodformError, UsageError, one_line
 
@@ -19,10 +25,24 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(extract)
-app.command()(serve)
-app.command()(openai_batch)
-app.command()(export)
+for command in (extract, serve, openai_batch, check, evaluate, rescore, review, export):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"goodform {version('goodform')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

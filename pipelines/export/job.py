@@ -1,19 +1,27 @@
-"""Exports a run: checks the request, holds back what isn't ready, and counts."""
+"""Exports a run: checks the request, merges decisions, holds back what isn't ready, and counts."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from goodform import jsontext
 from goodform.errors import InputError, one_line
 from goodform.pipelines.export.destination import Destination, choose_destination
 from goodform.pipelines.export.shapes import shape_of
 from goodform.pipelines.export.table import PREFIX, Notes, Row, Table, plan_table
+from goodform.pipelines.review.link import attached
+from goodform.pipelines.review.results import gold_rows, with_decisions
 from goodform.pipelines.run_folder import Json, RunFolder
 from goodform.pipelines.storage import place_at
 from goodform.pipelines.storage.local import LocalPlace
 
 _PATIENCE_SECONDS = 60
+_ODD_RECORDS = {
+    "replaced": "Warning: the run has other data now for {}. The reviewed data was kept.",
+    "lost": "Warning: the run no longer has {}. --gold still gives the reviewed data.",
+}
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,7 @@ class Request:
     include_unreviewed: bool = False
     include_failed: bool = False
     as_text: Sequence[str] = ()
+    database: str | None = None
 
 
 @dataclass
@@ -37,13 +46,18 @@ class Outcome:
     """Those that gave at least one row."""
     without_items: int = 0
     held_back: Counter[str] = field(default_factory=Counter)
+    reviewed: Counter[str] = field(default_factory=Counter)
+    """Values that people have confirmed or changed, in the records that were not held back."""
 
     def describe(self) -> str:
         target = str(self.destination.place)
         if self.destination.shard_rows:
             target = f"{_count(self.files, f'{self.destination.format} file')} in {target}"
+        confirmed, changed = self.reviewed["confirmed"], self.reviewed["changed"]
+        by_people = f"People confirmed {_count(confirmed, 'value')} and changed {changed:,}. "
         return (
             f"Wrote {_count(self.rows, 'row')} from {_count(self.records, 'record')} to {target}. "
+            f"{by_people if confirmed or changed else ''}"
             f"Held back: {self.held_back['review']:,} awaiting review, "
             f"{self.held_back['failed']:,} failed."
         )
@@ -62,8 +76,14 @@ def export_run(request: Request, say: Callable[[str], None]) -> Outcome:
     if table.prefix != PREFIX:
         say(f"A field has the name of one of goodform's columns, which now begin {table.prefix}")
 
-    outcome, notes = Outcome(destination), Notes()
-    outcome.files = destination.write(table.columns, _rows(run, table, request, outcome), notes)
+    outcome, notes, odd = Outcome(destination), Notes(), Counter[str]()
+    shelf = attached(run, request.database)
+    with contextlib.closing(shelf.database) if shelf else contextlib.nullcontext():
+        records = with_decisions(shelf, run, _records(run), odd) if shelf else _records(run)
+        rows = _rows(records, table, request, outcome)
+        outcome.files = destination.write(table.columns, rows, notes)
+    for what, count in (+odd).items():
+        say(_ODD_RECORDS[what].format(_count(count, "reviewed record")))
     for note, count in notes.items():
         say(f"Note: {note} ({_count(count, 'time')}).")
     if outcome.without_items:
@@ -72,6 +92,25 @@ def export_run(request: Request, say: Callable[[str], None]) -> Outcome:
         if count := outcome.held_back[status]:
             say(f"Add {flag} for the {_count(count, 'record')} with the status '{status}'.")
     return outcome
+
+
+def export_gold(request: Request) -> str:
+    """Writes the settled fields as gold rows, and says how many."""
+    if request != Request(request.run, request.output, database=request.database):
+        raise InputError("--gold takes no options but --output and --database")
+    if not request.output.lower().endswith(".jsonl"):
+        raise InputError("gold rows are JSON Lines, so --output must end in .jsonl")
+    destination = choose_destination(request.output, None, None, _PATIENCE_SECONDS)
+    run = RunFolder(place_at(request.run, _PATIENCE_SECONDS))
+    _open(run)
+    _refuse_among_records(run, destination)
+    rows = labelled = 0
+    with destination.place.writing() as file:
+        for row in gold_rows(request.run, request.database):
+            file.write(f"{jsontext.dumps_line(row)}\n".encode())
+            rows, labelled = rows + 1, labelled + len(row["labelled"])
+    counts = f"{_count(rows, 'gold row')} with {_count(labelled, 'labelled value')}"
+    return f"Wrote {counts} to {destination.place}."
 
 
 def _open(run: RunFolder) -> tuple[Json, Any]:
@@ -92,12 +131,15 @@ def _refuse_among_records(run: RunFolder, destination: Destination) -> None:
         raise InputError(f"--output can't be inside {records}, which holds the run's own records")
 
 
-def _rows(run: RunFolder, table: Table, request: Request, outcome: Outcome) -> Iterator[Row]:
+def _rows(
+    records: Iterator[Json], table: Table, request: Request, outcome: Outcome
+) -> Iterator[Row]:
     wanted = {"ok": True, "review": request.include_unreviewed, "failed": request.include_failed}
-    for record in _records(run):
+    for record in records:
         if not wanted[record["status"]]:
             outcome.held_back[record["status"]] += 1
             continue
+        outcome.reviewed.update({n: len(record.get(n, ())) for n in ("confirmed", "changed")})
         before = outcome.rows
         for row in table.rows(record):
             outcome.rows += 1

@@ -13,6 +13,7 @@ from goodform.pipelines.run_folder import Json
 PREFIX = "goodform_"
 
 _TEXT, _JSON = Shape(Kind.TEXT), Shape(Kind.JSON)
+_VERDICTS = ("confirmed", "changed")
 _POINTERS = Shape(Kind.LIST, members={"*": _TEXT})
 
 
@@ -48,6 +49,10 @@ class Table:
                 "status": record["status"],
                 **dict(zip(_index_names(len(indexes)), indexes, strict=True)),
                 "flagged": [pointer for pointer in flagged if _related(pointer, at)],
+                **{
+                    name: [pointer for pointer in record.get(name, ()) if _related(pointer, at)]
+                    for name in _VERDICTS
+                },
                 "error_code": error.get("code"),
                 "error_message": error.get("message"),
                 "metadata": record.get("metadata") or {},
@@ -64,7 +69,7 @@ def plan_table(root: Shape, explode: str | None) -> Table:
     theirs = _fields_of(subject)
     first = {"id": _TEXT, "source": _TEXT, "status": _TEXT}
     first |= dict.fromkeys(_index_names(path.count(None)), Shape(Kind.INTEGER))
-    last = {"flagged": _POINTERS}
+    last = dict.fromkeys(("flagged", *_VERDICTS), _POINTERS)
     if explode is None:
         last |= {"error_code": _TEXT, "error_message": _TEXT, "metadata": _JSON}
     last["extra"] = _JSON

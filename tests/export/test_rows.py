@@ -42,6 +42,8 @@ def test_our_own_columns(mixed_run, export):
         "goodform_status": "review",
         "id": "y",
         "goodform_flagged": ["/id"],
+        "goodform_confirmed": [],
+        "goodform_changed": [],
         "goodform_error_code": None,
         "goodform_error_message": None,
         "goodform_metadata": {"box": 7},

@@ -1,0 +1,1 @@
+"""The review app: a page, and the JSON API behind it."""

@@ -1,0 +1,61 @@
+"""What the API's requests hold."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from goodform.pipelines.review.changes import Change, Verdict
+from goodform.pipelines.review.filters import Filter
+
+LARGEST_NUMBER = 2**63 - 1
+
+Numbers = Annotated[list[Annotated[int, Field(ge=1, le=LARGEST_NUMBER)]], Field(max_length=500)]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class SignIn(Body):
+    token: str
+
+
+class Filtered(Body):
+    filter: Filter = Field(Filter(), description="Which fields the reply's `todo` holds.")
+
+
+class Next(Filtered):
+    exclude: Numbers = Field([], description="Records not to be given, such as the one in hand.")
+
+
+class Leases(Body):
+    records: Numbers
+
+
+class Draft(Body):
+    version: int = Field(description="That of the record as it was shown.")
+    changes: list[Change] = Field(min_length=1, max_length=500)
+
+
+class Save(Draft, Filtered):
+    accept_rules: list[str] = Field([], description="Rules that are knowingly left failing.")
+
+
+class Selection(Body):
+    pointer: str = Field(pattern=r"^(/|$)")
+    text: str = Field(max_length=100_000)
+
+
+class Undo(Body):
+    save: str = Field(pattern=r"^[0-9a-f]{32}$")
+
+
+class Bulk(Body):
+    filter: Filter = Filter()
+    decision: Verdict
+    confirm: str | None = Field(None, description="From the reply to the same request without it.")
+
+
+class Page(Filter):
+    offset: int = Field(0, ge=0, le=10**9)
+    limit: int = Field(50, ge=1, le=500)

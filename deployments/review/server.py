@@ -1,0 +1,58 @@
+"""Serves one run's queue by itself, with no Ray."""
+
+import contextlib
+import socket
+import threading
+from collections.abc import Callable
+
+import uvicorn
+
+from goodform.deployments.access import is_loopback
+from goodform.deployments.review.app import ReviewAccess, review_app
+from goodform.errors import SettingsError
+from goodform.pipelines.review import ReviewStore
+from goodform.settings import Settings
+
+
+def serve_run(run: str, port: int, settings: Settings, say: Callable[[str], None]) -> None:
+    host, access = settings.host, ReviewAccess.of(settings)
+    if not (is_loopback(host) or access.digests):
+        raise SettingsError(
+            f"other machines could reach {host}, so reviewers must sign in: set "
+            """GOODFORM_REVIEWERS='{"NAME": "TOKEN"}'"""
+        )
+    stop = threading.Event()
+    with (
+        _listening(host, port) as listener,
+        contextlib.closing(
+            ReviewStore.of_run(run, settings.database, settings.review_sample)
+        ) as store,
+    ):
+        assert store.sync
+        follower = threading.Thread(target=store.sync.follow, args=[stop], daemon=True)
+        follower.start()
+        config = uvicorn.Config(
+            review_app(store, access),
+            log_level="warning",
+            server_header=False,
+            ws="none",
+            timeout_graceful_shutdown=5,
+        )
+        name = f"[{host}]" if ":" in host else host
+        say(f"Decisions are kept in {store.shelf.database.name}.")
+        say(f"Review at http://{name}:{listener.getsockname()[1]}/ (Ctrl-C stops it).")
+        try:
+            uvicorn.Server(config).run([listener])
+        finally:
+            stop.set()
+            follower.join(5)
+
+
+def _listening(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, TypeError) as cause:
+        raise SettingsError(f"can't listen on {host}:{port}: {cause}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,67 @@
+// The list of a record's fields. The current one opens up, and the others stay one line each.
+import { button, h } from "./dom.js";
+import { badge, capital, fieldName, percent, value } from "./words.js";
+
+const OTHER_LABELS = { unconstrained: "Without the schema", withheld: "Withheld", independent: "Second reading" };
+
+const reading = (label, json, kind) =>
+  h("div.reading", { class: [kind] }, h("dt", {}, label), h("dd", {}, value(json, { brief: kind === "own" })));
+
+function readings(field) {
+  const given = Object.entries(field.readings_json);
+  const [source] = given.find(([, json]) => json === field.other_json) ?? [];
+  const further = given.filter(([, json]) => json !== field.other_json && json !== field.model_json);
+  const agrees = field.kind === "flagged" && field.readings_json.unconstrained === field.model_json;
+  return h("dl.readings", {},
+    reading(field.changed ? "Changed to" : "Extracted", field.value_json, "own"),
+    field.changed && field.model_json != null && reading("Extracted", field.model_json),
+    source && !(field.changed && field.other_json === field.value_json) && reading(OTHER_LABELS[source], field.other_json),
+    further.map(([name, json]) => reading(OTHER_LABELS[name], json)),
+    agrees && !field.changed && h("div.reading", {}, h("dt", {}, OTHER_LABELS.unconstrained), h("dd.absent", {}, "the same")));
+}
+
+function notes(field, record) {
+  const rules = record.rules.filter((rule) => rule.state === "failed" && rule.pointers.includes(field.pointer));
+  const lines = [
+    ...(field.kind === "sample" ? ["Not flagged. It was drawn at random, to measure what the audit misses"] : []),
+    ...(field.kind === "flagged" ? field.reasons.map((reason) => capital(reason.words)) : []),
+    ...rules.map((rule) => `The rule ${rule.name} fails${rule.message ? `: ${rule.message}` : ""}`),
+    ...(field.approvers_needed > 1 && field.state !== "done" ? ["Two different people must approve this field"] : []),
+    ...(field.approvers.length ? [`Approved by ${field.approvers.join(" and ")}`] : []),
+  ];
+  return lines.length > 0 && h("ul.notes", {}, lines.map((line) => h("li", {}, line)));
+}
+
+function actions(field, act) {
+  const { type } = field.editor;
+  return h("div.actions", {},
+    button(field.state === "second" ? "Approve" : "Keep", "k", act.keep, "primary"),
+    field.other_json != null && button("Take other", "o", act.other),
+    button("Absent", "a", act.absent),
+    button(type === "object" ? "Fill in" : "Edit", "e", act.edit),
+    type === "list" && button("Add item", "i", act.insert),
+    button("Skip", "s", act.skip),
+    field.item && type !== "list" && button("Insert item after", "i", act.insert, "plain"),
+    field.item && button("Delete item", "d", act.remove, "plain"));
+}
+
+function row(field, isCurrent, { record, editing, act }) {
+  const waits = field.state === "second" || (field.state === "open" && ["flagged", "sample"].includes(field.kind));
+  const onclick = () => !isCurrent && act.moveTo(field.pointer);
+  const attributes = { class: [isCurrent && "current", waits && "waits"], "data-pointer": field.pointer, onclick };
+  const head = h("div.head", {},
+    h("bdi.name", {}, fieldName(field.pointer)),
+    h("span.value", {}, isCurrent ? h("span.hint", {}, field.editor.description) : value(field.value_json, { brief: true })),
+    isCurrent && field.page && record.pages.length > 1 && h("span.hint", {}, `page ${field.page}`),
+    field.kind === "flagged" && field.state === "open" && field.risk != null && h("span.risk", {}, `risk ${percent(field.risk)}`),
+    badge({ ...field, skipped: field.skipped_by.length > 0 }));
+  if (!isCurrent) return h("li.field", attributes, head);
+  const details = h("div", { id: "details" }, readings(field), notes(field, record));
+  const label = { "aria-label": fieldName(field.pointer), "aria-describedby": "details", "aria-current": "true" };
+  return h("li.field", { ...attributes, ...label, tabindex: 0 }, head, details, editing ?? actions(field, act));
+}
+
+export function fieldList(record, pointer, editing, act) {
+  const rows = record.fields.map((field) => row(field, field.pointer === pointer, { record, editing, act }));
+  return h("ul.fields", { "aria-label": "Fields" }, rows);
+}

@@ -1,0 +1,102 @@
+// Fetches records to review, keeps one ahead, and looks after their leases.
+import { post } from "./api.js";
+
+const MOST_PASSED = 400;
+
+export class Supply {
+  #ahead = null;
+  #held = new Set();
+  #passed = [];
+  #lastActive = Date.now();
+  #heartbeat;
+  #isClosed = false;
+
+  constructor(filter, leaseSeconds) {
+    this.filter = filter;
+    this.leaseMs = leaseSeconds * 1000;
+    this.#heartbeat = setInterval(() => this.#renew(), this.leaseMs / 3);
+  }
+
+  noteActivity() {
+    this.#lastActive = Date.now();
+  }
+
+  get isIdle() {
+    return Date.now() - this.#lastActive > this.leaseMs;
+  }
+
+  get hasPassed() {
+    return this.#passed.length > 0;
+  }
+
+  // Gives {record, waiting}. `leaving` is given back, and not offered again if it has work left.
+  async next(leaving) {
+    if (leaving) {
+      if (leaving.todo.length) this.#passed = [...this.#passed, leaving.record].slice(-MOST_PASSED);
+      await this.release(leaving.record, { wait: false });
+    }
+    const ahead = await this.#ahead;
+    this.#ahead = null;
+    const isGood = ahead?.record && this.#held.has(ahead.record.record) && Date.now() < ahead.until;
+    if (ahead?.record && !isGood) await this.release(ahead.record.record);
+    const found = isGood ? ahead : await this.#fetch();
+    if (found.record) this.#ahead = this.#fetch().catch(() => null);
+    return found;
+  }
+
+  async open(number, leaving) {
+    if (leaving && leaving.record !== number) await this.release(leaving.record);
+    const ahead = await this.#ahead;
+    this.#ahead = null;
+    if (ahead?.record && ahead.record.record !== number) await this.release(ahead.record.record);
+    await this.#releases;
+    const { record } = await post(`records/${number}/lease`, { filter: this.filter });
+    this.#hold(record);
+    this.#ahead = this.#fetch().catch(() => null);
+    return record;
+  }
+
+  startOver() {
+    this.#passed = [];
+  }
+
+  #releases = Promise.resolve();
+
+  release(number, { wait = true } = {}) {
+    this.#held.delete(number);
+    const done = post("release", { records: [number] }, { keepalive: true }).catch(() => {});
+    this.#releases = Promise.all([this.#releases, done]).then(() => {});
+    return wait ? done : undefined;
+  }
+
+  async close() {
+    this.#isClosed = true;
+    clearInterval(this.#heartbeat);
+    for (const number of [...this.#held]) this.release(number);
+    await this.#ahead;
+    await this.#releases;
+  }
+
+  #hold(record) {
+    this.#held.add(record.record);
+    if (this.#isClosed) this.release(record.record);
+  }
+
+  async #fetch() {
+    // A release that arrived late would end the new lease on the same record.
+    await this.#releases;
+    const until = Date.now() + this.leaseMs;
+    const found = await post("next", { filter: this.filter, exclude: [...this.#held, ...this.#passed] });
+    if (found.record) this.#hold(found.record);
+    return { ...found, until };
+  }
+
+  // A tab that was left open stops renewing, so that its records return to the queue.
+  async #renew() {
+    if (this.isIdle || !this.#held.size) return;
+    const until = Date.now() + this.leaseMs;
+    const reply = await post("renew", { records: [...this.#held] }).catch(() => null);
+    const ahead = await this.#ahead;
+    if (reply?.records.includes(ahead?.record?.record)) ahead.until = until;
+  }
+}

@@ -1,0 +1,44 @@
+// How values, fields and counts are put to a person.
+import { h } from "./dom.js";
+
+export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const sentence = (text) => capital(text) + (/[.?]$/.test(text) ? "" : ".");
+
+export function percent(share) {
+  if (share == null) return "–";
+  const rounded = Math.round(share * 100);
+  if (rounded === 0 && share > 0) return "<1%";
+  return rounded === 100 && share < 1 ? ">99%" : `${rounded}%`;
+}
+
+export const steps = (pointer) =>
+  pointer.split("/").slice(1).map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+
+export function fieldName(pointer) {
+  const named = steps(pointer).filter((step) => step !== "*")
+    .map((step) => (/^\d+$/.test(step) ? String(Number(step) + 1) : step));
+  return named.join(" › ") || "value";
+}
+
+// Numbers stay as their digits, which JSON.parse would round.
+export const plain = (json) => (json.startsWith('"') && json.endsWith('"') ? JSON.parse(json) : json);
+
+export function value(json, { brief = false } = {}) {
+  if (json == null) return h("span.absent", {}, "removed");
+  if (json === "null") return h("span.absent", {}, "absent");
+  if (json === '""') return h("span.absent", {}, "empty text");
+  if (brief && json.startsWith("[")) return h("span", {}, count(JSON.parse(json).length, "item"));
+  if (brief && json.startsWith("{")) return h("span.absent", {}, "present");
+  return h("bdi", {}, plain(json));
+}
+
+export function badge({ state, changed, kind, skipped }) {
+  const [words, tone] =
+    state === "second" ? ["Needs a second approver", "flag"]
+    : state === "done" ? (changed ? ["Changed", "changed"] : ["Confirmed", "good"])
+    : skipped ? ["Skipped", "quiet"]
+    : kind === "sample" ? ["Spot check", "changed"]
+    : kind === "flagged" ? ["Flagged", "flag"] : [];
+  return words && h(`span.badge.${tone}`, {}, words);
+}

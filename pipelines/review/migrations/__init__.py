@@ -1,0 +1,1 @@
+"""Alembic migrations, which a store runs when it is opened."""

@@ -1,0 +1,16 @@
+"""Why the queue won't do what a reviewer asked."""
+
+from typing import Any, Literal
+
+from goodform.errors import RequestError
+
+Cause = Literal["not_found", "stale", "leased", "invalid_change", "schema_failed", "rule_failed"]
+
+
+class RefusalError(RequestError):
+    code = "review_refused"
+
+    def __init__(self, cause: Cause, message: str, **details: Any) -> None:
+        super().__init__(message)
+        self.cause = cause
+        self.details = details

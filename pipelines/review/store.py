@@ -1,0 +1,67 @@
+"""A review queue in its database: that of one run, or that of an endpoint's records."""
+
+from typing import Any, Self
+
+import sqlalchemy as sa
+
+from goodform.pipelines.review import statistics
+from goodform.pipelines.review.database import Database
+from goodform.pipelines.review.intake import Terms, row_of, take_in
+from goodform.pipelines.review.link import attach
+from goodform.pipelines.review.queue import Queue
+from goodform.pipelines.review.shelf import Shelf
+from goodform.pipelines.review.syncing import RunSync
+from goodform.pipelines.review.tables import key_of, originals, records
+from goodform.pipelines.run_folder import Json, RunFolder
+from goodform.pipelines.storage import place_at
+from goodform.settings import Settings
+
+_ONLINE = "online"
+_USUAL_SAMPLE = Settings().review_sample
+
+
+class ReviewStore:
+    """Safe in several threads and processes. Its calls block, and may raise StorageError."""
+
+    def __init__(self, shelf: Shelf, sample: float, folder: RunFolder | None = None) -> None:
+        self.shelf = shelf
+        self.queue = Queue(shelf)
+        self.sync = folder and RunSync(shelf, folder, sample)
+        self._sample = sample
+
+    @classmethod
+    def open(cls, url: str, sample: float = _USUAL_SAMPLE) -> Self:
+        """The queue of online records, in a SQLite file or at a postgresql:// URL."""
+        return cls(Shelf.of(Database(url), _ONLINE), sample)
+
+    @classmethod
+    def of_run(cls, run: str, database: str | None, sample: float = _USUAL_SAMPLE) -> Self:
+        """A run's queue, which is empty or behind until `sync` has been run."""
+        folder = RunFolder(place_at(run))
+        return cls(attach(folder, database), sample, folder)
+
+    def close(self) -> None:
+        self.shelf.database.close()
+
+    def add_online(
+        self, record: Json, contract: Json, schema: Any, original: tuple[str, bytes] | None = None
+    ) -> None:
+        terms = Terms(*self.shelf.register(contract, schema), self._sample)
+        row = row_of(record, "", terms)
+        with self.shelf.writing() as writing:
+            if (added := take_in(writing, [row], terms)) and original:
+                upload = {"record_id": added[0], "name": original[0], "content": original[1]}
+                writing.connection.execute(originals.insert(), upload)
+
+    def reviewed(self, id: str) -> Json | None:
+        """The newest record with this id, as its decisions leave it."""
+        newest = sa.select(sa.func.max(records.c.id)).where(
+            records.c.run_id == self.shelf.run_id, records.c.id_key == key_of(id)
+        )
+        with self.shelf.database.reading() as connection:
+            number = connection.scalar(newest)
+            return None if number is None else self.shelf.one(connection, number).sheet.merged()
+
+    def backlog(self) -> int:
+        """Fields that wait for a person, apart from spot checks."""
+        return statistics.backlog(self.shelf)

@@ -1,0 +1,155 @@
+"""The store's tables, alike in SQLite and PostgreSQL. A change here needs a migration."""
+
+import hashlib
+import json
+from typing import Any
+
+import sqlalchemy as sa
+
+
+class Exact(sa.TypeDecorator[Any]):
+    """Any JSON value, in ASCII. PostgreSQL's text and jsonb both refuse a NUL."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str:
+        return json.dumps(value, separators=(",", ":"))
+
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> Any:
+        return None if value is None else json.loads(value)
+
+    def coerce_compared_value(self, op: Any, value: Any) -> Any:
+        return self
+
+
+def key_of(*values: Any) -> str:
+    """For an index, which can't hold text of any length."""
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:32]
+
+
+def _column(name: str, kind: Any, *rest: Any, **options: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, *rest, nullable=False, **options)
+
+
+_KEY = sa.String(32)
+# SQLite numbers rows by itself only in a column of exactly this type.
+_SERIAL = sa.BigInteger().with_variant(sa.Integer, "sqlite")
+
+metadata = sa.MetaData()
+
+identity = sa.Table("review_identity", metadata, _column("id", _KEY, primary_key=True))
+
+runs = sa.Table(
+    "review_runs",
+    metadata,
+    _column("id", sa.Integer, primary_key=True),
+    _column("key", _KEY, unique=True),
+)
+
+contracts = sa.Table(
+    "review_contracts",
+    metadata,
+    _column("id", sa.Integer, primary_key=True),
+    _column("key", _KEY, unique=True),
+    _column("label", Exact),
+    _column("contract", Exact),
+    _column("schema", Exact),
+)
+
+parts = sa.Table(
+    "review_parts",
+    metadata,
+    _column("run_id", sa.Integer, sa.ForeignKey(runs.c.id), primary_key=True),
+    _column("name", sa.Text, primary_key=True),
+    _column("stamp", _KEY),
+)
+
+records = sa.Table(
+    "review_records",
+    metadata,
+    _column("id", _SERIAL, primary_key=True),
+    _column("run_id", sa.Integer, sa.ForeignKey(runs.c.id)),
+    _column("contract_id", sa.Integer, sa.ForeignKey(contracts.c.id)),
+    _column("source_key", _KEY),
+    _column("id_key", _KEY),
+    _column("part", sa.Text),
+    _column("stamp", _KEY),
+    _column("sample", sa.Double),
+    _column("version", sa.Integer),
+    _column("holder", _KEY),
+    _column("holder_name", Exact),
+    _column("held_until", sa.Double),
+    # The long columns come last, so that SQLite need not read past them.
+    _column("names", Exact),
+    _column("search", sa.Text),
+    _column("body", Exact),
+    sa.Index("review_records_source", "run_id", "source_key", unique=True),
+    sa.Index("review_records_id", "run_id", "id_key", "id"),
+    sa.Index("review_records_part", "run_id", "part"),
+    sqlite_autoincrement=True,
+)
+
+originals = sa.Table(
+    "review_originals",
+    metadata,
+    _column("record_id", sa.BigInteger, sa.ForeignKey(records.c.id), primary_key=True),
+    _column("name", Exact),
+    _column("content", sa.LargeBinary),
+)
+
+decisions = sa.Table(
+    "review_decisions",
+    metadata,
+    _column("id", _SERIAL, primary_key=True),
+    _column("record_id", sa.BigInteger, sa.ForeignKey(records.c.id)),
+    _column("save", _KEY),
+    _column("reviewer", Exact),
+    _column("at", sa.Double),
+    _column("action", sa.String(16)),
+    _column("pointer", Exact),
+    _column("detail", Exact),
+    sa.Index("review_decisions_record", "record_id", "id"),
+    sa.Index("review_decisions_save", "save"),
+)
+
+# This table and the next follow from the records and their decisions.
+items = sa.Table(
+    "review_items",
+    metadata,
+    _column("record_id", sa.BigInteger, sa.ForeignKey(records.c.id), primary_key=True),
+    _column("slot", sa.Integer, primary_key=True),
+    _column("run_id", sa.Integer),
+    _column("contract_id", sa.Integer),
+    _column("lane", sa.Integer),
+    _column("rank", sa.Double),
+    _column("kind", sa.String(16)),
+    _column("state", sa.String(16)),
+    _column("changed", sa.Boolean),
+    _column("reasons", sa.Text),
+    _column("approvers", sa.Text),
+    _column("skippers", sa.Text),
+    _column("field", Exact),
+    _column("pointer", Exact),
+    _column("shown", Exact),
+    sa.Index("review_items_queue", "run_id", "lane", "rank", "record_id", "slot"),
+)
+
+tallies = sa.Table(
+    "review_tallies",
+    metadata,
+    _column("run_id", sa.Integer, primary_key=True),
+    _column("key", _KEY, primary_key=True),
+    _column("contract_id", sa.Integer),
+    _column("field", Exact),
+    _column("name", Exact),
+    _column("amount", sa.BigInteger),
+)
+
+sessions = sa.Table(
+    "review_sessions",
+    metadata,
+    _column("key", _KEY, primary_key=True),
+    _column("credential", sa.Text),
+    _column("until", sa.Double),
+)

@@ -1,0 +1,108 @@
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+import uuid
+from pathlib import Path
+
+import psycopg
+import pytest
+from fastapi.testclient import TestClient
+
+from goodform.deployments.review.app import ReviewAccess, review_app
+from goodform.pipelines.review import ReviewStore
+from goodform.settings import Settings
+from tests.review.desks import Desk
+from tests.review.runs import write_run
+from tests.support.commands import eventually, free_port
+
+PASSWORD = "not-for-the-run-folder"
+
+
+def program(name, *folders):
+    path = os.pathsep.join([os.environ["PATH"], *map(str, folders)])
+    if not (found := shutil.which(name, path=path)):
+        assert not os.environ.get("CI"), f"CI must have {name}"
+        pytest.skip(f"`{name}` is not on the PATH")
+    return found
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """Makes empty databases on a server of our own."""
+    initdb = Path(program("initdb", *sorted(Path("/usr/lib/postgresql").glob("*/bin"))))
+    # PostgreSQL won't run as root.
+    user = "nobody" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory(prefix="goodform-postgres-") as folder:
+        Path(folder, "password").write_text(PASSWORD)
+        if user:
+            shutil.chown(folder, user)
+        options = {"user": user, "cwd": folder, "stdout": subprocess.DEVNULL}
+        setup = "-D data -U tester --pwfile password -A password -E UTF8 --locale C --no-sync"
+        subprocess.run([initdb, *setup.split()], check=True, **options)
+        port = free_port()
+        flags = f"-D data -h 127.0.0.1 -p {port} -k {folder} -c log_min_messages=panic -F"
+        server = subprocess.Popen([initdb.with_name("postgres"), *flags.split()], **options)
+        url = f"postgresql://tester:{PASSWORD}@127.0.0.1:{port}"
+
+        def connect():
+            with contextlib.suppress(psycopg.OperationalError):
+                return psycopg.connect(f"{url}/postgres", autocommit=True)
+
+        def new_database():
+            admin.execute(f"CREATE DATABASE {(name := f'd{uuid.uuid4().hex}')}")
+            return f"{url}/{name}"
+
+        try:
+            with eventually(connect) as admin:
+                yield new_database
+        finally:
+            server.send_signal(signal.SIGQUIT)
+            server.wait()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path):
+    if request.param == "sqlite":
+        return str(tmp_path / "store.sqlite3")
+    return request.getfixturevalue("postgres")()
+
+
+class Opened:
+    def __init__(self, store, run, settings):
+        self.store, self.run = store, run
+        self.app = review_app(store, ReviewAccess.of(Settings(**settings)))
+        self.client = TestClient(self.app, "http://localhost", client=("127.0.0.1", 1))
+
+    def desk(self, name="ada"):
+        return Desk(self.client, name)
+
+
+@pytest.fixture
+def queue_of(tmp_path):
+    """Writes a run and opens its queue."""
+    with contextlib.ExitStack() as stack:
+
+        def open_queue(records, database=None, sample=0, settings=(), **contract):
+            run = write_run(tmp_path / "run", records, **contract)
+            store = ReviewStore.of_run(run, database, sample)
+            stack.callback(store.close)
+            store.sync.once()
+            opened = Opened(store, run, dict(settings))
+            stack.enter_context(opened.client)
+            return opened
+
+        yield open_queue
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    path = program("chromium")
+    flags = "gpu quic background-networking component-update sync"
+    with sync_playwright() as playwright:
+        arguments = ["--no-first-run", *(f"--disable-{name}" for name in flags.split())]
+        yield playwright.chromium.launch(executable_path=path, args=arguments)

@@ -1,0 +1,149 @@
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+from goodform.pipelines.review import ReviewStore, deciding
+from goodform.pipelines.review.changes import Change
+from goodform.pipelines.review.filters import Filter
+from goodform.pipelines.review.shelf import Reviewer
+from tests.review.desks import exported, field
+from tests.review.runs import flag, invoice
+from tests.support.commands import eventually
+
+TAX = {"/tax": flag()}
+
+
+def test_the_riskiest_comes_first(queue_of, database):
+    risks = {"low": 0.5, "high": 0.99, "middle": 0.7}
+    records = [invoice(name, {"/tax": flag(0.5), "/paid": flag(r)}) for name, r in risks.items()]
+    ada = queue_of([*records, invoice("fine")], database).desk()
+    assert ada.next()["todo"] == ["/paid", "/tax"]
+    assert ada.clear() == ["high", "middle", "low"]
+
+
+def test_eight_reviewers_never_share_or_lose_an_item(queue_of, database):
+    records = [invoice(str(n), {"/tax": flag(1 - n / 200), "/paid": flag(0.5)}) for n in range(64)]
+    queue = queue_of(records, database)
+    together = threading.Barrier(8)
+
+    def review(name):
+        # A store each, so that nothing but the database keeps them apart.
+        store, who, given = ReviewStore.of_run(queue.run, database), Reviewer(name), []
+        together.wait()
+        while record := store.queue.next(who, Filter(), 600):
+            given += [(record["id"], at) for at in record["todo"]]
+            changes = [Change(action="keep", pointer=at) for at in record["todo"]]
+            place = record["record"], record["version"]
+            deciding.decide(store.shelf, *place, changes, who, seconds=600, wanted=Filter())
+        store.close()
+        return given
+
+    with ThreadPoolExecutor(8) as threads:
+        given = Counter(item for items in threads.map(review, "abcdefgh") for item in items)
+    assert given == {(str(n), at): 1 for n in range(64) for at in ("/tax", "/paid")}
+    assert queue.store.backlog() == 0
+    assert queue.desk().get("overview")["progress"]["decided"] == 128
+
+
+def test_a_leased_out_queue_says_so(queue_of, database):
+    queue = queue_of([invoice("a", TAX)], database)
+    ada, bo = queue.desk(), queue.desk("bo")
+    record = ada.next()
+    reply = bo.post("next")
+    assert (reply["record"], reply["waiting"]["leased"]) == (None, 1)
+    assert bo.post(f"records/{record['record']}/lease")["record"]["held_by"] == "ada"
+    assert bo.save(record, ("keep", "/tax"), status=409)["code"] == "leased"
+    assert bo.post("release", records=[record["record"]])["records"] == []
+    ada.post("release", records=[record["record"]])
+    assert bo.next()["id"] == "a"
+
+
+def test_an_abandoned_item_returns_and_the_late_save_is_refused(queue_of, database):
+    queue = queue_of([invoice("a", TAX)], database, settings={"review_lease_seconds": 0.2})
+    ada, bo = queue.desk(), queue.desk("bo")
+    late = ada.next()
+    bo.save(eventually(bo.next), ("edit", "/tax", 1))
+    assert ada.post("renew", records=[late["record"]])["records"] == []
+    refusal = ada.save(late, ("edit", "/total", 2), status=409)
+    assert (refusal["code"], refusal["message"][:14]) == ("stale", "bo has changed")
+    assert ada.get(f"records/{late['record']}")["record"]["data"]["total"] == 84
+
+
+def test_a_skipped_field_is_left_to_others(queue_of, database):
+    queue = queue_of([invoice("a", TAX)], database)
+    ada = queue.desk()
+    ada.save(record := ada.next(), ("skip", "/tax"))
+    ada.post("release", records=[record["record"]])
+    assert ada.post("next")["waiting"]["skipped"] == 1
+    assert ada.next(state="skipped")["todo"] == ["/tax"]
+    ada.post("release", records=[record["record"]])
+    assert queue.desk("bo").clear() == ["a"]
+
+
+def test_two_approvers_must_differ_and_agree(queue_of, database, tmp_path):
+    queue = queue_of([invoice("a", TAX)], database, fields={"/tax": {"approvers": 2}})
+
+    def turn(name, *change):
+        desk = queue.desk(name)
+        desk.save(record := desk.next(), change)
+        desk.post("release", records=[record["record"]])
+        return desk, record
+
+    ada, record = turn("ada", "keep", "/tax")
+    assert ada.post("next")["waiting"]["second"] == 1
+    assert "different" in ada.save(record, ("keep", "/tax"), status=422)["message"]
+    ada.save(record, ("edit", "/tax", 7))
+    ada.post("release", records=[record["record"]])
+    assert field(record, "/tax")["state"] == "second"
+    turn("bo", "edit", "/tax", 8)
+    assert exported(queue.run, tmp_path, database=database) == {}
+    turn("ada", "keep", "/tax")
+    assert exported(queue.run, tmp_path, database=database)["a"]["tax"] == 8
+
+
+def test_deleting_an_item_needs_the_approvers_of_its_fields(queue_of):
+    options = {"/items/*/amount": {"approvers": 2}}
+    queue = queue_of([invoice("a", TAX)], fields=options)
+    ada = queue.desk()
+    ada.save(record := ada.next(), ("keep", "/tax"), ("delete", "/items/0"))
+    assert (field(record, "/items")["state"], queue.store.backlog()) == ("second", 1)
+
+
+def test_filters_and_search(queue_of, database):
+    records = [
+        invoice("both", {"/tax": flag(0.9, "disagrees", "not_in_text")}),
+        invoice("alone", {"/items/1/name": flag(0.8, "disagrees")}, text="100% Straße\0"),
+        invoice("new", {"/tax": flag(0.7, "newer_reason")}),
+        invoice("quiet"),
+    ]
+    ada = queue_of(records, database).desk()
+
+    def ids(**wanted):
+        return [item["id"] for item in ada.get("items", **wanted)["items"]]
+
+    assert ids(reason="disagreement") == ["both", "alone"]
+    assert ids(reason="disagreement_alone") == ids(field="/items/*/name") == ["alone"]
+    assert ids(q="%") == ids(q="STRASSE") == ["alone"]
+    assert ids(contract="invoice@1", offset=2) == ids(reason="newer_reason") == ["new"]
+    assert ids(contract="invoice@2") == ids(q="' OR 1=1 --") == ids(field="\0") == []
+    assert [each["id"] for each in ada.get("records", q="quiet")["records"]] == ["quiet"]
+    assert field(ada.next(q="new"), "/tax")["reasons"][0]["words"] == "newer_reason"
+    ada.save(ada.next(), ("absent", "/tax"))
+    assert (ids(state="changed"), ids(state="kept"), len(ids(state="all"))) == (["both"], [], 3)
+
+
+def test_one_decision_for_a_set_needs_a_confirmation(queue_of, database, tmp_path):
+    others = {"leased": 1, "fits": 2, "negative": -3, "also": 4}
+    records = [invoice(name, {"/tax": flag(unconstrained=v)}) for name, v in others.items()]
+    queue = queue_of([*records, invoice("none", TAX)], database, sample=0.5)
+    ada, order = queue.desk(), {"decision": {"action": "other"}}
+    queue.desk("bo").next()
+    counted = ada.post("bulk", **order)
+    assert (counted["fields"], queue.store.backlog()) == (5, 5)
+    assert ada.post("bulk", 409, **order, confirm="yes")["code"] == "stale"
+    done = ada.post("bulk", **order, confirm=counted["confirm"])
+    assert done["left"] == {"leased": 1, "schema_failed": 1, "no_other_value": 1}
+    rows = exported(queue.run, tmp_path, database=database)
+    assert {name: row["tax"] for name, row in rows.items()} == {"fits": 2, "also": 4}
+    assert len(ada.post("undo", save=done["save"])["records"]) == 2
+    assert queue.store.backlog() == 5

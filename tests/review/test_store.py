@@ -1,0 +1,109 @@
+import contextlib
+import json
+import subprocess
+import sys
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from goodform.errors import GoodformError, InputError
+from goodform.pipelines.review import ReviewStore
+from goodform.pipelines.review.database import REVISION, VERSION_TABLE
+from goodform.pipelines.review.tables import metadata
+from tests.review.conftest import Opened
+from tests.review.runs import flag, invoice, terms
+from tests.support.commands import free_port
+
+
+@pytest.fixture
+def store(database):
+    with contextlib.closing(ReviewStore.open(database, sample=0)) as store:
+        yield store
+
+
+def test_the_migrations_give_the_tables_and_a_newer_store_is_refused(store, database):
+    with store.shelf.database.writing() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        assert compare_metadata(context, metadata) == []
+        assert context.get_current_revision() == REVISION
+        connection.execute(sa.text(f"UPDATE {VERSION_TABLE} SET version_num = '9999'"))
+    with pytest.raises(InputError, match=r"revision 9999.*upgrade goodform"):
+        ReviewStore.open(database)
+
+
+def test_online_records_are_reviewed_and_given_back(store):
+    name = "a/\0\ud800" + "x" * 9000
+    failed = {"status": "failed", "data": None, "fields": {}}
+    store.add_online(invoice("failed") | failed, *terms())
+    store.add_online(invoice(name) | {"source": "older"}, *terms())
+    newer = invoice("newer", {"/tax": flag()}) | {"id": name}
+    for _ in range(2):
+        store.add_online(newer, *terms(version=2), original=("../scan.pdf", b"%PDF-1.7\0"))
+    assert (store.backlog(), store.reviewed("nobody")) == (1, None)
+    assert store.reviewed("failed")["decisions"] == []
+    assert store.reviewed(name)["status"] == "review"
+
+    opened = Opened(store, None, {})
+    ada = opened.desk()
+    ada.save(record := ada.next(contract="invoice@2"), ("edit", "/tax", 3))
+    result = store.reviewed(name)
+    assert (result["status"], result["data"]["tax"], result["changed"]) == ("ok", 3, ["/tax"])
+    assert (result["decisions"][0]["reviewer"], store.backlog()) == ("ada", 0)
+    assert json.loads(opened.client.get("api/gold").text)["labelled"] == ["/tax"]
+    upload = opened.client.get(f"api/records/{record['record']}/original")
+    assert upload.content == b"%PDF-1.7\0"
+    assert upload.headers["content-disposition"] == "inline; filename*=UTF-8''scan.pdf"
+
+
+def test_a_run_and_an_endpoint_share_a_database_and_nothing_else(store, database, queue_of):
+    queue_of([invoice("a", {"/tax": flag()})], database)
+    online = Opened(store, None, {}).desk()
+    assert (store.backlog(), store.reviewed("a"), online.next()) == (0, None, None)
+    assert online.post("records/1/lease", 404)["code"] == "not_found"
+
+
+# Forked once the imports are done, so that all meet the empty database together.
+_TOGETHER = """
+import multiprocessing, sys
+import alembic.command
+from goodform.pipelines.review import ReviewStore
+from tests.review.runs import flag, invoice, terms
+
+def add(n):
+    store = ReviewStore.open(sys.argv[1])
+    for m in range(5):
+        store.add_online(invoice(f"{n}-{m}", {"/tax": flag()}), *terms())
+
+with multiprocessing.get_context("fork").Pool(4) as pool:
+    pool.map(add, range(4), 1)
+"""
+
+
+def test_several_processes_open_a_new_store_at_once(database, request):
+    command = [sys.executable, "-c", _TOGETHER, database]
+    subprocess.run(command, check=True, cwd=request.config.rootpath)
+    with contextlib.closing(ReviewStore.open(database)) as store:
+        assert store.backlog() == 20
+
+
+@pytest.mark.parametrize(
+    ("url", "words"),
+    [
+        ("mysql://me:hush@127.0.0.1/db", "not mysql://"),
+        ("s3://bucket/store.db", "not s3://"),
+        ("postgresql://me:hush@127.0.0.1:port/db", "can't be read"),
+        ("postgresql://me:a@hush@127.0.0.1/db", "as %40"),
+        ("host=127.0.0.1 password=hush", "as a URL"),
+        ("postgresql://me:hush@127.0.0.1:{port}/db?sslpassword=hush", "refused"),
+        ("sqlite://", "needs the path"),
+        ("{folder}/notes.txt", "not a database"),
+        ("{folder}/notes.txt/store.db", "can't make"),
+    ],
+)
+def test_a_bad_database_is_named_without_its_password(url, words, tmp_path):
+    (tmp_path / "notes.txt").write_text("some notes\n" * 100)
+    with pytest.raises(GoodformError, match=words) as refusal:
+        ReviewStore.open(url.format(port=free_port(), folder=tmp_path))
+    assert "hush" not in str(refusal.value)
