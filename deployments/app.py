@@ -10,8 +10,9 @@ from ray import serve
 from goodform import cluster
 from goodform.deployments.access import Access
 from goodform.deployments.gateway import Gateway
-from goodform.deployments.models import Model, plan_models
+from goodform.deployments.models import Model, plan_models, read_catalogue
 from goodform.deployments.replica import ModelReplica
+from goodform.deployments.review.access import ReviewAccess
 from goodform.deployments.routing import AffinityRouter
 from goodform.errors import EngineError, GoodformError, ModelError, SettingsError, one_line
 from goodform.settings import Settings, load_settings
@@ -64,9 +65,12 @@ def _application(models: list[Model], settings: Settings, *, is_watched: bool) -
         graceful_shutdown_timeout_s=settings.request_seconds,
         ray_actor_options={"num_cpus": 0},
     )(serve.ingress()(Gateway))
-    handles = {model.name: _replicas(model, settings, is_watched) for model in models}
-    without_keys = settings.model_copy(update={"api_keys": ()})
-    app: serve.Application = gateway.bind(handles, Access.of(settings), without_keys)
+    without_keys = settings.model_copy(update={"api_keys": (), "reviewers": {}})
+    for_replicas = without_keys.model_copy(update={"database": None})
+    handles = {model.name: _replicas(model, for_replicas, is_watched) for model in models}
+    access = Access.of(settings), ReviewAccess.of(settings)
+    catalogue = read_catalogue(models, settings)
+    app: serve.Application = gateway.bind(handles, *access, catalogue, without_keys)
     return app
 
 
@@ -98,7 +102,7 @@ def _replicas(model: Model, settings: Settings, is_watched: bool) -> Any:
         health_check_period_s=1,
         ray_actor_options=cluster.engine_resources(model.spec),
         **count,
-    )(ModelReplica).bind(model.spec)
+    )(ModelReplica).bind(model.spec, model.name, settings)
 
 
 def _start_failure(report: str) -> GoodformError:

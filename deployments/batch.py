@@ -4,10 +4,10 @@ import hashlib
 from dataclasses import asdict, replace
 from typing import Any
 
+from goodform import telemetry
 from goodform.deployments.protocols.failures import as_http, bad_request, openai_error
 from goodform.deployments.protocols.routes import OPENAI_BODIES
 from goodform.engine.requests import Answer
-from goodform.engine.spec import EngineSpec
 from goodform.errors import EngineError, GoodformError
 from goodform.extraction.records import Document, Failure
 from goodform.pipelines.engine_job import EngineJob, EngineTask
@@ -16,7 +16,6 @@ from goodform.pipelines.readers import Columns
 from goodform.pipelines.run_folder import Json, to_lines
 from goodform.pipelines.summary import Summary
 from goodform.pipelines.worker import Task
-from goodform.settings import Settings
 
 OUTPUT_FILE, ERROR_FILE = "output.jsonl", "errors.jsonl"
 
@@ -25,10 +24,6 @@ _BINDING_SETTINGS = ("schema_in_prompt", "on_token_limit", "json_replies")
 
 class Requests(EngineTask):
     """A line is read as a document whose text is its URL, with the rest as metadata."""
-
-    def __init__(self, spec: EngineSpec, settings: Settings) -> None:
-        super().__init__(spec)
-        self._settings = settings
 
     async def record(self, document: Document) -> Json:
         try:
@@ -47,8 +42,10 @@ class Requests(EngineTask):
         if url not in OPENAI_BODIES or line.get("method", "POST") != "POST":
             raise bad_request(f"a line must POST to one of {', '.join(OPENAI_BODIES)}", "url")
         body = OPENAI_BODIES[url].parse(line.get("body"))
-        events = self.engine.generate(replace(body.request(self._settings), stream=False))
-        answers = [event async for event in events if isinstance(event, Answer)]
+        is_masked = url not in self.settings.unmasked_routes
+        request = replace(body.request(self.settings), stream=False, masked=is_masked)
+        with telemetry.within(telemetry.Context("openai-batch")):
+            answers = [e async for e in self.engine.serve(request) if isinstance(e, Answer)]
         return body.reply(self.spec.name).whole(sorted(answers, key=lambda answer: answer.index))
 
 

@@ -2,15 +2,18 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from typing import Any
 
 from ray.exceptions import RayError
 from ray.serve.exceptions import BackPressureError, RayServeException
 
+from goodform import telemetry
+from goodform.deployments.replica import Assignment
 from goodform.deployments.routing import affinity
 from goodform.engine.requests import Event, Request
 from goodform.errors import EngineError, GoodformError, HttpError
+from goodform.extraction.records import Document
 
 _TRIES = 2
 
@@ -18,18 +21,36 @@ _TRIES = 2
 class ModelClient:
     def __init__(self, handle: Any) -> None:
         self.deployment: str = handle.deployment_name
-        self._handle = handle.options(stream=True)
+        self._stream = handle.options(stream=True, method_name="stream")
+        self._answer = handle.options(method_name="answer")
+        self._extract = handle.options(method_name="extract")
 
-    async def generate(self, request: Request, seconds: float) -> AsyncGenerator[Event]:
-        """Closing this aborts the generation."""
-        deadline = asyncio.get_running_loop().time() + seconds
-        begun = False
+    def generate(self, request: Request, seconds: float) -> AsyncGenerator[list[Event]]:
+        """The events that have come since the last time. Closing this aborts the generation."""
+        method, context = self._stream if request.stream else self._answer, telemetry.outgoing()
+        return _replies(
+            lambda: method.remote(request, context, affinity=affinity(request)), seconds
+        )
+
+    async def extract(
+        self, assignment: Assignment, document: Document, seconds: float
+    ) -> dict[str, Any]:
+        sent = assignment, document, telemetry.outgoing()
+        replies = _replies(lambda: self._extract.remote(*sent, affinity=assignment.key), seconds)
+        [[record]] = [batch async for batch in replies]
+        return dict(record)
+
+
+async def _replies(call: Callable[[], Any], seconds: float) -> AsyncGenerator[list[Any]]:
+    deadline = asyncio.get_running_loop().time() + seconds
+    begun = False
+    with telemetry.forwarded():
         for tries_left in reversed(range(_TRIES)):
             try:
-                async with contextlib.aclosing(self._events(request, deadline)) as events:
-                    async for event in events:
+                async with contextlib.aclosing(_batches(call, deadline)) as batches:
+                    async for batch in batches:
                         begun = True
-                        yield event
+                        yield batch
                 return
             except TimeoutError:
                 reason = f"the request was not done within {seconds:g} s"
@@ -38,24 +59,27 @@ class ModelClient:
                 if begun or not tries_left:
                     raise
 
-    async def _events(self, request: Request, deadline: float) -> AsyncGenerator[Event]:
-        replies, finished = None, False
-        try:
-            replies = self._handle.generate.remote(request, affinity=affinity(request))
-            while not finished:
-                async with asyncio.timeout_at(deadline):
-                    reply = await anext(replies, None)
-                finished = reply is None or isinstance(reply, GoodformError)
-                if isinstance(reply, GoodformError):
-                    raise reply
-                if reply:
-                    yield reply
-        except BackPressureError:
-            raise HttpError(429, "overloaded", "the model's queue is full; try again") from None
-        except (RayError, RayServeException) as cause:
-            raise EngineError("the model's replica failed; try again") from cause
-        finally:
-            if replies is not None and not finished:
-                # A call that was never sent raises its own error again.
-                with contextlib.suppress(RayError, RayServeException):
-                    replies.cancel()
+
+async def _batches(call: Callable[[], Any], deadline: float) -> AsyncGenerator[list[Any]]:
+    reply, finished = None, False
+    try:
+        reply = call()
+        is_stream = hasattr(reply, "__anext__")
+        while not finished:
+            async with asyncio.timeout_at(deadline):
+                batch = await (anext(reply, []) if is_stream else reply)
+            error = batch.pop() if batch and isinstance(batch[-1], GoodformError) else None
+            finished = bool(error) or not (is_stream and batch)
+            if batch and (is_stream or not error):
+                yield batch
+            if error:
+                raise error
+    except BackPressureError:
+        raise HttpError(429, "overloaded", "the model's queue is full; try again") from None
+    except (RayError, RayServeException) as cause:
+        raise EngineError("the model's replica failed; try again") from cause
+    finally:
+        if reply is not None and not finished:
+            # A call that was never sent raises its own error again.
+            with contextlib.suppress(RayError, RayServeException):
+                reply.cancel()

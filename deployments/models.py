@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 
 from goodform.engine.spec import EngineSpec, plan_engine
-from goodform.errors import SettingsError
+from goodform.errors import AUDIT_REFUSAL, ContractError, SettingsError, SpeculationError
+from goodform.extraction.catalogue import Catalogue
 from goodform.model import ModelFiles
 from goodform.settings import EngineSettings, Settings
 
@@ -32,3 +33,19 @@ def plan_models(settings: Settings) -> list[Model]:
             "two models have the same name, or one that differs only in punctuation"
         )
     return models
+
+
+def read_catalogue(models: list[Model], settings: Settings) -> Catalogue:
+    """The contracts to serve, each checked against the model that it would run on."""
+    catalogue = Catalogue.read(settings.contracts) if settings.contracts else Catalogue()
+    by_name = {model.name: model for model in models}
+    for contract in catalogue:
+        named = f"the contract {contract.name}@{contract.version}"
+        if not (model := by_name.get(contract.model or models[0].name)):
+            raise ContractError(
+                f"{named} asks for the model '{contract.model}', which is not served; "
+                "add it to `models`, or pass it as --model"
+            )
+        if settings.audit and model.spec.speculates:
+            raise SpeculationError(f"{named} would run on '{model.name}', but {AUDIT_REFUSAL}")
+    return catalogue

@@ -5,19 +5,28 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic.json_schema import models_json_schema
 
-from goodform.deployments.protocols.routes import BODIES
+from goodform.deployments.extract_body import ExtractBody
+from goodform.deployments.protocols.routes import BODIES, EXTRACT_PATH
 
 _ERROR = {
     "type": "object",
     "required": ["error"],
     "properties": {"error": {"type": "object", "required": ["message", "type", "param", "code"]}},
 }
+_FORM = {
+    "type": "object",
+    "required": ["file"],
+    "properties": {
+        "file": {"type": "string", "format": "binary"},
+        **{name: {"type": "string"} for name in ("contract", "schema", "id", "metadata")},
+    },
+}
 
 
 def describe(app: FastAPI) -> dict[str, Any]:
     page = app.openapi()
     references, definitions = models_json_schema(
-        [(body, "validation") for body in BODIES.values()],
+        [(body, "validation") for body in (*BODIES.values(), ExtractBody)],
         ref_template="#/components/schemas/{model}",
     )
     for definition in definitions["$defs"].values():
@@ -39,6 +48,9 @@ def describe(app: FastAPI) -> dict[str, Any]:
                     **_json(references[BODIES[path], "validation"]),
                 }
                 responses["200"]["content"]["text/event-stream"] = {}
+    body = _json(references[ExtractBody, "validation"]) | {"required": True}
+    body["content"]["multipart/form-data"] = {"schema": _FORM}
+    page["paths"][EXTRACT_PATH]["post"]["requestBody"] = body
     return page
 
 

@@ -1,35 +1,118 @@
 """The Serve replica that hosts one engine."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+from typing import Any
 
+from cachetools import LRUCache
+
+from goodform import telemetry
 from goodform.engine.engine import Engine
 from goodform.engine.requests import Event, Request
 from goodform.engine.spec import EngineSpec
 from goodform.errors import GoodformError
+from goodform.extraction.contract import Contract
+from goodform.extraction.extractor import DocumentExtractor
+from goodform.extraction.records import Document
 from goodform.grammar.cache import ClusterCache
+from goodform.pipelines import metrics_hub
+from goodform.settings import Settings
+
+_KEPT_EXTRACTORS = 64
+# Each message to the gateway costs about a millisecond, so many streams send fewer, longer ones.
+_PAUSE_FOR_EACH_STREAM = 0.004
+_LONGEST_PAUSE = 0.25
+
+
+@dataclass(frozen=True)
+class Assignment:
+    key: bytes
+    """The same where the other two are."""
+    contract: Contract
+    settings: Settings
 
 
 class ModelReplica:
+    """An error is returned. If it were raised, Serve would log it with the user's text.
+
+    Each method's `affinity` is for the router.
+    """
+
     _engine: Engine | None = None
 
-    async def __init__(self, spec: EngineSpec) -> None:  # type: ignore[misc]
+    async def __init__(self, spec: EngineSpec, name: str, settings: Settings) -> None:  # type: ignore[misc]
+        metrics_hub.report(settings, "replica", name)
+        self._extractors: LRUCache[bytes, DocumentExtractor] = LRUCache(_KEPT_EXTRACTORS)
+        self._streams = 0
         self._engine = await Engine.start(spec, ClusterCache())
 
-    async def generate(
-        self, request: Request, *, affinity: bytes
-    ) -> AsyncGenerator[Event | GoodformError]:
-        """An error is the last item. If it were raised, Serve would log it with the user's text.
+    async def stream(
+        self, request: Request, context: telemetry.Context, *, affinity: bytes
+    ) -> AsyncGenerator[list[Event | GoodformError]]:
+        waiting: list[Event | GoodformError] = []
+        arrived = asyncio.Event()
 
-        `affinity` is for the router.
-        """
-        assert self._engine
+        async def gather() -> None:
+            try:
+                async for event in self._events(request, context):
+                    waiting.append(event)
+                    arrived.set()
+            finally:
+                arrived.set()
+
+        self._streams += 1
+        gathering = asyncio.create_task(gather())
         try:
-            async with contextlib.aclosing(self._engine.generate(request)) as events:
-                async for event in events:
-                    yield event
-        except GoodformError as cause:
-            yield cause
+            while waiting or not gathering.done():
+                await arrived.wait()
+                arrived.clear()
+                batch, waiting[:] = waiting[:], []
+                if batch:
+                    yield batch
+                if pause := min(_PAUSE_FOR_EACH_STREAM * (self._streams - 1), _LONGEST_PAUSE):
+                    await asyncio.wait([gathering], timeout=pause)
+            gathering.result()
+        finally:
+            self._streams -= 1
+            gathering.cancel()
+
+    async def answer(
+        self, request: Request, context: telemetry.Context, *, affinity: bytes
+    ) -> list[Event | GoodformError]:
+        return [event async for event in self._events(request, context)]
+
+    async def extract(
+        self,
+        assignment: Assignment,
+        document: Document,
+        context: telemetry.Context,
+        *,
+        affinity: bytes,
+    ) -> list[dict[str, Any] | GoodformError]:
+        assert self._engine
+        with telemetry.within(context):
+            try:
+                if not (extractor := self._extractors.get(assignment.key)):
+                    terms = self._engine, assignment.contract, assignment.settings
+                    extractor = await asyncio.to_thread(DocumentExtractor, *terms)
+                    extractor = self._extractors.setdefault(assignment.key, extractor)
+                return [(await extractor.extract(document)).to_json()]
+            except GoodformError as cause:
+                return [cause]
+
+    async def _events(
+        self, request: Request, context: telemetry.Context
+    ) -> AsyncGenerator[Event | GoodformError]:
+        assert self._engine
+        with telemetry.within(context):
+            try:
+                async with contextlib.aclosing(self._engine.serve(request)) as events:
+                    async for event in events:
+                        yield event
+            except GoodformError as cause:
+                yield cause
 
     async def check_health(self) -> None:
         assert self._engine
@@ -38,3 +121,4 @@ class ModelReplica:
     def __del__(self) -> None:
         if self._engine:
             self._engine.shutdown()
+        telemetry.stop()

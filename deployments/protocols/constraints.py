@@ -111,8 +111,14 @@ class StructuredOutputs(_Closed):
     structural_tag: dict[str, Any] | str | None = None
     disable_any_whitespace: bool | None = Field(None, description="Separators are always fixed.")
     disable_additional_properties: bool | None = Field(
-        None, description="Always so, unless the schema allows them."
+        None, description="Always so, unless the schema or `extra_keys` allows them."
     )
+    extra_keys: Literal["forbid", "allow"] = "forbid"
+
+    def json_demand(self, field: str, schema: Any) -> Demand:
+        demand = Demand.json_schema(field, schema)
+        assert isinstance(demand.constraint, JsonSchema)
+        return replace(demand, constraint=replace(demand.constraint, extra_keys=self.extra_keys))
 
 
 class VllmConstraints(BaseModel):
@@ -131,7 +137,7 @@ class VllmConstraints(BaseModel):
     def demands(self) -> Iterator[Demand]:
         nested = self.structured_outputs or StructuredOutputs.model_construct()
         given: list[tuple[str, Any, Callable[[str, Any], Demand]]] = [
-            ("structured_outputs.json", nested.json_schema, Demand.json_schema),
+            ("structured_outputs.json", nested.json_schema, nested.json_demand),
             ("structured_outputs.regex", nested.regex, _regex),
             ("structured_outputs.choice", nested.choice, _choice),
             ("structured_outputs.grammar", nested.grammar, _grammar),

@@ -4,6 +4,7 @@ from typing import Any
 
 from goodform.errors import (
     ConstraintError,
+    ContractError,
     EngineError,
     GoodformError,
     HttpError,
@@ -11,11 +12,18 @@ from goodform.errors import (
     MaskError,
     PromptError,
     PromptTooLongError,
+    StorageError,
     TokenLimitError,
+    UnknownContractError,
+    UsageError,
 )
 
 _STATUS_AND_PARAM: dict[type, tuple[int, str | None]] = {
     ConstraintError: (400, "response_format"),
+    UsageError: (400, None),
+    ContractError: (400, "contract"),
+    UnknownContractError: (404, "contract"),
+    StorageError: (503, None),
     PromptError: (400, "messages"),
     PromptTooLongError: (400, "messages"),
     InvalidAnswerError: (422, "response_format"),
@@ -44,6 +52,7 @@ def as_http(error: GoodformError) -> HttpError:
     status, param = next(
         _STATUS_AND_PARAM[k] for k in type(error).__mro__ if k in _STATUS_AND_PARAM
     )
+    param = getattr(error, "param", param)
     code = InvalidAnswerError.code if status == 422 else error.code
     details = (
         {"partial_text": error.attempts[-1][0]} if isinstance(error, InvalidAnswerError) else {}

@@ -7,6 +7,7 @@ from goodform.deployments.protocols.responses import ResponseBody
 from goodform.deployments.protocols.wire import Body
 
 ANTHROPIC_PATH = "/v1/messages"
+EXTRACT_PATH = "/v1/extract"
 OPENAI_BODIES: dict[str, type[Body]] = {
     "/v1/chat/completions": ChatBody,
     "/v1/completions": CompletionBody,

@@ -56,6 +56,20 @@ class Part(BaseModel):
     def _drop_nulls(cls, body: Any) -> Any:
         return {k: v for k, v in body.items() if v is not None} if isinstance(body, dict) else body
 
+    @classmethod
+    def checked(cls, body: Any) -> Self:
+        """Raises HttpError."""
+        check_nesting(body, "the body")
+        try:
+            return cls.model_validate(body)
+        except ValidationError as cause:
+            # Of the ways in which a union failed, the one that got furthest says the most.
+            fault = max(cause.errors(), key=lambda item: len(item["loc"]))
+            steps = [step for step in fault["loc"] if not _UNION_MEMBER.search(str(step))]
+            raise bad_request(
+                describe_fault({**fault, "loc": steps}), ".".join(map(str, steps)) or None
+            ) from None
+
 
 class TextPart(Part):
     type: Literal["text", "input_text", "output_text"]
@@ -100,22 +114,13 @@ class Body(VllmConstraints, Part, ABC):
     @classmethod
     def parse(cls, body: Any) -> Self:
         """Raises HttpError."""
-        check_nesting(body, "the body")
         if isinstance(body, dict):
             idle = (key for key, value in cls.harmless.items() if body.get(key) == value)
             dropped = {*_IGNORED, *idle}
             # To vLLM and llama.cpp, -1 means none.
             dropped |= {key for key in ("seed", "max_tokens") if body.get(key) == -1}
             body = {key: value for key, value in body.items() if key not in dropped}
-        try:
-            return cls.model_validate(body)
-        except ValidationError as cause:
-            # Of the ways in which a union failed, the one that got furthest says the most.
-            fault = max(cause.errors(), key=lambda item: len(item["loc"]))
-            steps = [step for step in fault["loc"] if not _UNION_MEMBER.search(str(step))]
-            raise bad_request(
-                describe_fault({**fault, "loc": steps}), ".".join(map(str, steps)) or None
-            ) from None
+        return cls.checked(body)
 
     @abstractmethod
     def request(self, settings: Settings) -> Request:

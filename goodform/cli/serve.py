@@ -3,15 +3,19 @@
 import contextlib
 import socket
 import time
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from goodform import cluster
 from goodform.cli.console import say
 from goodform.cli.options import Config, Model, Verbose
 from goodform.deployments.access import is_loopback
 from goodform.errors import SettingsError
 from goodform.settings import Settings, load_settings
+
+_USUAL_DATABASE = "goodform.sqlite"
 
 
 def serve(
@@ -24,6 +28,21 @@ def serve(
         int | None, typer.Option(metavar="P", help="The port.", show_default="8000")
     ] = None,
     json: Annotated[bool, typer.Option("--json", help="Make every reply JSON.")] = False,
+    speculate: Annotated[
+        bool,
+        typer.Option("--speculate", help="Draft tokens from the grammar: faster, but no audit."),
+    ] = False,
+    contracts: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A folder of contracts for /v1/extract.")
+    ] = None,
+    database: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help="Where /v1/extract keeps records: a SQLite file, postgresql://, or none.",
+            show_default=_USUAL_DATABASE,
+        ),
+    ] = None,
     allow_unauthenticated: Annotated[
         bool,
         typer.Option(
@@ -33,14 +52,16 @@ def serve(
     verbose: Verbose = False,
 ) -> None:
     """Serve an endpoint for OpenAI, vLLM and Anthropic clients, whose successes are valid."""
-    from goodform import cluster
-    from goodform.deployments.models import plan_models
+    from goodform.deployments.models import plan_models, read_catalogue
 
     flags = {
         "model": model,
         "host": host,
         "port": port,
         "json_replies": json or None,
+        "engine": {"speculate": True} if speculate else None,
+        "contracts": contracts,
+        "database": database,
         "allow_unauthenticated": allow_unauthenticated or None,
         "verbose": verbose or None,
     }
@@ -53,6 +74,8 @@ def serve(
     if not cluster.is_given():
         _check_address(settings)
     models = plan_models(settings)
+    read_catalogue(models, settings)
+    settings = _with_database(settings)
     for each in models:
         say(f"Fetching {each.spec.name}, if it is not here yet.")
         each.spec.fetch_weights(each.files)
@@ -68,9 +91,26 @@ def serve(
             name = f"[{settings.host}]" if ":" in settings.host else settings.host
             served = ", ".join(each.name for each in models)
             say(f"Serving {served} at http://{name}:{settings.port}/v1. Ctrl-C stops it.")
+            if settings.contracts and settings.database:
+                say(f"Flagged records wait at http://{name}:{settings.port}/review/.")
             while True:
                 time.sleep(1)
     say("Stopped.")
+
+
+def _with_database(settings: Settings) -> Settings:
+    """A given one is opened now, so that a wrong one is reported before any model loads."""
+    location = None if settings.database == "none" else settings.database
+    if location:
+        from goodform.pipelines.review import ReviewStore
+
+        ReviewStore.open(location).close()
+    # The gateways of a given cluster may be on any node, and so share no file.
+    elif not (settings.database or cluster.is_given()):
+        location = _USUAL_DATABASE
+    if location and "://" not in location:
+        location = str(Path(location).expanduser().resolve())
+    return settings.model_copy(update={"database": location})
 
 
 def _check_address(settings: Settings) -> None:

@@ -1,0 +1,122 @@
+"""Texts in, and typed, audited results out."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, Literal, TypeVar, overload
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+from goodform.client.connection import Connection
+from goodform.client.typed_data import typed
+from goodform.errors import HttpError, UsageError, one_line
+
+_T = TypeVar("_T")
+_Model = TypeVar("_Model", bound=BaseModel)
+
+_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class Extraction(Generic[_T]):
+    status: Literal["ok", "review", "failed"]
+    data: _T | None
+    """None if it failed. A field that the document lacks is None, whatever its declared type."""
+    fields: dict[str, dict[str, Any]]
+    """Each field's audit, by JSON Pointer."""
+    error: str | None
+    record: dict[str, Any]
+    """All of it, as a run folder holds it."""
+
+    @property
+    def flagged(self) -> dict[str, dict[str, Any]]:
+        return {at: audit for at, audit in self.fields.items() if audit["flagged"]}
+
+
+class Extractor(Connection, Generic[_T]):
+    """Extracts by a pydantic class, a JSON Schema, a contract's file, or an endpoint's contract.
+
+    `terms` are further keys of a contract, such as `instructions`, `rules` and `locale`.
+    """
+
+    @overload
+    def __init__(self: "Extractor[_Model]", schema: type[_Model], **options: Any) -> None: ...
+
+    @overload
+    def __init__(
+        self: "Extractor[Any]", schema: Mapping[str, Any] | Path | str, **options: Any
+    ) -> None: ...
+
+    def __init__(
+        self,
+        schema: Any,
+        *,
+        url: str | None = None,
+        api_key: str | None = None,
+        model: str | None = None,
+        settings: Mapping[str, Any] | None = None,
+        examples: Sequence[Any] = (),
+        audit: bool | None = None,
+        thorough: bool | None = None,
+        **terms: Any,
+    ) -> None:
+        self._kind = schema if isinstance(schema, type) and issubclass(schema, BaseModel) else None
+        if examples:
+            pairs = (
+                e if isinstance(e, Mapping) else {"text": e[0], "data": e[1]} for e in examples
+            )
+            terms["examples"] = list(pairs)
+        contract = _contract(schema, to_jsonable_python(terms), is_remote=bool(url))
+        own_model = contract.pop("model") if isinstance(contract, dict) else None
+        super().__init__(url, api_key, model or own_model, settings or {})
+        self._body = {"contract": contract, "audit": audit, "thorough": thorough}
+
+    def extract(
+        self, text: str, *, id: str | None = None, metadata: Mapping[str, Any] | None = None
+    ) -> Extraction[_T]:
+        """A document that fails gives a result too. Only trouble with the endpoint raises."""
+        try:
+            record = self._post(
+                "/v1/extract", {**self._body, "text": text, "id": id, "metadata": metadata}
+            )
+        except HttpError as cause:
+            if not (record := cause.details.get("record", {})):
+                raise
+        status, data, error = record["status"], record["data"], record["error"]
+        try:
+            data = typed(self._kind, data) if self._kind and not error else data
+        except ValueError as cause:
+            # The class's own validators may ask for more than its schema says.
+            return Extraction("failed", None, record["fields"], one_line(cause), record)
+        return Extraction(status, data, record["fields"], error and error["message"], record)
+
+    def extract_many(self, texts: Iterable[str]) -> list[Extraction[_T]]:
+        """Many at once, and in the order given."""
+        if isinstance(texts, str):
+            raise UsageError("extract_many takes several texts; for one, use extract")
+        threads = ThreadPoolExecutor(_AT_ONCE)
+        try:
+            return list(threads.map(self.extract, texts))
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+
+
+def _contract(schema: Any, terms: dict[str, Any], *, is_remote: bool) -> str | dict[str, Any]:
+    """Checked now, so that a mistake shows before any model loads."""
+    from goodform.extraction.contract import checked, load_contract
+
+    if isinstance(schema, str) and is_remote and not Path(schema).is_file():
+        if terms:
+            raise UsageError(f"the endpoint's contract has its own {', '.join(terms)}")
+        return schema
+    if isinstance(schema, str | Path):
+        values = load_contract(Path(schema)).model_dump(mode="json")
+    elif isinstance(schema, Mapping):
+        values = {"name": "schema", "schema": dict(schema)}
+    elif isinstance(schema, type) and issubclass(schema, BaseModel):
+        values = {"name": schema.__name__, "schema": schema.model_json_schema()}
+    else:
+        raise UsageError(f"expected a pydantic class, a schema or a contract, not {schema!r}")
+    return checked(values | terms, "the contract").model_dump(mode="json")
