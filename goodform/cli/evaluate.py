@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from goodform.cli.console import say
-from goodform.errors import UsageError
+from goodform.errors import GoodformError, UsageError, one_line
 
 _LIMIT = "[FIELD:]METRIC=VALUE"
 
@@ -37,6 +37,7 @@ def evaluate(
     """Compare a run with labelled documents, or with a second run."""
     from goodform.cli.evaluation_tables import print_evaluation
     from goodform.pipelines.evaluation import evaluate_run
+    from goodform.pipelines.evaluation.publishing import publish
     from goodform.pipelines.evaluation.thresholds import Threshold
 
     if gold is None and against is None:
@@ -53,6 +54,10 @@ def evaluate(
         print_evaluation(evaluation)
         if results:
             print(f"\nThresholds met: {len(results) - len(unmet)} of {len(results)}.", flush=True)
+    try:
+        publish(evaluation)
+    except GoodformError as cause:
+        say(f"Could not report the accuracy as a metric: {one_line(cause)}")
     for result in unmet:
         say(f"goodform: {result.describe()}")
     if unmet:

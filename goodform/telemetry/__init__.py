@@ -1,7 +1,7 @@
 """Metrics, traces and logs. Until a process calls `start`, every call here records nothing."""
 
 from goodform.telemetry.asgi import Middleware
-from goodform.telemetry.context import Context, carried, label, outgoing, within
+from goodform.telemetry.context import Context, label, outgoing, within
 from goodform.telemetry.events import (
     attempt_failed,
     drafts_checked,
@@ -17,6 +17,7 @@ from goodform.telemetry.events import (
     retried,
 )
 from goodform.telemetry.generation import Generation
+from goodform.telemetry.log_pipe import relaying_logs
 from goodform.telemetry.logs import log_content
 from goodform.telemetry.reviews import Reviews, watch_reviews
 from goodform.telemetry.runtime import flush, start, stop
@@ -28,7 +29,6 @@ __all__ = [
     "Middleware",
     "Reviews",
     "attempt_failed",
-    "carried",
     "drafts_checked",
     "evaluated",
     "expect",
@@ -43,6 +43,7 @@ __all__ = [
     "masks_timed",
     "note",
     "outgoing",
+    "relaying_logs",
     "request_failed",
     "retried",
     "span",

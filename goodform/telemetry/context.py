@@ -3,10 +3,10 @@
 import contextlib
 import re
 import uuid
-from collections.abc import AsyncGenerator, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span
@@ -14,8 +14,6 @@ if TYPE_CHECKING:
 _REQUEST_ID = re.compile(r"[\w.:/+=-]{1,128}", re.ASCII)
 _TRACEPARENT = re.compile(r"(?!ff)[\da-f]{2}-(?!0{32})[\da-f]{32}-(?!0{16})[\da-f]{16}-[\da-f]{2}")
 _MAX_TRACESTATE = 512
-
-_T = TypeVar("_T")
 
 
 @dataclass(slots=True)
@@ -89,34 +87,6 @@ def within(context: Context, span: "Span | None" = None) -> Iterator[None]:
         yield
     finally:
         scope.is_over = True
-
-
-async def carried(context: Context, events: AsyncGenerator[_T]) -> AsyncGenerator[_T]:
-    """Runs each step of `events` within `context`, whichever task asks for it, and closes it."""
-    inner: Scope | None = Scope(context, None, None)
-
-    @contextlib.contextmanager
-    def resumed() -> Iterator[None]:
-        nonlocal inner
-        token = _scope.set(inner)
-        try:
-            yield
-        finally:
-            inner = _scope.get()
-            # The garbage collector ends an abandoned step in whatever context it runs in.
-            with contextlib.suppress(ValueError):
-                _scope.reset(token)
-
-    try:
-        while True:
-            with resumed():
-                event = await anext(events)
-            yield event
-    except StopAsyncIteration:
-        return
-    finally:
-        with resumed():
-            await events.aclose()
 
 
 def label(*, model: str | None = None, contract: tuple[str, int] | None = None) -> None:

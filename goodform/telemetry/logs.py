@@ -8,6 +8,7 @@ from typing import Any
 
 from goodform.settings import Settings
 from goodform.telemetry.context import current_scope
+from goodform.telemetry.log_pipe import log_handler
 
 _content = logging.getLogger("goodform.content")
 # A program that logs everything at INFO has not thereby asked for documents.
@@ -25,7 +26,7 @@ def attach(settings: Settings) -> Callable[[], None]:
     if not (is_json or settings.log_content):
         return lambda: None
     logger = logging.getLogger("goodform") if is_json else _content
-    handler = logging.StreamHandler()
+    handler = log_handler()
     handler.setFormatter(_JsonFormatter())
     level, propagates = logger.level, logger.propagate
     logger.addHandler(handler)
@@ -35,6 +36,7 @@ def attach(settings: Settings) -> Callable[[], None]:
 
     def detach() -> None:
         logger.removeHandler(handler)
+        handler.close()
         logger.setLevel(level)
         logger.propagate = propagates
         _content.setLevel(logging.WARNING)

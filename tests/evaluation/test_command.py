@@ -11,8 +11,11 @@ from goodform.errors import UsageError
 from goodform.pipelines.evaluation import evaluate_run
 from goodform.pipelines.run_folder import RunFolder, to_lines
 from goodform.pipelines.storage import place_at
+from tests.support.commands import free_port
+from tests.support.monitoring import otlp_receiver
 
 SCHEMA = {"type": "object", "properties": {"total": {}, "tax": {}, "tags": {"type": "array"}}}
+CONTRACT = {"name": "c", "version": 1}
 DOUBTED = {"risk": 0.9, "flagged": True, "reasons": ["disagrees"], "unconstrained": None}
 
 
@@ -45,7 +48,7 @@ GOLD = [
 
 def write(root, records=RECORDS, gold=GOLD):
     folder = RunFolder(place_at(f"{root}/run"))
-    folder.write_manifest({"state": "done", "contract": {"name": "c", "version": 1}})
+    folder.write_manifest({"state": "done", "contract": CONTRACT, "model": {"name": "small"}})
     folder.write_json("schema.json", SCHEMA)
     folder.part("0").write(to_lines(records))
     place_at(f"{root}/gold.jsonl").write(to_lines(gold))
@@ -163,6 +166,17 @@ def test_text_without_the_engine_installed(tmp_path):
     shown = subprocess.check_output(command, text=True)
     assert all(part in shown for part in ("37.5%", "/tax", "1 (lost)"))
     assert "\x1b" not in shown
+
+
+def test_accuracy_is_sent_as_a_metric_even_where_the_cluster_is_down(machine):
+    run, gold = write(machine.folder)
+    with otlp_receiver() as receiver:
+        variables = receiver.variables | {"RAY_ADDRESS": f"127.0.0.1:{free_port()}"}
+        command = machine.run("evaluate", run, "--gold", gold, **variables)
+    labels = {"model": "small", "contract": "c", "contract_version": "1", "source": "evaluation"}
+    assert receiver.values("structured_output_task_accuracy", **labels) == [3 / 8]
+    assert (command.code, command.stderr.count("\n")) == (0, 1)
+    assert "can't join the Ray cluster" in command.stderr
 
 
 def test_in_s3(s3):

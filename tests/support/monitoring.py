@@ -114,7 +114,7 @@ class Span:
 
 
 class Receiver:
-    """`variables` holds, for `grpc` and `http/protobuf`, the environment that sends here."""
+    """`variables` holds the environment that sends here."""
 
     def __init__(self):
         self.variables = {}
@@ -152,38 +152,46 @@ class Receiver:
 
 
 @contextlib.contextmanager
-def otlp_receiver():
-    """OpenTelemetry's own service definitions, served over both gRPC and HTTP."""
+def otlp_receiver(protocol="http/protobuf"):
+    """Serves OpenTelemetry's own service definitions."""
     receiver = Receiver()
+    with (_over_grpc if protocol == "grpc" else _over_http)(receiver) as port:
+        receiver.variables = {
+            "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{port}",
+            "OTEL_EXPORTER_OTLP_PROTOCOL": protocol,
+            "OTEL_METRIC_EXPORT_INTERVAL": "3000",
+            "OTEL_BSP_SCHEDULE_DELAY": "500",
+        }
+        yield receiver
+
+
+@contextlib.contextmanager
+def _over_grpc(receiver):
     traces = trace_service_pb2_grpc.TraceServiceServicer()
     metrics = metrics_service_pb2_grpc.MetricsServiceServicer()
     traces.Export, metrics.Export = receiver.take_traces, receiver.take_metrics
-    rpc = grpc.server(ThreadPoolExecutor(2))
-    trace_service_pb2_grpc.add_TraceServiceServicer_to_server(traces, rpc)
-    metrics_service_pb2_grpc.add_MetricsServiceServicer_to_server(metrics, rpc)
+    server = grpc.server(ThreadPoolExecutor(2))
+    trace_service_pb2_grpc.add_TraceServiceServicer_to_server(traces, server)
+    metrics_service_pb2_grpc.add_MetricsServiceServicer_to_server(metrics, server)
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    try:
+        yield port
+    finally:
+        server.stop(0).wait()
+
+
+def _over_http(receiver):
     routes = {
-        "/v1/traces": (trace_service_pb2.ExportTraceServiceRequest, traces.Export),
-        "/v1/metrics": (metrics_service_pb2.ExportMetricsServiceRequest, metrics.Export),
+        "/v1/traces": (trace_service_pb2.ExportTraceServiceRequest, receiver.take_traces),
+        "/v1/metrics": (metrics_service_pb2.ExportMetricsServiceRequest, receiver.take_metrics),
     }
 
     def answer(path, body):
         kind, take = routes[path]
         return "application/x-protobuf", take(kind.FromString(body)).SerializeToString()
 
-    with http_server(answer) as http_port:
-        ports = {"grpc": rpc.add_insecure_port("127.0.0.1:0"), "http/protobuf": http_port}
-        for protocol, port in ports.items():
-            receiver.variables[protocol] = {
-                "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{port}",
-                "OTEL_EXPORTER_OTLP_PROTOCOL": protocol,
-                "OTEL_METRIC_EXPORT_INTERVAL": "1000",
-                "OTEL_BSP_SCHEDULE_DELAY": "200",
-            }
-        rpc.start()
-        try:
-            yield receiver
-        finally:
-            rpc.stop(0).wait()
+    return http_server(answer)
 
 
 @contextlib.contextmanager

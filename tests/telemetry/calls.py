@@ -33,8 +33,8 @@ def gateway():
     app = FastAPI()
     app.add_middleware(telemetry.Middleware, routes=["/v1/extract"])
 
-    async def replica(text):
-        with telemetry.span("replica"):
+    async def replica(text, context):
+        with telemetry.within(context), telemetry.span("replica"):
             telemetry.log_content(text, "{}")
             extract(valid=text != "invalid")
             yield "{}"
@@ -44,7 +44,7 @@ def gateway():
     async def stream(text):
         try:
             with telemetry.forwarded():
-                async for piece in telemetry.carried(telemetry.outgoing(), replica(text)):
+                async for piece in replica(text, telemetry.outgoing()):
                     yield piece
         except ValueError:
             telemetry.request_failed(503, "engine_unavailable")

@@ -43,25 +43,6 @@ async def test_a_generator_closed_by_another_task_leaves_no_context_behind():
     assert current().route == ""
 
 
-async def test_carried_generators_keep_their_own_context_in_any_task():
-    closed = []
-
-    async def events():
-        try:
-            while True:
-                yield current().route
-        finally:
-            closed.append(current().route)
-
-    streams = [telemetry.carried(Context(route), events()) for route in "ab"]
-    assert [await anext(stream) for stream in streams] == ["a", "b"]
-    assert current().route == ""
-    assert [await asyncio.ensure_future(anext(stream)) for stream in streams] == ["a", "b"]
-    for stream in streams:
-        await asyncio.ensure_future(stream.aclose())
-    assert closed == ["a", "b"]
-
-
 def test_a_program_that_starts_no_telemetry_loads_none_of_it():
     program = (
         "import sys; from tests.telemetry import calls; calls.extract();"

@@ -1,6 +1,4 @@
 import os
-import subprocess
-import sys
 import threading
 
 import pytest
@@ -18,15 +16,15 @@ ENDPOINT = "OTEL_EXPORTER_OTLP_ENDPOINT"
 
 
 @pytest.fixture
-def receiver():
-    with otlp_receiver() as receiver:
+def receiver(request):
+    with otlp_receiver(getattr(request, "param", "http/protobuf")) as receiver:
         yield receiver
 
 
-@pytest.mark.parametrize("protocol", ["grpc", "http/protobuf"])
-async def test_a_request_is_one_trace_under_its_callers(receiver, protocol):
+@pytest.mark.parametrize("receiver", ["grpc", "http/protobuf"], indirect=True)
+async def test_a_request_is_one_trace_under_its_callers(receiver):
     providers = trace.get_tracer_provider(), metrics.get_meter_provider()
-    with started(receiver.variables[protocol] | {"OTEL_SERVICE_NAME": "mine"}):
+    with started(receiver.variables | {"OTEL_SERVICE_NAME": "mine"}):
         telemetry.watch_reviews(lambda: [Reviews(INVOICE, 7)])
         await post(traceparent=f"00-{TRACE}-{CALLER}-01")
     assert providers == (trace.get_tracer_provider(), metrics.get_meter_provider())
@@ -50,7 +48,7 @@ async def test_a_request_is_one_trace_under_its_callers(receiver, protocol):
 
 
 async def test_a_failure_is_marked_without_its_message(receiver):
-    with started(receiver.variables["http/protobuf"]):
+    with started(receiver.variables):
         await post(text="late failure")
         await post(traceparent=f"00-{TRACE}-{CALLER}-00")
         telemetry.flush()
@@ -58,17 +56,6 @@ async def test_a_failure_is_marked_without_its_message(receiver):
     assert failed == {"replica": "ValueError", "POST /v1/extract": "engine_unavailable"}
     assert "late failure" not in str(receiver.spans)
     assert TRACE not in {span.trace_id for span in receiver.spans}, "the caller did not sample it"
-
-
-def test_a_short_command_sends_its_result_as_it_exits(receiver):
-    program = (
-        "from goodform import settings, telemetry;"
-        "telemetry.start(settings.Settings(), 'command');"
-        "telemetry.evaluated('small', ('invoice', 2), 0.8)"
-    )
-    variables = {ENDPOINT: receiver.variables["http/protobuf"][ENDPOINT]}
-    subprocess.run([sys.executable, "-c", program], env=os.environ | variables, check=True)
-    assert receiver.values("structured_output_task_accuracy", source="evaluation") == [0.8]
 
 
 def test_without_variables_nothing_is_exported():

@@ -1,8 +1,11 @@
 import json
 import logging
+import subprocess
+import sys
 
 import pytest
 
+from goodform import telemetry
 from tests.support.monitoring import samples
 from tests.telemetry.process import post, scrape, started
 
@@ -48,3 +51,16 @@ async def test_a_program_that_logs_everything_gets_no_content(caplog):
         await post(text="a secret")
     own = {record.name for record in caplog.records if record.name.startswith("goodform")}
     assert own == {"goodform.requests"}
+
+
+def test_long_lines_of_several_processes_reach_the_command_whole(tmp_path, capsys):
+    program = (
+        "import sys; from goodform import settings, telemetry;"
+        "telemetry.start(settings.Settings(log_content=True), 'worker');"
+        "[telemetry.log_content(sys.argv[1] * 200_000, '') for _ in range(20)]"
+    )
+    with telemetry.relaying_logs(tmp_path):
+        workers = [subprocess.Popen([sys.executable, "-c", program, letter]) for letter in "aé"]
+        assert [worker.wait() for worker in workers] == [0, 0]
+    found = [json.loads(line)["input"] for line in capsys.readouterr().err.splitlines()]
+    assert sorted(found) == ["a" * 200_000] * 20 + ["é" * 200_000] * 20
