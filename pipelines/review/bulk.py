@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from goodform.pipelines.review.changes import Verdict, check, make
 from goodform.pipelines.review.deciding import RECORDS_AT_ONCE
 from goodform.pipelines.review.filters import Filter
-from goodform.pipelines.review.items import MAIN
+from goodform.pipelines.review.items import ASIDE, MAIN
 from goodform.pipelines.review.pointers import MISSING, is_under
 from goodform.pipelines.review.queue import JOINED, ORDER
 from goodform.pipelines.review.refusal import RefusalError
@@ -30,12 +30,12 @@ def decide_all(
     query = sa.select(items.c.record_id, records.c.version, items.c.pointer).select_from(JOINED)
     query = query.where(
         items.c.run_id == shelf.run_id,
-        items.c.lane == MAIN,
+        items.c.lane.in_([MAIN, ASIDE]),
         items.c.kind != "sample",
         *wanted.conditions_for(reviewer),
     )
     with shelf.database.reading() as connection:
-        rows = connection.execute(query.order_by(*ORDER[1:]).limit(MOST_FIELDS + 1)).all()
+        rows = connection.execute(query.order_by(*ORDER).limit(MOST_FIELDS + 1)).all()
     chosen: dict[tuple[int, int], list[str]] = defaultdict(list)
     for number, version, pointer in rows[:MOST_FIELDS]:
         chosen[number, version].append(pointer)

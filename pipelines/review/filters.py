@@ -6,11 +6,9 @@ import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field
 
 from goodform.pipelines.review.intake import searchable
-from goodform.pipelines.review.items import CLOSED, tag
+from goodform.pipelines.review.items import ASIDE, CLOSED, DISAGREEMENTS, tag
 from goodform.pipelines.review.shelf import Reviewer
 from goodform.pipelines.review.tables import contracts, items, records
-
-_DISAGREEMENTS = ("disagrees", "independent_disagrees")
 
 
 class Filter(BaseModel):
@@ -20,11 +18,16 @@ class Filter(BaseModel):
     reason: str | None = Field(
         None,
         description="A reason's code, `disagreement` for any kind, `disagreement_alone` for "
-        "fields with no other reason, or `sample` for spot checks.",
+        "fields with no other reason, or `sample` for spot checks. Those about disagreement "
+        "also give fields that were not flagged.",
     )
     contract: str | None = Field(None, description="As `name@version`.")
     state: Literal["open", "skipped", "second", "kept", "changed", "all"] = "open"
     q: str = Field("", max_length=500, description="Sought in the id, source, text and data.")
+
+    @property
+    def seeks_disagreements(self) -> bool:
+        return self.reason in (*DISAGREEMENTS, "disagreement", "disagreement_alone")
 
     def conditions(self) -> list[Any]:
         """On `items` joined with `records`."""
@@ -38,6 +41,8 @@ class Filter(BaseModel):
                 "all": sa.true(),
             }[self.state]
         ]
+        if not self.seeks_disagreements:
+            found.append(items.c.lane != ASIDE)
         if self.field is not None:
             found.append(items.c.field == self.field)
         if self.reason:
@@ -61,7 +66,7 @@ def mentions(words: str) -> Any:
 
 
 def _has_reason(reason: str) -> Any:
-    tags = [tag(code) for code in _DISAGREEMENTS]
+    tags = [tag(code) for code in DISAGREEMENTS]
     match reason:
         case "sample":
             return items.c.kind == "sample"

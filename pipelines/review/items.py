@@ -10,12 +10,16 @@ from goodform.pipelines.review.sheet import Cell, Sheet
 from goodform.pipelines.review.tables import key_of
 from goodform.pipelines.run_folder import Json
 
-MAIN, SAMPLE, CLOSED = range(3)
-"""Lanes. The first is ranked by risk, and the second at random."""
+MAIN, SAMPLE, ASIDE, CLOSED = range(4)
+"""Lanes. Spot checks are ranked at random, and the rest by risk. Disagreements that were not
+flagged lie aside, for those who ask for them."""
+
+DISAGREEMENTS = ("disagrees", "independent_disagrees")
 
 Tally = Counter[tuple[int, str | None, str]]
 """By contract, field and what is counted. Whole records are counted under no field."""
 
+_LANES = {("sample", "open"): SAMPLE, ("disagreement", "open"): ASIDE}
 _SHOWN_CHARACTERS = 120
 
 
@@ -35,7 +39,10 @@ def kind_of(sheet: Sheet, cell: Cell, share: float) -> str | None:
     at, source = cell.origin, sheet.record["source"]
     if share and at is not None and draw(source, at) < share and sheet.rulebook.may_sample(at):
         return "sample"
-    return "extra" if cell.approvers and at is not None else "added" if cell.approvers else None
+    if cell.approvers:
+        return "added" if at is None else "extra"
+    disagrees = any(reason in DISAGREEMENTS for reason in cell.audit.get("reasons") or ())
+    return "disagreement" if disagrees else None
 
 
 def items_of(sheet: Sheet, share: float) -> Iterator[Json]:
@@ -46,17 +53,11 @@ def items_of(sheet: Sheet, share: float) -> Iterator[Json]:
         state = "done" if at is None else sheet.state(at)
         pointer = (cell.origin or "") if at is None else at
         risk, reasons = cell.audit.get("risk"), list(cell.audit.get("reasons") or ())
-        is_sample = kind == "sample"
+        rank = -(float(cell.flagged) if risk is None else risk)
         yield {
             "slot": slot,
-            "lane": CLOSED
-            if state == "done"
-            else SAMPLE
-            if is_sample and state == "open"
-            else MAIN,
-            "rank": draw(sheet.record["source"], cell.origin or "")
-            if is_sample
-            else -(float(cell.flagged) if risk is None else risk),
+            "lane": CLOSED if state == "done" else _LANES.get((kind, state), MAIN),
+            "rank": draw(sheet.record["source"], cell.origin or "") if kind == "sample" else rank,
             "kind": kind,
             "state": state,
             "changed": at is None or sheet.is_changed(at),
@@ -79,7 +80,8 @@ def tally_items(rows: Iterable[Mapping[Any, Any]]) -> Tally:
         outcome = (
             row["state"] if row["state"] != "done" else "changed" if row["changed"] else "kept"
         )
-        names = [f"{row['kind']}_{outcome}", *(f"reason:{r}" for r in row["shown"]["reasons"])]
+        reasons = [r for r in row["shown"]["reasons"] if row["lane"] != ASIDE or r in DISAGREEMENTS]
+        names = [f"{row['kind']}_{outcome}", *(f"reason:{reason}" for reason in reasons)]
         tally.update((row["contract_id"], row["field"], name) for name in names)
     return tally
 

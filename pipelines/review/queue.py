@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from goodform.pipelines.review.filters import Filter, mentions
-from goodform.pipelines.review.items import CLOSED, MAIN, SAMPLE, tag
+from goodform.pipelines.review.items import ASIDE, CLOSED, MAIN, SAMPLE, tag
 from goodform.pipelines.review.shelf import Reviewer, Shelf, Stored
 from goodform.pipelines.review.tables import items, records
 from goodform.pipelines.review.view import view_of
@@ -30,7 +30,8 @@ class Queue:
     ) -> Json | None:
         """Leases the record with the riskiest free item, or at times the next spot check's."""
         is_sample_turn = next(self._turns[reviewer.name]) % SAMPLE_EVERY == 0
-        for lane in (SAMPLE, MAIN) if is_sample_turn else (MAIN, SAMPLE):
+        by_risk = (MAIN, ASIDE) if wanted.seeks_disagreements else (MAIN,)
+        for lane in (SAMPLE, *by_risk) if is_sample_turn else (*by_risk, SAMPLE):
             while True:
                 # A rare filter reads far, which must not hold up those who are saving.
                 with self._shelf.database.reading() as connection:

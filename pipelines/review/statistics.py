@@ -2,7 +2,9 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from statistics import NormalDist
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -13,8 +15,16 @@ from goodform.pipelines.review.tables import contracts, items, tallies
 from goodform.pipelines.run_folder import Json
 
 CONFIDENCE = 0.95
+MOST_NAMED = 50
+UNNAMED = ("", 0)
 
 _WAITING = ("flagged_open", "flagged_second", "sample_second", "extra_second", "added_second")
+
+
+class Standing(NamedTuple):
+    contract: tuple[str, int]
+    backlog: int
+    accuracy: float | None
 
 
 def wilson(errors: int, checked: int) -> tuple[float, float]:
@@ -30,6 +40,27 @@ def backlog(shelf: Shelf) -> int:
     )
     with shelf.database.reading() as connection:
         return int(connection.scalar(query) or 0)
+
+
+def by_contract(shelf: Shelf, served: Collection[tuple[str, int]] | None) -> list[Standing]:
+    """Contracts that aren't `served` share one row. Without it, the oldest few are named."""
+    amount, oldest = sa.func.sum(tallies.c.amount), sa.func.min(contracts.c.id)
+    query = (
+        sa.select(contracts.c.label, tallies.c.name, amount)
+        .join_from(tallies, contracts, contracts.c.id == tallies.c.contract_id)
+        .where(tallies.c.run_id == shelf.run_id)
+        .group_by(contracts.c.label, tallies.c.name)
+        .order_by(oldest)
+    )
+    found: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
+    with shelf.database.reading() as connection:
+        for label, name, count in connection.execute(query):
+            title, _, version = label.rpartition("@")
+            own = title, int(version)
+            has_room = own in found or len(found) < MOST_NAMED
+            is_named = has_room if served is None else own in served
+            found[own if is_named else UNNAMED][name] += int(count)
+    return [Standing(own, _progress(n)["waiting"], _accuracy(n)) for own, n in found.items()]
 
 
 def overview(shelf: Shelf) -> Json:
@@ -98,6 +129,20 @@ def _rates(counts: Counter[str]) -> Json:
         "correction_rate": counts["flagged_changed"] / decided if decided else None,
         "unflagged_corrected": counts["sample_changed"] + counts["extra_changed"],
     }
+
+
+def _accuracy(counts: Counter[str]) -> float | None:
+    """Over all fields, since the flagged ones that people mostly see are the worst.
+
+    Unflagged fields count as right until a spot check has been done.
+    """
+    decided = counts["flagged_kept"] + counts["flagged_changed"]
+    checked = counts["sample_kept"] + counts["sample_changed"]
+    if not (decided if counts["flagged"] else checked):
+        return None
+    wrong = counts["flagged"] * counts["flagged_changed"] / (decided or 1)
+    wrong += counts["passed"] * counts["sample_changed"] / (checked or 1)
+    return 1 - wrong / (counts["flagged"] + counts["passed"])
 
 
 def _fair_sample(connection: sa.Connection, shelf: Shelf) -> tuple[int, int]:

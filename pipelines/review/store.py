@@ -1,5 +1,6 @@
 """A review queue in its database: that of one run, or that of an endpoint's records."""
 
+from collections.abc import Collection
 from typing import Any, Self
 
 import sqlalchemy as sa
@@ -65,3 +66,9 @@ class ReviewStore:
     def backlog(self) -> int:
         """Fields that wait for a person, apart from spot checks."""
         return statistics.backlog(self.shelf)
+
+    def by_contract(
+        self, served: Collection[tuple[str, int]] | None = None
+    ) -> list[statistics.Standing]:
+        """For metrics, and so a bounded number of rows, whatever callers name their contracts."""
+        return statistics.by_contract(self.shelf, served)

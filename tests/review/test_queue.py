@@ -132,6 +132,37 @@ def test_filters_and_search(queue_of, database):
     assert (ids(state="changed"), ids(state="kept"), len(ids(state="all"))) == (["both"], [], 3)
 
 
+def test_disagreements_are_listed_though_they_were_not_flagged(queue_of, database, tmp_path):
+    def quiet(reason, **readings):
+        return flag(0.1, reason, **readings) | {"flagged": False}
+
+    records = [
+        invoice("quiet", {"/tax": quiet("disagrees", unconstrained=8), "/paid": quiet("withheld")}),
+        invoice("asked", {"/tax": quiet("independent_disagrees", independent=9)}),
+        invoice("flagged", {"/total": flag(0.9, "disagrees", unconstrained=48)}),
+        invoice("other", TAX),
+    ]
+    queue = queue_of(records, database)
+    ada = queue.desk()
+
+    def ids(**wanted):
+        return [item["id"] for item in ada.get("items", **wanted)["items"]]
+
+    assert ids(reason="disagrees") == ["flagged", "quiet"]
+    assert ids(reason="disagreement") == ["flagged", "quiet", "asked"]
+    assert ids() == ids(state="all") == ada.clear() == ["flagged", "other"]
+    assert (queue.store.backlog(), ada.post("next")["waiting"]["free"]) == (0, 0)
+    record = ada.next(reason="disagrees")
+    assert (record["todo"], field(record, "/tax")["other_json"]) == (["/tax"], "8")
+    ada.save(record, ("other", "/tax"))
+    order = {"filter": {"reason": "disagreement"}, "decision": {"action": "other"}}
+    assert ada.post("bulk", **order, confirm=ada.post("bulk", **order)["confirm"])["decided"] == 1
+    assert ids(reason="disagreement") == []
+    assert ids(reason="disagrees", state="all") == ["flagged", "quiet"]
+    rows = exported(queue.run, tmp_path, database=database)
+    assert (rows["quiet"]["tax"], rows["asked"]["tax"]) == (8, 9)
+
+
 def test_one_decision_for_a_set_needs_a_confirmation(queue_of, database, tmp_path):
     others = {"leased": 1, "fits": 2, "negative": -3, "also": 4}
     records = [invoice(name, {"/tax": flag(unconstrained=v)}) for name, v in others.items()]

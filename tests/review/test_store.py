@@ -7,12 +7,19 @@ import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
 
+from goodform.deployments.online_store import OnlineStore
+from goodform.deployments.review.access import ReviewAccess
 from goodform.errors import GoodformError, InputError
-from goodform.pipelines.review import ReviewStore
+from goodform.extraction.contract import Contract
+from goodform.pipelines.review import ReviewStore, statistics
 from goodform.pipelines.review.database import REVISION, VERSION_TABLE
 from goodform.pipelines.review.tables import metadata
+from goodform.settings import Settings
 from tests.review.conftest import Opened
+from tests.review.desks import Desk
 from tests.review.runs import flag, invoice, terms
 from tests.support.commands import free_port
 
@@ -55,6 +62,33 @@ def test_online_records_are_reviewed_and_given_back(store):
     upload = opened.client.get(f"api/records/{record['record']}/original")
     assert upload.content == b"%PDF-1.7\0"
     assert upload.headers["content-disposition"] == "inline; filename*=UTF-8''scan.pdf"
+
+
+def test_metrics_by_contract_have_a_bounded_number_of_rows(store, monkeypatch):
+    monkeypatch.setattr(statistics, "MOST_NAMED", 2)
+    for n, name in enumerate(["a@b", "a@b", "second", "third", "fourth"]):
+        store.add_online(invoice(str(n), {"/tax": flag()}), *terms(name=name))
+    served = ("a@b", 1)
+    assert store.by_contract() == [(served, 2, None), (("second", 1), 1, None), (("", 0), 2, None)]
+    ada = Opened(store, None, {}).desk()
+    ada.save(ada.next(contract="a@b@1"), ("absent", "/tax"))
+    # All of the flagged fields that were seen are wrong, and they are 1 field in 11.
+    assert store.by_contract({served}) == [(served, 1, pytest.approx(10 / 11)), (("", 0), 3, None)]
+
+
+async def test_the_gateway_serves_the_queue_of_its_records(tmp_path):
+    settings = Settings(database=str(tmp_path / "online.db"), review_sample=0)
+    online = OnlineStore(settings, ReviewAccess.of(settings))
+    contract = Contract.model_validate(terms()[0])
+    await online.add(invoice("a", {"/tax": flag()}), contract, "allow", None)
+    (gateway := FastAPI()).mount("/review", online)
+    client = TestClient(gateway, "http://localhost/review/", client=("127.0.0.1", 1))
+    assert client.get("http://localhost/review").url.path == "/review/"
+    assert client.get("static/main.js").is_success
+    assert [each.backlog for each in online.measures()] == [1]
+    assert Desk(client, "ada").clear() == ["a"]
+    assert (await online.reviewed("a"))["confirmed"] == ["/tax"]
+    assert [(each.backlog, each.accuracy) for each in online.measures()] == [(0, 1)]
 
 
 def test_a_run_and_an_endpoint_share_a_database_and_nothing_else(store, database, queue_of):

@@ -166,7 +166,11 @@ export function reviewPage({ filter, record: wanted, at }, app) {
 
   function openEditor(place, shape, json) {
     editing = editor(place, shape, json, {
-      onSave: (value_json) => run(() => save({ action: "edit", pointer: place, value_json })),
+      onSave: (value_json) => run(() => {
+        // Keys pressed during the save are for what comes next, and the editor would swallow them.
+        $(".field.current").focus({ preventScroll: true });
+        return save({ action: "edit", pointer: place, value_json });
+      }),
       onCancel: () => {
         editing = null;
         showFields();
@@ -264,6 +268,7 @@ export function reviewPage({ filter, record: wanted, at }, app) {
     } catch (error) {
       typedAhead.length = 0;
       if (isClosed) return;
+      editing?.focus();
       if (record || waiting) alarm(sentence(error.message));
       else fill(main, empty("The queue can't be opened", sentence(error.message), button("Try again", "n", act.next, "primary")));
     } finally {
