@@ -48,7 +48,7 @@ async def engine_seconds(folder: Path, rows: int) -> float:
     lines = itertools.islice((folder / "dev.jsonl").read_bytes().splitlines(), rows)
     sampling = Sampling(settings.max_tokens, temperature=0)
     requests = [
-        Request(prompt.messages(json.loads(line)["text"]), schema, sampling, on_token_limit="retry")
+        Request(prompt.request(json.loads(line)["text"]).messages, schema, sampling)
         for line in lines
     ]
     engine = await Engine.start(plan_engine(settings)[0])

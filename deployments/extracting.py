@@ -41,7 +41,8 @@ class Extracting:
         model, client = self.client_for(body.model or contract.model)
         document = await asyncio.to_thread(body.document, upload, columns)
         assignment = self._assignment(contract, body)
-        record = await self._record(client, assignment, document, body) | {"model": model}
+        record = await self._record(client, assignment, document, body)
+        record["model"] = model
         await self.store.add(record, contract, assignment.settings.on_absent, upload)
         if error := record["error"]:
             status = 400 if document.failure or error["code"] in _CALLERS_FAULTS else 422

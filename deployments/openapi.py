@@ -3,6 +3,7 @@
 from typing import Any
 
 from fastapi import FastAPI
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from goodform.deployments.extract_body import ExtractBody
@@ -25,8 +26,9 @@ _FORM = {
 
 def describe(app: FastAPI) -> dict[str, Any]:
     page = app.openapi()
+    bodies: list[type[BaseModel]] = [*BODIES.values(), ExtractBody]
     references, definitions = models_json_schema(
-        [(body, "validation") for body in (*BODIES.values(), ExtractBody)],
+        [(body, "validation") for body in bodies],
         ref_template="#/components/schemas/{model}",
     )
     for definition in definitions["$defs"].values():
@@ -48,9 +50,9 @@ def describe(app: FastAPI) -> dict[str, Any]:
                     **_json(references[BODIES[path], "validation"]),
                 }
                 responses["200"]["content"]["text/event-stream"] = {}
-    body = _json(references[ExtractBody, "validation"]) | {"required": True}
+    body = _json(references[ExtractBody, "validation"])
     body["content"]["multipart/form-data"] = {"schema": _FORM}
-    page["paths"][EXTRACT_PATH]["post"]["requestBody"] = body
+    page["paths"][EXTRACT_PATH]["post"]["requestBody"] = {"required": True, **body}
     return page
 
 

@@ -46,7 +46,11 @@ class GuidedSequence:
         self._guarded(begin, None)
 
     def follow(self, tokens: Sequence[int], *, learn: bool) -> None:
-        self._guarded(lambda: [self._drafter.follow(t, learn=learn) for t in tokens], [])
+        def follow() -> None:
+            for token in tokens:
+                self._drafter.follow(token, learn=learn)
+
+        self._guarded(follow, None)
 
     def draft(self, most: int, least_chance: float) -> list[int]:
         return self._guarded(lambda: self._drafter.draft(most, least_chance), [])

@@ -82,9 +82,7 @@ def _contract(new: Contract | None, manifest: Json, say: Callable[[str], None]) 
     if before["schema"] != after["schema"]:
         raise InputError("the contract's schema is not the run's; that needs a new `extract`")
     if before != after:
-        say(
-            "Changes to the prompt, `verbatim` or the ladder are left out: they need `extract`."
-        )
+        say("Changes to the prompt, `verbatim` or the ladder are left out: they need `extract`.")
     merged, given = old.model_dump(mode="json"), new.model_dump(mode="json")
     fields: dict[str, Any] = given["fields"]
     for at in {*fields, *merged["fields"]}:
@@ -165,9 +163,7 @@ class _Tally:
             labelled, wrong = labelled + self._labelled[risk], wrong + self._wrong[risk]
         assert best
         if order.review_budget is not None and self._outright > order.review_budget:
-            say(
-                f"{self._outright} fields are flagged whatever their risk: over the budget."
-            )
+            say(f"{self._outright} fields are flagged whatever their risk: over the budget.")
         say(f"About {best[1]:.1%} of the fields left unflagged are likely to be wrong.")
         return max(best[0], 1e-6)
 

@@ -62,7 +62,8 @@ class Extractor(Connection, Generic[_T]):
         thorough: bool | None = None,
         **terms: Any,
     ) -> None:
-        self._kind = schema if isinstance(schema, type) and issubclass(schema, BaseModel) else None
+        is_class = isinstance(schema, type) and issubclass(schema, BaseModel)
+        self._kind: Any = schema if is_class else None
         if examples:
             pairs = (
                 e if isinstance(e, Mapping) else {"text": e[0], "data": e[1]} for e in examples

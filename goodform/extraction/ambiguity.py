@@ -55,7 +55,8 @@ def of_document(text: str) -> Conventions:
     marks |= {".,".replace(found[1], "") for found in _GROUPS.finditer(amounts)}
     pairs = [(int(f[1]), int(f[3])) for f in _NUMERIC_DATE.finditer(text) if f[2] != " "]
     orders = {"dmy" if a > b else "mdy" for a, b in pairs if min(a, b) <= 12 < max(a, b) <= 31}
-    return Conventions(*(found.pop() if len(found) == 1 else None for found in (marks, orders)))
+    mark, order = (found.pop() if len(found) == 1 else None for found in (marks, orders))
+    return Conventions(mark, order)
 
 
 def judge(

@@ -68,20 +68,19 @@ class TextReader:
         for at in chances.keys() & seen.keys():
             value, null = (float(f"{p:.4g}") for p in (chances[at].value, chances[at].null))
             seen[at] = replace(seen[at], probability=value, null_probability=null)
-        revised, second, independent = await at_once(
-            [
-                self._revised(request, text, climb, seen, chances),
-                self._without_mask(request, climb),
-                self._one_by_one(text, data, fields),
-            ]
-        )
+        work: list[Coroutine[Any, Any, Any]] = [
+            self._revised(request, text, climb, seen, chances),
+            self._without_mask(request, climb),
+            self._one_by_one(text, data, fields),
+        ]
+        revised, second, independent = await at_once(work)
         others = await asyncio.to_thread(second.beside, data) if second else {}
         data, seen = (revised.data, revised.seen) if revised else (data, seen)
         for at, own in seen.items():
             seen[at] = replace(own, unconstrained=others.get(at), independent=independent.get(at))
         return TextReading(climb, data, seen, second)
 
-    async def _without_mask(self, request: Request, climb: Climb) -> Any:
+    async def _without_mask(self, request: Request, climb: Climb) -> SecondReading | None:
         if self._masked and climb.first:
             return await second_readings.without_mask(self._engine, request, climb.first)
         return None
@@ -109,7 +108,7 @@ class TextReader:
         climb: Climb,
         seen: dict[str, FieldAudit],
         chances: dict[str, Likelihood],
-    ) -> Any:
+    ) -> Revision | None:
         def weigh(data: Any) -> tuple[list[Field], dict[str, Support]]:
             fields = list_fields(self._auditor.schema, data)
             return fields, self._auditor.reader.supports(text, fields)

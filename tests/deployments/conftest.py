@@ -5,8 +5,27 @@ import pytest
 
 from tests.support import models
 from tests.support.commands import Machine, free_port
+from tests.support.schemas import record
 
 KEY = "a key for the tests"
+ORDER = record(
+    shop={"type": "string", "maxLength": 12},
+    count={"type": "integer", "minimum": 0, "maximum": 99},
+    size={"enum": ["small", "large"]},
+)
+_TERMS = {"schema": ORDER, "on_absent": "force"}
+CONTRACTS = [
+    {"name": "order", "version": 1, **_TERMS},
+    {
+        "name": "order",
+        "version": 2,
+        "canary": 0.5,
+        "fields": {"/shop": {"verbatim": True}, "/count": {"review": "always"}},
+        "rules": [{"name": "absurd", "check": "count > 100"}],
+        **_TERMS,
+    },
+    {"name": "unmasked", "mask": False, "ladder": {"retries": 1}, **_TERMS},
+]
 
 
 class Server:
@@ -23,15 +42,20 @@ class Server:
         config = {
             "engine": {"threads": 1, "stall_seconds": 15, "vllm": vllm},
             "max_queued": 24,
+            "max_tokens": 96,
             "models": {
                 "plain": {"model": plain},
                 "thinker": {"model": thinker, "engine": on_demand},
             },
         }
+        (machine.folder / "contracts").mkdir()
+        for number, contract in enumerate(CONTRACTS):
+            machine.write(f"contracts/{number}.json", contract)
         port = free_port()
         self.machine, self.url = machine, f"http://127.0.0.1:{port}"
         self.command = machine.start(
             *("serve", "--config", machine.write("config.json", config), "--port", port),
+            *("--contracts", "contracts"),
             GOODFORM_API_KEYS=f"another key, {KEY}",
         )
         self.command.until(lambda: "Serving" in self.command.stderr)

@@ -24,7 +24,7 @@ def load(tmp_path):
 
 
 def prompt_for(schema):
-    return ExtractionPrompt(Contract(name="c", schema=schema)).messages("the document")
+    return ExtractionPrompt(Contract(name="c", schema=schema)).request("the document").messages
 
 
 def test_a_schema_may_be_a_file_beside_the_contract_or_a_pydantic_class(load, tmp_path):
@@ -66,7 +66,7 @@ def test_the_document_comes_last_and_examples_are_written_as_the_mask_would(load
     contract = load(
         INLINE + "instructions: Mind {this}.\nexamples: [{text: t, data: {b: é, a: 1}}]"
     )
-    one, other = map(ExtractionPrompt(contract).messages, ("one", "other"))
+    one, other = (ExtractionPrompt(contract).request(text).messages for text in ("one", "other"))
     assert one[:-1] == other[:-1]
     assert "Mind {this}." in one[0].content
     assert [m.content for m in one[1:]] == ["Document:\nt", '{"a": 1, "b": "é"}', "Document:\none"]

@@ -8,7 +8,6 @@ from types import SimpleNamespace
 import pytest
 
 from goodform.engine.requests import Answer, Attempt
-from goodform.errors import TokenLimitError
 from goodform.extraction.contract import Contract
 from goodform.extraction.extractor import DocumentExtractor
 from goodform.extraction.merging import Finding, merge
@@ -34,13 +33,14 @@ class ExactReader:
     def __init__(self, context, most_lines, skips):
         self.host = SimpleNamespace(context_length=context)
         self.text_size, self.prompt_size = len, lambda _: 0
+        self.check_can_audit = lambda audit: None
         self._most_lines, self._skips = most_lines, skips
 
     async def answer(self, request):
         text = request.messages[-1].content
         lines = [{"what": w, "count": int(n)} for w, n in re.findall(r"(?m)^(.+) x (\d+)$", text)]
         if len(lines) > self._most_lines:
-            raise TokenLimitError("cut off", ())
+            return Answer(0, 0, (Attempt("{", "length", 1, errors=("cut off",)),))
         total = re.search(r"Total (\d+)", text)
         data = {"total": total and int(total[1]), "lines": lines[self._skips :]}
         return Answer(0, 0, (Attempt(json.dumps(data), "stop", 1),))

@@ -97,7 +97,8 @@ async def test_a_retry_is_told_the_error():
 
 
 async def test_a_tool_call_is_read_for_its_arguments():
-    call = '<tool_call>\n{"name": "record", "arguments": {"shop": "Oak Stores", "tax": 0.9, "total": 9.9}}'
+    arguments = '{"shop": "Oak Stores", "tax": 0.9, "total": 9.9}'
+    call = f'<tool_call>\n{{"name": "record", "arguments": {arguments}}}'
     result = await extracted(engine := Script(call), method="tool")
     assert (result["status"], result["data"]["tax"]) == ("ok", 0.9)
     assert engine.requests[0].tools.required

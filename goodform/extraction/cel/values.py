@@ -86,7 +86,8 @@ def settle(values: Iterable[Any], by: bool) -> bool | Absent | Fault:
         if value is by:
             return by
         seen.append(truth(value))
-    return unknown(seen) or not by
+    doubt: Absent | Fault | None = unknown(seen)
+    return doubt or not by
 
 
 def equal(left: Any, right: Any) -> bool | Absent | Fault:

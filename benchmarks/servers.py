@@ -1,0 +1,138 @@
+"""goodform and stock vLLM as servers with the same engine settings, and a client for both."""
+
+import asyncio
+import contextlib
+import json
+import os
+import tempfile
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import aiohttp
+import httpx
+import jsonschema
+
+from goodform.engine.launch import prepare_environment
+from goodform.engine.spec import plan_engine
+from goodform.settings import load_settings
+from tests.support.commands import Machine, free_port
+
+_NGRAM = {
+    "speculative_config": {
+        "method": "ngram",
+        "num_speculative_tokens": 5,
+        "prompt_lookup_min": 2,
+        "prompt_lookup_max": 4,
+    }
+}
+_SPACED = {"structured_outputs_config": {"backend": "xgrammar"}}
+_COMPACT = {"structured_outputs_config": {"backend": "xgrammar", "disable_any_whitespace": True}}
+PEERS = {
+    "vLLM": _SPACED,
+    "vLLM, ngram": _SPACED | _NGRAM,
+    "vLLM, no whitespace": _COMPACT,
+    "vLLM, ngram, no whitespace": _COMPACT | _NGRAM,
+}
+_ON_LOOPBACK = {"VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "PYTHONPATH": ""}
+
+
+@contextlib.contextmanager
+def serving(name: str, model: str, *flags: str, **vllm: Any) -> Iterator[str]:
+    """Yields the URL. A `name` that is not a peer's starts goodform."""
+    port, config = free_port(), {"model": model, "engine": {"vllm": vllm}}
+    with tempfile.TemporaryDirectory() as folder, Machine(Path(folder)) as machine:
+        if name in PEERS:
+            spec = plan_engine(load_settings(config))[0]
+            with mock.patch.dict(os.environ, _ON_LOOPBACK, clear=True):
+                prepare_environment(spec)
+                variables = dict(os.environ)
+            server = machine.start(
+                *("--model", model, "--host", "127.0.0.1", "--port", port, "--disable-log-stats"),
+                *_as_flags(spec.arguments | PEERS[name]),
+                module="vllm.entrypoints.openai.api_server",
+                **variables,
+            )
+        else:
+            settings = machine.write("config.json", config)
+            command = "serve", "--config", settings, "--port", port, *flags
+            server = machine.start(*command, **_ON_LOOPBACK)
+        url = f"http://127.0.0.1:{port}"
+        server.until(lambda: _is_up(url))
+        yield url
+        server.press_ctrl_c()
+
+
+def _as_flags(arguments: dict[str, Any]) -> Iterator[str]:
+    for name, value in arguments.items():
+        flag = name.replace("_", "-")
+        if isinstance(value, bool):
+            yield f"--{flag}" if value else f"--no-{flag}"
+        else:
+            yield f"--{flag}={json.dumps(value) if isinstance(value, dict) else value}"
+
+
+def _is_up(url: str) -> bool:
+    with contextlib.suppress(httpx.HTTPError):
+        return httpx.get(f"{url}/health", trust_env=False).is_success
+    return False
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    schema: Any
+    times: list[float]
+    """When each piece of text came."""
+
+    @property
+    def is_valid(self) -> bool:
+        try:
+            value = json.loads(self.text)
+            return jsonschema.Draft202012Validator(self.schema or {}).is_valid(value)
+        except ValueError:
+            return False
+
+
+class Client:
+    def __init__(self, session: aiohttp.ClientSession) -> None:
+        self._session = session
+
+    async def ask(self, messages: Any, schema: Any, **options: Any) -> Reply:
+        body = {"messages": messages, "temperature": 0, "max_tokens": 200, **options}
+        body["schema_in_prompt"] = False
+        if schema is not None:
+            named = {"name": "answer", "schema": schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": named}
+        pieces, times = [], []
+        async with self._session.post("/v1/chat/completions", json=body) as reply:
+            if reply.status != 422:
+                reply.raise_for_status()
+            async for line in reply.content:
+                if (line := line.removeprefix(b"data: ")).startswith(b"{"):
+                    for choice in json.loads(line).get("choices", ()):
+                        if piece := (choice.get("message") or choice["delta"]).get("content"):
+                            pieces.append(piece)
+                            times.append(time.perf_counter())
+        return Reply("".join(pieces), schema, times)
+
+    async def rate(self, cases: Iterable[tuple[Any, Any]], at_once: int, **options: Any) -> float:
+        """Valid answers a second. A case is its messages and its schema."""
+        left, started = iter(cases), time.perf_counter()
+
+        async def work() -> list[Reply]:
+            return [await self.ask(*case, **options) for case in left]
+
+        replies = await asyncio.gather(*(work() for _ in range(at_once)))
+        seconds = time.perf_counter() - started
+        return sum(reply.is_valid for own in replies for reply in own) / seconds
+
+
+@contextlib.asynccontextmanager
+async def client_of(url: str) -> AsyncIterator[Client]:
+    limits = {"connector": aiohttp.TCPConnector(limit=0), "timeout": aiohttp.ClientTimeout(None)}
+    async with aiohttp.ClientSession(url, **limits) as session:
+        yield Client(session)

@@ -1,0 +1,228 @@
+"""Runs goodform and stock vLLM in turn, on the same model and prompts, and prints ratios.
+
+    python -m benchmarks.speed FOLDER [--only MEASURE...] [--repeats N] [--model NAME]
+
+FOLDER holds schema.json and dev.jsonl. No server sees a document twice.
+"""
+
+import argparse
+import asyncio
+import itertools
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.audit import write_inputs
+from benchmarks.servers import PEERS, Client, client_of, serving
+from goodform.extraction.contract import load_contract
+from goodform.extraction.prompt import ExtractionPrompt
+from goodform.model import ModelFiles
+from tests.support.models import SMALL_MODEL, write_random_model
+
+OURS = "goodform"
+FIRST_ROW, JOB_ROWS = 3, 96
+HELLO = [{"role": "user", "content": "Hello"}]
+
+Series = dict[str, list[float]]
+
+
+def spread(values: list[float]) -> str:
+    return f"{statistics.median(values):.3g} ({min(values):.3g} to {max(values):.3g})"
+
+
+def ratios(ours: list[float], theirs: list[float]) -> str:
+    return spread([own / other for own, other in zip(ours, theirs, strict=True)])
+
+
+def compare(title: str, rates: Series) -> None:
+    print(f"\n| {title} | valid answers a second | goodform's ratio to it |\n|---|---|---|")
+    for name, own in rates.items():
+        print(f"| {name} | {spread(own)} | {ratios(rates[OURS], own)} |", flush=True)
+
+
+def with_client(url: str, work: Callable[[Client], Awaitable[Any]]) -> Any:
+    async def run() -> Any:
+        async with client_of(url) as client:
+            return await work(client)
+
+    return asyncio.run(run())
+
+
+def small_schema(number: int) -> dict[str, Any]:
+    """Each is different, and has only short answers, since the model babbles."""
+    kinds = [
+        {"enum": [f"{word} {number}" for word in ("red", "green", "blue")]},
+        {"type": "boolean"},
+        {"type": "integer", "minimum": 0, "maximum": 100 + number},
+        {"type": "array", "items": {"enum": ["a", "b", number]}, "maxItems": 3},
+        {"type": "string", "pattern": f"^[A-Z]{{{2 + number % 3}}}-[0-9]{{3}}$"},
+    ]
+    fields = {f"field_{number}_{n}": kinds[(number + n) % 5] for n in range(3 + number % 4)}
+    shape = {"type": "object", "additionalProperties": False}
+    return shape | {"properties": fields, "required": list(fields)}
+
+
+def slow_schema(number: int) -> dict[str, Any]:
+    """It takes seconds to compile."""
+
+    def branch(n: int) -> dict[str, Any]:
+        return small_schema(1000 * (number + 1) + n)
+
+    return {"oneOf": [branch(n) for n in range(150)]}
+
+
+class Measures:
+    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
+        files = ModelFiles.find(options.model)
+        files.fetch_weights()
+        self._model, self._scratch = str(files.folder), scratch
+        self._repeats = range(options.repeats)
+        self._sides = [OURS, *(PEERS if options.peers is None else options.peers)]
+        self._inputs = write_inputs(options.folder, range(FIRST_ROW, 10**9), scratch)
+        contract = load_contract(scratch / "contract.json")
+        prompt, self._schema = ExtractionPrompt(contract), contract.run_schema("allow")
+        rows = map(json.loads, (scratch / "rows.jsonl").read_bytes().splitlines())
+        self._prompts = [
+            [{"role": m.role, "content": m.content} for m in prompt.request(row["text"]).messages]
+            for row in rows
+        ]
+
+    def requests(self) -> None:
+        """With --speculate, one at a time and 16 at once."""
+
+        async def work(client: Client) -> Series:
+            cases = ((messages, self._schema) for messages in self._prompts)
+            await client.rate(itertools.islice(cases, 1), 1)
+            await client.rate(itertools.islice(cases, 8), 8)
+            return {
+                title: [await client.rate(itertools.islice(cases, n), width) for _ in self._repeats]
+                for title, n, width in (("One at a time", 4, 1), ("16 at once", 16, 16))
+            }
+
+        tables: dict[str, Series] = defaultdict(dict)
+        for name in self._sides:
+            with serving(name, self._model, "--speculate") as url:
+                for title, rates in with_client(url, work).items():
+                    tables[title][name] = rates
+        for title, rates in tables.items():
+            compare(title, rates)
+
+    def processor(self) -> None:
+        """The time a token under the logits processor, and beside a cold, slow schema."""
+        with serving(OURS, self._model) as url:
+            with_client(url, self._mask_cost)
+            with_client(url, self._cold_schema)
+
+    async def _mask_cost(self, client: Client) -> None:
+        async def gaps(messages: Any, schema: Any) -> list[float]:
+            free = {} if schema else {"max_tokens": 64, "ignore_eos": True}
+            return list(np.diff((await client.ask(messages, schema, stream=True, **free)).times))
+
+        await gaps(self._prompts[-1], self._schema)
+        masked, free = [], []
+        for repeat in self._repeats:
+            own: Series = defaultdict(list)
+            for n, messages in enumerate(self._prompts[4 * repeat : 4 * repeat + 4]):
+                for kind in ("masked", "free")[:: 1 if n % 2 else -1]:
+                    own[kind] += await gaps(messages, self._schema if kind == "masked" else None)
+            masked.append(statistics.median(own["masked"]))
+            free.append(statistics.median(own["free"]))
+        print(f"\nSeconds a token: {spread(masked)} masked, and {spread(free)} free.")
+        print(f"Ratio: {ratios(masked, free)}", flush=True)
+
+    async def _cold_schema(self, client: Client) -> None:
+        async def p99(intruder: Any) -> float:
+            async def arrive() -> None:
+                await asyncio.sleep(1)
+                started = time.perf_counter()
+                await client.ask(HELLO, intruder, max_tokens=1)
+                waits.extend([time.perf_counter() - started] * bool(intruder))
+
+            free = {"stream": True, "max_tokens": 120, "ignore_eos": True}
+            streams = (client.ask(HELLO, None, **free) for _ in range(4))
+            _, *replies = await asyncio.gather(arrive(), *streams)
+            return float(np.percentile(np.concatenate([np.diff(r.times) for r in replies]), 99))
+
+        waits: list[float] = []
+        await p99(None)
+        pairs = [(await p99(slow_schema(n)), await p99(None)) for n in self._repeats]
+        cold, usual = map(list, zip(*pairs, strict=True))
+        print(f"\np99 seconds between tokens: {spread(cold)} while a schema arrives that takes")
+        print(f"{spread(waits)} s, and {spread(usual)} beside a request with none.")
+        print(f"Ratio: {ratios(cold, usual)}", flush=True)
+
+    def schemas(self) -> None:
+        """A one-layer model, 64 streams and 200 schemas, first cold and then warm."""
+        model = str(write_random_model(self._scratch / "random"))
+
+        async def work(client: Client) -> list[float]:
+            await client.rate([(HELLO, small_schema(999))] * 64, 64, stream=True)
+            cases = [(HELLO, small_schema(n)) for n in range(200)]
+            return [await client.rate(cases, 64, stream=True) for _ in (0, *self._repeats)]
+
+        rates = {}
+        for name in self._sides:
+            # A babbling model fills free whitespace to the token limit, and repeats nothing.
+            if name in (OURS, "vLLM, no whitespace"):
+                with serving(name, model, max_num_seqs=64) as url:
+                    rates[name] = with_client(url, work)
+        compare("200 new schemas", {name: own[:1] for name, own in rates.items()})
+        compare("The same 200 again", {name: own[1:] for name, own in rates.items()})
+
+    def job(self) -> None:
+        """Each clock starts when its engine is ready, and each side runs once."""
+        audited, plain = self._job_seconds(), self._job_seconds("--no-audit")
+        print(f"\n{JOB_ROWS} documents: {audited:.0f} s audited, and {plain:.0f} s unaudited.")
+        print(f"Ratio: {audited / plain:.2f}", flush=True)
+
+        async def two_passes(client: Client) -> float:
+            await client.ask(HELLO, self._schema, max_tokens=1)
+            started, prompts = time.perf_counter(), self._prompts[:JOB_ROWS]
+            for schema in (self._schema, None):
+                await client.rate(((own, schema) for own in prompts), 64)
+            return time.perf_counter() - started
+
+        for name in self._sides[1:]:
+            with serving(name, self._model) as url:
+                seconds = with_client(url, two_passes)
+            print(f"Two passes of {name}: {seconds:.0f} s, {seconds / audited:.2f} times as long.")
+
+    def _job_seconds(self, *flags: str) -> float:
+        run = self._scratch / f"run{len(flags)}"
+        own = ["--output", run, "--model", self._model, "--limit", str(JOB_ROWS), *flags]
+        command = [sys.executable, "-m", "goodform", "extract", *self._inputs, *own]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as job:
+            while not (run / "open").exists() and job.poll() is None:
+                time.sleep(0.05)
+            started = time.time()
+        if job.returncode:
+            sys.exit("the job failed")
+        return max(part.stat().st_mtime for part in (run / "records").iterdir()) - started
+
+
+def main() -> None:
+    measures = ["requests", "processor", "schemas", "job"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", nargs="+", choices=measures, default=measures)
+    parser.add_argument("--peers", nargs="*", choices=PEERS)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--model", default=SMALL_MODEL)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        own = Measures(options, Path(scratch))
+        for name in options.only:
+            getattr(own, name)()
+
+
+if __name__ == "__main__":
+    main()
