@@ -13,11 +13,11 @@ demo: setup
 		--contract examples/invoices/contract.yaml --config configs/laptop.yaml --output runs/demo
 
 test: setup
-	$(BIN)/pytest --ignore tests/clusters
+	$(BIN)/pytest --ignore tests/clusters --ignore tests/packaging
 
 # These wait for many engines to start, on clusters whose parts they kill.
 test-clusters: setup
-	$(BIN)/pytest tests/clusters
+	$(BIN)/pytest tests/clusters tests/packaging
 
 lint: setup
 	$(BIN)/ruff check .

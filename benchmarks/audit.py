@@ -13,18 +13,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from goodform import jsontext
-from goodform.extraction.unconstrained import agree
-from goodform.pipelines.evaluation import evaluate_run, judge
-from goodform.pipelines.evaluation.statistics import Estimate, auroc
-from goodform.pipelines.run_folder import RunFolder
-from goodform.pipelines.storage import place_at
+from goodform.pipelines.evaluation import evaluate_run
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 GOODFORM = [sys.executable, "-m", "goodform"]
@@ -65,23 +59,6 @@ def extract(arguments: list[Any]) -> None:
     print(f"{time.monotonic() - started:.0f} s, and {peak / 2**30:.1f} GiB at the peak")
 
 
-def single_signals(run: Path, labels: dict[str, Any]) -> Iterator[tuple[str, Estimate | None]]:
-    disagreement, doubt, wrong, documents, unmasked = [], [], [], [], []
-    for record in RunFolder(place_at(str(run))).records():
-        row, values = labels[record["id"]], dict(jsontext.walk(record["data"]))
-        for at, is_right in judge(record, row).items():
-            audit = record["fields"][at]
-            other = audit.get("unconstrained", values.get(at))
-            disagreement.append(not agree(values.get(at), other))
-            doubt.append(1 - (1 if audit["probability"] is None else audit["probability"]))
-            wrong.append(not is_right)
-            documents.append(record["id"])
-            unmasked.append(agree(row["gold"][at[1:]], other))
-    yield "auroc of disagreement alone", auroc(disagreement, wrong, documents)
-    yield "auroc of the probability alone", auroc(doubt, wrong, documents)
-    yield "accuracy without the mask", Estimate(sum(unmasked) / len(wrong), None, None, len(wrong))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -97,11 +74,10 @@ def main() -> None:
         else:
             inputs = write_inputs(options.folder, range(*map(int, options.rows.split(":"))), folder)
             extract([*inputs, "--output", run, "--model", options.model, *flags])
-        labels = {str(row["id"]): row for row in map(json.loads, gold.read_bytes().splitlines())}
-        figures = [*evaluate_run(str(run), str(gold)).overall.items(), *single_signals(run, labels)]
-    for name, own in figures:
-        interval = f" ({own.low:.3f} to {own.high:.3f})" if own and own.low is not None else ""
-        print(f"{name}: {own.value:.3f}{interval} of {own.n}" if own else f"{name}: none")
+        figures = evaluate_run(str(run), str(gold)).overall
+    for name, own in figures.items():
+        interval = f" ({own.low:.3f} to {own.high:.3f})" if own.low is not None else ""
+        print(f"{name}: {own.value:.3f}{interval} of {own.n}")
 
 
 if __name__ == "__main__":

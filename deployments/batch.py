@@ -25,6 +25,10 @@ _BINDING_SETTINGS = ("schema_in_prompt", "on_token_limit", "json_replies")
 class Requests(EngineTask):
     """A line is read as a document whose text is its URL, with the rest as metadata."""
 
+    async def start(self) -> None:
+        await super().start()
+        telemetry.expect(self.spec.name, "openai-batch")
+
     async def record(self, document: Document) -> Json:
         try:
             return _record(document, 200, await self._reply(document.text, document.metadata), None)

@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 
 import psutil
 
+from goodform import telemetry
 from goodform.engine.spec import SMALL_CPU_MODEL, EngineSpec
 from goodform.errors import RunError, SettingsError, one_line
 
@@ -130,7 +131,10 @@ def _private_cluster(cpus: int, verbose: bool) -> Iterator[None]:
     os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
 
     earlier = set(psutil.Process().children(recursive=True))
-    with tempfile.TemporaryDirectory(prefix="goodform-") as folder:
+    with (
+        tempfile.TemporaryDirectory(prefix="goodform-") as folder,
+        telemetry.relaying_logs(Path(folder)),
+    ):
         try:
             with _stand_in_home(Path(folder)) as real_home:
                 _init(

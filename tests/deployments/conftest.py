@@ -5,6 +5,7 @@ import pytest
 
 from tests.support import models
 from tests.support.commands import Machine, free_port
+from tests.support.monitoring import otlp_receiver
 from tests.support.schemas import record
 
 KEY = "a key for the tests"
@@ -24,6 +25,7 @@ CONTRACTS = [
         "rules": [{"name": "absurd", "check": "count > 100"}],
         **_TERMS,
     },
+    {"name": "watched", "version": 3, "fields": {"/count": {"review": "always"}}, **_TERMS},
     {"name": "unmasked", "mask": False, "ladder": {"retries": 1}, **_TERMS},
 ]
 
@@ -51,12 +53,15 @@ class Server:
         (machine.folder / "contracts").mkdir()
         for number, contract in enumerate(CONTRACTS):
             machine.write(f"contracts/{number}.json", contract)
+        self.receiver = machine.enter(otlp_receiver())
         port = free_port()
         self.machine, self.url = machine, f"http://127.0.0.1:{port}"
         self.command = machine.start(
             *("serve", "--config", machine.write("config.json", config), "--port", port),
             *("--contracts", "contracts"),
             GOODFORM_API_KEYS=f"another key, {KEY}",
+            GOODFORM_LOG_FORMAT="json",
+            **self.receiver.variables,
         )
         self.command.until(lambda: "Serving" in self.command.stderr)
         self.client = openai.OpenAI(base_url=f"{self.url}/v1", api_key=KEY, max_retries=0)
