@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from goodform.extraction.catalogue import Catalogue
 from tests.infra.checks import output_of, parsed_by_cli, settings_from
 from tests.support.monitoring import INFRA
 
@@ -60,7 +61,8 @@ def test_the_compose_file_holds_together(target):
     }
     assert parsed_by_cli(endpoint["command"])["host"] == "0.0.0.0"
     settings = settings_from(endpoint["environment"])
-    assert str(settings.contracts) in {volume["target"] for volume in endpoint["volumes"]}
+    sources = {Path(volume["target"]): Path(volume["source"]) for volume in endpoint["volumes"]}
+    assert [own.name for own in Catalogue.read(sources[settings.contracts])] == ["invoice"]
     assert endpoint["environment"]["PGPASSWORD"] == SECRETS["POSTGRES_PASSWORD"]
     [job] = yaml.safe_load((INFRA / "prometheus/prometheus.yml").read_text())["scrape_configs"]
     assert job["static_configs"] == [{"targets": [f"goodform:{settings.port}"]}]

@@ -1,8 +1,11 @@
 """No registry ships KubeRay's own schemas, so its resources are checked by what they embed."""
 
 import functools
+import re
 import shlex
+import shutil
 from importlib.metadata import version
+from pathlib import Path
 
 import kubernetes_validate
 import pytest
@@ -45,6 +48,16 @@ def mounts(group):
     return {mount["name"]: mount["mountPath"] for mount in container(group)["volumeMounts"]}
 
 
+def config_map(folder):
+    """The manual's contracts, as the kubelet lays them out."""
+    (stored := folder / "..2026_01_01").mkdir()
+    (folder / "..data").symlink_to(stored.name)
+    for name in re.findall(r"--from-file (\S+)", (INFRA.parent / "docs/deploy.md").read_text()):
+        own = Path(shutil.copy(INFRA.parent / name, stored)).name
+        (folder / own).symlink_to(f"..data/{own}")
+    return folder
+
+
 @pytest.mark.parametrize("folder", ["service", "job"])
 def test_resources_and_pod_templates_fit_the_schemas_of_kubernetes(folder):
     templates = [group["template"] for group in groups(folder).values()]
@@ -76,13 +89,12 @@ def test_rays_autoscaler_can_read_the_cluster(folder):
 
 
 @pytest.mark.filterwarnings("ignore::pydantic.PydanticDeprecatedSince20")
-def test_the_serve_config_loads_and_fits_its_cluster():
+def test_the_serve_config_loads_and_fits_its_cluster(random_model, tmp_path):
     from ray._common.utils import import_attr
     from ray.serve.schema import ServeDeploySchema
 
     config = yaml.safe_load(built("service")["RayService"]["spec"]["serveConfigV2"])
     [application] = ServeDeploySchema.model_validate(config).applications
-    assert callable(import_attr(application.import_path))
     own = groups("service")
     settings = settings_from(variables(own["head"]), application.args)
     assert (len(settings.api_keys), list(settings.reviewers)) == (2, ["ann"])
@@ -90,6 +102,10 @@ def test_the_serve_config_loads_and_fits_its_cluster():
     assert settings.engine.most_replicas < own["gpu"]["maxReplicas"]
     [gateway] = application.deployments
     assert gateway.num_replicas == own[gateway.name]["minReplicas"]
+
+    here = {"model": random_model, "contracts": config_map(tmp_path)}
+    bound = import_attr(application.import_path)(application.args | here)
+    assert bound._bound_deployment.name == gateway.name
 
 
 def test_the_head_keeps_its_state_in_the_redis_that_is_deployed():

@@ -13,6 +13,7 @@ import pytest
 
 from tests.packaging.installs import ROOT, Install, commit_a_copy
 from tests.support.commands import free_port
+from tests.support.monitoring import otlp_receiver
 
 VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
 SIZES = ("small", "large", None)
@@ -69,7 +70,8 @@ def succeeded(command):
 
 def run_of(install):
     if not (run := install.folder / "run").exists():
-        succeeded(install.goodform("extract"))
+        install.receiver = install.enter(otlp_receiver())
+        succeeded(install.goodform("extract", **install.receiver.variables))
     return run
 
 
@@ -109,6 +111,15 @@ def test_extract_and_review(with_engine):
     [record] = with_engine.records("run")
     assert (record["audited"], record["data"]["size"] in SIZES) == (True, True)
     check_review(with_engine)
+
+
+def test_a_job_sends_its_metrics_and_traces_before_it_ends(from_wheel):
+    run_of(from_wheel)
+    sent = from_wheel.receiver
+    assert sum(sent.values("goodform_answers_total", route="extract", valid="true")) == 1
+    assert set(sent.values("structured_output_fallback_total", route="extract")) == {0}
+    assert {"extract", "grammar cache", "validation", "audit"} <= {s.name for s in sent.spans}
+    assert len({span.trace_id for span in sent.spans}) == 1
 
 
 def test_serve(with_engine):
