@@ -6,9 +6,16 @@ import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field
 
 from goodform.pipelines.review.intake import searchable
-from goodform.pipelines.review.items import ASIDE, CLOSED, DISAGREEMENTS, tag
+from goodform.pipelines.review.items import ASIDE, CLOSED, DISAGREEMENTS, MAIN, SAMPLE, tag
 from goodform.pipelines.review.shelf import Reviewer
 from goodform.pipelines.review.tables import contracts, items, records
+
+_STATES = {
+    "skipped": items.c.skippers != "",
+    "second": items.c.state == "second",
+    "kept": ~items.c.changed,
+    "changed": items.c.changed,
+}
 
 
 class Filter(BaseModel):
@@ -26,23 +33,18 @@ class Filter(BaseModel):
     q: str = Field("", max_length=500, description="Sought in the id, source, text and data.")
 
     @property
-    def seeks_disagreements(self) -> bool:
-        return self.reason in (*DISAGREEMENTS, "disagreement", "disagreement_alone")
+    def lanes(self) -> list[int]:
+        if self.state == "kept":
+            return [CLOSED]
+        has_aside = self.reason in (*DISAGREEMENTS, "disagreement", "disagreement_alone")
+        return [MAIN, SAMPLE, *[ASIDE] * has_aside, *[CLOSED] * (self.state != "open")]
 
-    def conditions(self) -> list[Any]:
+    def conditions(self, lane: int | None = None) -> list[Any]:
         """On `items` joined with `records`."""
-        found: list[Any] = [
-            {
-                "open": items.c.lane < CLOSED,
-                "skipped": items.c.skippers != "",
-                "second": items.c.state == "second",
-                "kept": (items.c.lane == CLOSED) & ~items.c.changed,
-                "changed": items.c.changed,
-                "all": sa.true(),
-            }[self.state]
-        ]
-        if not self.seeks_disagreements:
-            found.append(items.c.lane != ASIDE)
+        # Given two conditions on the lane, SQLite may index by the wider, and sort the whole queue.
+        found: list[Any] = [items.c.lane.in_(self.lanes) if lane is None else items.c.lane == lane]
+        if self.state in _STATES:
+            found.append(_STATES[self.state])
         if self.field is not None:
             found.append(items.c.field == self.field)
         if self.reason:
@@ -54,11 +56,11 @@ class Filter(BaseModel):
             found.append(mentions(self.q))
         return found
 
-    def conditions_for(self, reviewer: Reviewer) -> list[Any]:
+    def conditions_for(self, reviewer: Reviewer, lane: int | None = None) -> list[Any]:
         """Without what this reviewer has already approved or passed over."""
         mine = tag(reviewer.name)
         skipped = [] if self.state == "skipped" else [~items.c.skippers.contains(mine)]
-        return [*self.conditions(), ~items.c.approvers.contains(mine), *skipped]
+        return [*self.conditions(lane), ~items.c.approvers.contains(mine), *skipped]
 
 
 def mentions(words: str) -> Any:

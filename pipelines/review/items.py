@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from goodform import jsontext
-from goodform.pipelines.review.pointers import find, pattern
+from goodform.pipelines.review.pointers import MISSING, find, pattern
 from goodform.pipelines.review.sheet import Cell, Sheet
 from goodform.pipelines.review.tables import key_of
 from goodform.pipelines.run_folder import Json
@@ -53,6 +53,7 @@ def items_of(sheet: Sheet, share: float) -> Iterator[Json]:
         state = "done" if at is None else sheet.state(at)
         pointer = (cell.origin or "") if at is None else at
         risk, reasons = cell.audit.get("risk"), list(cell.audit.get("reasons") or ())
+        other = MISSING if at is None else sheet.other(at)
         rank = -(float(cell.flagged) if risk is None else risk)
         yield {
             "slot": slot,
@@ -70,6 +71,8 @@ def items_of(sheet: Sheet, share: float) -> Iterator[Json]:
                 "risk": risk,
                 "reasons": reasons,
                 "value_json": None if at is None else _brief(find(sheet.data, at)),
+                "model_json": None if cell.origin is None else _brief(sheet.original(cell)),
+                "other_json": None if other is MISSING else _brief(other),
             },
         }
 

@@ -30,6 +30,7 @@ def read_run(folder: RunFolder) -> tuple[Json, Any]:
 def attach(folder: RunFolder, database: str | None) -> Shelf:
     """The run's shelf, in a store that is made and recorded now if the run has none."""
     manifest, _ = read_run(folder)
+    database = _given(database)
     if link := _read(folder):
         shelf = _linked(folder, link, database)
         if (name := _name_in(folder, shelf.database)) != link["database"]:
@@ -52,7 +53,7 @@ def attach(folder: RunFolder, database: str | None) -> Shelf:
 
 def attached(folder: RunFolder, database: str | None) -> Shelf | None:
     """Makes nothing. None for a run that nobody has opened for review."""
-    manifest = _manifest(folder)
+    manifest, database = _manifest(folder), _given(database)
     if link := _read(folder):
         return _linked(folder, link, database)
     # The link may have been lost, and the decisions with it otherwise.
@@ -63,6 +64,11 @@ def attached(folder: RunFolder, database: str | None) -> Shelf | None:
     if not (shelf := Shelf.existing(opened := Database(location), key)):
         opened.close()
     return shelf
+
+
+def _given(database: str | None) -> str | None:
+    # That word turns off an endpoint's store, in a config that these commands may share.
+    return None if database == "none" else database
 
 
 def _manifest(folder: RunFolder) -> Json:

@@ -30,8 +30,9 @@ class Queue:
     ) -> Json | None:
         """Leases the record with the riskiest free item, or at times the next spot check's."""
         is_sample_turn = next(self._turns[reviewer.name]) % SAMPLE_EVERY == 0
-        by_risk = (MAIN, ASIDE) if wanted.seeks_disagreements else (MAIN,)
-        for lane in (SAMPLE, *by_risk) if is_sample_turn else (*by_risk, SAMPLE):
+        is_sample_first = is_sample_turn or wanted.reason == "sample"
+        order = (SAMPLE, MAIN, ASIDE) if is_sample_first else (MAIN, ASIDE, SAMPLE)
+        for lane in (lane for lane in order if lane in wanted.lanes):
             while True:
                 # A rare filter reads far, which must not hold up those who are saving.
                 with self._shelf.database.reading() as connection:
@@ -113,10 +114,7 @@ class Queue:
     def _free(self, reviewer: Reviewer, wanted: Filter, lane: int, exclude: Sequence[int]) -> Any:
         is_free = (records.c.held_until <= time.time()) | (records.c.holder == reviewer.holder)
         query = self._select(items.c.record_id).where(
-            items.c.lane == lane,
-            items.c.record_id.not_in(exclude),
-            is_free,
-            *wanted.conditions_for(reviewer),
+            items.c.record_id.not_in(exclude), is_free, *wanted.conditions_for(reviewer, lane)
         )
         return query.order_by(*ORDER[1:]).limit(1)
 

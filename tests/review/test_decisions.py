@@ -70,7 +70,8 @@ def test_flags_follow_their_items_as_a_list_changes(queue_of, tmp_path):
     removal = ada.save(record, ("edit", "/items/0/name", "Tea"), ("delete", "/items/1"))
     assert record["todo"] == ["/items", "/items/1/amount"]
     ada.post("undo", save=removal["save"])
-    assert (record := ada.next())["todo"] == ["/items", "/items/1/name", "/items/2/amount"]
+    record = ada.next()
+    assert record["todo"] == ["/items", "/items/1/name", "/items/2/amount"]
     ada.save(record, ("delete", "/items/1"), ("keep", "/items/1/amount"), ("keep", "/items"))
     row = exported(queue.run, tmp_path)["a"]
     assert [item["name"] for item in row["items"]] == [None, "Cake"]

@@ -1,4 +1,5 @@
 import contextlib
+import re
 
 import pytest
 from fastapi import FastAPI
@@ -103,7 +104,8 @@ def test_selected_text_fills_the_field_and_rules_are_checked(queue_of, visit, tm
     is_on(page, "a", "/items/0/amount")
     page.locator("[data-pointer='/total']").click()
     box = page.evaluate("""() => {
-        const node = [...document.querySelector(".text").childNodes].find((n) => n.data?.includes("1,250"));
+        const nodes = [...document.querySelector(".text").childNodes];
+        const node = nodes.find((n) => n.data?.includes("1,250"));
         const range = new Range(), start = node.data.indexOf("1,250");
         range.setStart(node, start), range.setEnd(node, start + 8);
         return range.getBoundingClientRect().toJSON();
@@ -160,6 +162,20 @@ def test_a_mounted_app_signs_in_and_shows_markup_as_text(queue_of, visit):
     page.get_by_role("button", name="ada").click()
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_label("Token")).to_be_visible()
+
+
+def test_an_unflagged_disagreement_is_listed_and_any_reading_can_be_taken(queue_of, visit):
+    readings = {"unconstrained": 48, "independent": 60, "flagged": False}
+    queue = queue_of([invoice("a", {"/total": flag(0.1, "disagrees", **readings)})])
+    page = visit(queue.app, "#browse?reason=disagrees")
+    cells = ["a", "total", "84", "48", "10%", re.compile("the schema"), "Disagrees, not flagged"]
+    expect(page.locator("td")).to_have_text(cells)
+    page.locator("td a").click()
+    is_on(page, "a", "/total")
+    expect(page.locator(".notes")).to_contain_text("answers otherwise without the schema")
+    page.get_by_role("button", name="Use: Asked on its own").click()
+    expect(page.locator(".empty h2")).to_have_text("Nothing to review matches these filters")
+    assert queue.store.reviewed("a")["data"]["total"] == 60
 
 
 def test_a_leased_out_queue_waits_and_a_lost_connection_is_told(queue_of, visit):

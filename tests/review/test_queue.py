@@ -2,6 +2,9 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+import sqlalchemy as sa
+
 from goodform.pipelines.review import ReviewStore, deciding
 from goodform.pipelines.review.changes import Change
 from goodform.pipelines.review.filters import Filter
@@ -19,6 +22,20 @@ def test_the_riskiest_comes_first(queue_of, database):
     ada = queue_of([*records, invoice("fine")], database).desk()
     assert ada.next()["todo"] == ["/paid", "/tax"]
     assert ada.clear() == ["high", "middle", "low"]
+
+
+@pytest.mark.parametrize("wanted", [{}, {"field": "/tax", "contract": "invoice@1", "q": "cake"}])
+def test_the_next_item_is_found_without_sorting_the_queue(queue_of, wanted):
+    queue, plans = queue_of([invoice("a", TAX)]), []
+
+    def explain(connection, cursor, statement, values, *_):
+        if "LIMIT" in statement:
+            plans.append(str(cursor.execute(f"EXPLAIN QUERY PLAN {statement}", values).fetchall()))
+
+    sa.event.listen(queue.store.shelf.database._engine, "before_cursor_execute", explain)
+    assert queue.desk().next(**wanted)["id"] == "a"
+    assert "review_items_queue (run_id=? AND lane=?)" in plans[0]
+    assert "TEMP B-TREE" not in plans[0]
 
 
 def test_eight_reviewers_never_share_or_lose_an_item(queue_of, database):
@@ -149,7 +166,9 @@ def test_disagreements_are_listed_though_they_were_not_flagged(queue_of, databas
         return [item["id"] for item in ada.get("items", **wanted)["items"]]
 
     assert ids(reason="disagrees") == ["flagged", "quiet"]
-    assert ids(reason="disagreement") == ["flagged", "quiet", "asked"]
+    listed = ada.get("items", reason="disagreement")["items"]
+    both = [(item["model_json"], item["other_json"]) for item in listed]
+    assert both == [("84", "48"), ("7", "8"), ("7", "9")]
     assert ids() == ids(state="all") == ada.clear() == ["flagged", "other"]
     assert (queue.store.backlog(), ada.post("next")["waiting"]["free"]) == (0, 0)
     record = ada.next(reason="disagrees")

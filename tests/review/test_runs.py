@@ -100,6 +100,13 @@ def test_a_run_without_a_store_has_no_gold_and_gets_no_store(tmp_path):
     assert not list(Path(run).glob("review*"))
 
 
+def test_the_word_that_turns_off_an_endpoints_store_names_no_file(queue_of, tmp_path):
+    queue = queue_of([invoice("a", TAX)], "none")
+    assert queue.store.shelf.database.name == str(tmp_path / "run/review.sqlite3")
+    queue.desk().clear()
+    assert list(exported(queue.run, tmp_path, database="none")) == ["a"]
+
+
 def test_a_run_in_s3_keeps_its_store_on_this_machine(s3, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     run = write_run(f"s3://{s3.new_bucket()}/run", [invoice("a", TAX)])

@@ -15,7 +15,8 @@ export function browsePage({ filter }, app) {
   const row = (item) => h("tr", {},
     h("td", {}, link(item)),
     h("td", {}, fieldName(item.pointer)),
-    h("td", {}, value(item.value_json)),
+    h("td", {}, item.changed && item.model_json != null && [h("s.hint", {}, value(item.model_json, { brief: true })), " "], value(item.value_json, { brief: true })),
+    h("td", {}, item.other_json != null && value(item.other_json, { brief: true })),
     h("td.number", {}, percent(item.risk)),
     h("td.hint", {}, item.reasons.map(words).join(" · ")),
     h("td", {}, badge(item), item.held_by && item.state !== "done" && h("span.hint", {}, ` with ${item.held_by}`)));
@@ -31,7 +32,7 @@ export function browsePage({ filter }, app) {
         : [
           h("header", {}, h("h2", {}, count(total, "field")),
             canDecide && button("Decide all that match…", null, () => showBulk(filter, () => app.refresh() && load(0)))),
-          h("div.card", {}, table("Fields", ["Document", "Field", "Value", ["Risk", true], "Why", "State"], items.map(row))),
+          h("div.card", {}, table("Fields", ["Document", "Field", "Value", "Other value", ["Risk", true], "Why", "State"], items.map(row))),
           total > PAGE && h("div.actions", {}, offset > 0 && turn("Previous", offset - PAGE), offset + PAGE < total && turn("Next", offset + PAGE),
             h("span.hint", {}, `${offset + 1} to ${offset + items.length}`)),
         ],

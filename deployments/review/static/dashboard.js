@@ -18,7 +18,7 @@ function errorsTile(errors, progress) {
       ? h("a", { href: address("review", { reason: "sample" }) }, "Do some spot checks to get an estimate.")
       : "No field was drawn for a spot check. Raise the review_sample setting.", early);
   }
-  return tile(title, [`about ${number(errors.estimate)}`, h("small", {}, ` ${number(errors.low)} to ${number(errors.high)}`)],
+  return tile(title, [`about ${number(errors.estimate)}`, h("small", {}, ` (${number(errors.low)} to ${number(errors.high)})`)],
     `A ${percent(errors.confidence)} interval for ${count(errors.unchecked, "unchecked value")}, from ${count(errors.errors, "error")} in ${count(errors.checked, "spot check")}.`, early);
 }
 

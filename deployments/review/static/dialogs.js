@@ -29,7 +29,7 @@ export function showHistory({ decisions }) {
   const undone = new Set(decisions.map((decision) => decision.undoes));
   const shown = (item) => value(JSON.stringify(item ?? null));
   const row = (decision) => h("tr", { class: [undone.has(decision.save) && "undone"] },
-    h("td", {}, new Date(decision.at).toLocaleString()),
+    h("td.when", {}, new Date(decision.at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })),
     h("td", {}, decision.reviewer),
     h("td", {}, fieldName(decision.pointer)),
     h("td", {}, ACTIONS[decision.action], decision.bulk && ", in bulk", undone.has(decision.save) && " (undone)",

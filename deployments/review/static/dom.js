@@ -47,8 +47,12 @@ export function dialog(title, ...content) {
 
 let fading;
 
-function show(id, message, seconds) {
+export function hush() {
   $("#toast").textContent = $("#alarm").textContent = "";
+}
+
+function show(id, message, seconds) {
+  hush();
   $(id).textContent = message;
   clearTimeout(fading);
   fading = setTimeout(() => ($(id).textContent = ""), seconds * 1000);

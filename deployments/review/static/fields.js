@@ -2,29 +2,34 @@
 import { button, h } from "./dom.js";
 import { badge, capital, fieldName, percent, value } from "./words.js";
 
-const OTHER_LABELS = { unconstrained: "Without the schema", withheld: "Withheld", independent: "Second reading" };
+const OTHER_LABELS = { unconstrained: "Without the schema", withheld: "Written, then withheld", independent: "Asked on its own" };
 
-const reading = (label, json, kind) =>
-  h("div.reading", { class: [kind] }, h("dt", {}, label), h("dd", {}, value(json, { brief: kind === "own" })));
+function reading(label, shown, { isOwn = false, offer = null } = {}) {
+  return h("div.reading", { class: [isOwn && "own"] }, h("dt", {}, label, offer), h("dd", {}, shown));
+}
 
-function readings(field) {
+function readings(field, act) {
   const given = Object.entries(field.readings_json);
   const [source] = given.find(([, json]) => json === field.other_json) ?? [];
-  const further = given.filter(([, json]) => json !== field.other_json && json !== field.model_json);
-  const agrees = field.kind === "flagged" && field.readings_json.unconstrained === field.model_json;
+  const offered = (label, json, isOther) => {
+    const onclick = () => act.use(json);
+    const offer = isOther ? h("kbd", { "aria-hidden": "true" }, "o") : h("button.use", { type: "button", "aria-label": `Use: ${label}`, onclick }, "Use");
+    return reading(label, value(json), { offer: json !== field.value_json && offer });
+  };
+  const remark = (name, words) => reading(OTHER_LABELS[name], h("span.absent", {}, words));
+  const isAsked = field.kind === "flagged" && field.risk != null && !field.changed;
   return h("dl.readings", {},
-    reading(field.changed ? "Changed to" : "Extracted", field.value_json, "own"),
-    field.changed && field.model_json != null && reading("Extracted", field.model_json),
-    source && !(field.changed && field.other_json === field.value_json) && reading(OTHER_LABELS[source], field.other_json),
-    further.map(([name, json]) => reading(OTHER_LABELS[name], json)),
-    agrees && !field.changed && h("div.reading", {}, h("dt", {}, OTHER_LABELS.unconstrained), h("dd.absent", {}, "the same")));
+    reading(field.changed ? "Changed to" : "Extracted", value(field.value_json), { isOwn: true }),
+    field.changed && field.model_json != null && offered("Extracted", field.model_json),
+    isAsked && field.readings_json.unconstrained == null && field.editor.type !== "list" && remark("unconstrained", "no usable answer"),
+    given.map(([name, json]) => (json === field.model_json ? isAsked && remark(name, "the same") : offered(OTHER_LABELS[name], json, name === source))));
 }
 
 function notes(field, record) {
   const rules = record.rules.filter((rule) => rule.state === "failed" && rule.pointers.includes(field.pointer));
   const lines = [
     ...(field.kind === "sample" ? ["Not flagged. It was drawn at random, to measure what the audit misses"] : []),
-    ...(field.kind === "flagged" ? field.reasons.map((reason) => capital(reason.words)) : []),
+    ...field.reasons.map((reason) => capital(reason.words)),
     ...rules.map((rule) => `The rule ${rule.name} fails${rule.message ? `: ${rule.message}` : ""}`),
     ...(field.approvers_needed > 1 && field.state !== "done" ? ["Two different people must approve this field"] : []),
     ...(field.approvers.length ? [`Approved by ${field.approvers.join(" and ")}`] : []),
@@ -53,10 +58,10 @@ function row(field, isCurrent, { record, editing, act }) {
     h("bdi.name", {}, fieldName(field.pointer)),
     h("span.value", {}, isCurrent ? h("span.hint", {}, field.editor.description) : value(field.value_json, { brief: true })),
     isCurrent && field.page && record.pages.length > 1 && h("span.hint", {}, `page ${field.page}`),
-    field.kind === "flagged" && field.state === "open" && field.risk != null && h("span.risk", {}, `risk ${percent(field.risk)}`),
+    (field.kind === "flagged" || (isCurrent && field.kind !== "sample")) && field.state === "open" && field.risk != null && h("span.risk", { class: [field.kind === "flagged" && "high"] }, `risk ${percent(field.risk)}`),
     badge({ ...field, skipped: field.skipped_by.length > 0 }));
   if (!isCurrent) return h("li.field", attributes, head);
-  const details = h("div", { id: "details" }, readings(field), notes(field, record));
+  const details = h("div", { id: "details" }, readings(field, act), notes(field, record));
   const label = { "aria-label": fieldName(field.pointer), "aria-describedby": "details", "aria-current": "true" };
   return h("li.field", { ...attributes, ...label, tabindex: 0 }, head, details, editing ?? actions(field, act));
 }

@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { browsePage } from "./browse.js";
 import { dashboardPage } from "./dashboard.js";
 import { showKeys } from "./dialogs.js";
-import { $, button, empty, fill, main } from "./dom.js";
+import { $, button, empty, fill, hush, main } from "./dom.js";
 import { address, place, showFilters } from "./filters.js";
 import { reviewPage } from "./review.js";
 import { count, sentence } from "./words.js";
@@ -50,6 +50,7 @@ async function route() {
     link.ariaCurrent = name === wanted.page ? "page" : null;
   }
   showFilters(app.overview);
+  hush();
   await leave();
   if (turn === routed) page = PAGES[wanted.page](wanted, app);
 }

@@ -2,7 +2,7 @@
 import { post, send } from "./api.js";
 import { showHistory } from "./dialogs.js";
 import { documentPane, highlight, selectedText } from "./document.js";
-import { $, alarm, button, empty, fill, h, main, speak, toast } from "./dom.js";
+import { $, alarm, button, empty, fill, h, hush, main, speak, toast } from "./dom.js";
 import { editor } from "./editor.js";
 import { fieldList } from "./fields.js";
 import { address, isChoosing } from "./filters.js";
@@ -119,6 +119,7 @@ export function reviewPage({ filter, record: wanted, at }, app) {
     const saved = draft?.saved ?? record;
     const shown = await post(`records/${record.record}/preview`, { version: record.version, changes });
     draft = { changes, refusal, saved };
+    hush();
     show({ ...shown.record, todo: saved.todo }, place(shown.record));
   }
 
@@ -196,6 +197,7 @@ export function reviewPage({ filter, record: wanted, at }, app) {
     absent: decide("absent"),
     skip: settled(decide("skip")),
     other: () => field() && (field().other_json == null ? toast("This field has no other value.") : decide("other")()),
+    use: (value_json) => save({ action: "edit", pointer, value_json }),
     edit() {
       const { editor: shape, value_json } = field() ?? {};
       if (shape?.type === "object") return decide("edit")();

@@ -14,7 +14,7 @@ function headline(waiting, { run, progress }, passed) {
   if (isFiltered()) return ["Nothing to review matches these filters"];
   if (!run) return ["The queue is clear", "Flagged records from /v1/extract appear here as they arrive."];
   if (run.state === "running") return ["You have caught up", "The job is still running, and new records appear here as it writes them."];
-  const next = ["Get the reviewed data with ", h("code", {}, `goodform export ${run.location} --output FILE`)];
+  const next = ["Get the reviewed data with:", h("code", {}, `goodform export ${run.location} --output FILE`)];
   return [progress.decided ? "The queue is clear" : "Nothing was flagged", h("span", {}, next)];
 }
 

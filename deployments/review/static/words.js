@@ -23,13 +23,21 @@ export function fieldName(pointer) {
 
 // Numbers stay as their digits, which JSON.parse would round.
 export const plain = (json) => (json.startsWith('"') && json.endsWith('"') ? JSON.parse(json) : json);
+const exactly = (json) => JSON.parse(json, (_, item, given) => (typeof item === "number" ? given?.source ?? item : item));
+const inline = (item) => (item == null ? "–" : typeof item === "object" ? Object.values(item).map(inline).join(" · ") : String(item));
+// A list of fields holds only the start of a long value.
+const isCut = (json) => json.endsWith("…");
 
 export function value(json, { brief = false } = {}) {
   if (json == null) return h("span.absent", {}, "removed");
   if (json === "null") return h("span.absent", {}, "absent");
   if (json === '""') return h("span.absent", {}, "empty text");
-  if (brief && json.startsWith("[")) return h("span", {}, count(JSON.parse(json).length, "item"));
   if (brief && json.startsWith("{")) return h("span.absent", {}, "present");
+  if (json.startsWith("[") && !isCut(json)) {
+    const items = exactly(json);
+    const size = h("span", {}, count(items.length, "item"));
+    return brief ? size : [size, h("ol.items", {}, items.map((item) => h("li", {}, h("bdi", {}, inline(item)))))];
+  }
   return h("bdi", {}, plain(json));
 }
 
@@ -39,6 +47,7 @@ export function badge({ state, changed, kind, skipped }) {
     : state === "done" ? (changed ? ["Changed", "changed"] : ["Confirmed", "good"])
     : skipped ? ["Skipped", "quiet"]
     : kind === "sample" ? ["Spot check", "changed"]
+    : kind === "disagreement" ? ["Disagrees, not flagged", "quiet"]
     : kind === "flagged" ? ["Flagged", "flag"] : [];
   return words && h(`span.badge.${tone}`, {}, words);
 }
