@@ -7,6 +7,7 @@ succeed. Each engine runs on one thread, in a process of its own that is replace
 """
 
 import argparse
+import itertools
 import json
 import multiprocessing
 import time
@@ -163,13 +164,16 @@ def run(work: Callable[[Any], Outcome], cases: list[Any], seconds: float) -> lis
     return outcomes
 
 
-def summary(outcomes: list[Outcome]) -> dict[str, float]:
+def summary(outcomes: list[Outcome], common: list[bool]) -> dict[str, float]:
+    """`common` marks the schemas whose valid instances every engine generates."""
+
     def share(*faults: str) -> float:
         clean = (o.compiled and not any(o.faults[f] for f in faults) for o in outcomes)
         return 100 * sum(clean) / len(outcomes)
 
     compiles = [1e3 * o.seconds for o in outcomes if o.seconds]
     masks = [1e6 * seconds for o in outcomes for seconds in o.mask_seconds]
+    shared = [1e6 * s for o in itertools.compress(outcomes, common) for s in o.mask_seconds]
     return {
         "compiled, %": share(),
         "passing, %": share("rejected in any order", "invalid"),
@@ -180,6 +184,7 @@ def summary(outcomes: list[Outcome]) -> dict[str, float]:
         "compile p50, ms": float(np.percentile(compiles, 50)),
         "compile p99, ms": float(np.percentile(compiles, 99)),
         "mask mean, µs": float(np.mean(masks)),
+        "mask mean where all generate the same, µs": float(np.mean(shared)),
         "mask p99, µs": float(np.percentile(masks, 99)),
     }
 
@@ -197,14 +202,13 @@ def main() -> None:
     chosen = {name: chosen[name] for name in arguments.only or chosen}
     for path in arguments.files:
         cases = [json.loads(line) for line in path.read_bytes().splitlines()]
-        columns = {
-            name: summary(
-                run(
-                    lambda c, e=engine: score(e, c, tokenizer, vocabulary), cases, arguments.seconds
-                )
-            )
-            for name, engine in chosen.items()
+        results = {
+            name: run(lambda c, e=own: score(e, c, tokenizer, vocabulary), cases, arguments.seconds)
+            for name, own in chosen.items()
         }
+        by_case = zip(*results.values(), strict=True)
+        common = [all(o.compiled and not o.faults["rejected"] for o in own) for own in by_case]
+        columns = {name: summary(outcomes, common) for name, outcomes in results.items()}
         print(f"| {path.name}, {len(cases)} schemas | {' | '.join(columns)} |")
         print("|---" * (len(columns) + 1) + "|")
         for row in next(iter(columns.values())):

@@ -2,6 +2,8 @@ name: invoice
 version: 1
 schema: invoice.schema.json
 instructions: The documents are invoices and receipts from small businesses.
+rules:
+  - {name: total_is_positive, check: "total > 0"}
 examples:
   - text: "Invoice 5102 from Larkfield Signs, 3 September 2025. We will confirm the price next week."
     data: {supplier: Larkfield Signs, invoice_number: "5102", date: 2025-09-03, total: null, payment: null}

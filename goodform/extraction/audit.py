@@ -33,16 +33,21 @@ _SHOWN_AS = {
     "null_labelled_number": "maybe_missed",
     "null_mentioned": "maybe_missed",
     "null_spare_number": "maybe_missed",
+    "null_spare_date": "maybe_missed",
     "null_unusual": "maybe_missed",
     "holds_span": "shared_span",
     "lines_skipped": "items_missing",
     "label_elsewhere": "other_label",
+    "several_labelled": "several_values",
 }
 _ALWAYS_SHOWN = (
     *("disagrees", "independent_disagrees", "withheld", "not_in_text", "from_example"),
     *("maybe_missed", "items_missing", "other_choice", "other_label", "shared_span"),
+    *("no_label", "several_values", "long_text"),
     *("unmentioned", "polarity_differs", "ambiguous", "against_locale", "rule_failed", *_KEPT),
 )
+# These are so common that they are worth saying only beside a flag.
+_FAINT = {"maybe_missed", "unmentioned", "no_label", "several_values", "long_text"}
 _LEAST_PROBABILITY = 0.002
 
 
@@ -125,8 +130,8 @@ class Auditor:
         flagged = is_risky or bool(demands or outright & signals.keys())
         if self.options(own.pointer).review == "never":
             flagged = "invalid_answer" in signals
-        # Most nulls are right, and one with a faint doubt needs no reason beside it.
-        present -= set() if flagged else {"maybe_missed", "unmentioned"}
+        present -= set() if flagged else _FAINT
+        present -= {"long_text"} if signals.get("long_text", 0) < 0.4 else set()
         reasons = [*demands, *(name for name in _ALWAYS_SHOWN if name in present)]
         if signals.get("wanted_null", 0) >= 0.25:
             reasons.append("wanted_null")

@@ -42,6 +42,7 @@ WEIGHTS = {
     "null_choice_named": 3.9,
     "null_labelled_number": 4.1,
     "null_spare_number": 1.7,
+    "null_spare_date": 3.0,
     "null_mentioned": 1.7,
     "lines_skipped": 2.0,
     # The rest of the record.

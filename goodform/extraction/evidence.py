@@ -75,6 +75,16 @@ def amounts_in(text: str) -> list[tuple[Span, set[Decimal]]]:
     return [(s, m) for s, m in numbers_in(text) if s[1] - s[0] == 4 or s[0] not in taken]
 
 
+def dates_in(text: str, months: Months) -> Iterator[Span]:
+    """Those with a day, a month and a year."""
+    english = (name[:size] for name in calendar.month_name[1:] for size in (None, 4, 3))
+    month = "|".join(map(regex.escape, [*english, *(name for own in months for name in own)]))
+    day, gap = r"\d\d?(?:st|nd|rd|th)?", r"[-/.,\s]{1,3}(?:(?:of|de)\s)?"
+    named = rf"(?:{day}{gap}(?:{month})|\b(?:{month}){gap}{day}){gap}(?:\d\d){{1,2}}"
+    numeric = r"\d\d?([-/.])\d\d?\1(?:\d\d){1,2}|\d{4}[-/.年]\d\d?[-/.月]\d\d?"
+    return _search(rf"(?i)(?<![\d.])(?:{named}|{numeric})(?!\.?\d)", text)
+
+
 def meaningful_parts(text: str) -> list[str]:
     return _MEANINGFUL.findall(text)
 

@@ -25,6 +25,7 @@ class Field:
     """The innermost list item that it is in, or is."""
     description: str = ""
     types: frozenset[str] = frozenset()
+    is_date: bool = False
 
     @property
     def name(self) -> str:
@@ -99,6 +100,7 @@ def _fields(place: _Place, at: str, pattern: str, item: str | None) -> Iterator[
                 dict.fromkeys(t for o in options for k in _WORDS for t in map(str, o.values(k)))
             ),
             types=frozenset(kind for option in options for kind in option.types()) - {"null"},
+            is_date=any(f in ("date", "date-time") for o in options for f in o.values("format")),
         )
     for name, inner in members.items():
         step = jsontext.pointer([name])

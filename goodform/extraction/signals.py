@@ -158,9 +158,9 @@ class _Reading:
     @functools.cached_property
     def _amounts(self) -> dict[str | None, list[tuple[Span, set[Any]]]]:
         """The document's numbers, by the field that their label names."""
-        amounts = defaultdict(list)
+        amounts, years = defaultdict(list), {end for _, end in self._dates}
         for span, meanings in evidence.amounts_in(self._text)[: 10 * _MOST_LABELS]:
-            if not self._text[span[1] :].lstrip(" ").startswith("%"):
+            if span[1] not in years and not self._text[span[1] :].lstrip(" ").startswith("%"):
                 amounts[self._owner(cues.label_before(self._text, span))].append((span, meanings))
         return amounts
 
@@ -178,6 +178,22 @@ class _Reading:
             and span not in self._claims
             for span, meanings in self._amounts.get(None, ())
         )
+
+    @functools.cached_property
+    def _dates(self) -> list[Span]:
+        dates = evidence.dates_in(self._text, self._reader.locale.months)
+        return list(itertools.islice(dates, _MOST_PLACES))
+
+    @functools.cached_property
+    def _spare_date(self) -> Span | None:
+        return next(filter(self._is_free, self._dates), None)
+
+    @functools.cached_property
+    def _has_free_number(self) -> bool:
+        return any(self._is_free(span) for own in self._amounts.values() for span, _ in own)
+
+    def _is_free(self, span: Span) -> bool:
+        return not any(start < span[1] and span[0] < end for start, end in self._claims)
 
     @functools.cached_property
     def _conventions(self) -> ambiguity.Conventions:
@@ -200,6 +216,9 @@ class _Reading:
         elif own.is_numeric and (amounts := self._amounts.get(own.pattern)):
             support.span = amounts[-1][0]
             support.note(null_labelled_number=1)
+        elif own.is_date and own.item is None and self._spare_date:
+            support.span = self._spare_date
+            support.note(null_spare_date=1)
         else:
             is_spare = own.is_numeric and own.item is None and self._has_spare_amount
             support.note(null_mentioned=self._mention(own), null_spare_number=is_spare)
@@ -262,9 +281,17 @@ class _Reading:
             differs = any(not evidence.means(own.value, meanings) for _, meanings in labelled)
             if owner == own.pattern:
                 support.note(own_label=1, several_labelled=differs)
+            elif owner and not self._is_text_elsewhere(owner, span):
+                support.note(other_label=1, label_elsewhere=differs)
             else:
-                support.note(no_label=not owner, other_label=bool(owner), label_elsewhere=differs)
+                # In prose few numbers have a label, and the only one left needs none.
+                support.note(no_label=self._has_free_number, label_elsewhere=differs)
         return None
+
+    def _is_text_elsewhere(self, pattern: str, span: Span) -> bool:
+        """As with `Invoice` in `Invoice A-1 comes to 9.50`, a label that has had its value."""
+        others = (f for own, fields in self._claims.items() if own != span for f in fields)
+        return any(f.pattern == pattern and isinstance(f.value, str) for f in others)
 
     def _weigh_unfound(self, own: Field, support: Support) -> None:
         is_copy = own.value in self._reader.in_prompt.values.get(own.pattern, ())

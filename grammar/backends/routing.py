@@ -1,5 +1,7 @@
 """Chooses the backend for a grammar, by an allow-list for xgrammar."""
 
+import string
+
 from goodform.grammar.regular.language import Language
 from goodform.grammar.regular.quoting import ANY_STRING
 from goodform.grammar.rules import Repeated, Rules
@@ -8,6 +10,8 @@ from goodform.grammar.rules import Repeated, Rules
 _MAX_PLACES = 1500
 _MAX_CLASS_WIDTH = 32
 _MAX_COUNT = 32
+# A class of letters matches much of the vocabulary, and a mask then takes it milliseconds.
+_MAX_LETTERS = 12
 
 
 def suits_xgrammar(rules: Rules) -> bool:
@@ -39,10 +43,12 @@ def suits_xgrammar(rules: Rules) -> bool:
 
 def _is_narrow(language: Language) -> bool:
     width = sum(high - low + 1 for low, high in language.ranges)
+    letters = sum(a <= ord(c) <= b for a, b in language.ranges for c in string.ascii_letters)
     fewest, most = language.counts
     return (
         language.plain
         and width <= _MAX_CLASS_WIDTH
+        and letters <= _MAX_LETTERS
         and max(fewest, most or 0) <= _MAX_COUNT
         and language.text.isprintable()
     )

@@ -159,3 +159,20 @@ def test_fitting_finds_the_true_probabilities():
 def test_a_few_labels_move_the_defaults_only_a_little():
     fitted = Calibration(weights=fit([({"base": 1}, True)]))
     assert Calibration().risk({"base": 1}) < fitted.risk({"base": 1}) < 0.2
+
+
+@pytest.mark.parametrize("written", ["12 January 2026", "Jan 12th, 2026", "13.01.26", "2026-01-12"])
+def test_a_null_date_is_flagged_where_the_document_has_one_that_no_field_took(written):
+    schema, text = record(issued=DATE, due=DATE), f"Version 1.2.30.4\nIssued 2025-12-01\n{written}"
+    own = {"schema": schema, "data": {"issued": "2025-12-01", "due": None}}
+    verdict = judged(text=text, **own)
+    assert flags(verdict) == {"/due": ("maybe_missed",)}
+    assert text[slice(*verdict.fields["/due"].span)] == written
+    assert flags(judged(text=text.removesuffix(written), **own)) == {}
+
+
+def test_a_number_in_prose_needs_no_label_unless_another_could_be_meant():
+    schema, text = record(invoice=WORDS, total=NUMBER), "Invoice A-17 comes to 940.00 EUR."
+    own = {"schema": schema, "data": {"invoice": "A-17", "total": 940}}
+    assert flags(judged(text=text, **own)) == {}
+    assert flags(judged(text=f"{text} Or 99.00.", **own)) == {"/total": ("no_label",)}

@@ -339,8 +339,9 @@ def test_the_mask_allows_no_key_twice(compiler, key):
 
 def test_simple_schemas_go_to_xgrammar_and_the_rest_to_llguidance(compiler):
     simple = record(a=STRING, b=INTEGER, c={"enum": ["x", None]}, d=STRING | {"format": "date"})
-    backends = [compiler.compile(JsonSchema(schema)).backend for schema in (simple, text(255))]
-    assert backends == ["xgrammar", "llguidance"]
+    words = STRING | {"pattern": "^[a-z ]*$"}
+    backends = [compiler.compile(JsonSchema(own)).backend for own in (simple, text(255), words)]
+    assert backends == ["xgrammar", "llguidance", "llguidance"]
 
 
 def test_keys_that_a_deferred_condition_asks_for_can_be_written(compiler):
