@@ -170,7 +170,7 @@ def selection(number: Number, body: bodies.Selection, store: Store) -> Reply:
 @private.get("/records/{number}/original")
 def original(number: Number, store: Store) -> StreamingResponse:
     """The file that the record was read from."""
-    name, file = original_of(store.shelf, store.sync and store.sync.folder, number)
+    name, file = original_of(store.shelf, store.sync.folder if store.sync else None, number)
     is_pdf = file.read(5) == b"%PDF-"
     file.seek(0)
     # Anything else could be a page with scripts, and is never shown from this origin.

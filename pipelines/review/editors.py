@@ -52,7 +52,7 @@ class Editors:
         valued = [option for option in options if option.types() != ["null"]]
         if not valued or not depth or not (is_wanted or not any(o.allows_null() for o in options)):
             return None
-        if len(literals := valued[0].literals() or ()) == 1:
+        if (literals := valued[0].literals()) and len(literals) == 1:
             return literals[0]
         kind = _kind(valued[:1], None)
         if kind != "object":

@@ -2,7 +2,7 @@
 import { button, h } from "./dom.js";
 import { badge, capital, fieldName, percent, value } from "./words.js";
 
-const OTHER_LABELS = { unconstrained: "Without the schema", withheld: "Written, then withheld", independent: "Asked on its own" };
+const OTHER_LABELS = { unconstrained: "Without the schema", withheld: "Withheld", independent: "Asked on its own" };
 
 function reading(label, shown, { isOwn = false, offer = null } = {}) {
   return h("div.reading", { class: [isOwn && "own"] }, h("dt", {}, label, offer), h("dd", {}, shown));

@@ -1,0 +1,122 @@
+"""What earlier releases wrote must still open. A fixture is never written anew; add another.
+
+`format-1` is a run of examples/invoices. Its store has a few decisions, and an endpoint's record.
+"""
+
+import contextlib
+import json
+import re
+import shutil
+import sqlite3
+from pathlib import Path
+
+import httpx
+import pytest
+
+from goodform.pipelines.review import ReviewStore
+from goodform.pipelines.review.originals import original_of
+from tests.review.desks import Desk, field
+
+FIXTURES = Path(__file__).with_name("fixtures")
+
+
+@pytest.fixture
+def run(machine):
+    return shutil.copytree(FIXTURES / "format-1", machine.folder / "run")
+
+
+def finished(command):
+    assert command.wait().code == 0, command.stderr
+    return command.stdout
+
+
+def exported(machine):
+    finished(machine.start("export", "run", "--output", "out.jsonl", "--include-unreviewed"))
+    rows = map(json.loads, (machine.folder / "out.jsonl").read_text().splitlines())
+    return {row["goodform_id"]: row for row in rows}
+
+
+def assert_decisions_are_in(rows):
+    assert len(rows) == 8
+    verdicts = {
+        name: (row["goodform_confirmed"], {at: row[at[1:]] for at in row["goodform_changed"]})
+        for name, row in rows.items()
+        if row["goodform_confirmed"] or row["goodform_changed"]
+    }
+    assert verdicts == {
+        "nordlys": (["/total"], {}),
+        "pedal-works": ([], {"/date": "2026-01-12"}),
+        "bright-pane": ([], {"/payment": None}),
+    }
+    assert rows["nordlys"]["total"] == 940
+
+
+def test_it_is_exported_and_evaluated(machine, run):
+    rows = exported(machine)
+    assert_decisions_are_in(rows)
+    waiting = [name for name, row in rows.items() if row["goodform_status"] == "review"]
+    assert waiting == ["fern-and-flint", "oakline", "office-note"]
+    gold = finished(machine.start("export", "run", "--gold", "--output", "gold.jsonl"))
+    assert gold.startswith("Wrote 3 gold rows with 3 labelled values")
+    limits = "--min", "accuracy=0.33", "--max", "accuracy=0.34"
+    assert "met: 2 of 2" in finished(
+        machine.start("evaluate", "run", "--gold", "gold.jsonl", *limits)
+    )
+
+
+def test_its_review_goes_on_through_a_rescoring(machine, run):
+    server = machine.start("review", "run", "--port", 0, GOODFORM_REVIEW_SAMPLE="0.1")
+    url = server.until(lambda: re.search(r"http://\S+", server.stderr))[0]
+    with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
+        bo = Desk(client, "bo")
+        server.until(lambda: bo.get("overview")["run"]["parts_left"] == 0)
+        progress = bo.get("overview")["progress"]
+        assert (progress["waiting"], progress["decided"], progress["sample_waiting"]) == (3, 2, 6)
+        assert [item["id"] for item in bo.get("items", state="skipped")["items"]] == ["oakline"]
+        (listed,) = bo.get("items", reason="disagrees")["items"]
+        assert (listed["model_json"], listed["other_json"]) == ("null", '"2025-06-17"')
+        (found,) = bo.get("records", q="Nordlys Catering")["records"]
+        history = bo.get(f"records/{found['record']}")["record"]["decisions"]
+        assert [decision["action"] for decision in history] == ["edit", "undo", "keep"]
+        record = bo.next()
+        assert (record["id"], field(record, "/total")["span"]) == ("fern-and-flint", [70, 76])
+        bo.post("undo", save=bo.save(record, ("edit", "/total", 1))["save"])
+
+        # With a budget for every field, all that nobody has decided are flagged.
+        rescoring = machine.start("rescore", "run", "--review-budget", 40)
+        assert "40 fields are flagged" in finished(rescoring)
+        assert "on 3 labelled fields, 2 wrong" in rescoring.stderr
+        server.until(lambda: bo.get("overview")["progress"]["waiting"] == 37)
+        assert bo.get("overview")["progress"]["decided"] == 3
+    assert server.press_ctrl_c().code == 0
+    assert_decisions_are_in(exported(machine))
+
+
+def test_an_endpoints_record_is_given_back(run):
+    with contextlib.closing(ReviewStore.open(str(run / "review.sqlite3"))) as store:
+        record = store.reviewed("note-1")
+        assert (record["status"], record["changed"]) == ("ok", ["/supplier"])
+        assert (record["data"]["supplier"], record["decisions"][0]["reviewer"]) == (None, "bo")
+        assert store.by_contract() == [(("invoice", 1), 0, pytest.approx(0.8))]
+        name, upload = original_of(store.shelf, None, store.queue.find("note-1", 1)[0]["record"])
+        assert (name, upload.read().decode()) == ("note.txt", record["text"])
+
+
+def assert_refused(machine, words, *commands):
+    for command in [machine.start(name, "run", *options) for name, *options in commands]:
+        assert (command.wait().code, command.stderr.count("\n")) == (2, 1), command.stderr
+        assert re.search(f"{words}; upgrade goodform to open it", command.stderr)
+
+
+USERS_OF_THE_STORE = ("export", "--output", "out.csv"), ("rescore",), ("review", "--port", 0)
+
+
+def test_a_newer_run_folder_is_refused(machine, run):
+    machine.write("run/manifest.json", machine.read("run/manifest.json") | {"format": 1000})
+    assert_refused(machine, "format 1000", *USERS_OF_THE_STORE, ("evaluate", "--against", "run"))
+
+
+def test_a_newer_store_is_refused(machine, run):
+    with contextlib.closing(sqlite3.connect(run / "review.sqlite3")) as store, store:
+        store.execute("UPDATE review_version SET version_num = '1000'")
+    assert_refused(machine, r"revision 1000, and this goodform knows \d+", *USERS_OF_THE_STORE)
