@@ -36,20 +36,19 @@ class Middleware:
         route = next((r for r in self._routes if f"{path}/".startswith(f"{r}/")), OTHER)
         method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "_OTHER"
         headers = {k.decode("latin-1"): v.decode("latin-1") for k, v in scope["headers"]}
+        # Serve's proxy makes a request id where there is none, and returns it to the caller.
         context = Context.from_headers(headers, route)
         status, begun = _CALLER_LEFT, time.monotonic()
 
-        async def send_with_id(message: _Message) -> None:
+        async def noting_status(message: _Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                own = b"x-request-id", context.request_id.encode()
-                message["headers"] = [*message.get("headers", ()), own]
             await send(message)
 
         with within(context), span(f"{method} {route}", is_server=True):
             try:
-                await self._app(scope, receive, send_with_id)
+                await self._app(scope, receive, noting_status)
             except Exception:
                 context.failure = 500, "internal_error"
                 raise

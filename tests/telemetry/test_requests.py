@@ -20,7 +20,6 @@ async def test_requests_are_counted_by_route_and_final_status():
             await post(path)
         text = scrape()
     assert [reply.status_code for reply in replies] == [200, 200]
-    assert len({reply.headers["x-request-id"] for reply in replies}) == 2
     name = "goodform_http_requests_total"
     assert sum(samples(text, name)) == 4
     assert samples(text, name, route="other", status="404") == [2]
@@ -31,9 +30,9 @@ async def test_requests_are_counted_by_route_and_final_status():
 
 async def test_a_json_line_names_the_request_and_its_trace(capsys):
     with started(log_format="json"):
-        reply = await post(text="a secret", **HEADERS)
+        await post(text="a secret", **HEADERS)
     [line] = map(json.loads, capsys.readouterr().err.splitlines())
-    assert reply.headers["x-request-id"] == line["request_id"] == "mine-1"
+    assert line["request_id"] == "mine-1"
     assert (line["trace_id"], line["status"], line["contract"]) == (TRACE, 200, "invoice")
     assert "secret" not in str(line)
 
