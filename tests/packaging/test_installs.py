@@ -148,4 +148,4 @@ def test_four_commands_need_no_engine(without_engine, from_wheel):
 def test_the_others_name_the_extra_that_they_lack(without_engine, name, more):
     command = without_engine.goodform(name, more, GOODFORM_PORT=str(free_port())).wait()
     assert (command.code, command.stderr.count("\n")) == (2, 1), command.stderr
-    assert "extra" in command.stderr.replace("extract", "")
+    assert "`cpu` or `gpu` extra" in command.stderr
