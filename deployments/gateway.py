@@ -63,7 +63,8 @@ class Gateway:
         self._store = OnlineStore(settings, review_access)
         self._extracting = Extracting(catalogue, settings, self._store, self._client_for)
         self._reporter = metrics_hub.report(settings, "gateway")
-        telemetry.watch_reviews(self._store.measures)
+        served = {(own.name, own.version) for own in catalogue}
+        telemetry.watch_reviews(lambda: self._store.measures(served))
         for name, path in itertools.product(self._models, _MODEL_PATHS):
             telemetry.expect(name, path)
         for own in catalogue:

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import threading
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -53,8 +54,8 @@ class OnlineStore:
             raise HttpError(404, "unknown_route", _NONE)
         await (await asyncio.to_thread(lambda: self._app))(scope, receive, send)
 
-    def measures(self) -> list[telemetry.Reviews]:
-        found = self._store().by_contract() if self._exists() else ()
+    def measures(self, served: Collection[tuple[str, int]]) -> list[telemetry.Reviews]:
+        found = self._store().by_contract(served) if self._exists() else ()
         return [telemetry.Reviews(*row) for row in found]
 
     @functools.cached_property

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from vllm.sampling_params import StructuredOutputsParams
+from vllm.sampling_params import SamplingType, StructuredOutputsParams
 from vllm.v1.core.sched.scheduler import Scheduler
 from vllm.v1.engine.core import EngineCore
 from vllm.v1.structured_output import StructuredOutputManager
@@ -123,6 +123,9 @@ class GrammarScheduler(Scheduler):
         method = getattr(self.vllm_config.speculative_config, "method", None)
         # A draft model's own probabilities go with its tokens, so those are only ever cut short.
         self._drafts_too = method in ("custom_class", "ngram", "suffix")
+        # With such a table, vLLM pads no request with -1, which its CPU sampler takes for a draft.
+        same = [self.num_spec_tokens] * (self.scheduler_config.max_num_seqs + 1)
+        self.dynamic_sd_lookup = self.dynamic_sd_lookup or same
         self._costs = StepCosts()
         self._step_began = 0.0
 
@@ -141,7 +144,7 @@ class GrammarScheduler(Scheduler):
             self._costs.observe(tokens, time.perf_counter() - self._step_began)
         for request_id, draft in scheduler_output.scheduled_spec_decode_tokens.items():
             index = model_runner_output.req_id_to_index[request_id]
-            if -1 not in draft and (sampled := model_runner_output.sampled_token_ids[index]):
+            if sampled := model_runner_output.sampled_token_ids[index]:
                 self.masks.drafted += len(draft)
                 self.masks.accepted += len(sampled) - 1
         self.masks.learns = len(self.running) <= _MOST_LEARNERS
@@ -150,11 +153,14 @@ class GrammarScheduler(Scheduler):
     def update_draft_token_ids(self, draft_token_ids: Any) -> None:
         super().update_draft_token_ids(draft_token_ids)
         least_chance = self._costs.least_chance(len(self.running))
-        for request_id in draft_token_ids.req_ids if self._drafts_too else ():
-            request = self.requests.get(request_id)
-            if not (request and request.use_structured_output and request.num_output_tokens):
+        running = {request.request_id: request for request in self.running}
+        for request in filter(None, map(running.get, draft_token_ids.req_ids)):
+            if request.sampling_params.sampling_type == SamplingType.RANDOM_SEED:
+                # Drafts depend on other requests, and would change what the seed gives.
+                request.spec_token_ids = []
                 continue
-            if request.is_finished() or request.is_prefill_chunk or request not in self.running:
+            is_answering = request.num_output_tokens and not request.is_prefill_chunk
+            if not (self._drafts_too and request.use_structured_output and is_answering):
                 continue
             most = min(self.num_spec_tokens, request.max_tokens - request.num_output_tokens - 1)
             own = _guided(request).draft(most, least_chance)

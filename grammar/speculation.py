@@ -79,7 +79,7 @@ class GuidedSequence:
                         raise MaskError("no token of this vocabulary can continue the text")
                     row.view("uint32")[self._fault_token >> 5] = 1 << (self._fault_token & 31)
                 if index < len(draft) and not self._state.try_accept(draft[index]):
-                    # vLLM pads with -1. Nothing after a refused token is used.
+                    # Nothing after a refused token is used.
                     rows[index + 1 :] = row
                     return
 

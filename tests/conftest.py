@@ -52,7 +52,7 @@ def vocabulary(compiler):
 
 
 @pytest.fixture(scope="session")
-async def engine(random_model):
+async def masking_engine(random_model):
     async with models.small_engine(random_model) as engine:
         yield engine
 
@@ -63,6 +63,11 @@ async def speculating_engine(random_model):
     ngram = {"method": "ngram", "num_speculative_tokens": 8, "prompt_lookup_max": 3}
     async with models.small_engine(random_model, speculative_config=ngram) as engine:
         yield engine
+
+
+@pytest.fixture
+def engine(masking_engine):
+    return masking_engine
 
 
 @pytest.fixture

@@ -69,8 +69,8 @@ class VllmHost:
         self, method: str, *arguments: Any, patience: float = math.inf
     ) -> list[Any]:
         """A method of each GrammarKeeper. Raises TimeoutError."""
-        core: Any = self.llm.engine_core
         if self.speculates:
+            core: Any = self.llm.engine_core
             call = core.call_utility_async("call_masks", method, arguments)
         else:
             call = self.llm.collective_rpc("call_masks", args=(method, arguments))

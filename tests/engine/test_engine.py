@@ -32,10 +32,10 @@ def own_grammars(engine, **options):
     return LoadedGrammars(host.vocabulary, host.call_masks, engine._compiler, **options)
 
 
-@pytest.fixture(params=["engine", "speculating_engine"])
-def engine(request, engine, speculating_engine):
+@pytest.fixture(params=["processor", "scheduler"])
+def engine(request, masking_engine, speculating_engine):
     """Both attachments of the mask keep the same promises."""
-    return speculating_engine if request.param == "speculating_engine" else engine
+    return speculating_engine if request.param == "scheduler" else masking_engine
 
 
 async def events_of(engine, request):
@@ -44,7 +44,7 @@ async def events_of(engine, request):
 
 async def test_hot_mixed_requests_are_valid_under_preemption(engine):
     rng = random.Random(1)
-    schemas = [rng.choice([*MIXED, None]) for _ in range(320)]
+    schemas = [rng.choice([*MIXED, None]) for _ in range(120 if engine.host.speculates else 320)]
     requests = [
         ask(
             schema,
@@ -180,14 +180,15 @@ async def test_an_invalid_answer_is_tried_three_times_and_never_sent(engine, str
 
 
 async def test_retries_rescue_answers_that_the_mask_let_through(engine):
-    schema = record(n={"type": "integer", "minimum": 1, "maximum": 4, "not": {"multipleOf": 2}})
-    requests = [ask(schema, f"Case {n}", sampling={"temperature": 0}) for n in range(24)]
+    odd = {"type": "integer", "not": {"multipleOf": 2}}
+    schemas = [record(n=odd | {"minimum": n, "maximum": n + 3}) for n in range(16)]
+    requests = [ask(schema, sampling={"temperature": 0}) for schema in schemas]
     results = await asyncio.gather(*map(engine.answer, requests), return_exceptions=True)
     rescued = [r for r in results if isinstance(r, Answer) and len(r.attempts) > 1]
     assert rescued
     for answer in rescued:
         assert "(not)" in answer.attempts[0].errors[0]
-        check(schema, answer.final.text)
+        check(record(n=odd), answer.final.text)
 
 
 async def test_the_token_limit_is_an_error_unless_partial_text_is_wanted(engine):

@@ -45,3 +45,15 @@ def test_a_vllm_with_another_hook_is_refused(engine, monkeypatch):
     )
     with pytest.raises(SettingsError, match=r"differs in Scheduler\.update_draft_token_ids"):
         launch._scheduler_hook()
+
+
+async def test_a_prompt_whose_last_token_alone_is_uncached_samples_well(speculating_engine):
+    host, prompt = speculating_engine.host, list(range(100, 133))
+
+    async def answer(key):
+        return [step async for step in host.generate(prompt, Sampling(9), key, stream=False)]
+
+    async with speculating_engine._grammars.pinned(JsonSchema({"enum": [1, 12]})) as grammar:
+        await answer(grammar.key)
+        answers = await asyncio.gather(*(answer(grammar.key) for _ in range(6)))
+    assert {attempt.text for [attempt] in answers} <= {"1", "12"}
