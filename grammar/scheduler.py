@@ -123,7 +123,7 @@ class GrammarScheduler(Scheduler):
         method = getattr(self.vllm_config.speculative_config, "method", None)
         # A draft model's own probabilities go with its tokens, so those are only ever cut short.
         self._drafts_too = method in ("custom_class", "ngram", "suffix")
-        # With such a table, vLLM pads no request with -1, which its CPU sampler takes for a draft.
+        # Without such a table, vLLM pads some new requests to the length of the longest draft.
         same = [self.num_spec_tokens] * (self.scheduler_config.max_num_seqs + 1)
         self.dynamic_sd_lookup = self.dynamic_sd_lookup or same
         self._costs = StepCosts()

@@ -51,6 +51,7 @@ class VllmHost:
             await host.call_masks("attach", vocabulary.tokens, vocabulary.stop_tokens)
             if spec.device == "cpu":
                 await host.call_workers("allow_seeds_on_cpu")
+                await host.call_workers("keep_temperature_for_drafts_on_cpu")
             workers = list(map(psutil.Process, await host.call_workers("process_id")))
         except BaseException:
             host.shutdown()

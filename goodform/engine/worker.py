@@ -1,6 +1,7 @@
 """What goodform adds to vLLM's worker processes. Nothing else imports this module."""
 
 import contextlib
+import importlib
 import logging
 import multiprocessing
 import os
@@ -41,6 +42,19 @@ class WorkerExtension:
             return add_request(request)
 
         batch.add_request = add_with_rewindable_generator
+
+    def keep_temperature_for_drafts_on_cpu(self) -> None:
+        """vLLM's CPU kernel spreads only whole numbers over a draft, and leaves floats unset."""
+        sampler: Any = importlib.import_module("vllm.v1.sample.rejection_sampler")
+        sampler.expand_batch_to_tokens = _for_each_drafted_token
+
+
+def _for_each_drafted_token(
+    values: torch.Tensor, ends: torch.Tensor, size: int, replace_from: int = 0, replace_to: int = 0
+) -> torch.Tensor:
+    counts = torch.diff(ends, prepend=ends.new_zeros(1))
+    own = values.masked_fill(values == replace_from, replace_to)
+    return own.repeat_interleave(counts, output_size=size)
 
 
 class _RewindableGenerator(torch.Generator):

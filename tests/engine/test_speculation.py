@@ -1,11 +1,12 @@
 import asyncio
+from collections import Counter
 
 import pytest
 
 from goodform.engine import launch
 from goodform.engine.requests import Message, Request, Sampling
 from goodform.errors import SettingsError, SpeculationError
-from goodform.grammar import JsonSchema, Lark
+from goodform.grammar import JsonSchema, Lark, Regex
 from tests.support.schemas import MIXED, TICKET
 
 
@@ -47,13 +48,15 @@ def test_a_vllm_with_another_hook_is_refused(engine, monkeypatch):
         launch._scheduler_hook()
 
 
-async def test_a_prompt_whose_last_token_alone_is_uncached_samples_well(speculating_engine):
-    host, prompt = speculating_engine.host, list(range(100, 133))
+@pytest.mark.parametrize("sampling", [{"temperature": 1.7}, {"temperature": 0.9, "top_p": 0.8}])
+async def test_drafts_leave_the_odds_of_each_answer_alone(engine, speculating_engine, sampling):
+    constraint = Regex("The answer is: [a-d]")
+    request = Request((Message("user", "Go on."),), constraint, Sampling(30, **sampling), n=24)
 
-    async def answer(key):
-        return [step async for step in host.generate(prompt, Sampling(9), key, stream=False)]
+    async def counts(own):
+        answers = [answer for _ in range(10) async for answer in own.generate(request)]
+        return Counter(answer.final.text for answer in answers)
 
-    async with speculating_engine._grammars.pinned(JsonSchema({"enum": [1, 12]})) as grammar:
-        await answer(grammar.key)
-        answers = await asyncio.gather(*(answer(grammar.key) for _ in range(6)))
-    assert {attempt.text for [attempt] in answers} <= {"1", "12"}
+    plain, drafted = await asyncio.gather(counts(engine), counts(speculating_engine))
+    # Chi-squared, which chance alone takes over this about once in 100,000 runs.
+    assert sum((plain[k] - drafted[k]) ** 2 / both for k, both in (plain + drafted).items()) < 26
