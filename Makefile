@@ -13,7 +13,7 @@ demo: setup
 		--contract examples/invoices/contract.yaml --config configs/laptop.yaml --output runs/demo
 
 test: setup
-	$(BIN)/pytest --ignore tests/clusters --ignore tests/packaging
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --ignore tests/clusters --ignore tests/packaging
 
 # These wait for many engines to start, on clusters whose parts they kill.
 test-clusters: setup

@@ -123,15 +123,17 @@ class Measures:
             with_client(url, self._cold_schema)
 
     async def _mask_cost(self, client: Client) -> None:
+        """Short answers of both kinds take turns, so that the machine's drift cancels out."""
+
         async def gaps(messages: Any, schema: Any) -> list[float]:
-            free = {} if schema else {"max_tokens": 64, "ignore_eos": True}
-            return list(np.diff((await client.ask(messages, schema, stream=True, **free)).times))
+            short = {"max_tokens": 16, "ignore_eos": True, "on_token_limit": "partial"}
+            return list(np.diff((await client.ask(messages, schema, stream=True, **short)).times))
 
         await gaps(self._prompts[-1], self._schema)
         masked, free = [], []
         for repeat in self._repeats:
             own: Series = defaultdict(list)
-            for n, messages in enumerate(self._prompts[4 * repeat : 4 * repeat + 4]):
+            for n, messages in enumerate(self._prompts[8 * repeat : 8 * repeat + 8]):
                 for kind in ("masked", "free")[:: 1 if n % 2 else -1]:
                     own[kind] += await gaps(messages, self._schema if kind == "masked" else None)
             masked.append(statistics.median(own["masked"]))
@@ -147,7 +149,7 @@ class Measures:
                 await client.ask(HELLO, intruder, max_tokens=1)
                 waits.extend([time.perf_counter() - started] * bool(intruder))
 
-            free = {"stream": True, "max_tokens": 120, "ignore_eos": True}
+            free = {"stream": True, "max_tokens": 50, "ignore_eos": True}
             streams = (client.ask(HELLO, None, **free) for _ in range(4))
             _, *replies = await asyncio.gather(arrive(), *streams)
             return float(np.percentile(np.concatenate([np.diff(r.times) for r in replies]), 99))

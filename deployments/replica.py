@@ -3,14 +3,14 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncGenerator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from cachetools import LRUCache
 
 from goodform import telemetry
 from goodform.engine.engine import Engine
-from goodform.engine.requests import Event, Request
+from goodform.engine.requests import Delta, Event, Request
 from goodform.engine.spec import EngineSpec
 from goodform.errors import GoodformError
 from goodform.extraction.contract import Contract
@@ -21,9 +21,9 @@ from goodform.pipelines import metrics_hub
 from goodform.settings import Settings
 
 _KEPT_EXTRACTORS = 64
-# Each message to the gateway costs about a millisecond, so many streams send fewer, longer ones.
-_PAUSE_FOR_EACH_STREAM = 0.004
-_LONGEST_PAUSE = 0.25
+# A message costs milliseconds on its way through Serve, so many streams send fewer, longer ones.
+# On a CPU that time is taken from the model. These are seconds for each stream, and at most.
+_PAUSES = {"gpu": (0.004, 0.25), "cpu": (0.015, 1.0)}
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class ModelReplica:
     async def __init__(self, spec: EngineSpec, name: str, settings: Settings) -> None:  # type: ignore[misc]
         metrics_hub.report(settings, "replica", name)
         self._extractors: LRUCache[bytes, DocumentExtractor] = LRUCache(_KEPT_EXTRACTORS)
-        self._streams = 0
+        self._streams, self._pauses = 0, _PAUSES[spec.device]
         self._engine = await Engine.start(spec, ClusterCache())
 
     async def stream(
@@ -57,7 +57,7 @@ class ModelReplica:
         async def gather() -> None:
             try:
                 async for event in self._events(request, context):
-                    waiting.append(event)
+                    _add(waiting, event)
                     arrived.set()
             finally:
                 arrived.set()
@@ -71,7 +71,7 @@ class ModelReplica:
                 batch, waiting[:] = waiting[:], []
                 if batch:
                     yield batch
-                if pause := min(_PAUSE_FOR_EACH_STREAM * (self._streams - 1), _LONGEST_PAUSE):
+                if pause := min(self._pauses[0] * (self._streams - 1), self._pauses[1]):
                     await asyncio.wait([gathering], timeout=pause)
             gathering.result()
         finally:
@@ -122,3 +122,16 @@ class ModelReplica:
         if self._engine:
             self._engine.shutdown()
         telemetry.stop()
+
+
+def _add(waiting: list[Event | GoodformError], event: Event | GoodformError) -> None:
+    """Text that goes on from the last that is waiting joins it, and becomes one chunk."""
+    last = waiting[-1] if waiting else None
+    if (
+        isinstance(last, Delta)
+        and isinstance(event, Delta)
+        and (last.index, last.kind, last.call) == (event.index, event.kind, event.call)
+    ):
+        waiting[-1] = replace(last, text=last.text + event.text, tokens=last.tokens + event.tokens)
+    else:
+        waiting.append(event)

@@ -7,12 +7,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 import xgrammar
 
 from goodform.errors import MaskError
 from goodform.grammar.mask import MaskState
 from goodform.grammar.shelf import GrammarShelf
+
+_NARROW_WORDS = 256
 
 logger = logging.getLogger(__name__)
 
@@ -74,14 +77,37 @@ class BatchMask:
         if self._device_bitmask is not self._bitmask:
             self._device_bitmask[:used].copy_(self._bitmask[:used], non_blocking=True)
         width = min(self._width, logits.shape[1])
-        xgrammar.apply_token_bitmask_inplace(
-            logits, self._device_bitmask, vocab_size=width, indices=slots
-        )
-        if logits.shape[1] > width:
-            logits[slots, width:] = -torch.inf
+        if logits.is_cpu:
+            slots = self._apply_narrow(logits, slots, width)
+        if slots:
+            xgrammar.apply_token_bitmask_inplace(
+                logits, self._device_bitmask, vocab_size=width, indices=slots
+            )
+            if logits.shape[1] > width:
+                logits[slots, width:] = -torch.inf
         if failed := [slot for slot, row in self._rows.items() if row.failed]:
             logits[failed] = -torch.inf
             logits[failed, self._fault_token] = 0
+
+    def _apply_narrow(self, logits: torch.Tensor, slots: list[int], width: int) -> list[int]:
+        """Masks the rows that allow few tokens, and returns the others.
+
+        xgrammar's CPU kernel takes its time over each token that it forbids.
+        """
+        if logits.dtype != torch.float32:
+            return slots
+        values, own = logits.numpy(), np.array(slots)
+        is_narrow = np.count_nonzero(self._bits[own], axis=1) <= _NARROW_WORDS
+        narrow = own[is_narrow]
+        bits = self._bits[narrow]
+        rows, words = np.nonzero(bits)
+        found = np.unpackbits(bits[rows, words].view(np.uint8), bitorder="little").nonzero()[0]
+        rows, tokens = narrow[rows[found >> 5]], 32 * words[found >> 5] + (found & 31)
+        allowed = rows[tokens < width], tokens[tokens < width]
+        kept = values[allowed]
+        values[narrow] = -np.inf
+        values[allowed] = kept
+        return list(map(int, own[~is_narrow]))
 
     def _fill(self) -> None:
         for slot, row in self._rows.items():

@@ -155,7 +155,8 @@ class GrammarScheduler(Scheduler):
         least_chance = self._costs.least_chance(len(self.running))
         running = {request.request_id: request for request in self.running}
         for request in filter(None, map(running.get, draft_token_ids.req_ids)):
-            if request.sampling_params.sampling_type == SamplingType.RANDOM_SEED:
+            sampling = request.sampling_params
+            if sampling and sampling.sampling_type == SamplingType.RANDOM_SEED:
                 # Drafts depend on other requests, and would change what the seed gives.
                 request.spec_token_ids = []
                 continue

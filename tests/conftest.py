@@ -13,6 +13,14 @@ hypothesis_settings.register_profile("fixed", derandomize=True, deadline=None, d
 hypothesis_settings.load_profile("fixed")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One process runs every test that starts an engine, while a second takes the rest."""
+    for item in items:
+        if "random_model" in item.fixturenames or item.path.name == "test_extract.py":
+            item.add_marker(pytest.mark.xdist_group("engines"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _plain_environment():
     """The shared engine runs in this process, outside any private cluster."""

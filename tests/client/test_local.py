@@ -22,7 +22,7 @@ print(Extractor(Verdict, audit=False, **local).extract("Snow.").status)
 for refused in (
     lambda: Extractor(Verdict, **local).extract("Snow."),
     lambda: generator.generate("Hello", logit_bias={"5": 1}),
-    lambda: generator._post("/v1/completions", {"prompt": "A", "guided_json": TICKET}),
+    lambda: generator._post("/v1/completions", {"prompt": "A", "guided_json": TICKET, "max_tokens": 9}),
 ):
     try:
         refused()

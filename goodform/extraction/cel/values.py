@@ -84,10 +84,9 @@ def settle(values: Iterable[Any], by: bool) -> bool | Absent | Fault:
     seen = []
     for value in values:
         if value is by:
-            return by
+            return bool(by)
         seen.append(truth(value))
-    doubt: Absent | Fault | None = unknown(seen)
-    return doubt or not by
+    return unknown(seen) or not by
 
 
 def equal(left: Any, right: Any) -> bool | Absent | Fault:
