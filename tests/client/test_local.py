@@ -11,7 +11,7 @@ from tests.support.commands import eventually
 SCRIPT = """
 import sys
 from goodform import Extractor, Generator, GoodformError
-from tests.support.schemas import TICKET, Verdict, check
+from tests.support.schemas import TICKET, Verdict
 
 settings = {"engine": {"speculate": True, "threads": 1}, "unmasked_routes": ["/v1/completions"]}
 local = {"model": sys.argv[1], "settings": settings}
@@ -19,10 +19,11 @@ local = {"model": sys.argv[1], "settings": settings}
 generator = Generator(Verdict, **local)
 print(type(generator.generate("Hello", temperature=0)).__name__)
 print(Extractor(Verdict, audit=False, **local).extract("Snow.").status)
+unmasked = {"prompt": "A", "guided_json": TICKET, "max_tokens": 9}
 for refused in (
     lambda: Extractor(Verdict, **local).extract("Snow."),
     lambda: generator.generate("Hello", logit_bias={"5": 1}),
-    lambda: generator._post("/v1/completions", {"prompt": "A", "guided_json": TICKET, "max_tokens": 9}),
+    lambda: generator._post("/v1/completions", unmasked),
 ):
     try:
         refused()
