@@ -150,7 +150,8 @@ class LoadedGrammars:
         size = len(packed.payload) + packed.loaded_bytes
         async with self._changing:
             await self._make_room(size)
-            statuses = await self._call_workers("load_grammar", key, packed.payload)
+        # Outside the lock, since each call waits for the end of an engine step.
+        statuses = await self._call_workers("load_grammar", key, packed.payload)
         while False in statuses:
             await asyncio.sleep(_POLL_SECONDS)
             statuses = await self._call_workers("grammar_status", key)
