@@ -41,6 +41,16 @@ class RunFolder:
             )
         return manifest
 
+    def required_manifest(self) -> Json:
+        if self.place.entry() or (manifest := self.manifest()) is None:
+            raise InputError(f"{self} is not a run folder: it has no manifest.json")
+        return manifest
+
+    def schema(self) -> Any:
+        if (schema := self.read_json("schema.json")) is None:
+            raise InputError(f"{self} has no schema.json")
+        return schema
+
     def write_manifest(self, manifest: Json) -> None:
         self.write_json("manifest.json", {"format": FORMAT_VERSION, **manifest})
 

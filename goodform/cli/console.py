@@ -1,4 +1,4 @@
-"""Progress and messages, which go to standard error."""
+"""Text for the terminal. Progress and messages go to standard error."""
 
 import contextlib
 import datetime
@@ -8,6 +8,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from rich.console import Console
 from rich.progress import (
@@ -18,6 +19,8 @@ from rich.progress import (
     TimeElapsedColumn,
 )
 
+from goodform import jsontext
+
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LOG_EVERY_SECONDS = 10
 
@@ -25,6 +28,11 @@ _LOG_EVERY_SECONDS = 10
 def printable(text: str) -> str:
     """A document's text must not be able to steer the terminal."""
     return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def short_json(value: Any, most: int) -> str:
+    text = jsontext.dumps(value)
+    return text if len(text) <= most else text[: most - 3] + "..."
 
 
 def say(message: str) -> None:

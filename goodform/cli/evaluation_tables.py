@@ -1,15 +1,13 @@
 """Shows an evaluation as text."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from goodform import jsontext
-from goodform.cli.console import printable
+from goodform.cli.console import printable, short_json
 from goodform.pipelines.evaluation.evaluate import GAPS, Evaluation
 from goodform.pipelines.evaluation.metrics import METRICS
 from goodform.pipelines.evaluation.statistics import Estimate
@@ -71,8 +69,8 @@ def print_evaluation(evaluation: Evaluation) -> None:
             (
                 m.id[-_VALUE_LENGTH:],
                 m.pointer,
-                _short(m.value),
-                _short(m.gold),
+                short_json(m.value, _VALUE_LENGTH),
+                short_json(m.gold, _VALUE_LENGTH),
                 "yes" if m.flagged else "no",
             )
             for m in evaluation.mistakes[:_MISTAKES]
@@ -105,8 +103,3 @@ def _interval(name: str, estimate: Estimate) -> str:
     if estimate.low is None or estimate.high is None:
         return ""
     return f"{_number(name, estimate.low)}-{_number(name, estimate.high)}"
-
-
-def _short(value: Any) -> str:
-    text = jsontext.dumps(value)
-    return text if len(text) <= _VALUE_LENGTH else text[: _VALUE_LENGTH - 3] + "..."

@@ -7,8 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from goodform import jsontext
-from goodform.cli.console import printable
+from goodform.cli.console import printable, short_json
 from goodform.extraction.records import REASONS
 from goodform.pipelines.summary import Summary, field_rows
 
@@ -46,7 +45,7 @@ def _rows(record: dict[str, Any]) -> list[list[Text]]:
         if number < _FIELDS or audit["flagged"]:
             mark, style = ("!", "yellow") if audit["flagged"] else ("", "")
             why = "; ".join(_explain(r, audit) for r in audit["reasons"]) if mark else ""
-            cells = (mark, pointer.removeprefix("/"), _short(value), why)
+            cells = (mark, pointer.removeprefix("/"), short_json(value, _VALUE_LENGTH), why)
             rows.append([Text(printable(cell), style) for cell in cells])
     if hidden := len(fields) - len(rows):
         rows.append([Text(), Text(f"and {hidden} more", "dim")])
@@ -55,10 +54,6 @@ def _rows(record: dict[str, Any]) -> list[list[Text]]:
 
 def _explain(reason: str, audit: dict[str, Any]) -> str:
     if reason == "disagrees":
-        return f"without the schema the model says {_short(audit['unconstrained'])}"
+        reading = short_json(audit["unconstrained"], _VALUE_LENGTH)
+        return f"without the schema the model says {reading}"
     return REASONS[reason]
-
-
-def _short(value: Any) -> str:
-    text = jsontext.dumps(value)
-    return text if len(text) <= _VALUE_LENGTH else text[: _VALUE_LENGTH - 3] + "..."

@@ -62,8 +62,7 @@ def evaluate_run(run: str, gold: str | None, against: str | None = None) -> Eval
     """Raises InputError. `against` is a second run, for the agreement between the two."""
     warnings: list[str] = []
     folder, manifest = _open(run, warnings)
-    if (schema := folder.read_json("schema.json")) is None:
-        raise InputError(f"{folder} has no schema.json")
+    schema = folder.schema()
     labels = Gold.of([]) if gold is None else Gold.read(gold)
     second = as_gold(() if against is None else _records(_open(against, warnings)[0]))
     for rows in (labels, second):
@@ -137,8 +136,7 @@ def _nothing_in_common(gold: str, gaps: dict[str, Listed], *, matched: bool) -> 
 
 def _open(run: str, warnings: list[str]) -> tuple[RunFolder, Json]:
     folder = RunFolder(place_at(run, _PATIENCE_SECONDS))
-    if folder.place.entry() or (manifest := folder.manifest()) is None:
-        raise InputError(f"{folder} is not a run folder: it has no manifest.json")
+    manifest = folder.required_manifest()
     if manifest.get("kind") == "openai-batch":
         raise InputError(f"{folder} is an openai-batch run, which has no fields to evaluate")
     if (state := manifest.get("state")) != "done":

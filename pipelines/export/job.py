@@ -114,14 +114,11 @@ def export_gold(request: Request) -> str:
 
 
 def _open(run: RunFolder) -> tuple[Json, Any]:
-    if run.place.entry() or (manifest := run.manifest()) is None:
-        raise InputError(f"{run} is not a run folder: it has no manifest.json")
+    manifest = run.required_manifest()
     if manifest.get("kind") == "openai-batch":
         results = run.place / "output.jsonl"
         raise InputError(f"{run} is an openai-batch run, whose results are already in {results}")
-    if (schema := run.read_json("schema.json")) is None:
-        raise InputError(f"{run} has no schema.json")
-    return manifest, schema
+    return manifest, run.schema()
 
 
 def _refuse_among_records(run: RunFolder, destination: Destination) -> None:

@@ -19,11 +19,10 @@ LINK_FORMAT = 1
 
 def read_run(folder: RunFolder) -> tuple[Json, Any]:
     """The manifest and the schema of a run that can be reviewed."""
-    manifest = _manifest(folder)
+    manifest = folder.required_manifest()
     if (kind := manifest.get("kind", "extract")) != "extract":
         raise InputError(f"{folder} is an {kind} run, which has no fields to review")
-    if (schema := folder.read_json("schema.json")) is None:
-        raise InputError(f"{folder} has no schema.json")
+    schema = folder.schema()
     return {"contract": {"name": "schema", "schema": schema}, **manifest}, schema
 
 
@@ -53,7 +52,7 @@ def attach(folder: RunFolder, database: str | None) -> Shelf:
 
 def attached(folder: RunFolder, database: str | None) -> Shelf | None:
     """Makes nothing. None for a run that nobody has opened for review."""
-    manifest, database = _manifest(folder), _given(database)
+    manifest, database = folder.required_manifest(), _given(database)
     if link := _read(folder):
         return _linked(folder, link, database)
     # The link may have been lost, and the decisions with it otherwise.
@@ -69,12 +68,6 @@ def attached(folder: RunFolder, database: str | None) -> Shelf | None:
 def _given(database: str | None) -> str | None:
     # That word turns off an endpoint's store, in a config that these commands may share.
     return None if database == "none" else database
-
-
-def _manifest(folder: RunFolder) -> Json:
-    if folder.place.entry() or (manifest := folder.manifest()) is None:
-        raise InputError(f"{folder} is not a run folder: it has no manifest.json")
-    return manifest
 
 
 def _read(folder: RunFolder) -> Json | None:
