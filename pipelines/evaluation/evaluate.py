@@ -64,6 +64,7 @@ def evaluate_run(run: str, gold: str | None, against: str | None = None) -> Eval
     folder, manifest = _open(run, warnings)
     schema = folder.schema()
     labels = Gold.of([]) if gold is None else Gold.read(gold)
+    labels.refuse_stray_text(schema)
     second = as_gold(() if against is None else _records(_open(against, warnings)[0]))
     for rows in (labels, second):
         rows.pin(_records(folder))

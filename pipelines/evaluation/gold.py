@@ -7,7 +7,9 @@ from typing import Any, Self
 
 from goodform import jsontext
 from goodform.errors import ColumnError, InputError, one_line
+from goodform.extraction.places import options_at
 from goodform.extraction.records import Document
+from goodform.grammar.schema.document import SchemaDocument
 from goodform.pipelines.run_folder import Json
 from goodform.pipelines.storage import place_at
 
@@ -25,10 +27,13 @@ class Gold:
         self._by_source: dict[str, Json] = {}
         self._by_id: dict[str, list[Json]] = defaultdict(list)
         self._pinned: set[str] = set()
+        self._first_text: str | None = None
         for place, given in rows:
             if (row := _checked(given, place))["gold"] is None:
                 self.unlabelled += 1
                 continue
+            if isinstance(row["gold"], str):
+                self._first_text = self._first_text or place
             self.rows.append(row)
             self._by_id[row["id"]].append(row)
             if row.get("source"):
@@ -44,6 +49,16 @@ class Gold:
         if not gold.rows:
             raise InputError(f"the gold file {path} has no labels: {_SHAPE}")
         return gold
+
+    def refuse_stray_text(self, schema: Any) -> None:
+        """A note such as `n/a` in place of the labels would count every field as wrong."""
+        if self._first_text and not any(
+            "string" in option.types() for option in options_at(SchemaDocument(schema), "")
+        ):
+            raise InputError(
+                f"{self._first_text}: 'gold' is plain text, which the run's schema does not allow; "
+                "give JSON, or leave it empty"
+            )
 
     def pin(self, records: Iterable[Json]) -> None:
         """A row whose `source` is among these records' is no longer matched by its id."""

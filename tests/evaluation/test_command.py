@@ -147,12 +147,19 @@ def test_thresholds(tmp_path, flags, code):
         ("--min /totl:f1=0.9", GOLD, "no field /totl"),
         ("", GOLD[-1:], "no id in common.*'lost'"),
         ("", [{"id": 1, "gold": {"Total": 1}}], "labels none.*/Total"),
+        ("", [GOLD[0], {"id": 2, "gold": "n/a"}], "gold.jsonl:2: 'gold' is plain text"),
         ("--against nowhere", GOLD, "not a run folder"),
     ],
 )
 def test_bad_input_names_its_cause(tmp_path, flags, gold, message):
     with pytest.raises(UsageError, match=message):
         raise invoke(*write(tmp_path, gold=gold), *flags.split()).exception
+
+
+def test_text_is_gold_where_the_answer_is_text(tmp_path):
+    run, gold = write(tmp_path, [record("1", "praise")], [{"id": 1, "gold": "praise"}])
+    RunFolder(place_at(run)).write_json("schema.json", {"enum": ["praise", "complaint"]})
+    assert evaluate_run(run, gold).accuracy == 1
 
 
 def test_text_without_the_engine_installed(tmp_path):
