@@ -1,6 +1,7 @@
 """Whether a number or date, as a document spells it, can only mean the value that was read."""
 
 import functools
+import re
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal
@@ -11,9 +12,10 @@ from goodform.errors import ContractError
 
 Verdict = Literal["ambiguous", "against_locale"] | None
 
-_TWO_WAY_NUMBER = regex.compile(r"[1-9]\d{0,2}([.,])\d{3}")
-_NUMERIC_DATE = regex.compile(r"(?<![\d.,/-])(\d\d?)([-/. ])(\d\d?)\2(\d{4}|\d\d)(?!\d)")
-_DATE_TIME_OR_ADDRESS = regex.compile(r"\d{1,4}\.\d\d?\.\d{2,4}|\d+(?:\.\d+){3}(?<!\.\d{3})")
+# With `re`, whose digits are all known to `int`.
+_TWO_WAY_NUMBER = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+_NUMERIC_DATE = re.compile(r"(?<![\d.,/-])(\d\d?)([-/. ])(\d\d?)\2(\d{4}|\d\d)(?!\d)")
+_DATE_TIME_OR_ADDRESS = regex.compile(r"\d{1,4}\.\d\d?\.\d{2,4}|(?<!\d)\d+(?:\.\d+){3}(?<!\.\d{3})")
 _FRACTION = regex.compile(r"\d([.,])\d\d?(?![.,]?\d)|(?<![\d.,])0([.,])\d")
 _GROUPS = regex.compile(r"\d([.,])\d{3}\1\d{3}")
 
@@ -65,7 +67,7 @@ def judge(
     """`is_whole` says that the field takes integers only."""
     if isinstance(value, str):
         date = _NUMERIC_DATE.fullmatch(spelling)
-        iso = regex.match(r"\d\d(\d\d)-(\d\d)-(\d\d)", value)
+        iso = re.match(r"\d\d(\d\d)-(\d\d)-(\d\d)", value)
         if not (date and iso):
             return None
         written, parts = (int(date[1]), int(date[3]), int(date[4]) % 100), map(int, iso.groups())

@@ -18,6 +18,7 @@ from goodform.extraction.risk import Calibration
 from goodform.extraction.rules import RuleSet
 from goodform.extraction.signals import Reader, Support
 from goodform.extraction.stand_ins import stand_in_examples
+from goodform.extraction.terms import FieldOptions
 from goodform.extraction.unconstrained import agree
 from goodform.grammar.schema.document import SchemaDocument
 from goodform.settings import OnAbsent
@@ -69,6 +70,7 @@ class Auditor:
         self.reader = Reader(self.schema, contract.examples, contract.locale, shown)
         self.options = functools.lru_cache(4096)(contract.options)
         self._on_absent = on_absent
+        self._given = contract.fields
         self.calibration = calibration
 
     def judge(
@@ -110,14 +112,25 @@ class Auditor:
     def _demands(self, own: Field, support: Support, document: Document) -> Iterator[str]:
         """Reasons for which the contract or the settings want a person, whatever the risk."""
         options = self.options(own.pointer)
-        if options.review == "always":
+        inner = list(self._lost_with(own))
+        if any(o.review == "always" for o in (options, *inner)):
             yield "always_review"
         if options.require_evidence and can_be_found(own.value) and not support.span:
             yield "not_in_text"
-        if (options.on_absent or self._on_absent) == "review" and own.value is None:
+        modes = (options.on_absent or self._on_absent, *(o.on_absent for o in inner))
+        if "review" in modes and own.value is None:
             yield from ["required_absent"] * own.needs_value
         if document.unread_pages:
             yield "unread_pages"
+
+    def _lost_with(self, own: Field) -> Iterator[FieldOptions]:
+        """The options of the fields in an object that is null, for which it must stand."""
+        depth = own.pointer.count("/") + 1
+        for pattern, options in self._given.items() if own.value is None else ():
+            steps = pattern.split("/")
+            is_member = len(steps) > depth and "*" not in steps[depth:]
+            if is_member and jsontext.is_within(own.pointer, "/".join(steps[:depth])):
+                yield options
 
     def _decided(
         self, audit: FieldAudit, own: Field, signals: Mapping[str, float], demands: tuple[str, ...]
@@ -129,7 +142,7 @@ class Auditor:
         is_risky = (audit.risk or 0) >= self.calibration.threshold
         flagged = is_risky or bool(demands or outright & signals.keys())
         if self.options(own.pointer).review == "never":
-            flagged = "invalid_answer" in signals
+            flagged = "invalid_answer" in signals or "always_review" in demands
         present -= set() if flagged else _FAINT
         present -= {"long_text"} if signals.get("long_text", 0) < 0.4 else set()
         reasons = [*demands, *(name for name in _ALWAYS_SHOWN if name in present)]

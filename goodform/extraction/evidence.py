@@ -3,6 +3,7 @@
 import calendar
 import datetime
 import functools
+import re
 import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
@@ -14,9 +15,12 @@ Span: TypeAlias = tuple[int, int]
 Months: TypeAlias = tuple[tuple[str, ...], ...]
 """Each month's names beside its English ones."""
 
-_DIGIT_RUN = regex.compile(r"\d+(?:[.,]\d+)*|(?<![\w.])\.\d+")
-_SPACED_NUMBER = regex.compile(
-    r"(?<![\d.,])\d{1,3}(?:[ \u00a0\u202f'\u2019]\d{3})+(?:[.,]\d+)?(?!\d)"
+# `regex` may know digits of a newer Unicode than `Decimal` does, and `re` never does.
+_DIGIT_RUN = re.compile(r"\d+(?:[.,]\d+)*|(?<![\w.])\.\d+")
+_DIGITS = re.compile(r"\d+")
+_FOREIGN_DIGIT = re.compile(r"[^\D0-9]")
+_SPACED_NUMBER = re.compile(
+    r"(?<![\d.,])\d{1,3}(?:[ \u00a0\u2009\u202f'\u2019]\d{3})+(?:[.,]\d+)?(?!\d)"
 )
 # Groups of two digits are Indian usage: 1,20,000.
 _GROUPED = {
@@ -65,7 +69,7 @@ def find_all(value: str | float, text: str, months: Months = ((),) * 12) -> Iter
 
 def means(value: float, meanings: set[Decimal]) -> bool:
     # Documents mark a negative amount in many ways, or by its label alone.
-    return abs(Decimal(str(value))) in meanings
+    return Decimal(str(value)).copy_abs() in meanings
 
 
 @functools.lru_cache(16)
@@ -81,7 +85,7 @@ def dates_in(text: str, months: Months) -> Iterator[Span]:
     month = "|".join(map(regex.escape, [*english, *(name for own in months for name in own)]))
     day, gap = r"\d\d?(?:st|nd|rd|th)?", r"[-/.,\s]{1,3}(?:(?:of|de)\s)?"
     named = rf"(?:{day}{gap}(?:{month})|\b(?:{month}){gap}{day}){gap}(?:\d\d){{1,2}}"
-    numeric = r"\d\d?([-/.])\d\d?\1(?:\d\d){1,2}|\d{4}[-/.年]\d\d?[-/.月]\d\d?"
+    numeric = r"\d\d?([-/.])\d\d?\1(?:\d\d){1,2}|\d{4}(?:[-/.年]|년 ?)\d\d?(?:[-/.月]|월 ?)\d\d?"
     return _search(rf"(?i)(?<![\d.])(?:{named}|{numeric})(?!\.?\d)", text)
 
 
@@ -99,7 +103,7 @@ def numbers_in(text: str) -> Iterator[tuple[Span, set[Decimal]]]:
                 meanings |= {meaning / 100 for meaning in meanings}
             yield found.span(), meanings
         else:
-            parts = regex.finditer(r"\d+", text, pos=found.start(), endpos=found.end())
+            parts = _DIGITS.finditer(text, *found.span())
             yield from ((part.span(), {Decimal(part[0])}) for part in parts)
 
 
@@ -160,10 +164,15 @@ def _find_date(iso: str, text: str, months: Months) -> Iterator[Span]:
     names = "|".join(map(regex.escape, (name, name[:4], name[:3], *months[date.month - 1])))
     month = rf"(?:0?{date.month}|{names})"
     year = rf"(?:{date.year}|'?{date.year % 100:02})"
-    gap = r"(?:[-/.,年月\s]{1,3}(?:(?:of|de)\s)?|(?<=[a-z])|(?=[a-z]))"
+    gap = r"(?:[-/.,年月년월\s]{1,3}(?:(?:of|de)\s)?|(?<=[a-z])|(?=[a-z]))"
     orders = [(day, month, year), (month, day, year), (str(date.year), month, day)]
     spellings = [*(gap.join(order) for order in orders), iso.replace("-", "")]
-    return _search(rf"(?i)(?<!\d)(?:{'|'.join(spellings)})(?!\d)", text)
+    return _search(rf"(?i)(?<!\d)(?:{'|'.join(spellings)})(?!\d)", _with_ascii_digits(text))
+
+
+@functools.lru_cache(16)
+def _with_ascii_digits(text: str) -> str:
+    return _FOREIGN_DIGIT.sub(lambda found: str(int(found[0])), text)
 
 
 def _find_time(clock: str, text: str) -> Iterator[Span]:
@@ -171,7 +180,8 @@ def _find_time(clock: str, text: str) -> Iterator[Span]:
     minutes = f"(?:[:.]{minute})" + ("?" if minute == "00" else "")
     other_half = rf"(?::\d\d)?\s?{'a' if hour >= 12 else 'p'}\.?m\b"
     twelve_hour = rf"0?{hour % 12 or 12}{minutes}\s?{'p' if hour >= 12 else 'a'}\.?m\b"
-    return _search(rf"(?i)(?<!\d)(?:{twelve_hour}|0?{hour}[:.h]{minute}(?!\d|{other_half}))", text)
+    pattern = rf"(?i)(?<!\d)(?:{twelve_hour}|0?{hour}[:.h]{minute}(?!\d|{other_half}))"
+    return _search(pattern, _with_ascii_digits(text))
 
 
 def _search(pattern: str, text: str) -> Iterator[Span]:

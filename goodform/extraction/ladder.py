@@ -22,6 +22,7 @@ from goodform.grammar.schema.document import SchemaDocument
 from goodform.grammar.schema.validation import Validator
 
 _MOST_NUMBERS = 2000
+_LARGEST = 10**40
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,9 @@ class Ladder:
         if not self._has_verbatim:
             return JsonSchema(schema)
         meanings = sorted({m for _, own in evidence.amounts_in(text)[:_MOST_NUMBERS] for m in own})
-        numbers = [int(m) if m == int(m) else float(m) for m in meanings if m < 10**15]
+        near = ((int(m) if m == int(m) else float(m), m) for m in meanings if m < _LARGEST)
+        # A float that has lost digits is no copy.
+        numbers = [number for number, meant in near if evidence.means(number, {meant})]
         signs = (1, -1) if set(text) & set("-(\u2212") else (1,)
         written = dict.fromkeys(jsontext.dumps(sign * n) for n in numbers for sign in signs)
         return Verbatim(schema, self._copied, text, tuple(written))

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -105,6 +105,7 @@ class _Reading:
         self._claims: dict[Span, list[Field]] = defaultdict(list)
         self._owner = functools.cache(self._owner_of)
         self._find = functools.cache(self._places)
+        self._repeats = Counter(f.value for f in fields if evidence.can_be_found(f.value))
         self.supports = {own.pointer: Support() for own in fields}
         self._place(placed)
         for own in fields:
@@ -120,7 +121,8 @@ class _Reading:
 
     def _places(self, value: str | float) -> list[Span]:
         found = evidence.find_all(value, self._text, self._reader.locale.months)
-        return list(itertools.islice(found, _MOST_PLACES))
+        # A long list may hold one value, such as a quantity of 1, on every line.
+        return list(itertools.islice(found, max(_MOST_PLACES, 2 * self._repeats[value])))
 
     def _place(self, placed: Mapping[str, Span | None]) -> None:
         """Gives each value its best place: a free one, by its label, and in the list's order."""
@@ -231,16 +233,26 @@ class _Reading:
         is_denied = bool(_DENIAL.search(max(clauses, key=words.cover)))
         return support.note(boolean=1, polarity_differs=is_denied == own.value)
 
+    @functools.cached_property
+    def _layouts(self) -> dict[int, str]:
+        return {m.start(): _layout(m[0]) for m in regex.finditer(r"[^\n]+", self._text)}
+
+    @functools.cached_property
+    def _claimed_lines(self) -> dict[str, set[int]]:
+        """By the pointer of each list or object, the starts of the lines that its values are on."""
+        lines = defaultdict(set)
+        for (start, _), fields in self._claims.items():
+            at, line = fields[0].pointer, self._text.rfind("\n", 0, start) + 1
+            while at:
+                lines[at := at.rpartition("/")[0]].add(line)
+        return lines
+
     def _weigh_list(self, own: Field, support: Support) -> None:
         """Looks for lines that are laid out as the items' are, and that no item took."""
         if not own.value:
             return support.note(null=1, null_mentioned=self._mention(own))
-        inside = [
-            s for s, fs in self._claims.items() if fs[0].pointer.startswith(own.pointer + "/")
-        ]
-        starts = {self._text.rfind("\n", 0, start) + 1 for start, _ in inside}
-        claimed = {self._text.rfind("\n", 0, start) + 1 for start, _ in self._claims}
-        lines = {m.start(): _layout(m[0]) for m in regex.finditer(r"[^\n]+", self._text)}
+        lines, claimed = self._layouts, self._claimed_lines[""]
+        starts = self._claimed_lines[own.pointer]
         layouts = {layout for start in starts if "9" in (layout := lines.get(start, ""))}
         order = list(lines)
         taken = [index for index, start in enumerate(order) if start in starts]

@@ -2,7 +2,6 @@
 
 import json
 import re
-from decimal import Decimal
 from typing import Any
 
 import json_repair
@@ -55,7 +54,7 @@ def agree(value: Any, other: Any) -> bool:
     # A currency or a unit may stand beside a number, but not `million` or `less than`.
     beside = _plain(written[:start] + written[end:])
     same_sign = (value < 0) == ("-" in written[:start])
-    return len(beside) in (0, 2, 3) and same_sign and abs(Decimal(str(value))) in meanings
+    return len(beside) in (0, 2, 3) and same_sign and evidence.means(value, meanings)
 
 
 def _signs(text: str) -> list[str]:

@@ -176,3 +176,24 @@ def test_a_number_in_prose_needs_no_label_unless_another_could_be_meant():
     own = {"schema": schema, "data": {"invoice": "A-17", "total": 940}}
     assert flags(judged(text=text, **own)) == {}
     assert flags(judged(text=f"{text} Or 99.00.", **own)) == {"/total": ("no_label",)}
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [({"review": "always"}, "always_review"), ({"on_absent": "review"}, "required_absent")],
+)
+def test_a_null_object_stands_for_the_fields_in_it(options, reason):
+    payee = record(bank=record(iban=WORDS), cards={"type": "array", "items": WORDS})
+    schema = record(payees={"type": "array", "items": payee})
+    fields = {"/payees/*/bank/iban": options, "/payees/*/cards/*": options}
+    data = {"payees": [{"bank": None, "cards": None}]}
+    assert flags(judged(schema=schema, data=data, fields=fields)) == {"/payees/0/bank": (reason,)}
+
+
+def test_each_of_many_equal_items_has_its_own_place():
+    schema = record(items={"type": "array", "items": WORDS})
+    assert flags(judged(text="Tea 1\n" * 100, schema=schema, data={"items": ["Tea"] * 100})) == {}
+
+
+def test_odd_digits_neither_stall_nor_break_the_audit():
+    assert "/shop" not in flags(judged(text=f"{TEXT}\n{'1' * 200_000} \U00011f51/3/2025"))

@@ -67,3 +67,18 @@ def test_any_span_lies_inside_the_text(value, text):
 @given(st.text().filter(str.strip))
 def test_copied_text_is_always_found(value):
     assert find(value, f"before {value} after")
+
+
+@pytest.mark.parametrize(
+    ("value", "text", "span"),
+    [
+        (10**30 + 1, str(10**30 + 1), (0, 31)),
+        (10**30 + 1, str(10**30), None),
+        (1234, "1\u2009234", (0, 5)),
+        (7, "\U00011f51 7", (2, 3)),
+        ("2025-03-04", "2025년 3월 4일", (0, 10)),
+        ("2025-03-04", "\uff12\uff10\uff12\uff15年\uff13月\uff14日", (0, 8)),
+    ],
+)
+def test_long_numbers_and_other_scripts(value, text, span):
+    assert find(value, text) == span

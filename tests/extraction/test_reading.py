@@ -147,3 +147,14 @@ def test_what_is_not_json_is_not_repaired(text):
 
 def test_brackets_in_a_preamble_are_passed_over():
     assert parse('Voilà [see below]: {"a": 1}.').value == {"a": 1}
+
+
+async def test_a_long_number_can_be_copied():
+    schema, terms = record(n={"type": "number"}), {"fields": {"/n": {"verbatim": True}}}
+    contract = checked({"name": "c", "schema": schema, **terms}, "the test")
+    extractor = DocumentExtractor(
+        engine := Script('{"n": 40128888888818811}'), contract, Settings()
+    )
+    text = "Parcel 40128888888818811 weighs 0.12345678901234567891"
+    assert not (await extractor.extract(Document("1", "1", text))).error
+    assert engine.requests[0].constraint.numbers == ("40128888888818811",)
