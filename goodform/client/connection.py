@@ -6,7 +6,9 @@ import time
 from collections.abc import Mapping
 from typing import Any, Self
 
-from goodform import errors
+from pydantic_core import to_jsonable_python
+
+from goodform import errors, jsontext
 from goodform.client.local import LocalEndpoint
 from goodform.errors import EngineError, HttpError, UsageError, one_line
 
@@ -50,10 +52,17 @@ class Connection:
         """A busy endpoint is asked again, for about a minute."""
         import httpx
 
+        try:
+            plain = to_jsonable_python({**(self._model if self._url else {}), **body})
+            content = jsontext.dumps(plain).encode()
+        except ValueError as cause:
+            raise UsageError(f"the request can't be written as JSON: {one_line(cause)}") from None
         http = self._client()
         for wait in (*_WAITS, None):
             try:
-                reply = http.post(path, json={**(self._model if self._url else {}), **body})
+                reply = http.post(
+                    path, content=content, headers={"Content-Type": "application/json"}
+                )
             except httpx.HTTPError as cause:
                 raise EngineError(f"can't reach {http.base_url}: {one_line(cause)}") from None
             if reply.status_code not in (429, 503) or wait is None:

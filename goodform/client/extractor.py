@@ -1,5 +1,7 @@
 """Texts in, and typed, audited results out."""
 
+import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -72,16 +74,15 @@ class Extractor(Connection, Generic[_T]):
         contract = _contract(schema, to_jsonable_python(terms), is_remote=bool(url))
         own_model = contract.pop("model") if isinstance(contract, dict) else None
         super().__init__(url, api_key, model or own_model, settings or {})
-        self._body = {"contract": contract, "audit": audit, "thorough": thorough}
+        self._body: dict[str, Any] = {"contract": contract, "audit": audit, "thorough": thorough}
 
     def extract(
         self, text: str, *, id: str | None = None, metadata: Mapping[str, Any] | None = None
     ) -> Extraction[_T]:
         """A document that fails gives a result too. Only trouble with the endpoint raises."""
+        own = {"text": _sendable(text), "id": id, "metadata": dict(metadata or {})}
         try:
-            record = self._post(
-                "/v1/extract", {**self._body, "text": text, "id": id, "metadata": metadata}
-            )
+            record = self._post("/v1/extract", self._body | own)
         except HttpError as cause:
             if not (record := cause.details.get("record", {})):
                 raise
@@ -102,6 +103,13 @@ class Extractor(Connection, Generic[_T]):
             return list(threads.map(self.extract, texts))
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
+
+
+def _sendable(text: Any) -> Any:
+    """One blank cell of a table, or half of an emoji, must not cost a whole batch its results."""
+    if text is None or (isinstance(text, float) and math.isnan(text)):
+        return ""
+    return re.sub(r"[\ud800-\udfff]", "\ufffd", text) if isinstance(text, str) else text
 
 
 def _contract(schema: Any, terms: dict[str, Any], *, is_remote: bool) -> str | dict[str, Any]:

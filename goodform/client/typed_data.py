@@ -1,59 +1,65 @@
 """Gives extracted data the types of a pydantic class, with room for what a document lacks."""
 
-import copy
 import functools
-import operator
-import types
-import typing
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError, WrapValidator, create_model
+from pydantic import BaseModel
+from pydantic_core import SchemaValidator, core_schema
 
 from goodform import jsontext
+from goodform.errors import one_line
 
 _Model = TypeVar("_Model", bound=BaseModel)
 
-_MOST_DEPTH = 6
+_FIELDS = ("model-field", "dataclass-field", "typed-dict-field")
+_USERS_VALUES = ("default", "expected", "members", "metadata", "serialization")
 
 
 def typed(kind: type[_Model], data: Any) -> _Model:
     """An instance of the class, or of a subclass whose fields may be None. Raises ValueError."""
     text = jsontext.dumps(data)
+    # Pydantic passes on whatever else than ValueError a validator raises.
     try:
         return kind.model_validate_json(text)
-    except ValidationError:
+    except Exception as cause:
         if all(value is not None for _, value in jsontext.walk(data)):
-            raise
+            raise _refusal(kind, cause) from None
     try:
-        lenient: type[_Model] = _with_nulls(kind, _MOST_DEPTH)
-        return lenient.model_validate_json(text)
-    except (TypeError, AttributeError) as cause:
-        raise ValueError(f"a validator of {kind.__name__} can't take None: {cause}") from None
+        lenient: _Model = _lenient(kind).validate_json(text)
+    except Exception as cause:
+        raise _refusal(kind, cause) from None
+    return lenient
+
+
+def _refusal(kind: type[BaseModel], cause: Exception) -> ValueError:
+    if isinstance(cause, ValueError):
+        return cause
+    return ValueError(f"a validator of {kind.__name__} failed: {one_line(cause)}")
 
 
 @functools.cache
-def _with_nulls(kind: Any, depth: int) -> Any:
-    fields: dict[str, Any] = {}
-    for name, field in kind.model_fields.items():
-        own = copy.copy(field)
-        own.metadata, own.discriminator = [], None
-        inner = _widened(field.annotation, depth - 1)
-        fields[name] = Annotated[inner, *field.metadata, WrapValidator(_unless_none)] | None, own
-    return create_model(kind.__name__, __base__=kind, __module__=kind.__module__, **fields)
+def _lenient(kind: Any) -> SchemaValidator:
+    return SchemaValidator(_with_nulls(kind.__pydantic_core_schema__))
 
 
-def _unless_none(value: Any, validate: Any) -> Any:
-    return None if value is None else validate(value)
+def _with_nulls(node: Any) -> Any:
+    """A copy of a core schema in which None passes any field, and skips that field's validators."""
+    if type(node) in (list, tuple):
+        return type(node)(map(_with_nulls, node))
+    if not isinstance(node, dict):
+        return node
+    kind = node["type"] if isinstance(node.get("type"), str) else None
+    own = {k: v if kind and k in _USERS_VALUES else _with_nulls(v) for k, v in node.items()}
+    if kind in _FIELDS:
+        holder = own["schema"] if own["schema"]["type"] == "default" else own
+        holder["schema"] = core_schema.nullable_schema(holder["schema"])
+    elif kind in ("model", "dataclass") and hasattr(own["cls"], "__pydantic_validator__"):
+        own["cls"] = _unbuilt(own["cls"])
+    return own
 
 
-def _widened(annotation: Any, depth: int) -> Any:
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
-    if origin is None and isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        return _with_nulls(annotation, depth) if depth else annotation
-    if origin in (typing.Union, types.UnionType):
-        return functools.reduce(operator.or_, (_widened(own, depth) for own in arguments))
-    if origin is Annotated:
-        return Annotated[_widened(arguments[0], depth), *arguments[1:]]
-    if origin in (list, tuple, set, dict):
-        return origin[tuple(_widened(own, depth) for own in arguments)]
-    return annotation
+@functools.cache
+def _unbuilt(kind: Any) -> Any:
+    """Where a class has a validator already, pydantic takes it whatever the schema says."""
+    config = {"model_config": {"defer_build": True}} if issubclass(kind, BaseModel) else {}
+    return type(kind)(kind.__name__, (kind,), {"__module__": kind.__module__, **config})
