@@ -18,6 +18,7 @@ from goodform.pipelines.run_folder import CALIBRATION_FILE, Json, RunFolder, to_
 from goodform.pipelines.run_terms import answer_terms, scoring_terms
 from goodform.pipelines.storage import place_at
 from goodform.pipelines.summary import Summary, summarise
+from goodform.settings import OnAbsent
 
 _NEVER = 1.0001
 _MOST_CASES = 500_000
@@ -43,10 +44,10 @@ def rescore(order: Rescoring, say: Callable[[str], None]) -> tuple[Summary, Cali
         raise InputError(f"{folder} holds no run of `goodform extract`")
     with RunLock(folder.place) as lock:
         manifest = folder.manifest() or {}
-        on_absent, audited = manifest["settings"]["on_absent"], manifest["settings"]["audit"]
+        on_absent, audited = _on_absent(order.contract, manifest), manifest["settings"]["audit"]
         if not audited and (order.gold or order.has_target):
             raise InputError(f"{folder} was run with --no-audit, so it has no risks to work with")
-        contract = _contract(order.contract, manifest, say)
+        contract = _contract(order.contract, manifest, on_absent, say)
         calibration = contract.calibration
         if audited:
             labels = _Labels(order, folder)
@@ -58,8 +59,8 @@ def rescore(order: Rescoring, say: Callable[[str], None]) -> tuple[Summary, Cali
                 calibration = lax.model_copy(update={"threshold": tally.threshold(order, say)})
         contract = contract.model_copy(update={"calibration": calibration})
         manifest["contract"] = contract.model_dump(mode="json")
-        manifest["settings"]["risk_threshold"] = calibration.threshold
-        manifest["terms"] |= scoring_terms(contract, calibration)
+        manifest["settings"] |= {"risk_threshold": calibration.threshold, "on_absent": on_absent}
+        manifest["terms"] |= scoring_terms(contract, calibration) | {"on_absent setting": on_absent}
         folder.write_manifest(manifest | {"is_being_rescored": True})
         folder.write_json(CALIBRATION_FILE, calibration.model_dump())
         auditor = Auditor(contract, on_absent, calibration)
@@ -71,16 +72,28 @@ def rescore(order: Rescoring, say: Callable[[str], None]) -> tuple[Summary, Cali
     return summary, calibration
 
 
-def _contract(new: Contract | None, manifest: Json, say: Callable[[str], None]) -> Contract:
+def _on_absent(new: Contract | None, manifest: Json) -> OnAbsent:
+    """A flag may have overruled the run's contract, so only a change in the contract counts."""
+    own: OnAbsent = manifest["settings"]["on_absent"]
+    if new and new.on_absent != manifest["contract"].get("on_absent"):
+        return new.on_absent or own
+    return own
+
+
+def _contract(
+    new: Contract | None, manifest: Json, on_absent: OnAbsent, say: Callable[[str], None]
+) -> Contract:
     """The run's own, with all of the new one that needs no model."""
     old = Contract.model_validate(manifest["contract"])
     threshold = {"threshold": manifest["settings"]["risk_threshold"]}
     old = old.model_copy(update={"calibration": old.calibration.model_copy(update=threshold)})
     if not new:
         return old
-    before, after = (answer_terms(own, manifest["settings"]["on_absent"]) for own in (old, new))
+    before = answer_terms(old, manifest["settings"]["on_absent"])
+    after = answer_terms(new, on_absent)
     if before["schema"] != after["schema"]:
-        raise InputError("the contract's schema is not the run's; that needs a new `extract`")
+        what = "schema" if old.json_schema != new.json_schema else "`force`, or order of fields,"
+        raise InputError(f"the contract's {what} is not the run's; that needs a new `extract`")
     if before != after:
         say("Changes to the prompt, `verbatim` or the ladder are left out: they need `extract`.")
     merged, given = old.model_dump(mode="json"), new.model_dump(mode="json")
@@ -88,7 +101,8 @@ def _contract(new: Contract | None, manifest: Json, say: Callable[[str], None]) 
     for at in {*fields, *merged["fields"]}:
         fields.setdefault(at, {}).pop("verbatim", None)
         fields[at] |= {k: v for k, v in merged["fields"].get(at, {}).items() if k == "verbatim"}
-    taken = {"name", "version", "rules", "locale"} | ({"calibration"} & new.model_fields_set)
+    taken = {"name", "version", "rules", "locale", "on_absent"}
+    taken |= {"calibration"} & new.model_fields_set
     fields = {at: own for at, own in fields.items() if own}
     return Contract.model_validate(merged | {key: given[key] for key in taken} | {"fields": fields})
 

@@ -95,3 +95,11 @@ def test_what_needs_the_model_or_matches_nothing_is_refused(machine, rescore):
     strangers = machine.write("strangers.jsonl", [{"id": "x", "gold": {"shop": "Oak"}}])
     assert "no line of the gold file" in rescore("--gold", strangers, code=2).stderr
     assert json.dumps(machine.records("run")) == before
+
+
+def test_a_changed_on_absent_applies_unless_it_needs_the_model(machine, rescore):
+    rescore("--contract", machine.write("review.json", CONTRACT | {"on_absent": "review"}))
+    manifest = machine.read("run/manifest.json")
+    assert manifest["settings"]["on_absent"] == manifest["terms"]["on_absent setting"] == "review"
+    forced = machine.write("force.json", CONTRACT | {"on_absent": "force"})
+    assert "`force`" in rescore("--contract", forced, code=2).stderr
