@@ -34,6 +34,7 @@ from goodform.errors import GoodformError, HttpError
 from goodform.extraction.catalogue import Catalogue
 from goodform.pipelines import metrics_hub
 from goodform.settings import Settings
+from goodform.telemetry.exposition import CONTENT_TYPE
 
 MAX_BODY_BYTES = 16 << 20
 
@@ -108,7 +109,7 @@ class Gateway:
     async def metrics(self) -> Response:
         """Of the whole cluster, as Prometheus text."""
         text = await asyncio.to_thread(self._reporter.scrape)
-        return Response(text, media_type="text/plain; version=0.0.4; charset=utf-8")
+        return Response(text, media_type=CONTENT_TYPE)
 
     async def list_models(self) -> Json:
         return {"object": "list", "data": [await self.get_model(name) for name in self._models]}

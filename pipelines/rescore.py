@@ -111,6 +111,7 @@ class _Labels:
     def __init__(self, order: Rescoring, folder: RunFolder) -> None:
         self.gold = Gold.read(order.gold) if order.gold else None
         if self.gold:
+            self.gold.refuse_stray_text(folder.schema())
             self.gold.pin(folder.records())
         self.decisions = {row["source"]: row for row in gold_rows(order.run, order.database)}
 
@@ -135,7 +136,10 @@ def _refitted(
         raise InputError("no line of the gold file has the id of a record in the run")
     if not cases:
         return auditor.calibration
-    say(f"Refitted the risk on {len(cases)} labelled fields, {sum(w for _, w in cases)} wrong.")
+    if not labels.gold and len(cases) < (earlier := auditor.calibration.labels):
+        say(f"Kept the earlier fit, which has more labels ({earlier}). Add --gold to use both.")
+        return auditor.calibration
+    say(f"Refitted the risk. Labelled fields: {len(cases)}, wrong: {sum(w for _, w in cases)}.")
     return auditor.calibration.model_copy(update={"weights": fit(cases), "labels": len(cases)})
 
 
@@ -178,7 +182,7 @@ class _Tally:
         assert best
         if order.review_budget is not None and self._outright > order.review_budget:
             say(f"{self._outright} fields are flagged whatever their risk: over the budget.")
-        say(f"About {best[1]:.1%} of the fields left unflagged are likely to be wrong.")
+        say(f"Estimated error rate of unflagged fields: {best[1]:.1%}.")
         return max(best[0], 1e-6)
 
 

@@ -84,6 +84,8 @@ class Extractor(Connection, Generic[_T]):
         try:
             record = self._post("/v1/extract", self._body | own)
         except HttpError as cause:
+            if cause.kind == "body_too_large":
+                return Extraction("failed", None, {}, str(cause), {})
             if not (record := cause.details.get("record", {})):
                 raise
         status, data, error = record["status"], record["data"], record["error"]

@@ -59,6 +59,8 @@ class XgrammarBackend:
         try:
             return XgrammarCompiled(self._compiler.compile_grammar(source))
         except (RuntimeError, ValueError) as cause:
+            if "bad_alloc" in str(cause):
+                raise MemoryError from None
             raise ConstraintError(f"xgrammar can't compile it: {one_line(cause)[:300]}") from None
 
     def load(self, dumped: bytes) -> XgrammarCompiled:

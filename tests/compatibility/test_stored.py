@@ -85,7 +85,7 @@ def test_its_review_goes_on_through_a_rescoring(machine, run):
         # With a budget for every field, all that nobody has decided are flagged.
         rescoring = machine.start("rescore", "run", "--review-budget", 40)
         assert "40 fields are flagged" in finished(rescoring)
-        assert "on 3 labelled fields, 2 wrong" in rescoring.stderr
+        assert "Labelled fields: 3, wrong: 2" in rescoring.stderr
         server.until(lambda: bo.get("overview")["progress"]["waiting"] == 37)
         assert bo.get("overview")["progress"]["decided"] == 3
     assert server.press_ctrl_c().code == 0

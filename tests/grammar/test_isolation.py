@@ -7,6 +7,7 @@ import pytest
 
 from goodform.errors import CompileLimitError, ConstraintError
 from goodform.grammar import Gbnf, JsonSchema
+from goodform.grammar.backends.xgrammar import XgrammarBackend
 from goodform.grammar.isolation import IsolatedCompiler, Limits
 from goodform.grammar.packing import unpack
 from tests.support.schemas import TICKET, record
@@ -74,3 +75,12 @@ async def test_compiles_that_hang_crash_or_swell_are_stopped_and_harm_no_other(i
 async def test_a_server_that_was_killed_is_replaced(isolated):
     os.kill(isolated._server[0].pid, signal.SIGKILL)
     assert (await isolated.compile(JsonSchema(TICKET))).deferred == ()
+
+
+def test_xgrammar_out_of_memory_is_a_limit_and_no_refusal(vocabulary, monkeypatch):
+    def exhausted(*_):
+        raise RuntimeError("std::bad_alloc")
+
+    monkeypatch.setattr("xgrammar.GrammarCompiler.compile_grammar", exhausted)
+    with pytest.raises(MemoryError):
+        XgrammarBackend(vocabulary).compile('root ::= "a"')

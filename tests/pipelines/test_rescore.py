@@ -62,7 +62,7 @@ def flagged(machine):
 
 def test_labels_refit_the_risk_and_a_target_picks_the_threshold(machine, rescore):
     assert flagged(machine) == set()
-    assert "120 labelled fields, 20 wrong" in rescore("--gold", "gold.jsonl").stderr
+    assert "Labelled fields: 120, wrong: 20" in rescore("--gold", "gold.jsonl").stderr
     risks = [own["fields"]["/shop"]["risk"] for own in machine.records("run")]
     assert sum(risks) == pytest.approx(20, abs=5)
     rescore("--gold", "gold.jsonl", "--target-error", 0.1)
