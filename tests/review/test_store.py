@@ -85,10 +85,10 @@ async def test_the_gateway_serves_the_queue_of_its_records(tmp_path):
     client = TestClient(gateway, "http://localhost/review/", client=("127.0.0.1", 1))
     assert client.get("http://localhost/review").url.path == "/review/"
     assert client.get("static/main.js").is_success
-    assert [each.backlog for each in online.measures()] == [1]
+    assert [each.backlog for each in online.measures({("invoice", 1)})] == [1]
     assert Desk(client, "ada").clear() == ["a"]
     assert (await online.reviewed("a"))["confirmed"] == ["/tax"]
-    assert [(each.backlog, each.accuracy) for each in online.measures()] == [(0, 1)]
+    assert [(each.backlog, each.accuracy) for each in online.measures({("invoice", 1)})] == [(0, 1)]
 
 
 def test_a_run_and_an_endpoint_share_a_database_and_nothing_else(store, database, queue_of):
