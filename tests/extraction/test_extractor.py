@@ -18,7 +18,8 @@ from tests.support.metrics import vllm_counter
 from tests.support.schemas import ENDLESS, NEVER_VALID, TICKET
 from tests.support.schemas import record as object_of
 
-DOCUMENTS = [Document(str(n), f"in:{n}", f"Ticket {n}: " + "broken " * n) for n in range(12)]
+# Their numbers are out of the range of `hours`, so that no babble is right by chance.
+DOCUMENTS = [Document(str(n), f"in:{n}", f"Ticket {n + 100}: " + "broken " * n) for n in range(12)]
 
 
 def extractor(engine, schema=TICKET, terms=(), **settings):
