@@ -29,6 +29,7 @@ from goodform.deployments.protocols.replies import Json, Reply
 from goodform.deployments.protocols.routes import ANTHROPIC_PATH, BODIES, EXTRACT_PATH
 from goodform.deployments.protocols.wire import Body, read_json
 from goodform.deployments.review.access import ReviewAccess
+from goodform.engine.launch import collect_garbage_rarely
 from goodform.engine.requests import Answer, Event
 from goodform.errors import GoodformError, HttpError
 from goodform.extraction.catalogue import Catalogue
@@ -56,6 +57,7 @@ class Gateway:
         catalogue: Catalogue,
         settings: Settings,
     ) -> None:
+        collect_garbage_rarely()
         self._models = {name: ModelClient(handle) for name, handle in handles.items()}
         self._access = access
         self._settings = settings

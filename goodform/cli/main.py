@@ -18,6 +18,7 @@ from goodform.cli.openai_batch import openai_batch
 from goodform.cli.rescore import rescore
 from goodform.cli.review import review
 from goodform.cli.serve import serve
+from goodform.engine.launch import collect_garbage_rarely
 from goodform.errors import GoodformError, UsageError, one_line
 
 app = typer.Typer(
@@ -46,6 +47,7 @@ def _options(
 
 
 def main() -> None:
+    collect_garbage_rarely()
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import gc
 import os
 import tempfile
 from pathlib import Path
@@ -22,6 +23,7 @@ _LONGEST_DRAFT = 32
 
 def prepare_environment(spec: EngineSpec) -> None:
     """Call before vLLM or torch is imported."""
+    collect_garbage_rarely()
     defaults = {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1", "VLLM_LOGGING_LEVEL": "WARNING"}
     # The processor is written for the V1 runner, which GPUs would otherwise not use.
     forced = {"VLLM_USE_V2_MODEL_RUNNER": "0", "VLLM_WORKER_MULTIPROC_METHOD": "spawn"}
@@ -34,6 +36,11 @@ def prepare_environment(spec: EngineSpec) -> None:
             # vLLM compiles its log-probability code even so, which needs a C++ compiler.
             defaults["TORCHDYNAMO_DISABLE"] = "1"
     os.environ.update(defaults | dict(os.environ) | forced)
+
+
+def collect_garbage_rarely() -> None:
+    """At Python's usual rate, that takes a third of the time of importing vLLM."""
+    gc.set_threshold(50_000)
 
 
 def launch(spec: EngineSpec) -> "AsyncLLM":
