@@ -1,6 +1,6 @@
 """Runs goodform and stock vLLM in turn, on the same model and prompts, and prints ratios.
 
-    python -m benchmarks.speed FOLDER [--only MEASURE...] [--repeats N] [--model NAME]
+    python -m benchmarks.speed FOLDER [--only MEASURE...] [--peers NAME...] [--examples]
 
 FOLDER holds schema.json and dev.jsonl. No server sees a document twice.
 """
@@ -20,16 +20,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from rapidfuzz.distance import Prefix
 
 from benchmarks.audit import write_inputs
 from benchmarks.servers import PEERS, Client, client_of, serving
 from goodform.extraction.contract import load_contract
 from goodform.extraction.prompt import ExtractionPrompt
 from goodform.model import ModelFiles
+from goodform.pipelines.run_folder import RunFolder
+from goodform.pipelines.storage import place_at
 from tests.support.models import SMALL_MODEL, write_random_model
 
 OURS = "goodform"
-FIRST_ROW, JOB_ROWS = 3, 96
+FIRST_ROW, JOB_ROWS = 3, 64
 HELLO = [{"role": "user", "content": "Hello"}]
 
 Series = dict[str, list[float]]
@@ -90,6 +93,7 @@ class Measures:
         self._inputs = write_inputs(options.folder, range(FIRST_ROW, 10**9), scratch)
         contract = load_contract(scratch / "contract.json")
         prompt, self._schema = ExtractionPrompt(contract), contract.run_schema("allow")
+        self._with_examples = options.examples
         rows = map(json.loads, (scratch / "rows.jsonl").read_bytes().splitlines())
         self._prompts = [
             [{"role": m.role, "content": m.content} for m in prompt.request(row["text"]).messages]
@@ -100,7 +104,8 @@ class Measures:
         """With --speculate, one at a time and 16 at once."""
 
         async def work(client: Client) -> Series:
-            cases = ((messages, self._schema) for messages in self._prompts)
+            prompts = (own if self._with_examples else [own[0], own[-1]] for own in self._prompts)
+            cases = ((messages, self._schema) for messages in prompts)
             await client.rate(itertools.islice(cases, 1), 1)
             await client.rate(itertools.islice(cases, 8), 8)
             return {
@@ -184,7 +189,7 @@ class Measures:
         """Each clock starts when its engine is ready, and each side runs once."""
         audited, plain = self._job_seconds(), self._job_seconds("--no-audit")
         print(f"\n{JOB_ROWS} documents: {audited:.0f} s audited, and {plain:.0f} s unaudited.")
-        print(f"Ratio: {audited / plain:.2f}", flush=True)
+        print(f"Ratio: {audited / plain:.2f}. {self._second_readings()}", flush=True)
 
         async def two_passes(client: Client) -> float:
             await client.ask(HELLO, self._schema, max_tokens=1)
@@ -197,6 +202,15 @@ class Measures:
             with serving(name, self._model) as url:
                 seconds = with_client(url, two_passes)
             print(f"Two passes of {name}: {seconds:.0f} s, {seconds / audited:.2f} times as long.")
+
+    def _second_readings(self) -> str:
+        records = RunFolder(place_at(str(self._scratch / "run0"))).records()
+        pairs = [list(own["raw"].values()) for own in records if not own["error"]]
+        anew = sum(len(second) - Prefix.similarity(first, second) for first, second in pairs)
+        return (
+            f"The mask overrode the model in {sum(first != second for first, second in pairs)}, "
+            f"and second readings added {anew / sum(len(first) for first, _ in pairs):.0%} of text."
+        )
 
     def _job_seconds(self, *flags: str) -> float:
         run = self._scratch / f"run{len(flags)}"
@@ -217,6 +231,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", choices=measures, default=measures)
     parser.add_argument("--peers", nargs="*", choices=PEERS)
+    parser.add_argument("--examples", action="store_true", help="three in each request's prompt")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--model", default=SMALL_MODEL)
     options = parser.parse_args()

@@ -159,17 +159,25 @@ class StepCosts:
     # Steps of the usual shape on a CPU, which count until there are real ones.
     _ASSUMED = 12.0
     _BOUNDS = (2.0, 300.0)
+    _TURNS = 30
 
     def __init__(self) -> None:
         self._sums = [0.0] * 5
+        self._checked = self._gained = 1.0
 
     def observe(self, tokens: int, seconds: float) -> None:
         new = (1, tokens, seconds, tokens * tokens, tokens * seconds)
         self._sums = [self._FADE * old + own for old, own in zip(self._sums, new, strict=True)]
 
+    def observe_turn(self, checked: int, gained: int) -> None:
+        """The tokens that one sequence put through a step, and those that it kept."""
+        self._checked += (checked - self._checked) / self._TURNS
+        self._gained += (gained - self._gained) / self._TURNS
+
     def least_chance(self, batch: int) -> float:
-        """A right guess saves its share of a step's fixed part. A wrong one wastes a token."""
-        return 1 / (1 + self._fixed_part() / max(batch, 1))
+        """A guess costs one token's time. If it is right, it saves what a token costs in all."""
+        turn = self._fixed_part() / max(batch, 1) + self._checked
+        return self._gained / turn
 
     def _fixed_part(self) -> float:
         """In tokens."""

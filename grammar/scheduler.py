@@ -142,10 +142,14 @@ class GrammarScheduler(Scheduler):
     def update_from_output(self, scheduler_output: Any, model_runner_output: Any) -> Any:
         if 0 < (tokens := scheduler_output.total_num_scheduled_tokens) <= _MOST_TIMED_TOKENS:
             self._costs.observe(tokens, time.perf_counter() - self._step_began)
-        for request_id, draft in scheduler_output.scheduled_spec_decode_tokens.items():
+        drafts = scheduler_output.scheduled_spec_decode_tokens
+        for request_id, count in scheduler_output.num_scheduled_tokens.items():
+            if count != 1 + len(drafts.get(request_id, ())):
+                continue
             index = model_runner_output.req_id_to_index[request_id]
             if sampled := model_runner_output.sampled_token_ids[index]:
-                self.masks.drafted += len(draft)
+                self._costs.observe_turn(count, len(sampled))
+                self.masks.drafted += count - 1
                 self.masks.accepted += len(sampled) - 1
         self.masks.learns = len(self.running) <= _MOST_LEARNERS
         return super().update_from_output(scheduler_output, model_runner_output)

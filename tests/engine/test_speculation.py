@@ -7,6 +7,7 @@ from goodform.engine import launch
 from goodform.engine.requests import Message, Request, Sampling
 from goodform.errors import SettingsError, SpeculationError
 from goodform.grammar import JsonSchema, Lark, Regex
+from goodform.grammar.drafts import StepCosts
 from tests.support.schemas import MIXED, TICKET
 
 
@@ -60,3 +61,14 @@ async def test_drafts_leave_the_odds_of_each_answer_alone(engine, speculating_en
     plain, drafted = await asyncio.gather(counts(engine), counts(speculating_engine))
     # Chi-squared, which chance alone takes over this about once in 100,000 runs.
     assert sum((plain[k] - drafted[k]) ** 2 / both for k, both in (plain + drafted).items()) < 26
+
+
+def test_a_guess_must_be_surer_as_the_batch_grows_or_drafts_do_well():
+    costs = StepCosts()
+    for tokens in [1, 10, 40] * 20:
+        costs.observe(tokens, 0.06 + 0.003 * tokens)
+    assert costs.least_chance(1) == pytest.approx(1 / 21)
+    assert costs.least_chance(200) > 0.9
+    for _ in range(300):
+        costs.observe_turn(checked=10, gained=6)
+    assert costs.least_chance(1) == pytest.approx(6 / 30, abs=0.01)
