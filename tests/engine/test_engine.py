@@ -278,3 +278,14 @@ async def test_bad_requests_are_refused_by_cause(engine):
         await engine.answer(ask(TICKET, "word " * 2000))
     with pytest.raises(ConstraintError, match="/type"):
         await engine.answer(ask({"type": "text"}))
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_thoughts_keep_to_their_budget_and_the_answer_is_valid(engine, stream):
+    request = ask(TICKET, reasoning=True, reasoning_budget=16, stream=stream)
+    *deltas, answer = await events_of(engine, request)
+    check(TICKET, answer.final.text)
+    assert 0 < answer.reasoning_tokens <= 16
+    assert len(answer.attempts) == 1
+    content = "".join(delta.text for delta in deltas if delta.kind == "content")
+    assert content == (answer.final.text if stream else "")
