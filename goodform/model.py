@@ -4,6 +4,8 @@ import hashlib
 import json
 import os
 from dataclasses import dataclass
+from functools import partial
+from http import HTTPStatus
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -94,23 +96,38 @@ class ModelFiles:
 
 def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
+    from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, RepositoryNotFoundError
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     try:
         with disable_progress_bars():
-            # Subfolders hold other formats of the same weights.
-            folder = snapshot_download(
-                name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"]
-            )
+            return _snapshot(name, revision, patterns)
     except GatedRepoError:
         reason = "it is gated, so accept its terms on the hub and set HF_TOKEN"
     except RepositoryNotFoundError:
         reason = "it is neither a folder nor on the hub (set HF_TOKEN if it is private)"
     except Exception as cause:
-        detail = one_line(str(cause).strip().partition("\n")[0] or cause)
+        # The library blames the connection even where the hub answered.
+        told = cause.__cause__ if isinstance(cause.__cause__, HfHubHTTPError) else cause
+        detail = one_line(str(told).strip().partition("\n")[0] or told)
         reason = f"it is not a folder, and the hub did not supply it ({detail})"
-    else:
-        return Path(folder)
     raise ModelError(f"can't find the model '{name}': {reason}")
+
+
+def _snapshot(name: str, revision: str | None, patterns: list[str]) -> Path:
+    from huggingface_hub import hf_hub_download, snapshot_download
+    from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
+
+    # Subfolders hold other formats of the same weights.
+    fetch = partial(snapshot_download, name, allow_patterns=patterns, ignore_patterns=["*/*"])
+    try:
+        return Path(fetch(revision=revision))
+    except LocalEntryNotFoundError as error:
+        if not (
+            isinstance(error.__cause__, HfHubHTTPError)
+            and error.__cause__.response.status_code == HTTPStatus.NOT_FOUND
+        ):
+            raise
+    # A mirror can name a commit that it can't list. One of its files says which commit it has.
+    config = Path(hf_hub_download(name, "config.json", revision=revision))
+    return Path(fetch(revision=config.parent.name))
