@@ -1,6 +1,7 @@
-"""Compiles each grammar in a process of its own, which is stopped at a limit.
+"""Compiles each grammar alone in a process, which is stopped at a limit.
 
-A server process holds the vocabulary and forks for each job, so a job starts in milliseconds.
+A server process holds the vocabulary and forks, so a job starts in milliseconds. That is still
+more than most compiles take, so a process whose job was light stays for another.
 """
 
 import asyncio
@@ -10,7 +11,9 @@ import pickle
 import resource
 import signal
 import socket
+import struct
 import sys
+import time
 import traceback
 from dataclasses import dataclass
 
@@ -27,6 +30,11 @@ _WALL_FACTOR = 4
 _QUICK_SECONDS = 1
 _QUICK_JOBS, _SLOW_JOBS = 16, 2
 _NICENESS = 5
+_IDLE_PROCESSES = 4
+_LIGHT_SECONDS = 0.1
+_LIGHT_BYTES = 64 << 20
+_HEADER = struct.Struct("Q?")
+"""An answer's size, and whether its process stays."""
 
 
 @dataclass(frozen=True)
@@ -42,21 +50,28 @@ class IsolatedCompiler:
         self._limits = limits
         self._server: tuple[asyncio.subprocess.Process, socket.socket] | None = None
         self._starting = asyncio.Lock()
-        # Every job gets a short try first. So slow ones queue behind each other, and no one else.
-        self._lanes = [
-            (asyncio.Semaphore(_QUICK_JOBS), Limits(_QUICK_SECONDS, limits.megabytes)),
-            (asyncio.Semaphore(_SLOW_JOBS), limits),
-        ]
+        self._idle: list[socket.socket] = []
+        self._quick_lane = asyncio.Semaphore(_QUICK_JOBS)
+        self._slow_lane = asyncio.Semaphore(_SLOW_JOBS)
 
     async def compile(self, constraint: Constraint) -> PackedGrammar:
         """Raises ConstraintError."""
-        for lane, limits in self._lanes:
-            async with lane:
-                outcome = await self._run(constraint, limits)
-            if isinstance(outcome, ConstraintError):
-                raise outcome
-            if outcome:
-                return outcome
+        try:
+            job = pickle.dumps(constraint)
+        except RecursionError:
+            raise ConstraintError("the constraint is nested too deeply") from None
+        # Every job gets a short try first. So slow ones queue behind each other, and no one else.
+        async with self._quick_lane:
+            process = self._idle.pop() if self._idle else await self._fork()
+            outcome = await self._run(process, job, _QUICK_SECONDS)
+        if outcome is None:
+            # In a new process, so that no earlier job can be why this one is refused.
+            async with self._slow_lane:
+                outcome = await self._run(await self._fork(), job, self._limits.seconds)
+        if isinstance(outcome, ConstraintError):
+            raise outcome
+        if outcome:
+            return outcome
         raise CompileLimitError(
             f"compiling the constraint was stopped: it crashed, or took over "
             f"{self._limits.seconds} s or {self._limits.megabytes} MiB"
@@ -78,9 +93,10 @@ class IsolatedCompiler:
                 ours.setblocking(False)
                 self._server = process, ours
                 vocabulary = self._vocabulary.tokens, self._vocabulary.stop_tokens
+                terms = pickle.dumps((vocabulary, self._limits.megabytes))
                 loop = asyncio.get_running_loop()
                 with contextlib.suppress(OSError):
-                    await loop.sock_sendall(ours, pickle.dumps(vocabulary))
+                    await loop.sock_sendall(ours, terms)
                     if await loop.sock_recv(ours, 1):
                         return ours
                 self.stop()
@@ -88,35 +104,55 @@ class IsolatedCompiler:
             return self._server[1]
 
     def stop(self) -> None:
-        """The server ends when its socket closes, as it also does if this process dies."""
+        """Each process ends when its socket closes, as it also does if this process dies."""
+        while self._idle:
+            self._idle.pop().close()
         if self._server:
             self._server[1].close()
             self._server = None
 
-    async def _run(
-        self, constraint: Constraint, limits: Limits
-    ) -> PackedGrammar | ConstraintError | None:
-        """None if the job's process ended without an answer."""
-        try:
-            job = pickle.dumps((constraint, limits))
-        except RecursionError:
-            raise ConstraintError("the constraint is nested too deeply") from None
+    async def _fork(self) -> socket.socket:
         ours, theirs = socket.socketpair()
-        reader, writer = await asyncio.open_connection(sock=ours)
-        with contextlib.closing(writer):
-            with theirs:
-                try:
-                    socket.send_fds(await self.start(), [b"."], [theirs.fileno()])
-                except OSError:
-                    # The server has only just died, which is no fault of this job's.
-                    self.stop()
-                    socket.send_fds(await self.start(), [b"."], [theirs.fileno()])
+        with theirs, contextlib.ExitStack() as on_failure:
+            on_failure.enter_context(ours)
             try:
-                writer.write(job)
-                outcome: PackedGrammar | ConstraintError = pickle.loads(await reader.read())
-            except (OSError, EOFError, pickle.UnpicklingError):
+                socket.send_fds(await self.start(), [b"."], [theirs.fileno()])
+            except OSError:
+                # The server has only just died, which is no fault of this job's.
+                self.stop()
+                socket.send_fds(await self.start(), [b"."], [theirs.fileno()])
+            on_failure.pop_all()
+        ours.setblocking(False)
+        return ours
+
+    async def _run(
+        self, process: socket.socket, job: bytes, seconds: int
+    ) -> PackedGrammar | ConstraintError | None:
+        """None if the process ended without an answer."""
+        with contextlib.ExitStack() as unless_kept:
+            unless_kept.enter_context(process)
+            try:
+                loop = asyncio.get_running_loop()
+                await loop.sock_sendall(process, pickle.dumps((job, seconds)))
+                size, stays = _HEADER.unpack(await _receive(process, _HEADER.size))
+                answer = await _receive(process, size)
+            except (OSError, EOFError):
                 return None
+            if stays and self._server and len(self._idle) < _IDLE_PROCESSES:
+                self._idle.append(process)
+                unless_kept.pop_all()
+        outcome: PackedGrammar | ConstraintError = pickle.loads(answer)
         return outcome
+
+
+async def _receive(process: socket.socket, size: int) -> bytearray:
+    data = bytearray(size)
+    left = memoryview(data)
+    while left:
+        if not (count := await asyncio.get_running_loop().sock_recv_into(process, left)):
+            raise EOFError
+        left = left[count:]
+    return data
 
 
 def _serve() -> None:
@@ -124,37 +160,58 @@ def _serve() -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     parent = socket.socket(fileno=0)
     parent.setblocking(True)
-    masks = MaskMaker(Vocabulary(*pickle.load(parent.makefile("rb"))))
+    vocabulary, megabytes = pickle.load(parent.makefile("rb"))
+    masks = MaskMaker(Vocabulary(*vocabulary))
     masks.warm_up()
     parent.sendall(b".")
-    while jobs := socket.recv_fds(parent, 1, 1)[1]:
-        with socket.socket(fileno=jobs[0]) as job:
+    while sent := socket.recv_fds(parent, 1, 1)[1]:
+        with socket.socket(fileno=sent[0]) as caller:
             if not os.fork():
                 try:
                     parent.close()
-                    _do(job, masks)
+                    with contextlib.suppress(ConnectionError, EOFError):
+                        _take_jobs(caller, masks, megabytes)
                 except Exception:
                     traceback.print_exc()
                 finally:
                     os._exit(0)
 
 
-def _do(job: socket.socket, masks: MaskMaker) -> None:
-    constraint, limits = pickle.load(job.makefile("rb"))
-    memory = psutil.Process().memory_info().vms + (limits.megabytes << 20)
-    resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
-    resource.setrlimit(resource.RLIMIT_CPU, (limits.seconds, limits.seconds))
+def _take_jobs(caller: socket.socket, masks: MaskMaker, megabytes: int) -> None:
+    own = psutil.Process()
+    at_first = own.memory_info().vms
+    resource.setrlimit(resource.RLIMIT_AS, (at_first + (megabytes << 20),) * 2)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    signal.alarm(_WALL_FACTOR * limits.seconds)
     os.nice(_NICENESS)
-    outcome: PackedGrammar | ConstraintError
+    jobs, stays = caller.makefile("rb"), True
+    while stays:
+        job, seconds = pickle.load(jobs)
+        started = time.process_time()
+        _end_after(seconds)
+        outcome = _outcome(pickle.loads(job), masks)
+        _end_after(0)
+        stays = (
+            isinstance(outcome, PackedGrammar)
+            and time.process_time() - started < _LIGHT_SECONDS
+            and own.memory_info().vms - at_first < _LIGHT_BYTES
+        )
+        answer = pickle.dumps(outcome)
+        caller.sendall(_HEADER.pack(len(answer), stays) + answer)
+
+
+def _end_after(seconds: int) -> None:
+    """Zero lifts the limit. These signals end a process even while it runs native code."""
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    signal.setitimer(signal.ITIMER_REAL, _WALL_FACTOR * seconds)
+
+
+def _outcome(constraint: Constraint, masks: MaskMaker) -> PackedGrammar | ConstraintError:
     try:
-        outcome = compile_and_pack(constraint, masks)
+        return compile_and_pack(constraint, masks)
     except ConstraintError as refusal:
-        outcome = refusal
+        return refusal
     except MaskError as cause:
-        outcome = ConstraintError(f"no mask can be made for the constraint: {one_line(cause)}")
-    job.sendall(pickle.dumps(outcome))
+        return ConstraintError(f"no mask can be made for the constraint: {one_line(cause)}")
 
 
 if __name__ == "__main__":

@@ -3,10 +3,11 @@ import os
 import pickle
 import signal
 
+import psutil
 import pytest
 
 from goodform.errors import CompileLimitError, ConstraintError
-from goodform.grammar import Gbnf, JsonSchema
+from goodform.grammar import Choice, Gbnf, JsonSchema
 from goodform.grammar.backends.xgrammar import XgrammarBackend
 from goodform.grammar.isolation import IsolatedCompiler, Limits
 from goodform.grammar.packing import unpack
@@ -72,9 +73,66 @@ async def test_compiles_that_hang_crash_or_swell_are_stopped_and_harm_no_other(i
     assert finished.index(healthy) < finished.index(SLOW)
 
 
-async def test_a_server_that_was_killed_is_replaced(isolated):
-    os.kill(isolated._server[0].pid, signal.SIGKILL)
+@pytest.fixture
+async def processes(isolated):
+    """Starts with none. Lists the compiling processes once their number is as expected."""
+
+    async def once_there_are(count):
+        for _ in range(2000):
+            if len(found := psutil.Process(isolated._server[0].pid).children()) == count:
+                return found
+            await asyncio.sleep(0.01)
+        pytest.fail(f"there are {len(found)} processes, and not {count}")
+
+    while isolated._idle:
+        isolated._idle.pop().close()
+    await once_there_are(0)
+    return once_there_are
+
+
+async def test_a_process_takes_light_jobs_until_one_is_heavy_or_refused(isolated, processes):
+    await isolated.compile(Choice(["a"]))
+    first = await processes(1)
+    await isolated.compile(Choice(["b"]))
+    assert await processes(1) == first
+    with pytest.raises(ConstraintError):
+        await isolated.compile(JsonSchema({"type": "text"}))
+    await processes(0)
+    long = "[x for x in range(5 * 10**6) if x < 0]"
+    for heavy in (long, "__import__('sys').path.append(bytes(2**27)) or []"):
+        await isolated.compile(Choice(["c"]))
+        await processes(1)
+        await isolated.compile(JsonSchema(Faulty(heavy)))
+        await processes(0)
+
+
+async def test_few_processes_stay_after_a_burst(isolated, processes):
+    await asyncio.gather(*(isolated.compile(Choice([str(n)])) for n in range(12)))
+    assert len(await processes(4)) == 4
+
+
+async def test_a_waiting_process_that_was_killed_fails_no_job(isolated, processes):
+    await isolated.compile(Choice(["a"]))
+    (await processes(1))[0].kill()
     assert (await isolated.compile(JsonSchema(TICKET))).deferred == ()
+
+
+async def test_a_caller_that_left_does_not_pass_its_answer_on(isolated, compiler, processes):
+    await isolated.compile(Choice(["a"]))
+    left = asyncio.create_task(isolated.compile(Choice(["b"])))
+    await asyncio.sleep(0)
+    left.cancel()
+    await asyncio.wait([left])
+    packed = await isolated.compile(Choice(["c"]))
+    tokens = compiler._masks.vocabulary.spell(b"c")
+    assert unpack(packed.payload, compiler._masks).allowed_tokens(tokens) == len(tokens)
+
+
+async def test_a_server_that_was_killed_is_replaced(isolated, processes):
+    killed = isolated._server[0]
+    os.kill(killed.pid, signal.SIGKILL)
+    assert (await isolated.compile(JsonSchema(TICKET))).deferred == ()
+    assert isolated._server[0] is not killed
 
 
 def test_xgrammar_out_of_memory_is_a_limit_and_no_refusal(vocabulary, monkeypatch):
