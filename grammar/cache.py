@@ -12,7 +12,7 @@ import logging
 import math
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,7 +61,7 @@ class GrammarStore:
         if key in self._leases:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._leases[key][0].wait(), self._lease_seconds)
-        if await self.touch(key):
+        if not await self.touch([key]):
             self._counts["hits"] += 1
             return self._stored[key].entry
         if key in self._leases:
@@ -81,11 +81,11 @@ class GrammarStore:
             self._stored[key] = _Stored(entry)
         self._release(key)
 
-    async def touch(self, key: str) -> bool:
-        """Count a use of this entry, and say whether it is here."""
-        if stored := self._stored.get(key):
+    async def touch(self, keys: Sequence[str]) -> list[str]:
+        """Count a use of each entry, and give the keys that are not here."""
+        for stored in filter(None, map(self._stored.get, keys)):
             stored.uses += 1
-        return stored is not None
+        return [key for key in keys if key not in self._stored]
 
     async def hottest(self, prefix: str, count: int, max_bytes: int) -> dict[str, PackedGrammar]:
         found: dict[str, PackedGrammar] = {}
@@ -159,10 +159,10 @@ class ClusterCache:
             raise entry
         return entry
 
-    async def report_use(self, key: str, packed: PackedGrammar) -> None:
-        """Keeps the entry hot, and puts it back if the actor has lost it."""
-        if await self._call("touch", key) is False:
-            await self._call("settle", key, packed)
+    async def report_use(self, used: Mapping[str, PackedGrammar]) -> None:
+        """Keeps the entries hot, and puts back any that the actor has lost."""
+        for key in await self._call("touch", list(used)) or ():
+            await self._call("settle", key, used[key])
 
     async def hottest(self, prefix: str, count: int, max_bytes: int) -> dict[str, PackedGrammar]:
         return await self._call("hottest", prefix, count, max_bytes) or {}

@@ -5,7 +5,7 @@ import contextlib
 import pickle
 import time
 from collections import Counter, OrderedDict
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
@@ -34,7 +34,7 @@ class SharedCache(Protocol):
         self, key: str, compile_here: Callable[[], Awaitable[PackedGrammar]]
     ) -> PackedGrammar: ...
 
-    async def report_use(self, key: str, packed: PackedGrammar) -> None: ...
+    async def report_use(self, used: Mapping[str, PackedGrammar]) -> None: ...
 
     async def hottest(
         self, prefix: str, count: int, max_bytes: int
@@ -54,7 +54,6 @@ class _Entry:
     size: int
     checker: Checker | None = None
     """None in an entry that came by warming, until a request brings the constraint."""
-    reported: float = 0.0
     is_one_off: bool = False
 
 
@@ -75,7 +74,8 @@ class LoadedGrammars:
         self._loads: dict[str, asyncio.Task[None]] = {}
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
         self._pins: Counter[str] = Counter()
-        self._reports: set[asyncio.Task[None]] = set()
+        self._unreported: dict[str, PackedGrammar] = {}
+        self._reporting: asyncio.Task[None] | None = None
         # A key must not be loaded again while its drop is on the way.
         self._changing = asyncio.Lock()
 
@@ -117,12 +117,18 @@ class LoadedGrammars:
             frozen = pickle.dumps(constraint)
             entry.checker = Checker(pickle.loads(frozen))
             entry.size += _CHECKER_BYTES_PER_BYTE * len(frozen)
-        shared = self._cache_for(constraint)
-        if shared and time.monotonic() - entry.reported > _REPORT_SECONDS:
-            entry.reported = time.monotonic()
-            self._reports.add(report := asyncio.create_task(shared.report_use(key, entry.packed)))
-            report.add_done_callback(self._reports.discard)
+        if shared := self._cache_for(constraint):
+            self._unreported[key] = entry.packed
+            if not self._reporting or self._reporting.done():
+                self._reporting = asyncio.create_task(self._report(shared))
         return LoadedGrammar(key, entry.packed.deferred, entry.checker)
+
+    async def _report(self, shared: SharedCache) -> None:
+        """Many keys in one call, since a call costs as much as a small request."""
+        while self._unreported:
+            await asyncio.sleep(_REPORT_SECONDS)
+            used, self._unreported = self._unreported, {}
+            await shared.report_use(used)
 
     def _cache_for(self, constraint: Constraint) -> SharedCache | None:
         # A grammar that holds a document is of no use to others.
@@ -159,7 +165,7 @@ class LoadedGrammars:
             if isinstance(status, str):
                 await self._call_workers("drop_grammar", key)
                 raise MaskError(status)
-        self._entries[key] = _Entry(packed, size, reported=time.monotonic())
+        self._entries[key] = _Entry(packed, size)
 
     async def _make_room(self, needed: int) -> None:
         excess = sum(entry.size for entry in self._entries.values()) + needed - self._max_bytes

@@ -19,7 +19,7 @@ async def test_the_hottest_entries_are_those_most_used_for_this_vocabulary():
     for key, uses in {"v:a": 1, "v:b": 5, "v:c": 3, "w:d": 9}.items():
         await store.settle(key, GRAMMAR)
         for _ in range(uses):
-            await store.touch(key)
+            await store.touch([key])
     assert list(await store.hottest("v:", 2, 100_000)) == ["v:b", "v:c"]
     assert list(await store.hottest("v:", 9, 5000)) == ["v:b"]
 
@@ -28,10 +28,10 @@ async def test_warming_does_not_change_what_is_evicted():
     store = GrammarStore(max_bytes=16_000)
     for key in "abc":
         await store.settle(key, GRAMMAR)
-    await store.touch("a")
+    await store.touch(["a"])
     await store.hottest("", 3, 99_999)
     await store.settle("d", GRAMMAR)
-    assert [await store.touch(key) for key in "ab"] == [True, False]
+    assert await store.touch(["a", "b"]) == ["b"]
 
 
 async def test_the_store_is_bounded_in_bytes():

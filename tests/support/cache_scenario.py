@@ -40,8 +40,8 @@ async def scenario():
     ray.kill(cache_actor())
     await asyncio.sleep(1)
     seen["answered while the actor was dead"] = await clients[0].get("new", slowly) == GRAMMAR
-    await clients[1].report_use("slow", GRAMMAR)
-    await clients[1].report_use("slow", GRAMMAR)
+    await clients[1].report_use({"slow": GRAMMAR})
+    await clients[1].report_use({"slow": GRAMMAR})
     seen["hottest"] = list(await clients[2].hottest("s", 5, 1000))
     seen["entries after its return"] = (await cache_actor().stats.remote())["entries"]
     return seen
