@@ -2,8 +2,7 @@
 
 import itertools
 import logging
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,8 +44,6 @@ class BatchMask:
         self._bitmask = torch.zeros(shape, dtype=torch.int32, device="cpu", pin_memory=pin_memory)
         self._bits = self._bitmask.numpy()
         self._device_bitmask = self._bitmask
-        self.on_fill: Callable[[float], None] = lambda seconds: None
-        """Gets each step's mean time for one mask."""
 
     def add(self, slot: int, key: str | None, tokens: Sequence[int]) -> None:
         if key is None:
@@ -64,12 +61,14 @@ class BatchMask:
         if displaced and swap:
             self._rows[source] = displaced
 
+    @property
+    def has_rows(self) -> bool:
+        return bool(self._rows)
+
     def apply(self, logits: torch.Tensor) -> None:
         if not self._rows:
             return
-        started = time.perf_counter()
         self._fill()
-        self.on_fill((time.perf_counter() - started) / len(self._rows))
         slots = list(self._rows)
         used = max(slots) + 1
         if logits.device != self._device_bitmask.device:

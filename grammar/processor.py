@@ -18,7 +18,7 @@ class GrammarProcessor(LogitsProcessor):
 
     def attach(self, keeper: GrammarKeeper) -> None:
         self._mask = BatchMask(keeper.shelf, self._max_rows, pin_memory=self._pin_memory)
-        self._mask.on_fill = keeper.mask_seconds.append
+        self._timing = keeper.timing_a_step
 
     def is_argmax_invariant(self) -> bool:
         return False
@@ -34,8 +34,9 @@ class GrammarProcessor(LogitsProcessor):
             self._mask.move(source, target, swap=direction is MoveDirectionality.SWAP)
 
     def apply(self, logits: torch.Tensor) -> torch.Tensor:
-        if self._mask is not None:
-            self._mask.apply(logits)
+        if self._mask is not None and self._mask.has_rows:
+            with self._timing():
+                self._mask.apply(logits)
         return logits
 
 

@@ -98,11 +98,11 @@ class _Masks(GrammarKeeper):
         self, requests: dict[str, Any], ids: list[str], drafts: dict[str, list[int]]
     ) -> Bits:
         used = 0
-        for request_id in ids:
-            draft, started = drafts.get(request_id, ()), time.perf_counter()
-            _guided(requests[request_id]).fill(self._bits[used : used + len(draft) + 1], draft)
-            self.mask_seconds.append((time.perf_counter() - started) / (len(draft) + 1))
-            used += len(draft) + 1
+        with self.timing_a_step():
+            for request_id in ids:
+                draft = drafts.get(request_id, ())
+                _guided(requests[request_id]).fill(self._bits[used : used + len(draft) + 1], draft)
+                used += len(draft) + 1
         return self._bits[:used]
 
     def accept_tokens(self, request: Any, tokens: Sequence[int]) -> bool:

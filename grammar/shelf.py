@@ -1,7 +1,10 @@
 """The grammars that are ready inside an engine's own processes."""
 
+import contextlib
 import functools
+import time
 from collections import deque
+from collections.abc import Iterator
 from concurrent import futures
 from typing import Any
 
@@ -58,7 +61,7 @@ class GrammarKeeper:
     shelf: GrammarShelf
 
     @functools.cached_property
-    def mask_seconds(self) -> deque[float]:
+    def _mask_seconds(self) -> deque[float]:
         return deque(maxlen=_KEPT_TIMES)
 
     def attach(self, tokens: list[bytes], stop_tokens: list[int]) -> None:
@@ -82,8 +85,14 @@ class GrammarKeeper:
     def drop_grammar(self, key: str) -> None:
         self.shelf.drop(key)
 
+    @contextlib.contextmanager
+    def timing_a_step(self) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self._mask_seconds.append(time.perf_counter() - started)
+
     def measures(self) -> dict[str, Any]:
         """Since the last call."""
-        seconds = list(self.mask_seconds)
-        self.mask_seconds.clear()
+        seconds = list(self._mask_seconds)
+        self._mask_seconds.clear()
         return {"mask_seconds": seconds}
