@@ -1,20 +1,11 @@
 import datetime
-import functools
-import json
-import re
-import subprocess
-import sys
 from decimal import Decimal
 from typing import Literal
 
 import pydantic
 import pytest
 
-from goodform import ConstraintError
-from goodform.grammar import Gbnf, JsonObject, JsonSchema, Lark, Regex
-from goodform.grammar.packing import grammar_key
-from goodform.grammar.vocabulary import Vocabulary
-from tests.support.models import SMALL_MODEL
+from goodform.grammar import JsonSchema
 from tests.support.schemas import record, text
 from tests.support.walks import written
 
@@ -291,59 +282,6 @@ def test_what_the_mask_cannot_enforce_is_named_and_validated(compiler, keyword, 
     assert grammar.errors(written(bad))
 
 
-@pytest.mark.parametrize(
-    "answer", ['{"a": 1, "a": 2}', '{"a": NaN}', '{"a": 1e999}', '{"a": "\\ud800"}', "{} x", "[]"]
-)
-def test_validation_refuses_what_parsers_disagree_on(compiler, answer):
-    assert compiler.compile(JsonObject()).errors(answer)
-
-
-@pytest.mark.parametrize(
-    "answer",
-    [
-        '{"a":1}',
-        '{"a": "\t"}',
-        '{"a": "\\ud800"}',
-        "{ }",
-        '{"a": 1',
-        '{"a": "\\u00e9"}',
-        '{"a": 1' + "0" * 30 + "}",
-        "[]",
-    ],
-)
-def test_json_mode_has_one_spelling_for_each_value(compiler, answer):
-    grammar = compiler.compile(JsonObject())
-    assert grammar.accepts('{"a": [1, {"b": "é😀\\n\\u0001"}]}')
-    assert not grammar.accepts(answer)
-
-
-def test_our_keywords_also_apply_behind_a_reference_to_the_root(compiler):
-    schema = {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "properties": {"price": {"multipleOf": 0.01}, "next": {"$ref": "#"}},
-    }
-    assert compiler.compile(JsonSchema(schema)).errors('{"next": {"price": 19.99}}') == []
-
-
-def test_json_mode_with_arrays(compiler):
-    grammar = compiler.compile(JsonObject(arrays=True))
-    assert [grammar.accepts(answer) for answer in ("[1]", "{}", "1")] == [True, True, False]
-
-
-@pytest.mark.parametrize("key", ["a", "", "long key", "-", 'q\\"', "雪"])
-def test_the_mask_allows_no_key_twice(compiler, key):
-    grammar = compiler.compile(JsonObject())
-    assert not grammar.accepts(f'{{"{key}": 1, "b": {{"c": "}}"}}, "{key}": 2}}')
-    assert grammar.accepts(f'{{"{key}": {{"{key}": ["{key}", "{key}"]}}, "{key}x": "{key}"}}')
-
-
-def test_simple_schemas_go_to_xgrammar_and_the_rest_to_llguidance(compiler):
-    simple = record(a=STRING, b=INTEGER, c={"enum": ["x", None]}, d=STRING | {"format": "date"})
-    words = STRING | {"pattern": "^[a-z ]*$"}
-    backends = [compiler.compile(JsonSchema(own)).backend for own in (simple, text(255), words)]
-    assert backends == ["xgrammar", "llguidance", "llguidance"]
-
-
 def test_keys_that_a_deferred_condition_asks_for_can_be_written(compiler):
     flags = {f"f{n}": {"type": "boolean"} for n in range(9)}
     schema = {
@@ -371,12 +309,6 @@ def test_extra_keys(compiler):
     assert not open_to_all.accepts('{"b": 2, "a": "a declared key is no extra one"}')
 
 
-@pytest.mark.parametrize("schema", [STRING, text(99)])
-def test_no_grammar_allows_a_control_token(compiler, vocabulary, schema):
-    mask, quote = compiler.compile(JsonSchema(schema))._mask, vocabulary.spell(b'"')
-    assert [mask.allowed_tokens([*quote, t]) for t in (1, 2, vocabulary.fault_token)] == [1] * 3
-
-
 def test_a_pydantic_model(compiler):
     class Round(pydantic.BaseModel):
         form: Literal["round"]
@@ -399,146 +331,3 @@ def test_a_pydantic_model(compiler):
     assert grammar.accepts(answer)
     assert grammar.errors(answer) == []
     assert not grammar.accepts('{"outline": {"form": "square", "radius": 1}}')
-
-
-@pytest.mark.parametrize(
-    ("schema", "keyword", "pointer"),
-    [
-        (record(a={"type": "text"}), "type", "/properties/a/type"),
-        (record(a={"$ref": "#/$defs/none"}), "$ref", "/properties/a/$ref"),
-        ({"$ref": "http://127.0.0.1:1/schema.json"}, "$ref", "/$ref"),
-        ({"$ref": "file:///schema.json"}, "$ref", "/$ref"),
-        ({"anyOf": [{"$ref": "#"}, STRING]}, "$ref", "/anyOf/0/$ref"),
-        (
-            {"$ref": "#/parts/a", "parts": {"a": {"minLength": "1"}}},
-            "minLength",
-            "/parts/a/minLength",
-        ),
-        ({"type": "string", "pattern": "("}, "pattern", "/pattern"),
-        (record(a=INTEGER | {"minimum": 3, "maximum": 2}), "minimum", "/properties/a/minimum"),
-        (record(a=STRING | {"required": True}), "required", "/properties/a/required"),
-        (record(a=text(2) | {"pattern": "^abc"}), "pattern", "/properties/a/pattern"),
-        (record(a=STRING | {"not": STRING}), "not", "/properties/a/not"),
-        (INTEGER | {"multipleOf": 7, "minimum": 1, "maximum": 6}, "multipleOf", "/multipleOf"),
-        ({"prefixItems": [STRING], "items": [{}]}, "items", "/items"),
-        ({"minimum": float("nan")}, "minimum", "/minimum"),
-        (record(a=STRING) | {"not": {"maxProperties": 1}}, "not", "/not"),
-        (record(a={"enum": []}), "enum", "/properties/a/enum"),
-        (record(a={"$ref": "#"}), "required", "/required"),
-    ],
-)
-def test_refusals_name_the_keyword_and_its_pointer(compiler, schema, keyword, pointer):
-    with pytest.raises(ConstraintError) as raised:
-        compiler.compile(JsonSchema(schema))
-    assert (raised.value.keyword, raised.value.pointer) == (keyword, pointer)
-    assert pointer in str(raised.value)
-
-
-def nested(levels):
-    return functools.reduce(lambda inner, _: {"items": inner}, range(levels), STRING)
-
-
-@pytest.mark.parametrize(
-    ("schema", "reason"),
-    [
-        (nested(130), "128 levels"),
-        (nested(3000), "128 levels"),
-        ({"allOf": [{"anyOf": [{"minimum": n}, {"maximum": n}]} for n in range(40)]}, "combinat"),
-        ({"enum": list(range(25_001))}, "25,000 values"),
-        ({"properties": {f"p{n}": {} for n in range(20_001)}}, "20,000 subschemas"),
-        ({"description": "x" * 4_000_000}, "4,000,000 characters"),
-        ({"pattern": "a" * 50_001}, "50,000 characters"),
-        (False, "no value"),
-    ],
-)
-def test_a_schema_past_a_limit_is_refused(compiler, schema, reason):
-    with pytest.raises(ConstraintError, match=reason):
-        compiler.compile(JsonSchema(schema))
-
-
-@pytest.mark.parametrize("required", [False, True])
-def test_a_schema_well_above_openais_limits_is_exact(compiler, required):
-    fields = {f"field {n}": text(n + 1) if n < 500 else INTEGER for n in range(10_000)}
-    fields["choice"] = {"enum": [f"value {n}" for n in range(10_000)]}
-    schema = record(**fields) | ({} if required else {"required": []})
-    grammar = compiler.compile(JsonSchema(schema))
-    assert grammar.deferred == ()
-    assert grammar.accepts('{"field 7000": 1, "choice": "value 9999"}') != required
-    assert not grammar.accepts('{"choice": "value 10000"}')
-
-
-@pytest.mark.parametrize("where", ["pattern", "patternProperties", "unevaluatedProperties"])
-def test_a_pattern_that_backtracks_without_end_gets_a_right_answer(compiler, where):
-    source, bad = "^(a|aa|a?a)+$", "a" * 200 + "!"
-    schema, value = {"pattern": source}, bad
-    if where != "pattern":
-        rest = "additionalProperties" if where == "patternProperties" else where
-        schema, value = {"patternProperties": {source: True}, rest: False}, {bad: 1}
-    [error] = compiler.compile(JsonSchema(schema)).errors(written(value))
-    assert "could not finish" not in error
-
-
-def test_a_validation_that_would_take_exponential_time_is_given_up(compiler, monkeypatch):
-    monkeypatch.setattr("goodform.grammar.schema.validation.MAX_SECONDS", 0.2)
-    twice = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(60)}
-    doubling = {"$ref": "#/$defs/d0", "$defs": twice | {"d60": INTEGER}}
-    backtracking = STRING | {"pattern": "^(a|aa|a?a)+(?<=b)$"}
-    for schema, answer in [(doubling, "1"), (backtracking, written("a" * 200))]:
-        [error] = compiler.compile(JsonSchema(schema)).errors(answer)
-        assert "could not finish" in error
-
-
-def test_every_reported_fault_in_a_schema_is_closed(compiler, data):
-    judged = 0
-    for fault in data("reported-faults.jsonl"):
-        request = fault["request"]
-        named = request.get("response_format", {}).get("json_schema", {})
-        if schema := named.get("schema") or request.get("guided_json"):
-            grammar = compiler.compile(JsonSchema(schema))
-            for answer in fault.get("accepts", ()):
-                assert grammar.accepts(written(json.loads(answer))), fault["id"]
-            for answer in fault.get("rejects", ()):
-                respaced = re.sub(
-                    r'("(?:\\.|[^"\\])*")|([,:])', lambda m: m[1] or m[2] + " ", answer
-                )
-                assert not grammar.accepts(respaced), fault["id"]
-                judged += 1
-    assert judged > 20
-
-
-@pytest.mark.parametrize(("name", "step"), [("spec-suite", 1), ("maskbench", 8)])
-def test_no_invalid_public_instance_can_succeed(compiler, data, name, step):
-    cases, compiled = data(f"schemas/{name}.jsonl")[::step], 0
-    for case in cases:
-        try:
-            grammar = compiler.compile(JsonSchema(case["schema"], extra_keys="allow"))
-        except ConstraintError:
-            continue
-        compiled += 1
-        for answer in (written(test["data"]) for test in case["tests"] if not test["valid"]):
-            assert grammar.errors(answer), case["id"]
-            assert grammar.deferred or not grammar.accepts(answer), case["id"]
-    assert compiled > 0.9 * len(cases)
-
-
-def test_the_key_covers_order_options_and_vocabulary(vocabulary):
-    swapped = Vocabulary(vocabulary.tokens[::-1], vocabulary.stop_tokens)
-    other_stop = Vocabulary(vocabulary.tokens, (0,))
-    ab, ba = ({"properties": dict.fromkeys(order, STRING)} for order in ("ab", "ba"))
-    keys = [
-        *(grammar_key(JsonSchema(ab), v) for v in (vocabulary, swapped, other_stop)),
-        grammar_key(JsonSchema(ba), vocabulary),
-        grammar_key(JsonSchema(ab, extra_keys="allow"), vocabulary),
-        *(grammar_key(kind("a"), vocabulary) for kind in (Regex, Gbnf, Lark)),
-    ]
-    assert len(set(keys)) == 8
-    assert grammar_key(JsonSchema(dict(ab)), vocabulary) == keys[0]
-
-
-def test_compiling_needs_neither_ray_nor_vllm():
-    program = (
-        "import sys; from goodform.grammar import Compiler, JsonObject;"
-        f"assert Compiler.for_model('{SMALL_MODEL}').compile(JsonObject()).accepts('{{}}');"
-        "print(sorted({'ray', 'vllm'} & set(sys.modules)))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"

@@ -1,0 +1,41 @@
+import json
+import re
+
+import pytest
+
+from goodform import ConstraintError
+from goodform.grammar import JsonSchema
+from tests.support.walks import written
+
+
+def test_every_reported_fault_in_a_schema_is_closed(compiler, data):
+    judged = 0
+    for fault in data("reported-faults.jsonl"):
+        request = fault["request"]
+        named = request.get("response_format", {}).get("json_schema", {})
+        if schema := named.get("schema") or request.get("guided_json"):
+            grammar = compiler.compile(JsonSchema(schema))
+            for answer in fault.get("accepts", ()):
+                assert grammar.accepts(written(json.loads(answer))), fault["id"]
+            for answer in fault.get("rejects", ()):
+                respaced = re.sub(
+                    r'("(?:\\.|[^"\\])*")|([,:])', lambda m: m[1] or m[2] + " ", answer
+                )
+                assert not grammar.accepts(respaced), fault["id"]
+                judged += 1
+    assert judged > 20
+
+
+@pytest.mark.parametrize(("name", "step"), [("spec-suite", 1), ("maskbench", 8)])
+def test_no_invalid_public_instance_can_succeed(compiler, data, name, step):
+    cases, compiled = data(f"schemas/{name}.jsonl")[::step], 0
+    for case in cases:
+        try:
+            grammar = compiler.compile(JsonSchema(case["schema"], extra_keys="allow"))
+        except ConstraintError:
+            continue
+        compiled += 1
+        for answer in (written(test["data"]) for test in case["tests"] if not test["valid"]):
+            assert grammar.errors(answer), case["id"]
+            assert grammar.deferred or not grammar.accepts(answer), case["id"]
+    assert compiled > 0.9 * len(cases)
