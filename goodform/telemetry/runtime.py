@@ -27,6 +27,7 @@ class Runtime:
     on_flush: list[Callable[[], object]] = field(default_factory=list)
     on_stop: list[Callable[[], object]] = field(default_factory=list)
     flushing: threading.Thread | None = None
+    flush_lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 active: Runtime | None = None
@@ -64,10 +65,11 @@ def flush() -> None:
         for step in runtime.on_flush:
             step()
 
-    if not (runtime.flushing and runtime.flushing.is_alive()):
-        runtime.flushing = threading.Thread(target=send, name="goodform-flush", daemon=True)
-        runtime.flushing.start()
-        runtime.flushing.join(_FLUSH_SECONDS)
+    with runtime.flush_lock:
+        if not (runtime.flushing and runtime.flushing.is_alive()):
+            runtime.flushing = threading.Thread(target=send, name="goodform-flush", daemon=True)
+            runtime.flushing.start()
+            runtime.flushing.join(_FLUSH_SECONDS)
 
 
 def stop() -> None:

@@ -1,5 +1,7 @@
 import os
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from opentelemetry import metrics, trace
@@ -45,6 +47,15 @@ async def test_a_request_is_one_trace_under_its_callers(receiver):
     assert receiver.values("structured_output_mask_compute_ms", model="small") == [2]
     assert receiver.values("structured_output_schema_match_rate") == [1]
     assert receiver.values("goodform_review_backlog") == [7]
+
+
+def test_each_of_many_flushes_at_once_sends():
+    sent = []
+    with started({}), ThreadPoolExecutor(4) as pool:
+        runtime.active.on_flush.append(lambda: sent.append(time.sleep(0.01)))
+        for flush in [pool.submit(telemetry.flush) for _ in range(40)]:
+            flush.result()
+    assert len(sent) == 40
 
 
 async def test_a_failure_is_marked_without_its_message(receiver):
