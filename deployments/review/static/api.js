@@ -3,7 +3,7 @@
 // Each tab has leases of its own.
 const desk = crypto.getRandomValues(new Uint32Array(2)).join("-");
 
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor({ code, message, ...details }) {
     super(message);
     Object.assign(this, { code, details });

@@ -1,4 +1,5 @@
 // The document, with the evidence for each field marked in it.
+import { send } from "./api.js";
 import { button, h } from "./dom.js";
 
 // Spans count code points, and JavaScript's strings don't.
@@ -47,4 +48,13 @@ export function selectedText() {
   const text = document.querySelector(".text");
   const isInside = text?.contains(selection.anchorNode) && text.contains(selection.focusNode);
   return isInside ? selection.toString().trim() : "";
+}
+
+export async function openOriginal({ record }) {
+  const path = `records/${record}/original`;
+  // Asked for first, so that a missing file is explained here and not in an empty tab.
+  const reply = await send(path);
+  reply.body.cancel();
+  const isShown = reply.headers.get("Content-Type") === "application/pdf";
+  h("a", { href: `api/${path}`, target: isShown && "_blank", download: !isShown }).click();
 }

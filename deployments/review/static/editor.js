@@ -56,8 +56,7 @@ export function editor(pointer, shape, json, { onSave, onCancel }) {
   function complain(message, ...more) {
     fill(problem, h("p", {}, sentence(message)), more);
     input.setAttribute("aria-invalid", "true");
-    input.focus();
-    if (!choices) input.select();
+    focus();
   }
 
   function submit() {

@@ -3,9 +3,9 @@ import { showAccount, showSignIn } from "./account.js";
 import { get } from "./api.js";
 import { browsePage } from "./browse.js";
 import { dashboardPage } from "./dashboard.js";
-import { showKeys } from "./dialogs.js";
 import { $, button, empty, fill, hush, main } from "./dom.js";
 import { address, place, showFilters } from "./filters.js";
+import { showKeys } from "./keys.js";
 import { reviewPage } from "./review.js";
 import { count, sentence } from "./words.js";
 

@@ -1,19 +1,16 @@
-// The review page: one record at a time, and what each key does to it.
-import { post, send } from "./api.js";
-import { showHistory } from "./dialogs.js";
-import { documentPane, highlight, selectedText } from "./document.js";
+// The review page: one record at a time, and the steps that a reviewer can take on it.
+import { post } from "./api.js";
+import { documentPane, highlight, openOriginal, selectedText } from "./document.js";
 import { $, alarm, button, empty, fill, h, hush, main, speak, toast } from "./dom.js";
 import { editor } from "./editor.js";
-import { fieldList } from "./fields.js";
 import { address, isChoosing } from "./filters.js";
+import { showHistory } from "./history.js";
+import { isTyping, keyOf, stepFor } from "./keys.js";
+import { recordPane } from "./record.js";
 import { Supply } from "./supply.js";
 import { waitingPane } from "./waiting.js";
 import { count, fieldName, sentence } from "./words.js";
 
-const KEYS = {
-  k: "keep", o: "other", a: "absent", e: "edit", s: "skip", u: "undo", i: "insert", d: "remove", w: "whole",
-  n: "next", b: "back", f: "original", h: "history", ArrowDown: "down", ArrowUp: "up", Escape: "discard",
-};
 const DONE = { keep: "Kept", other: "Changed", absent: "Marked absent", edit: "Changed", skip: "Skipped", insert: "Inserted", delete: "Deleted" };
 const POLL_MS = 2000;
 // These outlive a change of filter or page.
@@ -32,28 +29,10 @@ export function reviewPage({ filter, record: wanted, at }, app) {
   const field = () => record?.fields.find((each) => each.pointer === pointer);
   const todo = () => record.todo.filter((each) => !skipped.has(each));
 
-  function banner() {
-    if (record.held_by) return h("div.banner", {}, h("p", {}, `${record.held_by} is reviewing this record, so you can only look.`));
-    if (record.error) return h("div.banner", {}, h("p", {}, `This document failed, and has no data: ${record.error.message}`));
-    if (!draft) return null;
-    const { rules } = draft.refusal.details;
-    const causes = rules?.map((rule) => `The rule ${rule.name} would fail${rule.message ? `: ${rule.message}` : ""}.`);
-    return h("div.banner", { role: "alert" },
-      h("p", {}, h("strong", {}, "Not saved yet. "), causes?.join(" ") ?? sentence(draft.refusal.message),
-        ` Change another field to put it right${rules ? ", or save anyway if the document itself says so" : ""}.`),
-      h("div.actions", {}, rules && button("Save anyway", "⇧Enter", act.accept), button("Discard", "Esc", act.discard)));
-  }
-
   function showFields() {
     if (isClosed) return;
-    const [scrolled, left] = [$(".fields")?.scrollTop ?? 0, todo().length];
-    fill($(".pane.record"),
-      h("header", {},
-        h("div.names", {}, h("h2", {}, "Fields"),
-          h("p", {}, draft ? count(draft.changes.length, "unsaved change") : left ? `${left} to review here` : "Nothing left to review here")),
-        saves.length > 0 && button("Undo", "u", act.undo, "plain"),
-        button("Next document", "n", act.next, left || draft ? "plain" : "primary")),
-      banner(), fieldList(record, pointer, editing?.element, act));
+    const scrolled = $(".fields")?.scrollTop ?? 0;
+    fill($(".pane.record"), recordPane(record, act, { pointer, editing, draft, left: todo().length, canUndo: saves.length > 0 }));
     $(".fields").scrollTop = scrolled;
     highlight(pointer);
     $(".field.current")?.scrollIntoView({ block: "nearest" });
@@ -241,15 +220,7 @@ export function reviewPage({ filter, record: wanted, at }, app) {
       await reopen(visited[kept]);
       visited.length = kept;
     }),
-    async original() {
-      if (!record) return;
-      const path = `records/${record.record}/original`;
-      // Asked for first, so that a missing file is explained here and not in an empty tab.
-      const reply = await send(path);
-      reply.body.cancel();
-      const isShown = reply.headers.get("Content-Type") === "application/pdf";
-      h("a", { href: `api/${path}`, target: isShown && "_blank", download: !isShown }).click();
-    },
+    original: () => record && openOriginal(record),
     history: () => record && showHistory(record),
     up: step(-1),
     down: step(1),
@@ -285,7 +256,7 @@ export function reviewPage({ filter, record: wanted, at }, app) {
   function press(key) {
     if (isBusy) typedAhead.push(key);
     else if (editing) editing.press(key);
-    else act[key === "Shift+Enter" ? "accept" : KEYS[key.length === 1 ? key.toLowerCase() : key]]?.();
+    else act[stepFor(key)]?.();
   }
 
   run(async () => {
@@ -298,11 +269,10 @@ export function reviewPage({ filter, record: wanted, at }, app) {
     // Says whether the key was taken.
     onKey(event) {
       supply.noteActivity();
-      const key = event.key === "Enter" && event.shiftKey ? "Shift+Enter" : event.key;
+      const key = keyOf(event);
       const isArrow = key.startsWith("Arrow");
       if (isArrow && event.target.matches(".text")) return false;
-      const isTyping = isBusy && (key.length === 1 || ["Enter", "Backspace"].includes(key));
-      if (!(isTyping || key === "Shift+Enter" || (key.length === 1 ? key.toLowerCase() : key) in KEYS)) return false;
+      if (!stepFor(key) && !(isBusy && isTyping(key))) return false;
       // A key that is held down must not decide fields that nobody has seen.
       if (isArrow || !event.repeat) press(key);
       return true;

@@ -7,6 +7,7 @@ export class Supply {
   #ahead = null;
   #held = new Set();
   #passed = [];
+  #releases = Promise.resolve();
   #lastActive = Date.now();
   #heartbeat;
   #isClosed = false;
@@ -33,7 +34,7 @@ export class Supply {
   async next(leaving) {
     if (leaving) {
       if (leaving.todo.length) this.#passed = [...this.#passed, leaving.record].slice(-MOST_PASSED);
-      await this.release(leaving.record, { wait: false });
+      this.release(leaving.record);
     }
     const ahead = await this.#ahead;
     this.#ahead = null;
@@ -60,13 +61,11 @@ export class Supply {
     this.#passed = [];
   }
 
-  #releases = Promise.resolve();
-
-  release(number, { wait = true } = {}) {
+  release(number) {
     this.#held.delete(number);
     const done = post("release", { records: [number] }, { keepalive: true }).catch(() => {});
     this.#releases = Promise.all([this.#releases, done]).then(() => {});
-    return wait ? done : undefined;
+    return done;
   }
 
   async close() {

@@ -12,7 +12,7 @@ export function percent(share) {
   return rounded === 100 && share < 1 ? ">99%" : `${rounded}%`;
 }
 
-export const steps = (pointer) =>
+const steps = (pointer) =>
   pointer.split("/").slice(1).map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
 
 export function fieldName(pointer) {

@@ -1,29 +1,11 @@
-// The keys, and a record's history.
+// A record's history.
 import { dialog, h, table } from "./dom.js";
 import { fieldName, value } from "./words.js";
 
-const KEYS = {
-  Decide: [
-    ["k", "Keep the value"], ["o", "Take the other value"], ["a", "Mark it absent"], ["e", "Edit it"],
-    ["s", "Skip it, and leave it to others"], ["u", "Undo your last decision"],
-    ["i", "Insert an item in a list"], ["d", "Delete this item of a list"], ["w", "Edit the whole record as JSON"],
-  ],
-  Move: [
-    ["↑ ↓", "Previous or next field"], ["n", "Next document"], ["b", "Back to the last document"],
-    ["f", "Open the original file"], ["h", "This record's history"], ["/", "Search"], ["?", "These keys"],
-  ],
-};
 const ACTIONS = {
   keep: "Kept", other: "Took the other value", absent: "Marked absent", edit: "Edited",
   insert: "Inserted", delete: "Deleted", skip: "Skipped", undo: "Undid a decision",
 };
-
-export function showKeys() {
-  const group = ([title, keys]) => h("section", {}, h("h3", {}, title),
-    h("dl", {}, keys.map(([key, words]) => h("div", {}, h("dt", {}, h("kbd", {}, key)), h("dd", {}, words)))));
-  dialog("Keys", h("div.keys", {}, Object.entries(KEYS).map(group)),
-    h("p.hint", {}, "Select text in the document to fill the current field with it. Decisions are saved as you make them."));
-}
 
 export function showHistory({ decisions }) {
   const undone = new Set(decisions.map((decision) => decision.undoes));
