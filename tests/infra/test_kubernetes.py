@@ -1,5 +1,3 @@
-"""No registry ships KubeRay's own schemas, so its resources are checked by what they embed."""
-
 import functools
 import re
 import shlex
@@ -7,10 +5,12 @@ import shutil
 from importlib.metadata import version
 from pathlib import Path
 
+import jsonschema
 import kubernetes_validate
 import pytest
 import yaml
 
+from tests.infra import kuberay
 from tests.infra.checks import output_of, parsed_by_cli, settings_from
 from tests.support.monitoring import INFRA
 
@@ -71,6 +71,23 @@ def test_resources_and_pod_templates_fit_the_schemas_of_kubernetes(folder):
         assert template["spec"]["enableServiceLinks"] is False
     [image] = {template["spec"]["containers"][0]["image"] for template in templates}
     assert image.endswith(f"/goodform:{version('goodform')}-gpu")
+
+
+@pytest.mark.parametrize(("folder", "kind"), [("service", "RayService"), ("job", "RayJob")])
+def test_rays_resources_fit_the_api_of_kuberay(folder, kind):
+    jsonschema.validate(built(folder)[kind], kuberay.schema_of(kind))
+    own = cluster(folder)
+    for group in own["workerGroupSpecs"]:
+        assert group["minReplicas"] <= group["replicas"] <= group["maxReplicas"]
+    # What the operator copies into containers must be valid in one.
+    password = own.get("gcsFaultToleranceOptions", {}).get("redisPassword", {})
+    borrowed = {
+        "name": "autoscaler",
+        "securityContext": own["autoscalerOptions"]["securityContext"],
+        "env": [{"name": "REDIS_PASSWORD", **password}],
+    }
+    pod = {"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [borrowed]}}
+    kubernetes_validate.validate(pod, KUBERNETES, strict=True)
 
 
 @pytest.mark.parametrize("folder", ["service", "job"])
