@@ -114,7 +114,8 @@ def refusal(data: bytes) -> UnreadableError:
 
 def check_office_file(file: IO[bytes]) -> None:
     """Refuses a zip bomb. One that understates its size meets the parser's memory limit."""
-    if zipfile.is_zipfile(file):
+    # An .xls file may hold its theme as a zip, which is not one that can be opened in place.
+    if not is_old_office(file.read(len(_OLD_OFFICE))) and zipfile.is_zipfile(file):
         with zipfile.ZipFile(file) as archive:
             if sum(member.file_size for member in archive.infolist()) > limits.UNZIPPED_BYTES:
                 raise too_large("its decompressed size", limits.UNZIPPED_BYTES)
