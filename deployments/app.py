@@ -1,6 +1,7 @@
 """Puts the gateway and each model's replicas together as one Serve application."""
 
 import contextlib
+import logging
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -35,8 +36,10 @@ def build(arguments: dict[str, Any]) -> serve.Application:
 def running(models: list[Model], settings: Settings) -> Iterator[None]:
     """Enters once the endpoint can answer."""
     cluster.check_private_gpus(sum(m.spec.gpus * max(m.engine.least_replicas, 1) for m in models))
-    logs = {"log_level": "INFO" if settings.verbose else "WARNING"}
-    logs_config: Any = logs | {"enable_access_log": settings.verbose}
+    level = "INFO" if settings.verbose else "WARNING"
+    logs_config: Any = {"log_level": level, "enable_access_log": settings.verbose}
+    # That setting reaches Serve's actors, and not this process.
+    logging.getLogger("ray.serve").setLevel(level)
     serve.start(
         http_options={"host": settings.host, "port": settings.port}, logging_config=logs_config
     )
@@ -68,10 +71,19 @@ def _application(models: list[Model], settings: Settings, *, is_watched: bool) -
     without_keys = settings.model_copy(update={"api_keys": (), "reviewers": {}})
     for_replicas = without_keys.model_copy(update={"database": None})
     handles = {model.name: _replicas(model, for_replicas, is_watched) for model in models}
+    capacities = {
+        model.name: model.engine.most_replicas * _replica_requests(model) + settings.max_queued
+        for model in models
+    }
     access = Access.of(settings), ReviewAccess.of(settings)
     catalogue = read_catalogue(models, settings)
-    app: serve.Application = gateway.bind(handles, *access, catalogue, without_keys)
+    app: serve.Application = gateway.bind(handles, capacities, *access, catalogue, without_keys)
     return app
+
+
+def _replica_requests(model: Model) -> int:
+    # As many again wait in the engine, so that its batch refills at once.
+    return 2 * model.spec.batch_size
 
 
 def _replicas(model: Model, settings: Settings, is_watched: bool) -> Any:
@@ -93,8 +105,7 @@ def _replicas(model: Model, settings: Settings, is_watched: bool) -> Any:
         }
     return _deployment(
         name=model.deployment,
-        # As many again wait in the engine, so that its batch refills at once.
-        max_ongoing_requests=2 * model.spec.batch_size,
+        max_ongoing_requests=_replica_requests(model),
         max_queued_requests=settings.max_queued,
         request_router_config={"request_router_class": AffinityRouter},
         graceful_shutdown_timeout_s=settings.request_seconds,

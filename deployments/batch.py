@@ -46,8 +46,7 @@ class Requests(EngineTask):
         if url not in OPENAI_BODIES or line.get("method", "POST") != "POST":
             raise bad_request(f"a line must POST to one of {', '.join(OPENAI_BODIES)}", "url")
         body = OPENAI_BODIES[url].parse(line.get("body"))
-        is_masked = url not in self.settings.unmasked_routes
-        request = replace(body.request(self.settings), stream=False, masked=is_masked)
+        request = replace(body.request_at(url, self.settings), stream=False)
         with telemetry.within(telemetry.Context("openai-batch")):
             answers = [e async for e in self.engine.serve(request) if isinstance(e, Answer)]
         return body.reply(self.spec.name).whole(sorted(answers, key=lambda answer: answer.index))

@@ -5,7 +5,6 @@ import contextlib
 import itertools
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
-from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -29,10 +28,10 @@ from goodform.deployments.protocols.replies import Json, Reply
 from goodform.deployments.protocols.routes import ANTHROPIC_PATH, BODIES, EXTRACT_PATH
 from goodform.deployments.protocols.wire import Body, read_json
 from goodform.deployments.review.access import ReviewAccess
-from goodform.engine.launch import collect_garbage_rarely
 from goodform.engine.requests import Answer, Event
 from goodform.errors import GoodformError, HttpError
 from goodform.extraction.catalogue import Catalogue
+from goodform.garbage import collect_garbage_rarely
 from goodform.pipelines import metrics_hub
 from goodform.settings import Settings
 from goodform.telemetry.exposition import CONTENT_TYPE
@@ -52,13 +51,14 @@ class Gateway:
     def __init__(
         self,
         handles: dict[str, Any],
+        capacities: dict[str, int],
         access: Access,
         review_access: ReviewAccess,
         catalogue: Catalogue,
         settings: Settings,
     ) -> None:
         collect_garbage_rarely()
-        self._models = {name: ModelClient(handle) for name, handle in handles.items()}
+        self._models = {name: ModelClient(handles[name], capacities[name]) for name in handles}
         self._access = access
         self._settings = settings
         self._started = int(time.time())
@@ -147,9 +147,7 @@ class Gateway:
         def translate(raw: bytes) -> Any:
             body = kind.parse(read_json(raw))
             name, client = self._client_for(body.model)
-            request = body.request(self._settings)
-            is_masked = path not in self._settings.unmasked_routes
-            return body, name, client, request if is_masked else replace(request, masked=False)
+            return body, name, client, body.request_at(path, self._settings)
 
         async def generate(http: Request) -> Response:
             raw = await _read_body(http)

@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import AsyncGenerator, Callable
 from typing import Any
 
+from grpc import RpcError
 from ray.exceptions import RayError
 from ray.serve.exceptions import BackPressureError, RayServeException
 
@@ -19,7 +20,9 @@ _TRIES = 2
 
 
 class ModelClient:
-    def __init__(self, handle: Any) -> None:
+    def __init__(self, handle: Any, capacity: int) -> None:
+        """`capacity` is what all the model's replicas and its queue can hold."""
+        self._room = capacity
         self.deployment: str = handle.deployment_name
         self._stream = handle.options(stream=True, method_name="stream")
         self._answer = handle.options(method_name="answer")
@@ -28,7 +31,7 @@ class ModelClient:
     def generate(self, request: Request, seconds: float) -> AsyncGenerator[list[Event]]:
         """The events that have come since the last time. Closing this aborts the generation."""
         method, context = self._stream if request.stream else self._answer, telemetry.outgoing()
-        return _replies(
+        return self._admitted(
             lambda: method.remote(request, context, affinity=affinity(request)), seconds
         )
 
@@ -36,9 +39,27 @@ class ModelClient:
         self, assignment: Assignment, document: Document, seconds: float
     ) -> dict[str, Any]:
         sent = assignment, document, telemetry.outgoing()
-        replies = _replies(lambda: self._extract.remote(*sent, affinity=assignment.key), seconds)
+        replies = self._admitted(
+            lambda: self._extract.remote(*sent, affinity=assignment.key), seconds
+        )
         [[record]] = [batch async for batch in replies]
         return dict(record)
+
+    async def _admitted(self, call: Callable[[], Any], seconds: float) -> AsyncGenerator[list[Any]]:
+        # A burst passes Serve's own limit, which misses calls on their way to a full replica.
+        if not self._room:
+            raise _overloaded()
+        self._room -= 1
+        try:
+            async with contextlib.aclosing(_replies(call, seconds)) as batches:
+                async for batch in batches:
+                    yield batch
+        finally:
+            self._room += 1
+
+
+def _overloaded() -> HttpError:
+    return HttpError(429, "overloaded", "the model's queue is full; try again")
 
 
 async def _replies(call: Callable[[], Any], seconds: float) -> AsyncGenerator[list[Any]]:
@@ -69,14 +90,14 @@ async def _batches(call: Callable[[], Any], deadline: float) -> AsyncGenerator[l
             async with asyncio.timeout_at(deadline):
                 batch = await (anext(reply, []) if is_stream else reply)
             error = batch.pop() if batch and isinstance(batch[-1], GoodformError) else None
-            finished = bool(error) or not (is_stream and batch)
+            finished = not (is_stream and (batch or error))
             if batch and (is_stream or not error):
                 yield batch
             if error:
                 raise error
     except BackPressureError:
-        raise HttpError(429, "overloaded", "the model's queue is full; try again") from None
-    except (RayError, RayServeException) as cause:
+        raise _overloaded() from None
+    except (RayError, RayServeException, RpcError) as cause:
         raise EngineError("the model's replica failed; try again") from cause
     finally:
         if reply is not None and not finished:

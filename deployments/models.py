@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from goodform.engine.spec import EngineSpec, plan_engine
-from goodform.errors import AUDIT_REFUSAL, ContractError, SettingsError, SpeculationError
+from goodform.errors import ContractError, SettingsError
 from goodform.extraction.catalogue import Catalogue
 from goodform.model import ModelFiles
 from goodform.settings import EngineSettings, Settings
@@ -46,6 +46,6 @@ def read_catalogue(models: list[Model], settings: Settings) -> Catalogue:
                 f"{named} asks for the model '{contract.model}', which is not served; "
                 "add it to `models`, or pass it as --model"
             )
-        if settings.audit and model.spec.speculates:
-            raise SpeculationError(f"{named} would run on '{model.name}', but {AUDIT_REFUSAL}")
+        if settings.audit:
+            model.spec.check_can_audit(f"{named} would run on '{model.name}', but ")
     return catalogue

@@ -31,6 +31,12 @@ _PRIVATE_ENVIRONMENT = {
     "GLOO_SOCKET_IFNAME": "lo",
     "NCCL_SOCKET_IFNAME": "lo",
 }
+# Serve's own switches for throughput: one event loop a replica, and gRPC in place of actor calls.
+_SERVE_DEFAULTS = {
+    "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
+    "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
+    "RAY_SERVE_USE_GRPC_BY_DEFAULT": "1",
+}
 # Only small messages pass through it. Ray's default is 30% of the machine's memory.
 _OBJECT_STORE_BYTES = 512 << 20
 _PR_SET_CHILD_SUBREAPER = 36
@@ -126,7 +132,10 @@ def _existing_cluster(verbose: bool) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _private_cluster(cpus: int, verbose: bool) -> Iterator[None]:
-    os.environ.update(_PRIVATE_ENVIRONMENT)
+    os.environ.update(_SERVE_DEFAULTS | dict(os.environ) | _PRIVATE_ENVIRONMENT)
+    # gRPC would send Serve's calls, and the documents in them, to the user's HTTP proxy.
+    direct = os.environ.get("no_grpc_proxy") or os.environ.get("no_proxy")  # noqa: SIM112
+    os.environ["no_grpc_proxy"] = ",".join(filter(None, [direct, "127.0.0.1"]))  # noqa: SIM112
     # Otherwise Ray would store a token in the user's home folder.
     os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
 

@@ -16,6 +16,7 @@ GoodformError
 │   ├── PromptError
 │   ├── PromptTooLongError
 │   ├── MaskError
+│   ├── RefusalError        the review queue won't do it: pipelines/review/refusal.py
 │   └── InvalidAnswerError
 │       └── TokenLimitError
 ├── HttpError               what the endpoint answers in place of a reply
@@ -68,12 +69,6 @@ class SpeculationError(UsageError):
     def __init__(self, reason: str, param: str = "audit") -> None:
         super().__init__(reason)
         self.param = param
-
-
-AUDIT_REFUSAL = (
-    "the audit needs probabilities from before the mask, which a speculating engine hides; "
-    "use a model without `speculate`, or turn the audit off"
-)
 
 
 class ContractError(UsageError):

@@ -22,7 +22,7 @@ from goodform.grammar.schema.shapes import (
 # A copy begins and ends between words. Scripts without case have no spaces to tell them by.
 _CHUNK = regex.compile(r"(?:[\p{Lu}\p{Ll}]\p{M}*)+|\d+|.", regex.DOTALL)
 
-_Places = frozenset[tuple[tuple[str, ...], bool]]
+_Places = tuple[tuple[tuple[str, ...], bool], ...]
 
 
 def chunks(text: str) -> tuple[str, ...]:
@@ -32,7 +32,9 @@ def chunks(text: str) -> tuple[str, ...]:
 
 def narrowed(shapes: Shapes, verbatim: Verbatim) -> Shapes:
     """Empty if the text can't supply a value that the schema needs."""
-    places = frozenset((tuple(jsontext.steps(at)), on) for at, on in verbatim.places)
+    # Of two that name one place, the later wins: an index goes after `*`.
+    given = sorted(verbatim.places, key=lambda place: -place[0].count("*"))
+    places = tuple((tuple(jsontext.steps(at)), on) for at, on in given)
     narrowing = _Narrowing(shapes, verbatim)
     narrowing.rule(ROOT, places, copied=False)
     return without_dead_ends(narrowing.shapes)
@@ -48,7 +50,7 @@ class _Narrowing:
         self._numbers: dict[tuple[int, _Places, bool], int] = {}
 
     def rule(self, rule: int, places: _Places, *, copied: bool) -> int:
-        copied = max((on for steps, on in places if not steps), default=copied)
+        copied = next((on for steps, on in reversed(places) if not steps), copied)
         if (key := (rule, places, copied)) not in self._numbers:
             self._numbers[key] = number = len(self._numbers)
             options = self._original[rule]
@@ -57,7 +59,7 @@ class _Narrowing:
 
     def _shapes(self, shape: Shape, places: _Places, copied: bool) -> list[Shape]:
         def below(rule: int, *names: str) -> int:
-            rest = frozenset((steps[1:], on) for steps, on in places if steps and steps[0] in names)
+            rest = tuple((steps[1:], on) for steps, on in places if steps and steps[0] in names)
             return self.rule(rule, rest, copied=copied)
 
         match shape:

@@ -3,7 +3,7 @@
 from goodform import telemetry
 from goodform.engine.prompting import Prompter
 from goodform.engine.spec import EngineSpec
-from goodform.errors import AUDIT_REFUSAL, ContractError, SpeculationError
+from goodform.errors import ContractError
 from goodform.extraction.contract import Contract
 from goodform.extraction.extractor import DocumentExtractor
 from goodform.extraction.prompt import ExtractionPrompt
@@ -55,8 +55,8 @@ class ExtractJob(EngineJob):
 
     def describe(self) -> tuple[Task, Json, Json]:
         settings, own = self.order.settings, self.contract
-        if settings.audit and settings.engine.speculate:
-            raise SpeculationError(AUDIT_REFUSAL)
+        if settings.audit:
+            self.model[0].check_can_audit()
         self._check_room()
         # The rest of a run that was rescored is scored as its first part now is.
         if self.folder.read_json(CALIBRATION_FILE):

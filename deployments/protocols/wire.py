@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -122,9 +123,12 @@ class Body(VllmConstraints, Part, ABC):
             body = {key: value for key, value in body.items() if key not in dropped}
         return cls.checked(body)
 
-    @abstractmethod
-    def request(self, settings: Settings) -> Request:
+    def request_at(self, path: str, settings: Settings) -> Request:
         """Raises HttpError."""
+        return replace(self.request(settings), masked=path not in settings.unmasked_routes)
+
+    @abstractmethod
+    def request(self, settings: Settings) -> Request: ...
 
     @abstractmethod
     def reply(self, model: str) -> Reply: ...

@@ -18,8 +18,8 @@ from goodform.cli.openai_batch import openai_batch
 from goodform.cli.rescore import rescore
 from goodform.cli.review import review
 from goodform.cli.serve import serve
-from goodform.engine.launch import collect_garbage_rarely
 from goodform.errors import GoodformError, UsageError, one_line
+from goodform.garbage import collect_garbage_rarely
 
 app = typer.Typer(
     help="Turn documents and prompts into structured data that is valid and audited.",

@@ -12,15 +12,13 @@ from goodform.engine.grammars import LoadedGrammars, SharedCache
 from goodform.engine.host import VllmHost
 from goodform.engine.launch import prepare_environment
 from goodform.engine.prompting import Prompter
-from goodform.engine.requests import Answer, Event, Request
+from goodform.engine.requests import Answer, Event, Request, Watch
 from goodform.engine.retries import shifted_seed
 from goodform.engine.spec import EngineSpec
 from goodform.errors import (
-    AUDIT_REFUSAL,
     ConstraintError,
     InvalidAnswerError,
     MaskError,
-    SpeculationError,
 )
 from goodform.grammar.isolation import IsolatedCompiler
 from goodform.grammar.vocabulary import Vocabulary, stop_tokens
@@ -59,19 +57,21 @@ class Engine:
         self._compiler.stop()
         self.host.shutdown()
 
-    def check_can_audit(self, audit: bool) -> None:
-        if audit and self.host.speculates:
-            raise SpeculationError(AUDIT_REFUSAL)
-
     def prompt_size(self, request: Request) -> int:
         return len(self._prompter.prompts(request)[0].tokens)
 
     def text_size(self, text: str) -> int:
         return self._prompter.size(text)
 
-    async def answer(self, request: Request) -> Answer:
-        """The answer to a request for one choice."""
-        [answer] = [event async for event in self.generate(request) if isinstance(event, Answer)]
+    async def answer(self, request: Request, watch: Watch | None = None) -> Answer:
+        """The answer to a request for one choice. `watch` gets its tokens as they come."""
+        events = self.generate(replace(request, stream=True) if watch else request)
+        async with contextlib.aclosing(events):
+            async for event in events:
+                if isinstance(event, Answer):
+                    answer = event
+                elif watch:
+                    watch(event.tokens)
         return answer
 
     async def serve(self, request: Request) -> AsyncGenerator[Event]:
@@ -80,10 +80,7 @@ class Engine:
             async with contextlib.aclosing(self.generate(request)) as events:
                 async for event in events:
                     if isinstance(event, Answer):
-                        telemetry.log_content(
-                            request.prompts or [m.content for m in request.messages],
-                            event.final.text,
-                        )
+                        telemetry.log_content(request.texts, event.final.text)
                         if request.constraint is not None or request.tools:
                             telemetry.finished(valid=not event.final.errors)
                     yield event

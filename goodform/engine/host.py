@@ -37,16 +37,16 @@ _PING_SECONDS = 2
 
 
 class VllmHost:
-    def __init__(self, llm: "AsyncLLM", vocabulary: Vocabulary, *, speculates: bool) -> None:
+    def __init__(self, llm: "AsyncLLM", vocabulary: Vocabulary, spec: EngineSpec) -> None:
         self.llm = llm
         self.vocabulary = vocabulary
         self._watchdog: asyncio.Task[None] | None = None
         self._fate = "died"
-        self.speculates = speculates
+        self.spec = spec
 
     @classmethod
     async def start(cls, spec: EngineSpec, vocabulary: Vocabulary) -> "VllmHost":
-        host = cls(await asyncio.to_thread(launch, spec), vocabulary, speculates=spec.speculates)
+        host = cls(await asyncio.to_thread(launch, spec), vocabulary, spec)
         try:
             await host.call_masks("attach", vocabulary.tokens, vocabulary.stop_tokens)
             if spec.device == "cpu":
@@ -56,7 +56,7 @@ class VllmHost:
         except BaseException:
             host.shutdown()
             raise
-        host._watchdog = asyncio.create_task(host._watch(workers, spec.stall_seconds))
+        host._watchdog = asyncio.create_task(host._watch(workers))
         return host
 
     @property
@@ -70,7 +70,7 @@ class VllmHost:
         self, method: str, *arguments: Any, patience: float = math.inf
     ) -> list[Any]:
         """A method of each GrammarKeeper. Raises TimeoutError."""
-        if self.speculates:
+        if self.spec.speculates:
             core: Any = self.llm.engine_core
             call = core.call_utility_async("call_masks", method, arguments)
         else:
@@ -93,7 +93,7 @@ class VllmHost:
 
     def room_after(self, prompt: list[int], sampling: Sampling) -> int:
         """How many tokens may be generated."""
-        for name in ("logit_bias", "min_p") if self.speculates else ():
+        for name in ("logit_bias", "min_p") if self.spec.speculates else ():
             if getattr(sampling, name):
                 raise SpeculationError(f"{name} can't be used on a model that speculates", name)
         if (room := self.context_length - len(prompt)) < 1:
@@ -151,8 +151,9 @@ class VllmHost:
             self._watchdog.get_loop().call_soon_threadsafe(self._watchdog.cancel)
         self.llm.shutdown()
 
-    async def _watch(self, workers: list[psutil.Process], stall_seconds: float) -> None:
+    async def _watch(self, workers: list[psutil.Process]) -> None:
         """A stalled engine is killed, which ends its requests and fails its health check."""
+        stall_seconds = self.spec.stall_seconds
         try:
             while True:
                 await asyncio.sleep(_PING_SECONDS)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import difflib
-import gc
 import os
 import tempfile
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from goodform.engine.spec import EngineSpec
 from goodform.errors import EngineError, ModelError, SettingsError, one_line
+from goodform.garbage import collect_garbage_rarely
 
 if TYPE_CHECKING:
     from vllm.config import VllmConfig
@@ -29,18 +29,15 @@ def prepare_environment(spec: EngineSpec) -> None:
     forced = {"VLLM_USE_V2_MODEL_RUNNER": "0", "VLLM_WORKER_MULTIPROC_METHOD": "spawn"}
     if spec.device == "cpu":
         defaults |= {"VLLM_ENABLE_V1_MULTIPROCESSING": "0", "VLLM_CPU_OMP_THREADS_BIND": "nobind"}
-        # Threads that spin while they wait slow the engine severalfold beside a busy process.
-        defaults["OMP_WAIT_POLICY"] = "PASSIVE"
+        if "OMP_WAIT_POLICY" not in os.environ:
+            # Threads that spin for long slow the engine severalfold beside a busy process. A short
+            # spin bridges the gap between two kernels, where waking a thread would cost more.
+            defaults |= {"OMP_WAIT_POLICY": "PASSIVE", "GOMP_SPINCOUNT": "5000"}
         forced["OMP_NUM_THREADS"] = str(spec.threads)
         if spec.arguments["enforce_eager"]:
             # vLLM compiles its log-probability code even so, which needs a C++ compiler.
             defaults["TORCHDYNAMO_DISABLE"] = "1"
     os.environ.update(defaults | dict(os.environ) | forced)
-
-
-def collect_garbage_rarely() -> None:
-    """At Python's usual rate, that takes a third of the time of importing vLLM."""
-    gc.set_threshold(50_000)
 
 
 def launch(spec: EngineSpec) -> "AsyncLLM":

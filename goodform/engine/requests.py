@@ -1,6 +1,6 @@
 """The one request and the one stream of events that every protocol and job is translated to."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
@@ -99,6 +99,10 @@ class Request:
     keeps_failure: bool = False
     """Whether a last attempt that is not valid is the answer, for the caller to deal with."""
 
+    @property
+    def texts(self) -> Sequence[str | tuple[int, ...]]:
+        return self.prompts or [message.content for message in self.messages]
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -159,3 +163,4 @@ class Answer:
 
 
 Event: TypeAlias = Delta | Answer
+Watch: TypeAlias = Callable[[Sequence[Token]], None]

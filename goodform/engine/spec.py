@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import psutil
 
-from goodform.errors import SettingsError, UsageError
+from goodform.errors import SettingsError, SpeculationError, UsageError
 from goodform.grammar.isolation import Limits
 from goodform.model import ModelFiles
 from goodform.settings import Device, Settings
@@ -65,6 +65,13 @@ class EngineSpec:
     @property
     def batch_size(self) -> int:
         return int(self.arguments["max_num_seqs"])
+
+    def check_can_audit(self, who: str = "") -> None:
+        if self.speculates:
+            raise SpeculationError(
+                f"{who}the audit needs probabilities from before the mask, which a speculating "
+                "engine hides; use a model without `speculate`, or turn the audit off"
+            )
 
     def files(self) -> ModelFiles:
         return ModelFiles.find(self.location, self.revision)

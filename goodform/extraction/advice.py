@@ -97,7 +97,7 @@ def _faults(place: _Place, contract: Contract) -> Iterator[tuple[str, str, str]]
         return
     nullable = any(option.allows_null() for option in place.options)
     may_be_empty = place.of("object") or any(not o.counts("Items")[0] for o in place.of("array"))
-    mode = contract.options(place.pointer.replace("/*", "/0")).on_absent or contract.on_absent
+    mode = contract.mode(place.pointer, contract.on_absent or "allow")
     if place.required and not nullable and not may_be_empty and mode != "review":
         yield (
             "cannot_be_absent",

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import regex
 
 from goodform.errors import ContractError
+from goodform.extraction.numerals import has_one_reading, in_ascii
 
 Verdict = Literal["ambiguous", "against_locale"] | None
 
@@ -52,6 +53,7 @@ def of_locale(name: str) -> Conventions:
 
 def of_document(text: str) -> Conventions:
     """What the document's other numbers and dates give away, where they all agree."""
+    text = in_ascii(text)
     amounts = _DATE_TIME_OR_ADDRESS.sub(" ", text)
     marks = {found[1] or found[2] for found in _FRACTION.finditer(amounts)}
     marks |= {".,".replace(found[1], "") for found in _GROUPS.finditer(amounts)}
@@ -66,7 +68,7 @@ def judge(
 ) -> Verdict:
     """`is_whole` says that the field takes integers only."""
     if isinstance(value, str):
-        date = _NUMERIC_DATE.fullmatch(spelling)
+        date = _NUMERIC_DATE.fullmatch(in_ascii(spelling))
         iso = re.match(r"\d\d(\d\d)-(\d\d)-(\d\d)", value)
         if not (date and iso):
             return None
@@ -79,7 +81,7 @@ def judge(
             return "ambiguous" if fitting == {"ymd"} else None
         stated = locale.date_order if locale.date_order != "ymd" else None
         return _verdict(fitting, stated, document.date_order)
-    if not (number := _TWO_WAY_NUMBER.fullmatch(spelling)):
+    if has_one_reading(spelling) or not (number := _TWO_WAY_NUMBER.fullmatch(in_ascii(spelling))):
         return None
     is_grouped = abs(Decimal(str(value))) == int(spelling.replace(number[1], ""))
     # Nobody writes a whole number with three decimals.

@@ -5,6 +5,7 @@ Nothing here runs a model, so a stored record can be judged again.
 
 import functools
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -84,7 +85,8 @@ class Auditor:
     ) -> Verdict:
         """`seen` holds what the model did, and with `is_placed` also the spans in its lists."""
         fields, outcomes = list_fields(self.schema, data), self.rules.check(data)
-        broken = [at for o in outcomes.values() if o.state == "failed" for at in o.pointers]
+        failed = (at for o in outcomes.values() if o.state == "failed" for at in o.pointers)
+        broken = _named_by(set(failed), fields)
         placed = {
             f.pointer: seen[f.pointer].span for f in fields if f.pointer in seen and is_placed
         }
@@ -95,8 +97,7 @@ class Auditor:
             at = own.pointer
             before, support = seen.get(at, FieldAudit()), supports.get(at, Support())
             signals = {name: 1.0 for name in _KEPT if name in before.reasons}
-            # A rule over a list is about its whole, which flags the list and not each item.
-            if any(_is_named_by(own, pointer) for pointer in broken):
+            if at in broken:
                 signals["rule_failed"] = 1.0
             if audited:
                 signals |= {"base": 1.0, own.pattern or "/": 1.0} | support.signals
@@ -154,9 +155,21 @@ class Auditor:
         return replace(audit, flagged=flagged, reasons=tuple(dict.fromkeys(reasons)))
 
 
-def _is_named_by(own: Field, pointer: str) -> bool:
-    is_in_an_item = own.item is not None and len(own.item) > len(pointer)
-    return jsontext.is_within(own.pointer, pointer) and not is_in_an_item
+def _named_by(pointers: set[str], fields: list[Field]) -> set[str]:
+    """The fields that these stand for. A key that a map lacks stands for the map."""
+    inside = defaultdict(list)
+    for own in fields if pointers else ():
+        at = own.pointer
+        inside[at].append(at)
+        # A rule over a list is about its whole, which flags the list and not each item.
+        while at and at != own.item:
+            inside[at := at.rpartition("/")[0]].append(own.pointer)
+    named: set[str] = set()
+    for at in pointers:
+        while at and at not in inside:
+            at = at.rpartition("/")[0]
+        named.update(inside.get(at, ()))
+    return named
 
 
 def _differs(own: Field, reading: Reading | None) -> bool:

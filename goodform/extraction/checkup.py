@@ -10,7 +10,12 @@ from goodform import datafile
 from goodform.errors import ConstraintError, ContractError, one_line
 from goodform.extraction.advice import Advice, advise
 from goodform.extraction.changes import changes
-from goodform.extraction.contract import Contract, contract_from_schema, load_contract
+from goodform.extraction.contract import (
+    Contract,
+    contract_from_schema,
+    load_contract,
+    looks_like_a_contract,
+)
 from goodform.extraction.schema_changes import Change
 from goodform.grammar import Compiler, JsonSchema
 from goodform.grammar.planning import make_plan
@@ -76,7 +81,7 @@ def _load(path: Path) -> tuple[Contract, bool]:
     values = datafile.read(path, "file", ContractError)
     if not isinstance(values, dict):
         raise ContractError(f"{path} is neither a JSON Schema with fields nor a contract")
-    if "schema" in values and "properties" not in values:
+    if looks_like_a_contract(values):
         return load_contract(path), True
     return contract_from_schema(path), False
 

@@ -1,4 +1,4 @@
-"""A contract: the schema to extract, with instructions and examples."""
+"""A contract: the schema to extract, with instructions, examples, rules and field options."""
 
 import importlib
 import sys
@@ -10,7 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 from goodform import datafile, jsontext
 from goodform.errors import ConstraintError, ContractError, one_line
 from goodform.extraction.ambiguity import of_locale
-from goodform.extraction.places import options_at
+from goodform.extraction.forcing import Forcing
+from goodform.extraction.places import check_pointer, options_at
 from goodform.extraction.risk import Calibration
 from goodform.extraction.rules import RuleSet
 from goodform.extraction.terms import Example, FieldOptions, Ladder, Rule
@@ -19,6 +20,9 @@ from goodform.grammar.schema.document import SchemaDocument
 from goodform.grammar.schema.lowering import lower
 from goodform.grammar.schema.validation import Validator
 from goodform.settings import OnAbsent, Settings
+
+_DESCRIBES_VALUES = {"type", "properties", "items", "enum", "$ref", "allOf", "anyOf", "oneOf"}
+_MASKING = {"verbatim", "on_absent"}
 
 
 class Contract(BaseModel):
@@ -49,9 +53,12 @@ class Contract(BaseModel):
 
     def run_schema(self, on_absent: OnAbsent) -> Any:
         """The schema that every record's data satisfies."""
-        if not any(options.on_absent for options in self.fields.values()):
+        given = {at: options.on_absent for at, options in self.fields.items() if options.on_absent}
+        forced = {mode == "force" for mode in (on_absent, *given.values())}
+        if len(forced) == 1:
             return self.json_schema if on_absent == "force" else self.nullable_schema()
-        return widen(self.json_schema, lambda at: self.mode(at, on_absent) == "force")
+        forcing = Forcing(lambda at: self.mode(at, on_absent) == "force", list(given))
+        return widen(self.json_schema, forcing)
 
     def nullable_schema(self) -> Any:
         return widen(self.json_schema)
@@ -80,9 +87,13 @@ def load_contract(path: Path) -> Contract:
 
 def contract_from_schema(path: Path) -> Contract:
     schema = datafile.read(path, "schema", ContractError)
-    if isinstance(schema, dict) and "schema" in schema and "properties" not in schema:
+    if looks_like_a_contract(schema):
         raise ContractError(f"{path} looks like a contract: pass it with --contract")
     return checked({"name": path.name.split(".")[0] or "schema", "schema": schema}, str(path))
+
+
+def looks_like_a_contract(values: Any) -> bool:
+    return isinstance(values, dict) and "schema" in values and "properties" not in values
 
 
 def _named_schema(name: str, folder: Path) -> Any:
@@ -105,9 +116,11 @@ def checked(values: dict[str, Any], origin: str) -> Contract:
         contract = Contract.model_validate(values)
         document = SchemaDocument(contract.json_schema)
         lower(document)
-        nullable = Validator(SchemaDocument(widen(contract.json_schema)))
+        nullable = Validator(SchemaDocument(contract.nullable_schema()))
         RuleSet(contract.rules, contract.json_schema)
         _check_pointers(contract, document)
+        if contract.fields:
+            contract.run_schema(contract.on_absent or "allow")
         if contract.locale:
             of_locale(contract.locale)
     except (ValidationError, ConstraintError, ContractError) as cause:
@@ -124,11 +137,7 @@ def _check_pointers(contract: Contract, document: SchemaDocument) -> None:
     for pointer, options in contract.fields.items():
         if not pointer.startswith("/"):
             raise ContractError(f"`fields` takes JSON Pointers, such as /{pointer}")
-        if not (found := options_at(document, pointer)):
-            raise ContractError(f"`fields` names {pointer}, which the schema does not declare")
-        kinds = {kind for option in found for kind in option.types()}
+        check_pointer(document, pointer, sorted(options.model_fields_set & _MASKING))
+        kinds = {kind for option in options_at(document, pointer) for kind in option.types()}
         if (options.verbatim or options.require_evidence) and kinds <= {"boolean", "null"}:
             raise ContractError(f"{pointer} is a boolean, which can't be found in a text")
-
-
-_DESCRIBES_VALUES = {"type", "properties", "items", "enum", "$ref", "allOf", "anyOf", "oneOf"}

@@ -3,32 +3,18 @@
 import calendar
 import datetime
 import functools
-import re
 import unicodedata
 from collections.abc import Iterator
-from decimal import Decimal
 from typing import Any, TypeAlias
 
 import regex
 
-Span: TypeAlias = tuple[int, int]
+from goodform.extraction.numerals import Span, document_in_ascii, spans_of
+from goodform.extraction.sieve import Sieve
+
 Months: TypeAlias = tuple[tuple[str, ...], ...]
 """Each month's names beside its English ones."""
 
-# `regex` may know digits of a newer Unicode than `Decimal` does, and `re` never does.
-_DIGIT_RUN = re.compile(r"\d+(?:[.,]\d+)*|(?<![\w.])\.\d+")
-_DIGITS = re.compile(r"\d+")
-_FOREIGN_DIGIT = re.compile(r"[^\D0-9]")
-_SPACED_NUMBER = re.compile(
-    r"(?<![\d.,])\d{1,3}(?:[ \u00a0\u2009\u202f'\u2019]\d{3})+(?:[.,]\d+)?(?!\d)"
-)
-# Groups of two digits are Indian usage: 1,20,000.
-_GROUPED = {
-    mark: regex.compile(
-        rf"(?:[1-9]\d{{0,2}}(?:(?:[{mark}]\d\d)*[{mark}]\d{{3}})+|\d*)([{other}]\d+)?"
-    )
-    for mark, other in (",.", ".,")
-}
 _SMALL_NUMBERS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
     "sixteen seventeen eighteen nineteen twenty"
@@ -40,9 +26,7 @@ _ISO_DATE = regex.compile(r"(\d{4}-\d\d-\d\d)(?:T(\d\d:\d\d).*)?")
 _ISO_TIME = regex.compile(r"(\d\d:\d\d):\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)")
 # A symbol or a sign changes what a value means, as in C++, $5 and A-. Punctuation does not.
 _MEANINGFUL = regex.compile(r"[^\W_]+|[\p{S}#%]|^-(?=\d)|(?<=\w)-$")
-_DATE_TIME_OR_CODE = regex.compile(
-    r"\d{1,4}([-/.])\d\d?\1\d{2,4}|\d\d?(?::\d\d)+|[A-Z]\d+(?=[A-Z])"
-)
+_NO_MONTHS = ((),) * 12
 _CASED = r"[\p{Lu}\p{Ll}]"
 
 
@@ -55,28 +39,19 @@ def find(value: str | float, text: str) -> Span | None:
     return next(find_all(value, text), None)
 
 
-def find_all(value: str | float, text: str, months: Months = ((),) * 12) -> Iterator[Span]:
-    """The closest spellings come first."""
+def find_all(
+    value: str | float, text: str, months: Months = _NO_MONTHS, sieve: Sieve | None = None
+) -> Iterator[Span]:
+    """The closest spellings come first. The text's `sieve` only makes many searches faster."""
     if not isinstance(value, str):
         return _find_number(value, text)
-    if (date := _ISO_DATE.fullmatch(value)) and (spans := [*_find_date(date[1], text, months)]):
-        has_time = date[2] in (None, "00:00") or any(_find_time(date[2], text))
+    date = _ISO_DATE.fullmatch(value)
+    if date and (spans := [*_find_date(date[1], text, months, sieve)]):
+        has_time = date[2] in (None, "00:00") or any(_find_time(date[2], text, sieve))
         return iter(spans if has_time else ())
     if time := _ISO_TIME.fullmatch(value):
-        return _find_time(time[1], text)
-    return _find_words(value, text)
-
-
-def means(value: float, meanings: set[Decimal]) -> bool:
-    # Documents mark a negative amount in many ways, or by its label alone.
-    return Decimal(str(value)).copy_abs() in meanings
-
-
-@functools.lru_cache(16)
-def amounts_in(text: str) -> list[tuple[Span, set[Decimal]]]:
-    """The 3 in 03/04/2025 is no amount, though the year may be wanted as a number."""
-    taken = {n for found in _DATE_TIME_OR_CODE.finditer(text) for n in range(*found.span())}
-    return [(s, m) for s, m in numbers_in(text) if s[1] - s[0] == 4 or s[0] not in taken]
+        return _find_time(time[1], text, sieve)
+    return _find_words(value, text, sieve)
 
 
 def dates_in(text: str, months: Months) -> Iterator[Span]:
@@ -86,49 +61,27 @@ def dates_in(text: str, months: Months) -> Iterator[Span]:
     day, gap = r"\d\d?(?:st|nd|rd|th)?", r"[-/.,\s]{1,3}(?:(?:of|de)\s)?"
     named = rf"(?:{day}{gap}(?:{month})|\b(?:{month}){gap}{day}){gap}(?:\d\d){{1,2}}"
     numeric = r"\d\d?([-/.])\d\d?\1(?:\d\d){1,2}|\d{4}(?:[-/.年]|년 ?)\d\d?(?:[-/.月]|월 ?)\d\d?"
-    return _search(rf"(?i)(?<![\d.])(?:{named}|{numeric})(?!\.?\d)", text)
+    return _search(rf"(?i)(?<![\d.])(?:{named}|{numeric})(?!\.?\d)", document_in_ascii(text))
 
 
 def meaningful_parts(text: str) -> list[str]:
     return _MEANINGFUL.findall(text)
 
 
-def numbers_in(text: str) -> Iterator[tuple[Span, set[Decimal]]]:
-    """Each number in the text with all that it may mean: 15.000 is 15 or 15000."""
-    for found in _SPACED_NUMBER.finditer(text):
-        yield found.span(), _meanings(regex.sub(r"[^\d.,]", "", found[0]))
-    for found in _DIGIT_RUN.finditer(text):
-        if meanings := _meanings(found[0]):
-            if regex.match(r" ?%", text, pos=found.end()):
-                meanings |= {meaning / 100 for meaning in meanings}
-            yield found.span(), meanings
-        else:
-            parts = _DIGITS.finditer(text, *found.span())
-            yield from ((part.span(), {Decimal(part[0])}) for part in parts)
-
-
-def _meanings(digits: str) -> set[Decimal]:
-    return {
-        Decimal(digits.replace(mark, "").replace(",", "."))
-        for mark, pattern in _GROUPED.items()
-        if pattern.fullmatch(digits)
-    }
-
-
 def _find_number(value: float, text: str) -> Iterator[Span]:
-    yield from (span for span, meanings in amounts_in(text) if means(value, meanings))
+    yield from spans_of(value, text)
     if word := _NUMBER_WORDS.get(abs(value)):
         yield from _search(rf"(?i)(?<!-|\bno )\b{word}\b(?!-(?:{_UNITS})\b| (?:{_SCALES}))", text)
 
 
-def _find_words(value: str, text: str) -> Iterator[Span]:
+def _find_words(value: str, text: str, sieve: Sieve | None) -> Iterator[Span]:
     """Case, spacing and punctuation may differ. Letters and digits may not."""
     value = value.strip()
     if not value:
         return
-    seen: list[Span] = []
+    seen: set[int] = set()
     for form in dict.fromkeys([value, *(unicodedata.normalize(f, value) for f in ("NFC", "NFD"))]):
-        words = meaningful_parts(form)
+        words, within = meaningful_parts(form), sieve.for_words(form) if sieve else None
         loose = ""
         for before, word in zip(["", *words], words, strict=False):
             between_digits = before[-1:].isdigit() and word[0].isdigit()
@@ -139,9 +92,9 @@ def _find_words(value: str, text: str) -> Iterator[Span]:
         if words:
             patterns.append(f"(?if){_edge(words[0], 0)}{loose}{_edge(words[-1], -1)}")
         for pattern in patterns:
-            for low, high in _search(pattern, text):
-                if not any(a < high and low < b for a, b in seen):
-                    seen.append((low, high))
+            for low, high in _search(pattern, text, within):
+                if seen.isdisjoint(range(low, high)):
+                    seen.update(range(low, high))
                     yield low, high
 
 
@@ -154,7 +107,7 @@ def _edge(word: str, side: int) -> str:
     return ""
 
 
-def _find_date(iso: str, text: str, months: Months) -> Iterator[Span]:
+def _find_date(iso: str, text: str, months: Months, sieve: Sieve | None) -> Iterator[Span]:
     try:
         date = datetime.date.fromisoformat(iso)
     except ValueError:
@@ -167,25 +120,29 @@ def _find_date(iso: str, text: str, months: Months) -> Iterator[Span]:
     gap = r"(?:[-/.,年月년월\s]{1,3}(?:(?:of|de)\s)?|(?<=[a-z])|(?=[a-z]))"
     orders = [(day, month, year), (month, day, year), (str(date.year), month, day)]
     spellings = [*(gap.join(order) for order in orders), iso.replace("-", "")]
-    return _search(rf"(?i)(?<!\d)(?:{'|'.join(spellings)})(?!\d)", _with_ascii_digits(text))
+    digits = (
+        spelling
+        for m in (date.month, name, *months[date.month - 1])
+        for y in (date.year, date.year % 100)
+        for spelling in (f"{date.day}{m}{y}", f"{m}{date.day}{y}", f"{date.year}{m}{date.day}")
+    )
+    pattern = rf"(?i)(?<!\d)(?:{'|'.join(spellings)})(?!\d)"
+    return _search(pattern, document_in_ascii(text), sieve.for_digits(digits) if sieve else None)
 
 
-@functools.lru_cache(16)
-def _with_ascii_digits(text: str) -> str:
-    return _FOREIGN_DIGIT.sub(lambda found: str(int(found[0])), text)
-
-
-def _find_time(clock: str, text: str) -> Iterator[Span]:
+def _find_time(clock: str, text: str, sieve: Sieve | None) -> Iterator[Span]:
     hour, minute = int(clock[:2]), clock[3:]
     minutes = f"(?:[:.]{minute})" + ("?" if minute == "00" else "")
     other_half = rf"(?::\d\d)?\s?{'a' if hour >= 12 else 'p'}\.?m\b"
     twelve_hour = rf"0?{hour % 12 or 12}{minutes}\s?{'p' if hour >= 12 else 'a'}\.?m\b"
     pattern = rf"(?i)(?<!\d)(?:{twelve_hour}|0?{hour}[:.h]{minute}(?!\d|{other_half}))"
-    return _search(pattern, _with_ascii_digits(text))
+    digits = clock, f"{hour % 12 or 12}{minute}"
+    return _search(pattern, document_in_ascii(text), sieve.for_digits(digits) if sieve else None)
 
 
-def _search(pattern: str, text: str) -> Iterator[Span]:
-    return (found.span() for found in _compiled(pattern).finditer(text))
+def _search(pattern: str, text: str, within: list[Span] | None = None) -> Iterator[Span]:
+    for start, end in [(0, len(text))] if within is None else within:
+        yield from (found.span() for found in _compiled(pattern).finditer(text, start, end))
 
 
 @functools.lru_cache(2048)

@@ -64,7 +64,8 @@ class _NoAnswerError(RequestError):
 
 class DocumentExtractor:
     def __init__(self, engine: Engine, contract: Contract, settings: Settings) -> None:
-        engine.check_can_audit(settings.audit)
+        if settings.audit:
+            engine.host.spec.check_can_audit()
         self._engine = engine
         self._contract = contract.name, contract.version
         self._settings = settings

@@ -7,10 +7,10 @@ from typing import Any
 
 from goodform import jsontext, telemetry
 from goodform.engine.engine import Engine
-from goodform.engine.requests import Attempt, Request
+from goodform.engine.requests import Attempt, Request, Watch
 from goodform.engine.retries import next_try
 from goodform.errors import ConstraintError, MaskError, PromptTooLongError, one_line
-from goodform.extraction import evidence
+from goodform.extraction import evidence, numerals
 from goodform.extraction.contract import Contract
 from goodform.extraction.fallbacks import loosened, salvaged
 from goodform.extraction.parsing import Parsed, parse
@@ -50,7 +50,10 @@ class Ladder:
         )
         self._has_verbatim = any(on for _, on in self._copied)
 
-    async def climb(self, request: Request, text: str, *, stop_if_cut_off: bool) -> Climb:
+    async def climb(
+        self, request: Request, text: str, watch: Watch | None, *, stop_if_cut_off: bool
+    ) -> Climb:
+        """`watch` gets the tokens of the first attempt."""
         tries: list[Try] = []
         failed: list[Attempt] = []
         first: Attempt | None = None
@@ -66,7 +69,11 @@ class Ladder:
             elif step != "first":
                 telemetry.fell_back(step)
             try:
-                attempt = await self._attempt(replace(request, constraint=constraint), failed)
+                attempt = await self._attempt(
+                    replace(request, constraint=constraint),
+                    failed,
+                    watch if step == "first" else None,
+                )
             except (MaskError, ConstraintError) as cause:
                 tries.append(Try(step, "", (one_line(cause),)))
                 continue
@@ -105,18 +112,20 @@ class Ladder:
     def _narrowed(self, schema: Any, text: str) -> Constraint:
         if not self._has_verbatim:
             return JsonSchema(schema)
-        meanings = sorted({m for _, own in evidence.amounts_in(text)[:_MOST_NUMBERS] for m in own})
+        meanings = sorted({m for _, own in numerals.amounts_in(text)[:_MOST_NUMBERS] for m in own})
         near = ((int(m) if m == int(m) else float(m), m) for m in meanings if m < _LARGEST)
         # A float that has lost digits is no copy.
-        numbers = [number for number, meant in near if evidence.means(number, {meant})]
-        signs = (1, -1) if set(text) & set("-(\u2212") else (1,)
+        numbers = [number for number, meant in near if numerals.means(number, {meant})]
+        signs = (1, -1) if set(text) & set("-(\u2212\uff0d\uff08") else (1,)
         written = dict.fromkeys(jsontext.dumps(sign * n) for n in numbers for sign in signs)
         return Verbatim(schema, self._copied, text, tuple(written))
 
-    async def _attempt(self, request: Request, failed: list[Attempt]) -> Attempt:
+    async def _attempt(
+        self, request: Request, failed: list[Attempt], watch: Watch | None
+    ) -> Attempt:
         request = replace(request, attempts=1, keeps_failure=True, masked=self._masked)
         if not failed:
-            return (await self._engine.answer(request)).final
+            return (await self._engine.answer(request, watch)).final
         try:
             return (await self._engine.answer(next_try(request, failed))).final
         except PromptTooLongError:
@@ -131,7 +140,7 @@ class Ladder:
             parsed = parse(attempt.text, is_call=bool(request.tools))
         except ValueError as cause:
             cut = f"the answer was cut off at the limit of {attempt.token_count} tokens"
-            return None, (cut if attempt.finish_reason == "length" else f"not valid JSON: {cause}",)
+            return None, (cut if attempt.finish_reason == "length" else jsontext.unreadable(cause),)
         return parsed, self.faults(parsed.value, text)
 
     def faults(self, data: Any, text: str) -> tuple[str, ...]:

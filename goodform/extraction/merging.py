@@ -1,11 +1,13 @@
 """Merges the answers for the pieces of a long document into one."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from goodform import jsontext
 from goodform.extraction import evidence
+from goodform.extraction.numerals import Span
 from goodform.extraction.pieces import Piece
 from goodform.extraction.records import FieldAudit
 from goodform.extraction.unconstrained import agree
@@ -23,14 +25,16 @@ class Finding:
     """Their spans are in the whole text."""
 
     def below(self, step: str | int) -> "Finding":
-        base = jsontext.pointer([step])
-        own = (
-            (at.removeprefix(base), a)
-            for at, a in self.audits.items()
-            if f"{at}/".startswith(f"{base}/")
-        )
         value = self.value.get(step) if isinstance(self.value, dict) else self.value[step]
-        return Finding(self.piece, value, dict(own))
+        return Finding(self.piece, value, self._by_step.get(jsontext.pointer([step]), {}))
+
+    @functools.cached_property
+    def _by_step(self) -> dict[str, dict[str, FieldAudit]]:
+        groups: dict[str, dict[str, FieldAudit]] = {}
+        for at, audit in self.audits.items():
+            base = "/".join(at.split("/", 2)[:2])
+            groups.setdefault(base, {})[at.removeprefix(base)] = audit
+        return groups
 
 
 @dataclass(frozen=True)
@@ -119,7 +123,7 @@ def _placed(text: str, finding: Finding) -> list[_Item]:
     """
     placed = []
     cursor, end = finding.piece.start, finding.piece.end
-    taken: set[evidence.Span] = set()
+    taken: set[Span] = set()
     for item in map(finding.below, range(len(finding.value))):
         leaves = {at: v for at, v in jsontext.walk(item.value) if evidence.can_be_found(v)}
         # Words tell one line from another better than a number such as 1 does.
@@ -150,7 +154,7 @@ def _holds_a_list(item: _Item) -> bool:
     return any(isinstance(value, list) and value for _, value in jsontext.walk(item.finding.value))
 
 
-def _find(value: Any, text: str, start: int, end: int) -> evidence.Span | None:
+def _find(value: Any, text: str, start: int, end: int) -> Span | None:
     span = evidence.find(value, text[start:end])
     return span and (span[0] + start, span[1] + start)
 

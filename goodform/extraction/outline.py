@@ -30,7 +30,7 @@ def outline(schema: SchemaDocument, only: str | None = None) -> str:
 class _Outline:
     def __init__(self, schema: SchemaDocument) -> None:
         self._schema = schema
-        self._shown: dict[int, str] = {}
+        self._shown: dict[tuple[int, ...], str] = {}
 
     def kind(self, options: list[Conjunction], depth: int = 0) -> str:
         kinds = (kind for option in options for kind in self._kinds(option, depth))
@@ -45,7 +45,7 @@ class _Outline:
             if len(objects) > 1:
                 yield f"{indent}{'or' if number else 'either'}:"
             # A definition is spelt out once, which also ends recursion.
-            identity = hash(tuple(map(id, option.values("properties"))))
+            identity = tuple(map(id, option.values("properties")))
             if identity in self._shown:
                 yield f"{indent}(the same fields as {self._shown[identity]})"
                 continue

@@ -1,11 +1,15 @@
 """Walks a schema by the places in its data."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable
 from typing import Any
 
 from goodform import jsontext
+from goodform.errors import ContractError
 from goodform.grammar.schema.conjunction import Conjunction, branches
 from goodform.grammar.schema.document import SchemaDocument
+
+_INDEX = re.compile("0|[1-9][0-9]{0,17}")
 
 
 def options_at(schema: SchemaDocument, pattern: str) -> list[Conjunction]:
@@ -17,38 +21,49 @@ def options_at(schema: SchemaDocument, pattern: str) -> list[Conjunction]:
 
 
 def _below(option: Conjunction, step: str) -> list[Any]:
-    types = option.types()
-    if "object" in types and (
+    if "object" in option.types() and (
         step in option.property_names()
         or option.values("patternProperties")
         or any(option.values("additionalProperties"))
     ):
         return option.property_schemas(step)
-    if "array" in types and _describes_items(option) and (step == "*" or step.isdecimal()):
+    if _is_index(option, step):
         return option.item_schemas(option.prefix_length() if step == "*" else int(step)) or [True]
     return [False]
 
 
-def _describes_items(option: Conjunction) -> bool:
-    return bool(option.present("items", "prefixItems")) or len(option.types()) < 3
+def _is_index(option: Conjunction, step: str) -> bool:
+    types, most = option.types(), option.counts("Items")[1]
+    if "array" not in types or not (option.present("items", "prefixItems") or len(types) < 3):
+        return False
+    return step == "*" or bool(_INDEX.fullmatch(step) and (most is None or int(step) < most))
 
 
-def declared_fields(schema: SchemaDocument) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each property's subschema, once for every pointer that reaches it short of recursion."""
+def check_pointer(schema: SchemaDocument, pattern: str, masking: Iterable[str]) -> None:
+    """Raises ContractError unless options can take effect at this pointer.
 
-    def below(schemas: list[Any], at: str, above: frozenset[int]) -> Iterator[tuple[str, Any]]:
-        for option in branches(schema, schemas):
-            for properties in option.values("properties"):
-                for name, own in properties.items():
-                    if isinstance(own, dict):
-                        yield (here := jsontext.pointer([name], at)), own
-                        if id(own) not in above:
-                            yield from below([own], here, above | {id(own)})
-            if option.present("items", "prefixItems"):
-                for index in range((length := option.prefix_length()) + 1):
-                    items = option.item_schemas(index)
-                    if not (ids := frozenset(map(id, items))) <= above:
-                        step = "*" if index == length else index
-                        yield from below(items, f"{at}/{step}", above | ids)
-
-    return below([schema.root], "", frozenset())
+    `masking` names those that change the mask, which tells apart only what the schema does.
+    """
+    if not options_at(schema, pattern):
+        raise ContractError(f"`fields` names {pattern}, which the schema does not declare")
+    names = " and ".join(f"`{name}`" for name in masking)
+    steps = jsontext.steps(pattern)
+    for depth, step in enumerate(steps):
+        above = jsontext.pointer(steps[:depth])
+        owner, options = above or "the answer", options_at(schema, above)
+        unnamed = [
+            option
+            for option in options
+            if _below(option, step) != [False] and step not in option.property_names()
+        ]
+        lists = [option for option in unnamed if _is_index(option, step)]
+        if step == "*":
+            if unnamed and not lists:
+                reason = f"* stands for a list index, and {owner} is an object"
+                raise ContractError(f"`fields` names {pattern}, but {reason}; name {owner} itself")
+        elif names and any(int(step) >= option.prefix_length() for option in lists):
+            reason = f"can't single out item {step} of {owner}, whose items share one schema"
+            raise ContractError(f"{names} at {pattern} {reason}; write * for the index")
+        elif names and len(lists) < len(unnamed):
+            reason = f"can't single out the key '{step}' of {owner}"
+            raise ContractError(f"{names} at {pattern} {reason}; declare it in `properties`")

@@ -1,6 +1,7 @@
 """Reads one text that fits in a prompt: the answer, the second readings, and what they show."""
 
 import asyncio
+import contextlib
 from collections.abc import Coroutine, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -18,7 +19,7 @@ from goodform.extraction.probability import Likelihood, likelihoods
 from goodform.extraction.prompt import ExtractionPrompt
 from goodform.extraction.records import FieldAudit, Reading
 from goodform.extraction.revision import Revision
-from goodform.extraction.second_readings import SecondReading
+from goodform.extraction.second_readings import SecondReading, WithoutMask
 from goodform.extraction.signals import Support
 from goodform.settings import Settings
 
@@ -53,7 +54,14 @@ class TextReader:
 
     async def read(self, text: str, *, stop_if_cut_off: bool) -> TextReading:
         request = self.request(text)
-        climb = await self.ladder.climb(request, text, stop_if_cut_off=stop_if_cut_off)
+        with contextlib.closing(WithoutMask(self._engine, request)) as unmasked:
+            watch = unmasked.follow if self._masked and self._settings.audit else None
+            climb = await self.ladder.climb(request, text, watch, stop_if_cut_off=stop_if_cut_off)
+            return await self._examined(request, text, climb, unmasked)
+
+    async def _examined(
+        self, request: Request, text: str, climb: Climb, unmasked: WithoutMask
+    ) -> TextReading:
         if not climb.parsed:
             return TextReading(climb)
         data = climb.parsed.value
@@ -70,7 +78,7 @@ class TextReader:
             seen[at] = replace(seen[at], probability=value, null_probability=null)
         work: list[Coroutine[Any, Any, Any]] = [
             self._revised(request, text, climb, seen, chances),
-            self._without_mask(request, climb),
+            self._without_mask(unmasked, climb),
             self._one_by_one(text, data, fields),
         ]
         revised, second, independent = await at_once(work)
@@ -80,10 +88,8 @@ class TextReader:
             seen[at] = replace(own, unconstrained=others.get(at), independent=independent.get(at))
         return TextReading(climb, data, seen, second)
 
-    async def _without_mask(self, request: Request, climb: Climb) -> SecondReading | None:
-        if self._masked and climb.first:
-            return await second_readings.without_mask(self._engine, request, climb.first)
-        return None
+    async def _without_mask(self, unmasked: WithoutMask, climb: Climb) -> SecondReading | None:
+        return await unmasked.result(climb.first) if self._masked and climb.first else None
 
     async def _one_by_one(self, text: str, data: Any, fields: list[Field]) -> dict[str, Reading]:
         async def ask(name: str) -> dict[str, Reading]:

@@ -10,6 +10,8 @@ from goodform import jsontext
 from goodform.grammar.schema.conjunction import Conjunction, branches, identity
 from goodform.grammar.schema.document import SchemaDocument
 from goodform.grammar.schema.keywords import DEPENDENCIES
+from goodform.grammar.schema.numbers import bounds
+from goodform.grammar.schema.scalars import kind_of
 
 Breaks = Literal["consumers", "contract"] | None
 
@@ -171,18 +173,12 @@ def _texts(options: list[Conjunction]) -> set[str]:
     return {str(text) for option in options for text in option.values("description")}
 
 
-def _type_of(value: Any) -> str:
-    if type(value) is int or (type(value) is float and value.is_integer()):
-        return "integer"
-    return jsontext.TYPE_NAMES[type(value)].split()[-1]
-
-
 def _types(options: list[Conjunction]) -> set[str]:
     found: set[str] = set()
     for option in options:
         literals, declared = option.literals(), option.types()
         if literals is not None and not option.values("type"):
-            declared = list(map(_type_of, literals))
+            declared = list(map(kind_of, literals))
         elif not option.values("type") and option.values("properties"):
             declared = ["object"]
         found.update(declared)
@@ -206,7 +202,7 @@ def _choices(
 ) -> Iterator[Change]:
     def listed(options: list[Conjunction]) -> dict[Any, Any]:
         values = (value for option in options for value in option.literals() or ())
-        return {identity(value): value for value in values if _kind(_type_of(value)) == kind}
+        return {identity(value): value for value in values if _kind(kind_of(value)) == kind}
 
     before, after = listed(old), listed(new)
     was_open, is_open = bool(_open(kind, old)), bool(_open(kind, new))
@@ -232,13 +228,8 @@ def _limit(kind: str, option: Conjunction, side: str) -> tuple[float, bool] | No
     if kind in _COUNTED:
         count = option.counts(_COUNTED[kind])[side == "max"]
         return None if count is None or (side == "min" and not count) else (sign * count, False)
-    found = []
-    for part in option.parts:
-        strict = part.get(f"exclusive{side.title()}imum")
-        if f"{side}imum" in part:
-            found.append((sign * part[f"{side}imum"], strict is True))
-        if type(strict) in (int, float):
-            found.append((sign * part[f"exclusive{side.title()}imum"], True))
+    own = (bound for bound in bounds(option) if bound.is_upper == (side == "max"))
+    found = [(sign * bound.limit, bound.exclusive) for bound in own]
     return max(found, default=None) if kind == "number" else None
 
 

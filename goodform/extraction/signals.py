@@ -3,17 +3,18 @@
 import functools
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import regex
 from rapidfuzz import fuzz
 
-from goodform import jsontext
-from goodform.extraction import ambiguity, cues, evidence
-from goodform.extraction.evidence import Span
+from goodform.extraction import ambiguity, cues, evidence, numerals
+from goodform.extraction.claims import Claims, Vacancies
 from goodform.extraction.fields import Field, list_fields
+from goodform.extraction.numerals import Span
+from goodform.extraction.sieve import Sieve
 from goodform.extraction.terms import Example
 from goodform.grammar.schema.document import SchemaDocument
 
@@ -22,7 +23,8 @@ _MOST_CHOICES = 100
 _MOST_LABELS = 400
 _NEARLY = 80
 _DENIAL = regex.compile(r"(?i)\b(?:no|not|non|never|without|isn.t|doesn.t|don.t|false)\b")
-_CLAUSE = regex.compile(r"(?i)[^.,;\n]+")
+_CLAUSE = regex.compile(r"[^.,;\n]+")
+_PERCENT = regex.compile(" *%")
 
 
 @dataclass
@@ -102,9 +104,12 @@ class _Reading:
         self._cues = reader.cues_for(tuple(labels)[:_MOST_LABELS])
         self._cues = defaultdict(lambda: cues.Cues({}), self._cues)
         self._labelled = [(p, c) for p, c in self._cues.items() if "/*" not in p]
-        self._claims: dict[Span, list[Field]] = defaultdict(list)
+        self._claims, self._sieve = Claims(), Sieve(text)
         self._owner = functools.cache(self._owner_of)
         self._find = functools.cache(self._places)
+        self._open_places = functools.cache(self._open_places_of)
+        self._is_denied = functools.cache(self._is_denied_in_text)
+        self._is_nearly_there = functools.cache(self._has_near_miss)
         self._repeats = Counter(f.value for f in fields if evidence.can_be_found(f.value))
         self.supports = {own.pointer: Support() for own in fields}
         self._place(placed)
@@ -120,7 +125,7 @@ class _Reading:
                 self._weigh_value(own, support)
 
     def _places(self, value: str | float) -> list[Span]:
-        found = evidence.find_all(value, self._text, self._reader.locale.months)
+        found = evidence.find_all(value, self._text, self._reader.locale.months, self._sieve)
         # A long list may hold one value, such as a quantity of 1, on every line.
         return list(itertools.islice(found, max(_MOST_PLACES, 2 * self._repeats[value])))
 
@@ -129,6 +134,7 @@ class _Reading:
         findable = [own for own in self._fields if evidence.can_be_found(own.value)]
         loose = sorted((f for f in findable if f.item is None), key=lambda f: -len(str(f.value)))
         cursors: dict[str, int] = defaultdict(int)
+        vacancies = functools.cache(lambda value: Vacancies(self._find(value), self._claims.fields))
         for own in (*loose, *(f for f in findable if f.item is not None)):
             known = placed.get(own.pointer)
             if not (spans := [known] if known else self._find(own.value)):
@@ -137,21 +143,16 @@ class _Reading:
                 span = max(spans, key=functools.partial(self._fitness, own))
             else:
                 line = self._text.rfind("\n", 0, cursors[own.item.rpartition("/")[0]]) + 1
-                span = min(spans, key=lambda s: (s in self._claims, s[0] < line))
+                span = known or vacancies(own.value).best(line)
                 if isinstance(own.value, str) or own.item == own.pointer:
                     cursors[own.item.rpartition("/")[0]] = span[0]
-            self._claims[span].append(own)
+            self._claims.add(span, own)
             self.supports[own.pointer].span = span
 
     def _fitness(self, own: Field, span: Span) -> tuple[bool, bool, float]:
         label = cues.label_before(self._text, span)
         is_own = not isinstance(own.value, str) and self._owner(label) == own.pattern
-        return is_own, not self._rivals(own, span), self._cues[own.pattern].cover(label)
-
-    def _rivals(self, own: Field, span: Span) -> list[Field]:
-        """The other fields whose values take in this span."""
-        around = (fs for (a, b), fs in self._claims.items() if a <= span[0] and span[1] <= b)
-        return [other for fields in around for other in fields if other is not own]
+        return is_own, not any(self._claims.around(span)), self._cues[own.pattern].cover(label)
 
     def _owner_of(self, label: str) -> str | None:
         cover, pattern = max(((c.cover(label), p) for p, c in self._labelled), default=(0, None))
@@ -161,8 +162,9 @@ class _Reading:
     def _amounts(self) -> dict[str | None, list[tuple[Span, set[Any]]]]:
         """The document's numbers, by the field that their label names."""
         amounts, years = defaultdict(list), {end for _, end in self._dates}
-        for span, meanings in evidence.amounts_in(self._text)[: 10 * _MOST_LABELS]:
-            if span[1] not in years and not self._text[span[1] :].lstrip(" ").startswith("%"):
+        plain = numerals.document_in_ascii(self._text)
+        for span, meanings in numerals.amounts_in(self._text)[: 10 * _MOST_LABELS]:
+            if span[1] not in years and not _PERCENT.match(plain, span[1]):
                 amounts[self._owner(cues.label_before(self._text, span))].append((span, meanings))
         return amounts
 
@@ -173,11 +175,12 @@ class _Reading:
         if not known:
             return False
         after = regex.match(r"[^\n]*\n?[^\n]*", self._text, pos=max(known)[1])
+        first, last = min(known)[0], after.end() if after else 0
         return any(
-            min(known)[0] < span[0] < (after.end() if after else 0)
+            first < span[0] < last
             and self._text[span[1] : span[1] + 1] in ("", "\n")
             and any(meanings)
-            and span not in self._claims
+            and span not in self._claims.fields
             for span, meanings in self._amounts.get(None, ())
         )
 
@@ -188,31 +191,38 @@ class _Reading:
 
     @functools.cached_property
     def _spare_date(self) -> Span | None:
-        return next(filter(self._is_free, self._dates), None)
+        return next(filter(self._claims.is_free, self._dates), None)
 
     @functools.cached_property
     def _has_free_number(self) -> bool:
-        return any(self._is_free(span) for own in self._amounts.values() for span, _ in own)
-
-    def _is_free(self, span: Span) -> bool:
-        return not any(start < span[1] and span[0] < end for start, end in self._claims)
+        return any(self._claims.is_free(span) for own in self._amounts.values() for span, _ in own)
 
     @functools.cached_property
     def _conventions(self) -> ambiguity.Conventions:
         return ambiguity.of_document(self._text)
 
-    def _named_choices(self, own: Field) -> Iterator[Span]:
+    def _named_choice(self, own: Field) -> Span | None:
+        """Where the document names another of its choices, and no other field accounts for it."""
         # A number, or a code of a letter or two, turns up in most documents by chance.
         words = (c for c in own.choices if isinstance(c, str) and len(c) > 2 and c != own.value)
-        for word in itertools.islice(words, _MOST_CHOICES):
-            yield from (span for span in self._find(word) if not self._rivals(own, span))
+        places = map(self._open_places, itertools.islice(words, _MOST_CHOICES))
+        return next(filter(None, (p.get(None) or p.get(own.pointer) for p in places)), None)
+
+    def _open_places_of(self, word: str) -> dict[str | None, Span]:
+        """By pointer, the first that only this field takes in. By None, the first free one."""
+        places: dict[str | None, Span] = {}
+        for span in self._find(word):
+            holders = [f.pointer for f in itertools.islice(self._claims.around(span), 2)]
+            if len(holders) < 2:
+                places.setdefault(holders[0] if holders else None, span)
+        return places
 
     def _mention(self, own: Field) -> float:
         return self._cues[own.pattern].strength(self._text) if own.item is None else 0
 
     def _weigh_null(self, own: Field, support: Support) -> None:
         support.note(null=1, null_unusual=self._reader.habits.is_always_stated(own))
-        if span := next(self._named_choices(own), None):
+        if span := self._named_choice(own):
             support.span = span
             support.note(null_choice_named=1)
         elif own.is_numeric and (amounts := self._amounts.get(own.pattern)):
@@ -226,22 +236,29 @@ class _Reading:
             support.note(null_mentioned=self._mention(own), null_spare_number=is_spare)
 
     def _weigh_boolean(self, own: Field, support: Support) -> None:
-        words = self._cues[own.pattern]
+        denied = self._is_denied(own.pattern)
+        support.note(boolean=1, unmentioned=denied is None, polarity_differs=denied == own.value)
+
+    def _is_denied_in_text(self, pattern: str) -> bool | None:
+        """None where no clause speaks of the field."""
+        words = self._cues[pattern]
         clauses = [c for c in _CLAUSE.findall(self._text)[:_MOST_LABELS] if words.strength(c)]
-        if not clauses:
-            return support.note(boolean=1, unmentioned=1)
-        is_denied = bool(_DENIAL.search(max(clauses, key=words.cover)))
-        return support.note(boolean=1, polarity_differs=is_denied == own.value)
+        return bool(_DENIAL.search(max(clauses, key=words.cover))) if clauses else None
 
     @functools.cached_property
-    def _layouts(self) -> dict[int, str]:
-        return {m.start(): _layout(m[0]) for m in regex.finditer(r"[^\n]+", self._text)}
+    def _lines(self) -> list[tuple[int, str, str]]:
+        """The start, layout and text of each that is not empty."""
+        return [(m.start(), _layout(m[0]), m[0]) for m in regex.finditer(r"[^\n]+", self._text)]
+
+    @functools.cached_property
+    def _line_numbers(self) -> dict[int, int]:
+        return {start: number for number, (start, _, _) in enumerate(self._lines)}
 
     @functools.cached_property
     def _claimed_lines(self) -> dict[str, set[int]]:
         """By the pointer of each list or object, the starts of the lines that its values are on."""
         lines = defaultdict(set)
-        for (start, _), fields in self._claims.items():
+        for (start, _), fields in self._claims.fields.items():
             at, line = fields[0].pointer, self._text.rfind("\n", 0, start) + 1
             while at:
                 lines[at := at.rpartition("/")[0]].add(line)
@@ -251,36 +268,26 @@ class _Reading:
         """Looks for lines that are laid out as the items' are, and that no item took."""
         if not own.value:
             return support.note(null=1, null_mentioned=self._mention(own))
-        lines, claimed = self._layouts, self._claimed_lines[""]
+        lines, claimed = self._lines, self._claimed_lines[""]
         starts = self._claimed_lines[own.pointer]
-        layouts = {layout for start in starts if "9" in (layout := lines.get(start, ""))}
-        order = list(lines)
-        taken = [index for index, start in enumerate(order) if start in starts]
-        near = order[max(taken[0] - 1, 0) : taken[-1] + 2] if taken else []
-        skipped = (
-            start
-            for start in near
-            if lines[start] in layouts
-            and start not in claimed
-            and not self._owner(self._text[start:].partition("\n")[0])
-        )
-        return support.note(lines_skipped=any(True for _ in skipped))
+        taken = [self._line_numbers[start] for start in starts if start in self._line_numbers]
+        layouts = {layout for number in taken if "9" in (layout := lines[number][1])}
+        near = lines[max(min(taken) - 1, 0) : max(taken) + 2] if layouts else []
+        alike = (line for start, layout, line in near if layout in layouts and start not in claimed)
+        return support.note(lines_skipped=not all(map(self._owner, alike)))
 
     def _weigh_value(self, own: Field, support: Support) -> None:
         reader, span, is_choice = self._reader, support.span, own.value in own.choices
         is_judgement = reader.habits.is_quoted(own) is False
         if is_choice and not is_judgement:
-            support.note(other_choice=any(True for _ in self._named_choices(own)))
+            support.note(other_choice=self._named_choice(own) is not None)
         if not span:
             return support.note(judgement=1) if is_judgement else self._weigh_unfound(own, support)
-        rivals = self._rivals(own, span)
         # The items of a list may well repeat what heads it, as one line's amount does the total.
-        support.note(shared_span=any(other.item == own.item for other in rivals))
+        support.note(shared_span=self._claims.count_around(span, own.item) > 1)
         spelling = self._text[span[0] : span[1]]
         if isinstance(own.value, str) and not is_choice:
-            inner = (
-                f for (a, b), fs in self._claims.items() if span[0] <= a < b <= span[1] for f in fs
-            )
+            inner = self._claims.inside(span)
             takes_in = any(f is not own and isinstance(f.value, str) for f in inner)
             # The longer a passage, the less sure are its two ends.
             support.note(holds_span=takes_in, long_text=min((len(spelling.split()) - 1) / 10, 1))
@@ -290,7 +297,7 @@ class _Reading:
         if not isinstance(own.value, str) and own.item is None:
             owner = self._owner(cues.label_before(self._text, span))
             labelled = self._amounts.get(own.pattern, ())
-            differs = any(not evidence.means(own.value, meanings) for _, meanings in labelled)
+            differs = any(not numerals.means(own.value, meanings) for _, meanings in labelled)
             if owner == own.pattern:
                 support.note(own_label=1, several_labelled=differs)
             elif owner and not self._is_text_elsewhere(owner, span):
@@ -302,23 +309,29 @@ class _Reading:
 
     def _is_text_elsewhere(self, pattern: str, span: Span) -> bool:
         """As with `Invoice` in `Invoice A-1 comes to 9.50`, a label that has had its value."""
-        others = (f for own, fields in self._claims.items() if own != span for f in fields)
+        others = (f for own, fields in self._claims.fields.items() if own != span for f in fields)
         return any(f.pattern == pattern and isinstance(f.value, str) for f in others)
 
     def _weigh_unfound(self, own: Field, support: Support) -> None:
         is_copy = own.value in self._reader.in_prompt.values.get(own.pattern, ())
         if own.value in own.choices:
-            nearly = _nearly_there(own.value, self._text)
+            nearly = self._is_nearly_there(str(own.value))
             support.note(choice_not_in_text=1, unmentioned=not (nearly or self._mention(own)))
         else:
-            nearly = isinstance(own.value, str) and _nearly_there(own.value, self._text)
+            nearly = isinstance(own.value, str) and self._is_nearly_there(own.value)
             support.note(not_in_text=1, from_example=is_copy and not nearly)
         support.note(nearly_in_text=nearly)
 
+    def _has_near_miss(self, value: str) -> bool:
+        if len(value) <= 3:
+            return False
+        # The cutoff spares most of the work. It is lower so that rounding decides nothing.
+        ratio = fuzz.partial_ratio(value.casefold(), self._folded, score_cutoff=_NEARLY - 1)
+        return ratio >= _NEARLY
 
-def _nearly_there(value: Any, text: str) -> bool:
-    written = value if isinstance(value, str) else jsontext.dumps(value)
-    return len(written) > 3 and fuzz.partial_ratio(written.casefold(), text.casefold()) >= _NEARLY
+    @functools.cached_property
+    def _folded(self) -> str:
+        return self._text.casefold()
 
 
 def _layout(line: str) -> str:

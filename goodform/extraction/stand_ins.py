@@ -90,8 +90,7 @@ def _made_up(options: list[shapes.Shape], number: int) -> Any:
             low = -math.inf if least is None else least
             high = math.inf if most is None else most
             usual = 120 + 37 * number if integer else 18.5 + number
-            inside = next(
-                (x for x in (usual, (low + high) / 2, low + 3, high - 3) if low < x < high), low
-            )
+            choices = usual, (low + high) / 2, low + 3, high - 3
+            inside = next((x for x in choices if low < x < high), high if least is None else low)
             return round(inside) if integer else inside
     return None

@@ -7,7 +7,7 @@ from typing import Any
 import json_repair
 
 from goodform import jsontext
-from goodform.extraction import evidence
+from goodform.extraction import evidence, numerals
 from goodform.extraction.records import Reading
 
 _ABSENT_WORDS = {"", "null", "none", "na", "unknown", "notstated", "notspecified", "notmentioned"}
@@ -47,14 +47,17 @@ def agree(value: Any, other: Any) -> bool:
             return False
         span = evidence.find(value, written)
         return span is not None and not _plain(written[: span[0]] + written[span[1] :])
-    numbers = list(evidence.numbers_in(written))
-    if not isinstance(other, str) or len(numbers) != 1:
+    numbers = list(numerals.numbers_in(written))
+    if not (isinstance(other, str) and numbers):
         return False
-    [((start, end), meanings)] = numbers
+    # The groups of 1 234 are also numbers of their own, and come after the whole.
+    ((start, end), meanings), *others = numbers
+    if any(span[0] < start or span[1] > end for span, _ in others):
+        return False
     # A currency or a unit may stand beside a number, but not `million` or `less than`.
     beside = _plain(written[:start] + written[end:])
-    same_sign = (value < 0) == ("-" in written[:start])
-    return len(beside) in (0, 2, 3) and same_sign and evidence.means(value, meanings)
+    same_sign = (value < 0) == any(minus in written[:start] for minus in "-\u2212\uff0d")
+    return len(beside) in (0, 2, 3) and same_sign and numerals.means(value, meanings)
 
 
 def _signs(text: str) -> list[str]:

@@ -1,59 +1,44 @@
 """Makes every field of a schema nullable, so that a model can say that a value is absent."""
 
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-from goodform import jsontext
-from goodform.extraction.places import declared_fields
+from goodform.extraction.forcing import DESCRIBING_IN_PLACE, Forcing, reached, settle
 from goodform.grammar.schema.conjunction import branches
 from goodform.grammar.schema.document import SchemaDocument
-from goodform.grammar.schema.keywords import subschemas
 
 # These describe values. `if`, `not` and `contains` ask questions about them, and stay as they are.
 _DESCRIBING = (
     *("properties", "patternProperties", "additionalProperties", "unevaluatedProperties"),
-    *("items", "prefixItems", "additionalItems", "unevaluatedItems"),
-    *("allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas", "dependencies"),
+    *("items", "prefixItems", "additionalItems", "unevaluatedItems", *DESCRIBING_IN_PLACE),
 )
-_MOST_PLACES = 100_000
 _OPAQUE = ("$ref", "$dynamicRef", "$recursiveRef", "allOf", "not", "if", "then", "else")
 
 
-def widen(schema: Any, is_forced: Callable[[str], bool] | None = None) -> Any:
-    """Return a copy in which each declared property may be null, unless its pointer `is_forced`.
+def widen(schema: Any, forcing: Forcing | None = None) -> Any:
+    """Return a copy in which each declared property may be null, unless it is forced.
 
     The tag of a union's branch stays as it is, because it says which branch is meant.
     """
     document = SchemaDocument(schema)
-    nodes = _described(document)
-    kept = {id(field) for node in nodes for field in _tags(document, node)}
-    fields = [
-        field
-        for node in nodes
-        for field in node.get("properties", {}).values()
-        if isinstance(field, dict) and id(field) not in kept and not _allows_null(document, field)
-    ]
-    forced: dict[str, int] = {}
-    free = set(map(id, fields))
-    if is_forced:
-        places = list(itertools.islice(declared_fields(document), _MOST_PLACES))
-        forced = {at: id(field) for at, field in places if id(field) in free and is_forced(at)}
-        free -= set(forced.values()) - {id(field) for at, field in places if not is_forced(at)}
-    for field in fields:
-        if id(field) in free:
+    root = document.root
+    tags = {id(tag) for n in reached(document, root, _DESCRIBING) for tag in _tags(document, n)}
+
+    def fields_in(start: Any) -> list[dict[str, Any]]:
+        nodes = reached(document, start, _DESCRIBING)
+        fields = (f for node in nodes for f in node.get("properties", {}).values())
+        others = (f for f in fields if isinstance(f, dict) and id(f) not in tags)
+        return [field for field in others if not _allows_null(document, field)]
+
+    kept, bans = settle(document, forcing, fields_in) if forcing else (set(), [])
+    for field in fields_in(root):
+        if id(field) not in kept:
             _allow_null(field)
-    # A definition that is forced in one place only is widened, and null is then forbidden there.
-    if bans := [_not_null(jsontext.steps(at)) for at, field in forced.items() if field in free]:
-        document.root["allOf"] = [*document.root.get("allOf", ()), *bans]
-    return document.root
-
-
-def _not_null(steps: list[str]) -> dict[str, Any]:
-    if not steps:
-        return {"type": ["object", "array", "string", "number", "boolean"]}
-    inner = _not_null(steps[1:])
-    return {"items": inner} if steps[0] == "*" else {"properties": {steps[0]: inner}}
+    if bans:
+        if "$ref" in root and document.ignores_ref_siblings:
+            root["allOf"] = [{"$ref": root.pop("$ref")}]
+        root["allOf"] = [*root.get("allOf", ()), *bans]
+    return root
 
 
 def _tags(document: SchemaDocument, node: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -69,18 +54,6 @@ def _tags(document: SchemaDocument, node: dict[str, Any]) -> Iterator[dict[str, 
                     or len(field.get("enum", ())) == 1
                 ):
                     yield field
-
-
-def _described(document: SchemaDocument) -> list[dict[str, Any]]:
-    found: dict[int, dict[str, Any]] = {}
-    pending = [document.root]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, dict) and id(node) not in found:
-            found[id(node)] = node
-            pending += subschemas(node, _DESCRIBING)
-            pending += document.targets(node)
-    return list(found.values())
 
 
 def _allows_null(document: SchemaDocument, field: dict[str, Any]) -> bool:

@@ -45,7 +45,7 @@ class Validator:
         try:
             value = jsontext.loads(text)
         except ValueError as cause:
-            return [f"not valid JSON: {one_line(cause)}"]
+            return [jsontext.unreadable(cause)]
         return self.errors(value)
 
     def errors(self, value: Any) -> list[str]:

@@ -6,7 +6,7 @@ import pytest
 from goodform import ConstraintError, Extractor, Generator, GoodformError
 from goodform.client.typed_data import typed
 from goodform.grammar import Regex
-from tests.support.commands import eventually
+from tests.support.commands import eventually, free_port
 
 SCRIPT = """
 import sys
@@ -19,6 +19,10 @@ local = {"model": sys.argv[1], "settings": settings}
 generator = Generator(Verdict, **local)
 print(type(generator.generate("Hello", temperature=0)).__name__)
 print(Extractor(Verdict, audit=False, **local).extract("Snow.").status)
+asked = {"messages": [{"role": "user", "content": "Hello"}], "guided_choice": ["yes, it is", "no"]}
+reply = generator._post("/v1/chat/completions", asked | {"thinking_token_budget": 8})
+thought = reply["usage"]["completion_tokens_details"]["reasoning_tokens"]
+print(thought, reply["choices"][0]["message"]["content"] in asked["guided_choice"])
 unmasked = {"prompt": "A", "guided_json": TICKET, "max_tokens": 9}
 for refused in (
     lambda: Extractor(Verdict, **local).extract("Snow."),
@@ -34,10 +38,14 @@ for refused in (
 
 def test_a_script_starts_one_model_and_leaves_nothing_behind(machine, random_model):
     machine.write("script.py", SCRIPT)
-    command = machine.run(random_model, module="script")
+    # Calls between Serve's processes must not go to a proxy, and this one refuses them.
+    command = machine.run(
+        random_model, module="script", grpc_proxy=f"http://127.0.0.1:{free_port()}"
+    )
     assert command.stdout.splitlines() == [
         "Verdict",
         "ok",
+        "8 True",
         "400 unsupported_with_speculation",
         "400 unsupported_with_speculation",
         "422 schema_constraint_failure",

@@ -89,5 +89,6 @@ def server(tmp_path_factory, random_model):
         yield server
         assert server.command.press_ctrl_c().code == 0
         assert "Traceback" not in server.command.stderr
+        assert "Started Serve" not in server.command.stderr
         assert machine.processes() == []
         assert machine.outside_contacts() == ""

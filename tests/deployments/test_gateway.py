@@ -129,7 +129,9 @@ def test_overload_gets_a_429_with_retry_after(server):
 
     with ThreadPoolExecutor(64) as pool:
         replies = sorted(pool.map(ask, range(64)), key=lambda reply: reply[2])
-    assert Counter(reply[:2] for reply in replies).keys() == {(429, "1"), (504, None)}
+    outcomes = Counter(reply[:2] for reply in replies)
+    assert outcomes.keys() == {(429, "1"), (504, None)}
+    assert outcomes[504, None] <= 2 * 12 + 24  # max_num_seqs and max_queued
     assert replies[0][0] == 429
     engine = engine_of(server, "model-plain")
     eventually(lambda: not is_working(engine), seconds=15)

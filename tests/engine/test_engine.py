@@ -44,7 +44,9 @@ async def events_of(engine, request):
 
 async def test_hot_mixed_requests_are_valid_under_preemption(engine):
     rng = random.Random(1)
-    schemas = [rng.choice([*MIXED, None]) for _ in range(120 if engine.host.speculates else 320)]
+    schemas = [
+        rng.choice([*MIXED, None]) for _ in range(120 if engine.host.spec.speculates else 320)
+    ]
     requests = [
         ask(
             schema,
@@ -162,7 +164,7 @@ async def test_a_seed_repeats_whether_or_not_the_prompt_is_chunked(engine):
 async def test_probabilities_are_from_before_the_mask_unless_speculating(engine):
     answer = await engine.answer(ask({"const": "fixed"}, sampling={"top_logprobs": 2}))
     end = answer.final.tokens[-1]
-    if engine.host.speculates:
+    if engine.host.spec.speculates:
         assert [other.logprob for other in end.alternatives] == [0]
         return
     # The mask left nothing but the end token, to which it would give a probability of 1.

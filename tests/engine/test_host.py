@@ -14,4 +14,4 @@ async def test_a_call_in_flight_when_the_engine_dies_fails_and_does_not_hang():
 
     llm = SimpleNamespace(errored=False, collective_rpc=die_without_answering)
     with pytest.raises(EngineError):
-        await VllmHost(llm, None, speculates=False).call_masks("load_grammar")
+        await VllmHost(llm, None, SimpleNamespace(speculates=False)).call_masks("load_grammar")

@@ -104,6 +104,10 @@ def test_a_choice_that_the_examples_never_spell_out_is_not_sought():
         (NUMBER, "1.234 of which 0,50 tax", 1234, None, None),
         (NUMBER, "1.234 on 3.4.2025", 1.234, None, "ambiguous"),
         (NUMBER, "1.234,00", 1234, None, None),
+        (NUMBER, "\uff11\uff0c\uff12\uff13\uff14", 1234, None, None),
+        (NUMBER, "\u0661\u066b\u0662\u0663\u0664", 1.234, "de-DE", None),
+        (NUMBER, "\u0661,\u0662\u0663\u0664", 1234, None, "ambiguous"),
+        (DATE, "03\uff0f04\uff0f25", "2025-04-03", None, "ambiguous"),
         (WHOLE, "15.000", 15000, None, None),
         (WHOLE, "15.000", 15, None, "ambiguous"),
         (DATE, "03/04/25", "2025-04-03", None, "ambiguous"),
@@ -197,3 +201,16 @@ def test_each_of_many_equal_items_has_its_own_place():
 
 def test_odd_digits_neither_stall_nor_break_the_audit():
     assert "/shop" not in flags(judged(text=f"{TEXT}\n{'1' * 200_000} \U00011f51/3/2025"))
+
+
+def test_items_take_free_places_in_order_and_then_share_one():
+    schema, text = record(items={"type": "array", "items": WORDS}), "TEA\nTea\nJam\nTea"
+    verdict = judged(text=text, schema=schema, data={"items": ["Jam", *["Tea"] * 4]})
+    assert [verdict.fields[f"/items/{n}"].span[0] for n in range(5)] == [8, 12, 4, 0, 4]
+
+
+def test_a_failed_rule_over_a_key_that_a_map_lacks_flags_the_map():
+    schema = record(prices={"type": "object", "additionalProperties": NUMBER})
+    rules = [{"name": "has_jam", "check": "has(prices.jam)"}]
+    verdict = judged(schema=schema, data={"prices": {"tea": 4.5}}, rules=rules, audited=False)
+    assert flags(verdict) == {"/prices/tea": ("rule_failed",)}

@@ -89,7 +89,7 @@ def test_the_prompt_describes_nested_and_recursive_fields():
     )
 
 
-@pytest.mark.parametrize("schema", MIXED)
+@pytest.mark.parametrize("schema", [*MIXED, record(debt={"type": "number", "maximum": -1e20})])
 def test_made_up_examples_satisfy_the_schema(schema):
     for message in prompt_for(schema)[2::2]:
         jsonschema.validate(json.loads(message.content), widen(schema))

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goodform.extraction.evidence import find
+from goodform.extraction.evidence import find, find_all
+from goodform.extraction.sieve import Sieve
 
 
 @pytest.mark.parametrize(
@@ -82,3 +83,59 @@ def test_copied_text_is_always_found(value):
 )
 def test_long_numbers_and_other_scripts(value, text, span):
     assert find(value, text) == span
+
+
+def wide(text):
+    return "".join(chr(ord(character) + 0xFEE0) for character in text)
+
+
+def arabic(text):
+    marks = dict(zip(",.%;", "\u066c\u066b\u066a\u060c", strict=True))
+    return "".join(marks.get(character) or chr(0x660 + int(character)) for character in text)
+
+
+@pytest.mark.parametrize("script", [wide, arabic])
+@pytest.mark.parametrize(
+    ("spelling", "right", "wrong"),
+    [
+        ("1,234.5", 1234.5, [1, 234, 234.5, 5]),
+        ("1,234", 1234, [1.234, 234]),
+        ("1.234", 1.234, [1234, 1]),
+        ("12,345,678", 12345678, [12345]),
+        ("7.5%", 0.075, [75]),
+    ],
+)
+def test_the_separators_of_other_scripts(script, spelling, right, wrong):
+    text = f"合計 {script(spelling)} 円"
+    assert find(right, text) == (3, 3 + len(spelling.rstrip("%")))
+    assert not any(find(value, text) for value in wrong)
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        (f"{wide('1')},{wide('234')}", [1234]),
+        (f"100{wide(',')}200", [100, 200, 100200]),
+        (f"1{wide(',')}234{wide('.')}5", [1234.5]),
+        (arabic("100;200"), [100, 200, 100200]),
+        (wide("2025/03/14"), ["2025-03-14"]),
+        (wide("14.03.2025"), ["2025-03-14"]),
+        (wide("9:05"), ["09:05:00Z"]),
+    ],
+)
+def test_mixed_scripts_and_their_dates_and_times(text, values):
+    assert all(find(value, text) for value in values)
+
+
+WORDS = "tea Tea TEA ß SS i İ \u0131 I é e\u0301 ﬁ fi 東 $ - . 5 0 ²"
+DATES = "2020-03-04 4/3/20 3.4.2020 20200304 4Mar20 4-3月-2020 15:00 3pm 3:00:00 am 03:00"
+PIECES = st.sampled_from([*WORDS.split(), *DATES.split(), " ", "\n", " " * 40, "z9" * 20])
+
+
+@given(
+    st.lists(PIECES, max_size=3).map("".join) | st.sampled_from(["2020-03-04", "03:00:00Z"]),
+    st.lists(PIECES, max_size=40).map("".join),
+)
+def test_a_sieve_changes_no_result(value, text):
+    text, months = f"{text}{value.upper()}{text}", (("3月",),) * 12
+    assert [*find_all(value, text, months, Sieve(text))] == [*find_all(value, text, months)]

@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import json
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ from goodform.extraction.contract import Contract
 from goodform.extraction.extractor import DocumentExtractor
 from goodform.extraction.prompt import ExtractionPrompt
 from goodform.extraction.records import Document
-from goodform.extraction.second_readings import without_mask
+from goodform.extraction.second_readings import WithoutMask
 from goodform.grammar import JsonSchema
 from goodform.settings import Settings
 from tests.support.metrics import vllm_counter
@@ -96,19 +97,54 @@ async def test_the_second_reading_equals_a_whole_unconstrained_answer(engine):
         masked = (await engine.answer(replace(free, constraint=JsonSchema({"const": 1})))).final
         tokens = (*whole.tokens[:shared], *masked.tokens)
         first = replace(masked, tokens=tokens, token_count=len(tokens))
-        second = await without_mask(engine, replace(free, sampling=Sampling(40)), first)
+        unmasked = WithoutMask(engine, replace(free, sampling=Sampling(40)))
+        unmasked.follow(tokens)
+        second = await unmasked.result(first)
         assert second.text == b"".join(t.piece for t in whole.tokens[:40]).decode(errors="replace")
 
 
 async def test_a_second_reading_costs_nothing_where_the_mask_overrode_nothing(engine):
     free = Request((Message("user", "Prompt"),), None, Sampling(20, temperature=0, top_logprobs=1))
-    first = (await engine.answer(free)).final
-    assert (await without_mask(None, free, first)).text == first.text
+    unmasked = WithoutMask(None, free)
+    first = (await engine.answer(free, unmasked.follow)).final
+    assert (await unmasked.result(first)).text == first.text
+
+
+async def test_a_second_reading_runs_beside_the_first_and_ends_at_its_budget(engine, monkeypatch):
+    passes, generate = [], engine.host.generate
+
+    async def noted(prompt, sampling, key, **more):
+        passes.append(("began", bool(key)))
+        async with contextlib.aclosing(generate(prompt, sampling, key, **more)) as steps:
+            async for step in steps:
+                yield step
+        passes.append(("ended", bool(key)))
+
+    schema, text = object_of(tag={"const": "a long constant " * 4}), "Anything."
+    own = extractor(engine, schema, on_absent="force", max_tokens=400)
+    request = own._reader.request(text)
+    first = (await engine.answer(replace(request, constraint=JsonSchema(schema)))).final
+    budget = Sampling(2 * first.token_count + 64, temperature=0, top_logprobs=0)
+    whole = (await engine.answer(replace(request, sampling=budget))).final
+    monkeypatch.setattr(engine.host, "generate", noted)
+    record = await own.extract(Document("1", "1", text))
+    assert passes == [("began", True), ("began", False), ("ended", True)]
+    assert record.unconstrained_text == b"".join(t.piece for t in whole.tokens).decode(
+        errors="replace"
+    )
+
+
+async def test_a_second_reading_is_called_off_when_the_first_fails(engine):
+    given = {"terms": {"ladder": {"retries": 0}}, "on_absent": "force", "max_tokens": 20}
+    [record] = await extract(engine, ENDLESS, DOCUMENTS[:1], **given)
+    assert record["status"] == "failed"
+    await asyncio.sleep(0.01)
+    assert not [t for t in asyncio.all_tasks() if "WithoutMask" in t.get_coro().__qualname__]
 
 
 async def test_identical_documents_are_extracted_once(engine, monkeypatch):
     asked, answer = [], engine.answer
-    monkeypatch.setattr(engine, "answer", lambda request: asked.append(request) or answer(request))
+    monkeypatch.setattr(engine, "answer", lambda *given: asked.append(given) or answer(*given))
     twins = [Document(str(n), f"in:{n}", "The same words.", {"n": n}) for n in range(5)]
     records = await extract(engine, documents=twins, audit=False)
     assert len(asked) == 1

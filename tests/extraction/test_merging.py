@@ -33,10 +33,9 @@ class ExactReader:
     def __init__(self, context, most_lines, skips):
         self.host = SimpleNamespace(context_length=context)
         self.text_size, self.prompt_size = len, lambda _: 0
-        self.check_can_audit = lambda audit: None
         self._most_lines, self._skips = most_lines, skips
 
-    async def answer(self, request):
+    async def answer(self, request, watch=None):
         text = request.messages[-1].content
         lines = [{"what": w, "count": int(n)} for w, n in re.findall(r"(?m)^(.+) x (\d+)$", text)]
         if len(lines) > self._most_lines:

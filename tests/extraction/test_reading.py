@@ -21,19 +21,16 @@ TEXT = "Oak Stores\nTax 0.90\nTotal 9.90"
 
 
 class Script:
-    host = SimpleNamespace(context_length=4096)
+    host = SimpleNamespace(context_length=4096, spec=SimpleNamespace(check_can_audit=lambda: None))
     text_size = len
 
     def __init__(self, *answers, doubts=()):
         self.answers, self.requests, self.doubts = list(answers), [], dict(doubts)
 
-    def check_can_audit(self, audit):
-        pass
-
     def prompt_size(self, request):
         return 0
 
-    async def answer(self, request):
+    async def answer(self, request, watch=None):
         self.requests.append(request)
         text = self.answers.pop(0)
         tokens = tuple(map(self._token, re.findall(r" ?[\w.]+| ?\W", text)))

@@ -57,3 +57,11 @@ def test_the_schema_still_holds(compiler, field, good, bad):
 def test_a_value_that_must_be_copied_and_is_not_there(compiler):
     with pytest.raises(ConstraintError, match="no value for a verbatim field"):
         allows(compiler, record(a={"enum": ["Tax"]}), {"/a": True}, None)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_index_of_a_tuple_outranks_a_star(compiler, order):
+    schema = record(a={"type": "array", "prefixItems": [WORDS], "items": WORDS})
+    places = dict([("/a/0", False), ("/a/*", True)][::order])
+    assert allows(compiler, schema, places, {"a": ["made up", "Total"]})
+    assert not allows(compiler, schema, places, {"a": ["Total", "made up"]})
