@@ -117,6 +117,8 @@ def _configure_ray_data(verbose: bool) -> None:
     context.target_max_block_size = 1
     # On a CPU, one part of long documents can take longer than Ray's half hour.
     context.execution_no_progress_timeout_s = -1
+    # Otherwise every fault of a worker reads "UDF failed to process a data block".
+    context.raise_original_map_exception = True
     # `max_task_retries` has no named parameter in this version.
     warnings.filterwarnings("ignore", message="`ray_remote_args` is deprecated")
     if not verbose:

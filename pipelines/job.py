@@ -17,7 +17,7 @@ from goodform.pipelines.inputs import find_inputs
 from goodform.pipelines.ledger import Backlog, Ledger
 from goodform.pipelines.lock import LOCK_FILE, RunLock
 from goodform.pipelines.readers import Columns
-from goodform.pipelines.run_folder import Json, RunFolder
+from goodform.pipelines.run_folder import RESCORING_MARK, Json, RunFolder
 from goodform.pipelines.storage import place_at
 from goodform.pipelines.summary import Summary, summarise
 from goodform.pipelines.worker import Assignment, Task
@@ -182,6 +182,8 @@ class Job(ABC):
         return own | {"--limit or --sample": asdict(self.order.selection)} | self._work.terms
 
     def _check_terms(self, earlier: Json) -> None:
+        if earlier.get(RESCORING_MARK):
+            raise InputError(f"{self.folder} is half rescored; run `goodform rescore` on it first")
         old = earlier.get("terms", {})
         if changed := [name for name, value in self._terms().items() if old.get(name) != value]:
             raise InputError(

@@ -11,7 +11,7 @@ from goodform.errors import RunError
 from goodform.extraction.records import Document
 from goodform.pipelines.lock import LOCK_FILE
 from goodform.pipelines.plan import Unit
-from goodform.pipelines.run_folder import Json, RunFolder, from_lines, to_lines
+from goodform.pipelines.run_folder import Json, RunFolder, to_lines
 
 
 class OpenPart:
@@ -21,6 +21,7 @@ class OpenPart:
                 f"a worker does not find this job's lock in {folder}: either its node does not "
                 "share that path, or another job has taken the run over"
             )
+        self._folder = folder
         self._unit = unit
         self._job = job
         self._file = folder.part(unit.name)
@@ -74,6 +75,6 @@ class OpenPart:
 
     def _take_in(self) -> str | None:
         found = self._file.read()
-        for row in from_lines(found[0]) if found else ():
+        for row in self._folder.records_in(self._unit.name, found[0]) if found else ():
             self._records.setdefault(row["source"], row)
         return found and found[1]

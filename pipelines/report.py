@@ -9,8 +9,9 @@ import jinja2
 
 from goodform import jsontext
 from goodform.extraction.records import REASONS
-from goodform.pipelines.suggestions import percent, suggest
+from goodform.pipelines.suggestions import suggest
 from goodform.pipelines.summary import Summary, field_rows
+from goodform.pipelines.wording import percent
 
 _TEXT_CHARACTERS = 3000
 _FIELD_ROWS = 40

@@ -14,7 +14,13 @@ from goodform.pipelines.evaluation import Gold, judge
 from goodform.pipelines.lock import RunLock
 from goodform.pipelines.report import render_report
 from goodform.pipelines.review import gold_rows
-from goodform.pipelines.run_folder import CALIBRATION_FILE, Json, RunFolder, to_lines
+from goodform.pipelines.run_folder import (
+    CALIBRATION_FILE,
+    RESCORING_MARK,
+    Json,
+    RunFolder,
+    to_lines,
+)
 from goodform.pipelines.run_terms import answer_terms, scoring_terms
 from goodform.pipelines.storage import place_at
 from goodform.pipelines.summary import Summary, summarise
@@ -40,10 +46,10 @@ class Rescoring:
 
 def rescore(order: Rescoring, say: Callable[[str], None]) -> tuple[Summary, Calibration]:
     folder = RunFolder(place_at(order.run))
-    if (folder.manifest() or {}).get("kind") != "extract":
+    if folder.required_manifest().get("kind") != "extract":
         raise InputError(f"{folder} holds no run of `goodform extract`")
     with RunLock(folder.place) as lock:
-        manifest = folder.manifest() or {}
+        manifest = folder.required_manifest()
         on_absent, audited = _on_absent(order.contract, manifest), manifest["settings"]["audit"]
         if not audited and (order.gold or order.has_target):
             raise InputError(f"{folder} was run with --no-audit, so it has no risks to work with")
@@ -61,11 +67,11 @@ def rescore(order: Rescoring, say: Callable[[str], None]) -> tuple[Summary, Cali
         manifest["contract"] = contract.model_dump(mode="json")
         manifest["settings"] |= {"risk_threshold": calibration.threshold, "on_absent": on_absent}
         manifest["terms"] |= scoring_terms(contract, calibration) | {"on_absent setting": on_absent}
-        folder.write_manifest(manifest | {"is_being_rescored": True})
+        folder.write_manifest(manifest | {RESCORING_MARK: True})
         folder.write_json(CALIBRATION_FILE, calibration.model_dump())
         auditor = Auditor(contract, on_absent, calibration)
         summary = summarise(_rewritten(folder, auditor, contract, lock))
-        manifest.pop("is_being_rescored", None)
+        manifest.pop(RESCORING_MARK, None)
         manifest["counts"] |= summary.counts()
         (folder.place / "report.html").write(render_report(manifest, summary).encode())
         folder.write_manifest(manifest)
@@ -113,6 +119,8 @@ class _Labels:
         if self.gold:
             self.gold.refuse_stray_text(folder.schema())
             self.gold.pin(folder.records())
+            if not any(map(self.from_gold, _answered(folder))):
+                raise InputError("no line of the gold file labels a field of a record in the run")
         self.decisions = {row["source"]: row for row in gold_rows(order.run, order.database)}
 
     def from_gold(self, record: Json) -> dict[str, bool]:
@@ -132,8 +140,6 @@ def _refitted(
         if len(cases) < _MOST_CASES and (rights := labels.rights(record)):
             signals = _verdict(auditor, record).signals
             cases += ((signals[at], not right) for at, right in rights.items() if at in signals)
-    if labels.gold and not cases:
-        raise InputError("no line of the gold file has the id of a record in the run")
     if not cases:
         return auditor.calibration
     if not labels.gold and len(cases) < (earlier := auditor.calibration.labels):
@@ -147,11 +153,9 @@ class _Tally:
     """The fields that the threshold decides on, by their risk."""
 
     def __init__(self, folder: RunFolder, auditor: Auditor, labels: _Labels) -> None:
-        self._fields, self._labelled, self._wrong = (
-            Counter[float](),
-            Counter[float](),
-            Counter[float](),
-        )
+        self._fields = Counter[float]()
+        self._labelled = Counter[float]()
+        self._wrong = Counter[float]()
         self._outright = 0
         for record in _answered(folder):
             # Reviewers see risky fields first, so only a gold file is a fair sample.

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from goodform import jsontext
-from goodform.errors import InputError
+from goodform.errors import InputError, one_line
 from goodform.pipelines.storage.place import Place
 
 FORMAT_VERSION = 1
 CALIBRATION_FILE = "calibration.json"
+RESCORING_MARK = "is_being_rescored"
 
 Json = dict[str, Any]
 
@@ -81,18 +82,29 @@ class RunFolder:
             return name, self.part(name).read()
 
         for name, found in in_order(read, self.names_in("records")):
-            yield name, from_lines(found[0]) if found else []
+            yield name, self.records_in(name, found[0]) if found else []
+
+    def records_in(self, name: str, content: bytes) -> list[Json]:
+        """Raises InputError for a part that is damaged."""
+        try:
+            return [_checked(json.loads(line)) for line in content.splitlines()]
+        except ValueError as cause:
+            raise InputError(f"{self.part(name)} is damaged: {one_line(cause)}") from None
 
     def records(self) -> Iterator[Json]:
         return (record for _, records in self.parts() for record in records)
 
 
+def caveats(manifest: Json) -> Iterator[str]:
+    """Why a run's records may not be its last word."""
+    if (state := manifest.get("state")) != "done":
+        yield f"state is '{state}', not 'done', so records may be missing"
+    if manifest.get(RESCORING_MARK):
+        yield "rescoring has not finished, so some records may have their old flags"
+
+
 def to_lines(rows: Iterable[Any]) -> bytes:
     return "".join(jsontext.dumps_line(row) + "\n" for row in rows).encode()
-
-
-def from_lines(content: bytes) -> list[Any]:
-    return list(map(json.loads, content.splitlines()))
 
 
 def in_order(work: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out]:
@@ -105,3 +117,19 @@ def in_order(work: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out
                 yield ahead.popleft().result()
         while ahead:
             yield ahead.popleft().result()
+
+
+def _checked(record: Any) -> Json:
+    if not (
+        isinstance(record, dict)
+        and all(isinstance(record.get(key), str) for key in ("id", "source"))
+        # A record of `openai-batch` has a response in place of data.
+        and ("data" in record or "response" in record)
+    ):
+        raise ValueError("a line is not a record")
+    if record.get("status") not in ("ok", "review", "failed"):
+        raise ValueError(f"{record['source']} has no known status")
+    fields = record.get("fields") or {}
+    if not isinstance(fields, dict) or not all(isinstance(a, dict) for a in fields.values()):
+        raise ValueError(f"{record['source']} has no audit of its fields")
+    return record

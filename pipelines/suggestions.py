@@ -6,6 +6,7 @@ from typing import Any
 
 from goodform import jsontext
 from goodform.pipelines.summary import FieldCounts, Summary
+from goodform.pipelines.wording import percent
 
 _NOTABLE = 0.1
 _MOSTLY = 0.5
@@ -74,11 +75,6 @@ def suggest(manifest: dict[str, Any], summary: Summary) -> list[Suggestion]:
     for pointer, counts in summary.fields.items():
         found += _on_field(pointer, counts, _mode(manifest, pointer))
     return sorted(found, key=lambda suggestion: -suggestion.share)
-
-
-def percent(share: float) -> str:
-    """Never 0% or 100% by rounding."""
-    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
 def _mode(manifest: dict[str, Any], pointer: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import uvicorn
 
+from goodform import telemetry
 from goodform.deployments.access import is_loopback
 from goodform.deployments.review.app import ReviewAccess, review_app
 from goodform.errors import SettingsError
@@ -22,12 +23,14 @@ def serve_run(run: str, port: int, settings: Settings, say: Callable[[str], None
             """GOODFORM_REVIEWERS='{"NAME": "TOKEN"}'"""
         )
     stop = threading.Event()
-    with (
-        _listening(host, port) as listener,
-        contextlib.closing(
-            ReviewStore.of_run(run, settings.database, settings.review_sample)
-        ) as store,
-    ):
+    with contextlib.ExitStack() as stack:
+        listener = stack.enter_context(_listening(host, port))
+        telemetry.start(settings, "command")
+        store = ReviewStore.of_run(run, settings.database, settings.review_sample)
+        stack.callback(store.close)
+        # The last report reads the store, and so goes before that is closed.
+        stack.callback(telemetry.stop)
+        telemetry.watch_reviews(lambda: [telemetry.Reviews(*row) for row in store.by_contract()])
         assert store.sync
         follower = threading.Thread(target=store.sync.follow, args=[stop], daemon=True)
         follower.start()

@@ -44,7 +44,8 @@ def run_job(job: "EngineJob", *notes: str) -> tuple["Summary", str]:
         say(f"Warning: {summary.repeated_ids} ids are repeated, such as {examples}.")
     counts = summary.counts()
     return summary, (
-        f"{summary.total} records in {time.monotonic() - started:.0f} s: {counts['ok']} ok, "
+        f"{summary.total} record{'s' * (summary.total != 1)} in "
+        f"{time.monotonic() - started:.0f} s: {counts['ok']} ok, "
         f"{counts['review']} to review, {counts['failed']} failed."
     )
 

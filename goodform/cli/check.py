@@ -52,7 +52,7 @@ def _lines(found: "Checkup") -> Iterator[str]:
     if found.rules:
         yield f"  rules     {', '.join(found.rules)}"
 
-    yield from ("", f"{_count(len(found.warnings), 'warning')}")
+    yield from ("", _count(len(found.warnings), "warning"))
     groups: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     for warning in found.warnings:
         groups[warning.code, warning.message, warning.advice].append(warning.pointer or "/")

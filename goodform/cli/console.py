@@ -8,7 +8,6 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from rich.console import Console
 from rich.progress import (
@@ -19,8 +18,6 @@ from rich.progress import (
     TimeElapsedColumn,
 )
 
-from goodform import jsontext
-
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LOG_EVERY_SECONDS = 10
 
@@ -28,11 +25,6 @@ _LOG_EVERY_SECONDS = 10
 def printable(text: str) -> str:
     """A document's text must not be able to steer the terminal."""
     return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
-
-
-def short_json(value: Any, most: int) -> str:
-    text = jsontext.dumps(value)
-    return text if len(text) <= most else text[: most - 3] + "..."
 
 
 def say(message: str) -> None:
@@ -64,9 +56,9 @@ def progress(total: int, earlier: int) -> Iterator[Callable[[Counter[str]], None
             f"{done['review']} flagged, {done['failed']} failed"
         )
         bar.update(task, completed=count, description=line)
-        due = count == total or time.monotonic() - logged > _LOG_EVERY_SECONDS
+        due = count == total or now - logged > _LOG_EVERY_SECONDS
         if due and not console.is_terminal:
-            logged = time.monotonic()
+            logged = now
             say(line)
 
     with bar if console.is_terminal else contextlib.nullcontext():

@@ -7,13 +7,14 @@ from typing import Annotated, Literal
 import typer
 
 from goodform.cli.console import say
+from goodform.cli.options import Run
 from goodform.errors import GoodformError, UsageError, one_line
 
 _LIMIT = "[FIELD:]METRIC=VALUE"
 
 
 def evaluate(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run folder, local or s3://.")],
+    run: Run,
     gold: Annotated[
         str | None,
         typer.Option(metavar="FILE", help='Lines of {"id", "gold": {...}}, local or s3://.'),

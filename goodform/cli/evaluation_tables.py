@@ -7,10 +7,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from goodform.cli.console import printable, short_json
+from goodform.cli.console import printable
 from goodform.pipelines.evaluation.evaluate import GAPS, Evaluation
 from goodform.pipelines.evaluation.metrics import METRICS
 from goodform.pipelines.evaluation.statistics import Estimate
+from goodform.pipelines.wording import short_json
 
 _MISTAKES = 10
 _VALUE_LENGTH = 40

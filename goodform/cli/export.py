@@ -5,12 +5,12 @@ from typing import Annotated
 import typer
 
 from goodform.cli.console import printable, say
-from goodform.cli.options import Config
+from goodform.cli.options import Config, Run, StoreOfRun
 from goodform.settings import load_settings
 
 
 def export(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run folder, local or s3://.")],
+    run: Run,
     output: Annotated[
         str,
         typer.Option(
@@ -43,10 +43,7 @@ def export(
     gold: Annotated[
         bool, typer.Option("--gold", help="Write the review's decisions as gold rows instead.")
     ] = False,
-    database: Annotated[
-        str | None,
-        typer.Option(metavar="URL", help="The store of the review's decisions, if on a server."),
-    ] = None,
+    database: StoreOfRun = None,
     config: Config = None,
 ) -> None:
     """Write a run's reviewed records as JSON Lines, CSV, xlsx or Parquet."""

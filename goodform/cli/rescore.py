@@ -7,12 +7,13 @@ import typer
 
 from goodform.cli.batch import within
 from goodform.cli.console import printable, say
+from goodform.cli.options import Config, Run, StoreOfRun
 from goodform.errors import RunError, UsageError
 from goodform.settings import load_settings
 
 
 def rescore(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run folder, local or s3://.")],
+    run: Run,
     contract: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Take this contract's rules, locale and field options."),
@@ -27,9 +28,8 @@ def rescore(
         float | None,
         typer.Option(metavar="RATE", help="The share of unflagged fields that may be wrong."),
     ] = None,
-    database: Annotated[
-        str | None, typer.Option(metavar="URL", help="The review store, if it needs a password.")
-    ] = None,
+    database: StoreOfRun = None,
+    config: Config = None,
 ) -> None:
     """Judge a run's records again, from labels, review decisions or changed rules."""
     from goodform.extraction.contract import load_contract
@@ -41,7 +41,7 @@ def rescore(
     if target_error is not None and not 0 <= target_error < 1:
         raise UsageError("--target-error is a share from 0 to 1, such as 0.02")
     terms = load_contract(contract) if contract else None
-    database = load_settings(flags={"database": database}).database
+    database = load_settings(config, {"database": database}).database
     order = rescoring.Rescoring(run, terms, gold, database, review_budget, target_error)
     try:
         summary, calibration = rescoring.rescore(order, say)

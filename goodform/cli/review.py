@@ -6,12 +6,12 @@ from typing import Annotated
 import typer
 
 from goodform.cli.console import say
-from goodform.cli.options import Config
+from goodform.cli.options import Config, Run
 from goodform.settings import load_settings
 
 
 def review(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run folder, local or s3://.")],
+    run: Run,
     database: Annotated[
         str | None,
         typer.Option(

@@ -7,9 +7,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from goodform.cli.console import printable, short_json
+from goodform.cli.console import printable
 from goodform.extraction.records import REASONS
 from goodform.pipelines.summary import Summary, field_rows
+from goodform.pipelines.wording import short_json
 
 _RECORDS = 10
 _FIELDS = 20

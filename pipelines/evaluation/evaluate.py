@@ -1,15 +1,14 @@
 """Evaluates a run folder."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
-from goodform.errors import InputError, one_line
+from goodform.errors import InputError
 from goodform.pipelines.evaluation.gold import Gold
 from goodform.pipelines.evaluation.metrics import FIELD_METRICS, METRICS
 from goodform.pipelines.evaluation.scoring import Listed, Mistake, Scores, as_gold
 from goodform.pipelines.evaluation.statistics import Band, Estimate
-from goodform.pipelines.run_folder import Json, RunFolder
+from goodform.pipelines.run_folder import Json, RunFolder, caveats
 from goodform.pipelines.storage import place_at
 
 _PATIENCE_SECONDS = 60
@@ -65,15 +64,15 @@ def evaluate_run(run: str, gold: str | None, against: str | None = None) -> Eval
     schema = folder.schema()
     labels = Gold.of([]) if gold is None else Gold.read(gold)
     labels.refuse_stray_text(schema)
-    second = as_gold(() if against is None else _records(_open(against, warnings)[0]))
+    second = as_gold(() if against is None else _open(against, warnings)[0].records())
     for rows in (labels, second):
-        rows.pin(_records(folder))
+        rows.pin(folder.records())
 
     scores, gaps = Scores(schema), {name: Listed() for name in GAPS}
     used: set[int] = set()
     ids: Counter[str] = Counter()
     records = 0
-    for record in _records(folder):
+    for record in folder.records():
         records += 1
         if row := labels.row_for(record):
             used.add(id(row))
@@ -140,16 +139,5 @@ def _open(run: str, warnings: list[str]) -> tuple[RunFolder, Json]:
     manifest = folder.required_manifest()
     if manifest.get("kind") == "openai-batch":
         raise InputError(f"{folder} is an openai-batch run, which has no fields to evaluate")
-    if (state := manifest.get("state")) != "done":
-        warnings.append(f"The state of {run} is '{state}', not 'done', so records may be missing.")
+    warnings += (f"{run}: its {caveat}." for caveat in caveats(manifest))
     return folder, manifest
-
-
-def _records(folder: RunFolder) -> Iterator[Json]:
-    try:
-        for record in folder.records():
-            if not isinstance(record, dict) or not {"id", "source", "status", "data"} <= {*record}:
-                raise ValueError("a line is not a record")
-            yield record
-    except ValueError as cause:
-        raise InputError(f"{folder.place / 'records'} is damaged: {one_line(cause)}") from None

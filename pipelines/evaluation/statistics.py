@@ -1,12 +1,12 @@
 """Estimates with 95% intervals, in which documents are independent and their fields are not."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-_Z = 1.959964
+from goodform.pipelines.intervals import wilson
+
 _BINS = 10
 
 
@@ -46,7 +46,7 @@ class Ratio:
             spread = self._hits_squared - 2 * share * self._product + share**2 * self._total_squared
             variance = documents / (documents - 1) * spread / self.total**2
             size = min(self.total, share * (1 - share) / variance) if variance > 0 else self.total
-        return _wilson(share, size, round(self.total))
+        return Estimate(share, *wilson(share, size), round(self.total))
 
 
 def auroc(scores: ArrayLike, wrong: ArrayLike, documents: ArrayLike) -> Estimate | None:
@@ -72,7 +72,7 @@ def auroc(scores: ArrayLike, wrong: ArrayLike, documents: ArrayLike) -> Estimate
     size: float = min(len(np.unique(groups[is_wrong])), len(np.unique(groups[~is_wrong])))
     if size > 1 and variance > 1e-18:
         size = area * (1 - area) / variance
-    return _wilson(area, size, len(values))
+    return Estimate(area, *wilson(area, size), len(values))
 
 
 @dataclass(frozen=True)
@@ -101,11 +101,3 @@ def calibration_error(bands: list[Band]) -> Estimate | None:
         return None
     gaps = sum(band.fields * abs(band.mean_risk - band.wrong) for band in bands)
     return Estimate(gaps / total, None, None, total)
-
-
-def _wilson(share: float, size: float, count: int) -> Estimate:
-    """`size` is how many independent observations would have the same variance."""
-    pull = _Z**2 / size
-    half = _Z * math.sqrt(share * (1 - share) / size + pull / (4 * size))
-    low, high = ((share + pull / 2 + side * half) / (1 + pull) for side in (-1, 1))
-    return Estimate(share, min(share, max(low, 0.0)), max(share, min(high, 1.0)), count)

@@ -19,6 +19,8 @@ FORMATS = ("parquet", "jsonl", "csv", "xlsx")
 RECEIPT = "_goodform_export.json"
 
 _SHARD_ROWS = 1_000_000
+# Whoever writes one of these expects a file, and not a folder of Parquet.
+_OTHER_ENDINGS = (".json", ".ndjson", ".tsv", ".txt", ".xls", ".ods", ".pq", ".gz", ".zip")
 # Not a bare `part-00000`, which other programs write too.
 _SHARD = re.compile(rf"goodform-part-[0-9]{{5,}}\.({'|'.join(FORMATS)})")
 
@@ -74,9 +76,11 @@ def choose_destination(
         raise InputError("--shard-rows must be at least 1")
     ending = next((name for name in FORMATS if output.lower().endswith(f".{name}")), None)
     if ending is None:
+        advice = f"name a folder, or a file ending in {', '.join(f'.{name}' for name in FORMATS)}"
         if place.entry():
-            endings = ", ".join(f".{name}" for name in FORMATS)
-            raise InputError(f"{place} is a file; name a folder, or a file ending in {endings}")
+            raise InputError(f"{place} is a file; {advice}")
+        if output.lower().endswith(_OTHER_ENDINGS):
+            raise InputError(f"{output} has the ending of another format; {advice}")
         return Destination(place, format_name or FORMATS[0], shard_rows or _SHARD_ROWS)
     if format_name not in (None, ending):
         raise InputError(f"--format {format_name} contradicts the ending of {output}")

@@ -7,15 +7,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from goodform import jsontext
-from goodform.errors import InputError, one_line
+from goodform.errors import InputError
 from goodform.pipelines.export.destination import Destination, choose_destination
 from goodform.pipelines.export.shapes import shape_of
 from goodform.pipelines.export.table import PREFIX, Notes, Row, Table, plan_table
 from goodform.pipelines.review.link import attached
 from goodform.pipelines.review.results import gold_rows, with_decisions
-from goodform.pipelines.run_folder import Json, RunFolder
+from goodform.pipelines.run_folder import Json, RunFolder, caveats
 from goodform.pipelines.storage import place_at
 from goodform.pipelines.storage.local import LocalPlace
+from goodform.pipelines.wording import counted
 
 _PATIENCE_SECONDS = 60
 _ODD_RECORDS = {
@@ -52,11 +53,12 @@ class Outcome:
     def describe(self) -> str:
         target = str(self.destination.place)
         if self.destination.shard_rows:
-            target = f"{_count(self.files, f'{self.destination.format} file')} in {target}"
+            target = f"{counted(self.files, f'{self.destination.format} file')} in {target}"
+        written = f"{counted(self.rows, 'row')} from {counted(self.records, 'record')}"
         confirmed, changed = self.reviewed["confirmed"], self.reviewed["changed"]
-        by_people = f"People confirmed {_count(confirmed, 'value')} and changed {changed:,}. "
+        by_people = f"People confirmed {counted(confirmed, 'value')} and changed {changed:,}. "
         return (
-            f"Wrote {_count(self.rows, 'row')} from {_count(self.records, 'record')} to {target}. "
+            f"Wrote {written} to {target}. "
             f"{by_people if confirmed or changed else ''}"
             f"Held back: {self.held_back['review']:,} awaiting review, "
             f"{self.held_back['failed']:,} failed."
@@ -71,26 +73,26 @@ def export_run(request: Request, say: Callable[[str], None]) -> Outcome:
     manifest, schema = _open(run)
     _refuse_among_records(run, destination)
     table = plan_table(shape_of(schema, request.as_text), request.explode)
-    if (state := manifest.get("state")) != "done":
-        say(f"Warning: the run's state is '{state}', not 'done', so records may be missing.")
+    for caveat in caveats(manifest):
+        say(f"Warning: the run's {caveat}.")
     if table.prefix != PREFIX:
         say(f"A field has the name of one of goodform's columns, which now begin {table.prefix}")
 
     outcome, notes, odd = Outcome(destination), Notes(), Counter[str]()
     shelf = attached(run, request.database)
     with contextlib.closing(shelf.database) if shelf else contextlib.nullcontext():
-        records = with_decisions(shelf, run, _records(run), odd) if shelf else _records(run)
+        records = with_decisions(shelf, run, run.records(), odd) if shelf else run.records()
         rows = _rows(records, table, request, outcome)
         outcome.files = destination.write(table.columns, rows, notes)
     for what, count in (+odd).items():
-        say(_ODD_RECORDS[what].format(_count(count, "reviewed record")))
+        say(_ODD_RECORDS[what].format(counted(count, "reviewed record")))
     for note, count in notes.items():
-        say(f"Note: {note} ({_count(count, 'time')}).")
+        say(f"Note: {note} ({counted(count, 'time')}).")
     if outcome.without_items:
-        say(f"{_count(outcome.without_items, 'record')} had no items, and so gave no row.")
+        say(f"{counted(outcome.without_items, 'record')} had no items, and so gave no row.")
     for status, flag in (("review", "--include-unreviewed"), ("failed", "--include-failed")):
         if count := outcome.held_back[status]:
-            say(f"Add {flag} for the {_count(count, 'record')} with the status '{status}'.")
+            say(f"Add {flag} for the {counted(count, 'record')} with the status '{status}'.")
     return outcome
 
 
@@ -109,7 +111,7 @@ def export_gold(request: Request) -> str:
         for row in gold_rows(request.run, request.database):
             file.write(f"{jsontext.dumps_line(row)}\n".encode())
             rows, labelled = rows + 1, labelled + len(row["labelled"])
-    counts = f"{_count(rows, 'gold row')} with {_count(labelled, 'labelled value')}"
+    counts = f"{counted(rows, 'gold row')} with {counted(labelled, 'labelled value')}"
     return f"Wrote {counts} to {destination.place}."
 
 
@@ -143,19 +145,3 @@ def _rows(
             yield row
         outcome.records += outcome.rows > before
         outcome.without_items += outcome.rows == before
-
-
-def _records(run: RunFolder) -> Iterator[Json]:
-    try:
-        for record in run.records():
-            if not isinstance(record, dict) or not {"id", "source"} <= record.keys():
-                raise ValueError("a line is not a record")
-            if record.get("status") not in ("ok", "review", "failed"):
-                raise ValueError(f"{record['source']} has no known status")
-            yield record
-    except ValueError as cause:
-        raise InputError(f"{run.place / 'records'} is damaged: {one_line(cause)}") from None
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -8,7 +8,9 @@ from typing import Any, BinaryIO
 from goodform import jsontext
 from goodform.errors import InputError
 from goodform.pipelines.export.shapes import Kind, Shape
+from goodform.pipelines.review.pointers import overlap
 from goodform.pipelines.run_folder import Json
+from goodform.pipelines.wording import short_json
 
 PREFIX = "goodform_"
 
@@ -48,9 +50,9 @@ class Table:
                 "source": record["source"],
                 "status": record["status"],
                 **dict(zip(_index_names(len(indexes)), indexes, strict=True)),
-                "flagged": [pointer for pointer in flagged if _related(pointer, at)],
+                "flagged": [pointer for pointer in flagged if overlap(pointer, at)],
                 **{
-                    name: [pointer for pointer in record.get(name, ()) if _related(pointer, at)]
+                    name: [pointer for pointer in record.get(name, ()) if overlap(pointer, at)]
                     for name in _VERDICTS
                 },
                 "error_code": error.get("code"),
@@ -84,7 +86,7 @@ def plan_table(root: Shape, explode: str | None) -> Table:
 
 
 def unfit(source: str, shape: Shape, value: Any, wanted: str) -> InputError:
-    shown = text if len(text := jsontext.dumps(value)) <= 60 else f"{text[:60]}..."
+    shown = short_json(value, 60)
     return InputError(
         f"{source}: {shape.pointer or 'the data'} is {shown}, which can't be written exactly as "
         f"{wanted}; add --as-text '{shape.pointer}'"
@@ -127,10 +129,6 @@ def _descend(
             yield from _descend(item, path[1:], f"{at}/{index}", (*indexes, index))
     elif isinstance(value, dict):
         yield from _descend(value.get(path[0]), path[1:], jsontext.pointer([path[0]], at), indexes)
-
-
-def _related(one: str, other: str) -> bool:
-    return f"{one}/".startswith(f"{other}/") or other.startswith(f"{one}/")
 
 
 def _undeclared(shape: Shape, value: Any, at: str, source: str) -> Iterator[tuple[str, Any]]:

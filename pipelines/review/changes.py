@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from goodform import jsontext
 from goodform.errors import one_line
 from goodform.pipelines.review.editors import Editors
-from goodform.pipelines.review.pointers import MISSING, find, is_index, is_under, parent, same
+from goodform.pipelines.review.pointers import MISSING, find, is_index, overlap, parent, same
 from goodform.pipelines.review.refusal import RefusalError
 from goodform.pipelines.review.sheet import Decision, Sheet
 from goodform.pipelines.run_folder import Json
@@ -77,7 +77,7 @@ def check(sheet: Sheet, before: Any, made: Sequence[Decision], accepted: Collect
         if rule.state == "failed"
         and (
             earlier[name].state != "failed"
-            or any(is_under(a, b) or is_under(b, a) for a in rule.pointers for b in touched)
+            or any(overlap(a, b) for a in rule.pointers for b in touched)
         )
     }
     if unaccepted := [name for name in failing if name not in accepted]:

@@ -44,6 +44,10 @@ def is_under(pointer: str, above: str) -> bool:
     return f"{pointer}/".startswith(f"{above}/")
 
 
+def overlap(one: str, other: str) -> bool:
+    return is_under(one, other) or is_under(other, one)
+
+
 def pattern(pointer: str) -> str:
     return "/".join("*" if step.isdecimal() else step for step in pointer.split("/"))
 

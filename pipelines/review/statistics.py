@@ -3,18 +3,17 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection
-from statistics import NormalDist
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from goodform.extraction.records import REASONS
+from goodform.pipelines.intervals import CONFIDENCE, wilson
 from goodform.pipelines.review.items import CLOSED, SAMPLE
 from goodform.pipelines.review.shelf import Shelf
 from goodform.pipelines.review.tables import contracts, items, tallies
 from goodform.pipelines.run_folder import Json
 
-CONFIDENCE = 0.95
 MOST_NAMED = 50
 UNNAMED = ("", 0)
 
@@ -24,22 +23,8 @@ _WAITING = ("flagged_open", "flagged_second", "sample_second", "extra_second", "
 class Standing(NamedTuple):
     contract: tuple[str, int]
     backlog: int
+    """Fields that wait for a person, apart from spot checks."""
     accuracy: float | None
-
-
-def wilson(errors: int, checked: int) -> tuple[float, float]:
-    z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
-    middle = (errors + z * z / 2) / (checked + z * z)
-    half = z * math.sqrt(errors * (checked - errors) / checked + z * z / 4) / (checked + z * z)
-    return (middle - half if errors else 0.0), (middle + half if errors < checked else 1.0)
-
-
-def backlog(shelf: Shelf) -> int:
-    query = sa.select(sa.func.sum(tallies.c.amount)).where(
-        tallies.c.run_id == shelf.run_id, tallies.c.name.in_(_WAITING)
-    )
-    with shelf.database.reading() as connection:
-        return int(connection.scalar(query) or 0)
 
 
 def by_contract(shelf: Shelf, served: Collection[tuple[str, int]] | None) -> list[Standing]:
@@ -172,7 +157,7 @@ def _estimate(total: Counter[str], checked: int, errors: int) -> Json:
     known["out_of_turn"] = total["sample_kept"] + total["sample_changed"] - checked
     if not checked:
         return known | {"estimate": None, "low": None, "high": None}
-    low, high = wilson(errors, checked)
+    low, high = wilson(errors / checked, checked)
     return known | {
         "estimate": round(unchecked * errors / checked),
         "low": math.floor(unchecked * low),

@@ -63,10 +63,6 @@ class ReviewStore:
             number = connection.scalar(newest)
             return None if number is None else self.shelf.one(connection, number).sheet.merged()
 
-    def backlog(self) -> int:
-        """Fields that wait for a person, apart from spot checks."""
-        return statistics.backlog(self.shelf)
-
     def by_contract(
         self, served: Collection[tuple[str, int]] | None = None
     ) -> list[statistics.Standing]:

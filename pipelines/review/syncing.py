@@ -12,7 +12,7 @@ from goodform.pipelines.review.intake import Terms, drop_others, row_of, take_in
 from goodform.pipelines.review.link import read_run
 from goodform.pipelines.review.shelf import Shelf
 from goodform.pipelines.review.tables import key_of, parts, runs
-from goodform.pipelines.run_folder import Json, RunFolder, from_lines, in_order
+from goodform.pipelines.run_folder import Json, RunFolder, in_order
 
 # Reviewers wait while a batch is written.
 _BATCH_RECORDS = 250
@@ -60,7 +60,7 @@ class RunSync:
         due = [(name, stamp) for name, stamp in listed.items() if known.get(name) != stamp]
         due += [(name, "") for name, stamp in known.items() if stamp and name not in listed]
         self.parts_left = len(due)
-        damaged: list[str] = []
+        damaged: list[InputError] = []
         for batch in self._batches(due, terms, damaged):
             if stop and stop.is_set():
                 return
@@ -68,10 +68,10 @@ class RunSync:
             self.parts_left -= len(batch)
         self.state, self.parts_left = manifest.get("state"), 0
         if damaged:
-            raise InputError(damaged[0])
+            raise damaged[0]
 
     def _batches(
-        self, due: list[tuple[str, str]], terms: Terms, damaged: list[str]
+        self, due: list[tuple[str, str]], terms: Terms, damaged: list[InputError]
     ) -> Iterator[list[_Part]]:
         def fetch(part: tuple[str, str]) -> tuple[str, str, Any]:
             return *part, self.folder.part(part[0]).read()
@@ -79,10 +79,10 @@ class RunSync:
         batch: list[_Part] = []
         for name, stamp, found in in_order(fetch, due):
             try:
-                lines = from_lines(found[0]) if found else []
-                batch.append((name, stamp, [row_of(_checked(r), name, terms) for r in lines]))
-            except ValueError as cause:
-                damaged.append(f"{self.folder.part(name)} is damaged: {one_line(cause)}")
+                records = self.folder.records_in(name, found[0]) if found else []
+                batch.append((name, stamp, [row_of(_used(r), name, terms) for r in records]))
+            except InputError as cause:
+                damaged.append(cause)
             if sum(len(rows) + 1 for _, _, rows in batch) >= _BATCH_RECORDS:
                 yield batch
                 batch = []
@@ -107,14 +107,5 @@ class RunSync:
             writing.connection.execute(upsert, stamps)
 
 
-def _checked(record: Any) -> Json:
-    if not isinstance(record, dict) or not all(
-        isinstance(record.get(k), str) for k in ("id", "source")
-    ):
-        raise ValueError("a line is not a record")
-    if record.get("status") not in ("ok", "review", "failed"):
-        raise ValueError(f"{record['source']} has no known status")
-    fields = record.get("fields") or {}
-    if not isinstance(fields, dict) or not all(isinstance(a, dict) for a in fields.values()):
-        raise ValueError(f"{record['source']} has no audit of its fields")
+def _used(record: Json) -> Json:
     return {name: value for name, value in record.items() if name not in _UNUSED}

@@ -21,6 +21,7 @@ from goodform.pipelines.storage.place import Entry, Place
 
 _READ_BYTES = 8 << 20
 _LONGEST_PAUSE_SECONDS = 15
+_ERRORS = (exceptions.BotoCoreError, exceptions.ClientError, S3UploadFailedError, ValueError)
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 _PASSING_ERRORS = (
     exceptions.ConnectionError,
@@ -154,31 +155,10 @@ class S3Place(Place):
         while True:
             try:
                 return action(_client(self.options))
-            except (
-                exceptions.BotoCoreError,
-                exceptions.ClientError,
-                S3UploadFailedError,
-                ValueError,
-            ) as cause:
-                reply = (
-                    getattr(
-                        cause.__context__ if isinstance(cause, S3UploadFailedError) else cause,
-                        "response",
-                        None,
-                    )
-                    or {}
-                )
-                status = reply.get("ResponseMetadata", {}).get("HTTPStatusCode")
-                said = reply.get("Error", {})
-                message = f"can't {verb} {self}: {said.get('Message') or one_line(cause)}"
-                if not (isinstance(cause, _PASSING_ERRORS) or status in _PASSING_STATUSES):
-                    refusal = _RefusedError(
-                        f"{message} ({said['Code']})" if "Code" in said else message
-                    )
-                    refusal.status, refusal.reason = status or 0, said.get("Code", "")
-                    raise refusal from None
-                if time.monotonic() + pause > deadline:
-                    raise OutageError(message) from None
+            except _ERRORS as cause:
+                failure = _failure(f"can't {verb} {self}", cause)
+                if not isinstance(failure, OutageError) or time.monotonic() + pause > deadline:
+                    raise failure from None
             time.sleep(random.uniform(pause / 2, pause))
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
@@ -216,6 +196,18 @@ class _Ranges(io.RawIOBase):
         data = self._fetch(self._at, end) if end > self._at else b""
         self._at += len(data)
         return data
+
+
+def _failure(what: str, cause: Exception) -> StorageError:
+    origin = cause.__context__ if isinstance(cause, S3UploadFailedError) else cause
+    reply = getattr(origin, "response", None) or {}
+    status, said = reply.get("ResponseMetadata", {}).get("HTTPStatusCode"), reply.get("Error", {})
+    message = f"{what}: {said.get('Message') or one_line(cause)}"
+    if isinstance(cause, _PASSING_ERRORS) or status in _PASSING_STATUSES:
+        return OutageError(message)
+    refusal = _RefusedError(f"{message} ({said['Code']})" if "Code" in said else message)
+    refusal.status, refusal.reason = status or 0, said.get("Code", "")
+    return refusal
 
 
 @functools.cache

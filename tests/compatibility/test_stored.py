@@ -92,6 +92,15 @@ def test_its_review_goes_on_through_a_rescoring(machine, run):
     assert_decisions_are_in(exported(machine))
 
 
+def test_its_decisions_do_not_hide_a_gold_file_that_matches_nothing(machine, run):
+    (run / "review.sqlite3").rename(machine.folder / "moved.sqlite3")
+    config = machine.write("config.yaml", {"database": "moved.sqlite3"})
+    assert "Labelled fields: 3" in machine.run("rescore", "run", "--config", config).stderr
+    gold = machine.write("gold.jsonl", [{"id": "stranger", "gold": {"total": 1}}])
+    refused = machine.run("rescore", "run", "--config", config, "--gold", gold)
+    assert (refused.code, "no line of the gold file" in refused.stderr) == (2, True)
+
+
 def test_an_endpoints_record_is_given_back(run):
     with contextlib.closing(ReviewStore.open(str(run / "review.sqlite3"))) as store:
         record = store.reviewed("note-1")

@@ -140,6 +140,7 @@ openai-batch --retry-failed
 openai-batch --verbose
 openai-batch 1:REQUESTS.jsonl
 rescore
+rescore --config VALUE
 rescore --contract VALUE
 rescore --database VALUE
 rescore --gold VALUE
@@ -272,7 +273,7 @@ def gateway_routes():
         mock.patch("goodform.deployments.gateway.serve"),
         mock.patch("goodform.deployments.gateway.metrics_hub"),
     ):
-        gateway = Gateway({}, None, None, (), Settings())
+        gateway = Gateway({}, {}, None, None, (), Settings())
     return routes_of(gateway.__serve_build_asgi_app__())
 
 

@@ -58,6 +58,7 @@ def test_an_empty_export_has_its_columns(make_run, export):
         ("run0/records/x.jsonl", {}, "can't be inside"),
         ("run0/../run0/records", {}, "can't be inside"),
         ("run0/schema.json", {}, "is a file"),
+        ("out.json", {}, "ending of another format"),
         ("out", {"format": "xml"}, "--format is one of"),
         ("out.csv", {"format": "xlsx"}, "contradicts"),
         ("out.csv", {"shard_rows": 5}, "needs a folder"),

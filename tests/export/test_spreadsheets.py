@@ -33,10 +33,10 @@ def test_cells_have_their_types(make_run, export):
 
 
 def test_formulas_stay_text(make_run, export, said):
-    texts = [*FORMULAS, "{=1}", "'tis"]
+    texts = [*FORMULAS, "{=1}", "'tis", "<r>a & b</r>"]
     run = make_run(object_of(**{"=x": TEXT}), [{"=x": text} for text in texts])
     guarded = [f"'{text}" for text in FORMULAS]
-    assert column(export(run, "out.csv"), "'=x") == [*guarded, "{=1}", "'tis"]
+    assert column(export(run, "out.csv"), "'=x") == [*guarded, *texts[len(FORMULAS) :]]
     assert "apostrophe (8 times)" in said[0]
     cells = openpyxl.load_workbook(export(run, "out.xlsx")).active["D"]
     assert [(cell.value, cell.data_type) for cell in cells] == [(t, "s") for t in ["=x", *texts]]

@@ -256,6 +256,19 @@ def test_what_would_mix_two_runs_is_refused(change, options, reason):
     assert (outcomes(), Path("run/manifest.json").read_text()) == before
 
 
+def test_a_half_rescored_or_damaged_run_is_not_resumed():
+    write("in/a.jsonl", rows("a", 2))
+    run()
+    manifest = folder().manifest()
+    folder().write_manifest(manifest | {"is_being_rescored": True})
+    with pytest.raises(InputError, match="half rescored"):
+        run()
+    folder().write_manifest(manifest)
+    write("run/records/0000000-000000000.jsonl", ["[]"])
+    with pytest.raises(InputError, match=r"000000000\.jsonl is damaged"):
+        run()
+
+
 def test_a_run_without_records_binds_nobody_and_is_not_its_own_input():
     write("a.jsonl", rows("a", 2))
 
@@ -303,3 +316,9 @@ def test_a_row_that_kills_its_actor_on_a_real_cluster(machine):
         ("x", "crashed_worker")
     ]
     assert len({record["id"] for record in records}) == len(records) == 41
+
+
+def test_a_fault_of_the_worker_is_named_on_a_real_cluster(machine):
+    machine.write("break the worker.jsonl", [{"id": "empty", "text": ""}])
+    result = machine.run("break the worker.jsonl", "run", module="tests.support.stand_in")
+    assert "the job's workers failed: a fault outside any row" in result.stderr

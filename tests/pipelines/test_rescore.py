@@ -103,3 +103,15 @@ def test_a_changed_on_absent_applies_unless_it_needs_the_model(machine, rescore)
     assert manifest["settings"]["on_absent"] == manifest["terms"]["on_absent setting"] == "review"
     forced = machine.write("force.json", CONTRACT | {"on_absent": "force"})
     assert "`force`" in rescore("--contract", forced, code=2).stderr
+
+
+def test_a_damaged_part_is_named_and_what_it_left_undone_is_told(machine, rescore):
+    damaged = machine.write("run/records/0000000-000000001.jsonl", ['{"id": '])
+    refused = machine.run("rescore", "run")
+    assert (refused.code, refused.stderr.count("\n")) == (2, 1)
+    assert f"{damaged} is damaged" in refused.stderr
+    (machine.folder / damaged).unlink()
+    export = "export", "run", "--output", "out.csv"
+    assert "rescoring has not finished" in machine.run(*export).stderr
+    rescore()
+    assert "Warning" not in machine.run(*export).stderr

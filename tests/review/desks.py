@@ -45,6 +45,10 @@ class Desk:
         return seen
 
 
+def backlog(store):
+    return sum(row.backlog for row in store.by_contract())
+
+
 def field(record, pointer):
     return next(each for each in record["fields"] if each["pointer"] == pointer)
 

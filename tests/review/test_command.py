@@ -7,6 +7,7 @@ import pytest
 
 from tests.review.desks import Desk
 from tests.review.runs import flag, invoice, write_part, write_run
+from tests.support.monitoring import otlp_receiver
 
 HEAVY = ("ray", "vllm", "torch", "transformers", "xgrammar", "cachetools")
 
@@ -43,6 +44,26 @@ def test_an_acknowledged_decision_survives_kill_9(light, database):
     assert gold.stdout.startswith("Wrote 1 gold row with 1 labelled value")
     assert light.read("gold.jsonl")["gold"]["tax"] == 12.5
     assert light.outside_contacts() == ""
+
+
+def test_the_backlog_and_the_accuracy_go_over_otlp(light):
+    write_run(light.folder / "run", [invoice(name, {"/tax": flag()}) for name in "ab"])
+    receiver = light.enter(otlp_receiver())
+    server = light.start(
+        "review", "run", "--port", 0, GOODFORM_REVIEW_SAMPLE="0", **receiver.variables
+    )
+    url = server.until(lambda: re.search(r"http://\S+", server.stderr))[0]
+    own = {"contract": "invoice", "contract_version": "1"}
+    server.until(lambda: receiver.values("goodform_review_backlog", **own) == [2])
+    assert receiver.values("structured_output_task_accuracy") == []
+    with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
+        ada = Desk(client, "ada")
+        ada.save(ada.next(), ("edit", "/tax", 12.5))
+    server.until(lambda: receiver.values("goodform_review_backlog", **own) == [1])
+    accuracy = receiver.values("structured_output_task_accuracy", source="review", **own)
+    assert accuracy == [pytest.approx(10 / 11)]
+    assert server.press_ctrl_c().code == 0
+    assert len(server.stderr.splitlines()) == 3, server.stderr
 
 
 def test_bad_usage_is_one_line_and_ctrl_c_is_clean(machine):

@@ -9,7 +9,7 @@ from goodform.pipelines.review import ReviewStore, deciding
 from goodform.pipelines.review.changes import Change
 from goodform.pipelines.review.filters import Filter
 from goodform.pipelines.review.shelf import Reviewer
-from tests.review.desks import exported, field
+from tests.review.desks import backlog, exported, field
 from tests.review.runs import flag, invoice
 from tests.support.commands import eventually
 
@@ -58,7 +58,7 @@ def test_eight_reviewers_never_share_or_lose_an_item(queue_of, database):
     with ThreadPoolExecutor(8) as threads:
         given = Counter(item for items in threads.map(review, "abcdefgh") for item in items)
     assert given == {(str(n), at): 1 for n in range(64) for at in ("/tax", "/paid")}
-    assert queue.store.backlog() == 0
+    assert backlog(queue.store) == 0
     assert queue.desk().get("overview")["progress"]["decided"] == 128
 
 
@@ -123,7 +123,7 @@ def test_deleting_an_item_needs_the_approvers_of_its_fields(queue_of):
     queue = queue_of([invoice("a", TAX)], fields=options)
     ada = queue.desk()
     ada.save(record := ada.next(), ("keep", "/tax"), ("delete", "/items/0"))
-    assert (field(record, "/items")["state"], queue.store.backlog()) == ("second", 1)
+    assert (field(record, "/items")["state"], backlog(queue.store)) == ("second", 1)
 
 
 def test_filters_and_search(queue_of, database):
@@ -170,7 +170,7 @@ def test_disagreements_are_listed_though_they_were_not_flagged(queue_of, databas
     both = [(item["model_json"], item["other_json"]) for item in listed]
     assert both == [("84", "48"), ("7", "8"), ("7", "9")]
     assert ids() == ids(state="all") == ada.clear() == ["flagged", "other"]
-    assert (queue.store.backlog(), ada.post("next")["waiting"]["free"]) == (0, 0)
+    assert (backlog(queue.store), ada.post("next")["waiting"]["free"]) == (0, 0)
     record = ada.next(reason="disagrees")
     assert (record["todo"], field(record, "/tax")["other_json"]) == (["/tax"], "8")
     ada.save(record, ("other", "/tax"))
@@ -189,11 +189,11 @@ def test_one_decision_for_a_set_needs_a_confirmation(queue_of, database, tmp_pat
     ada, order = queue.desk(), {"decision": {"action": "other"}}
     queue.desk("bo").next()
     counted = ada.post("bulk", **order)
-    assert (counted["fields"], queue.store.backlog()) == (5, 5)
+    assert (counted["fields"], backlog(queue.store)) == (5, 5)
     assert ada.post("bulk", 409, **order, confirm="yes")["code"] == "stale"
     done = ada.post("bulk", **order, confirm=counted["confirm"])
     assert done["left"] == {"leased": 1, "schema_failed": 1, "no_other_value": 1}
     rows = exported(queue.run, tmp_path, database=database)
     assert {name: row["tax"] for name, row in rows.items()} == {"fits": 2, "also": 4}
     assert len(ada.post("undo", save=done["save"])["records"]) == 2
-    assert queue.store.backlog() == 5
+    assert backlog(queue.store) == 5

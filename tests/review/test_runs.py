@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from goodform.errors import InputError
+from goodform.pipelines.intervals import wilson
 from goodform.pipelines.review import ReviewStore, gold_rows
-from goodform.pipelines.review.statistics import wilson
 from tests.review.conftest import PASSWORD, Opened
-from tests.review.desks import exported
+from tests.review.desks import backlog, exported
 from tests.review.runs import flag, invoice, write_part, write_run
 
 TAX = {"/tax": flag()}
@@ -45,7 +45,7 @@ def test_no_correction_is_lost_with_its_record(queue_of, database, tmp_path):
         ada.save(ada.next(), ("edit", "/tax", 1))
     write_part(queue.run, 0, [invoice("a", TAX, total=5)])
     queue.store.sync.once()
-    assert queue.store.backlog() == 0
+    assert backlog(queue.store) == 0
     row = exported(queue.run, tmp_path, said, database=database)["a"]
     assert (row["tax"], row["total"]) == (1, 84)
     assert "other data now for 1 reviewed record" in said[0]
@@ -59,7 +59,7 @@ def test_a_damaged_part_is_named_and_the_rest_is_read(queue_of):
     write_part(queue.run, 2, [invoice("b", TAX)])
     with pytest.raises(InputError, match=r"000000001\.jsonl is damaged"):
         queue.store.sync.once()
-    assert queue.store.backlog() == 2
+    assert backlog(queue.store) == 2
 
 
 def test_another_store_is_refused(queue_of, database, tmp_path):
@@ -170,5 +170,5 @@ def test_spot_checks_picked_by_a_filter_do_not_skew_the_estimate(queue_of):
 
 
 def test_the_interval_is_wilsons():
-    assert wilson(5, 50) == pytest.approx((0.0435, 0.2136), abs=1e-4)
+    assert wilson(0.1, 50) == pytest.approx((0.0435, 0.2136), abs=1e-4)
     assert wilson(0, 20) == pytest.approx((0, 0.1611), abs=1e-4)

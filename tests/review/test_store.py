@@ -19,7 +19,7 @@ from goodform.pipelines.review.database import REVISION, VERSION_TABLE
 from goodform.pipelines.review.tables import metadata
 from goodform.settings import Settings
 from tests.review.conftest import Opened
-from tests.review.desks import Desk
+from tests.review.desks import Desk, backlog
 from tests.review.runs import flag, invoice, terms
 from tests.support.commands import free_port
 
@@ -48,7 +48,7 @@ def test_online_records_are_reviewed_and_given_back(store):
     newer = invoice("newer", {"/tax": flag()}) | {"id": name}
     for _ in range(2):
         store.add_online(newer, *terms(version=2), original=("../scan.pdf", b"%PDF-1.7\0"))
-    assert (store.backlog(), store.reviewed("nobody")) == (1, None)
+    assert (backlog(store), store.reviewed("nobody")) == (1, None)
     assert store.reviewed("failed")["decisions"] == []
     assert store.reviewed(name)["status"] == "review"
 
@@ -57,7 +57,7 @@ def test_online_records_are_reviewed_and_given_back(store):
     ada.save(record := ada.next(contract="invoice@2"), ("edit", "/tax", 3))
     result = store.reviewed(name)
     assert (result["status"], result["data"]["tax"], result["changed"]) == ("ok", 3, ["/tax"])
-    assert (result["decisions"][0]["reviewer"], store.backlog()) == ("ada", 0)
+    assert (result["decisions"][0]["reviewer"], backlog(store)) == ("ada", 0)
     assert json.loads(opened.client.get("api/gold").text)["labelled"] == ["/tax"]
     upload = opened.client.get(f"api/records/{record['record']}/original")
     assert upload.content == b"%PDF-1.7\0"
@@ -94,7 +94,7 @@ async def test_the_gateway_serves_the_queue_of_its_records(tmp_path):
 def test_a_run_and_an_endpoint_share_a_database_and_nothing_else(store, database, queue_of):
     queue_of([invoice("a", {"/tax": flag()})], database)
     online = Opened(store, None, {}).desk()
-    assert (store.backlog(), store.reviewed("a"), online.next()) == (0, None, None)
+    assert (backlog(store), store.reviewed("a"), online.next()) == (0, None, None)
     assert online.post("records/1/lease", 404)["code"] == "not_found"
 
 
@@ -119,7 +119,7 @@ def test_several_processes_open_a_new_store_at_once(database, request):
     command = [sys.executable, "-c", _TOGETHER, database]
     subprocess.run(command, check=True, cwd=request.config.rootpath)
     with contextlib.closing(ReviewStore.open(database)) as store:
-        assert store.backlog() == 20
+        assert backlog(store) == 20
 
 
 @pytest.mark.parametrize(

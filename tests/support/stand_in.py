@@ -48,6 +48,8 @@ class StandIn:
         ).to_json()
 
     def failed(self, document, failure):
+        if "break the worker" in document.source:
+            raise RuntimeError("a fault outside any row")
         return Record(document, ("stand-in", 1), error=failure).to_json()
 
 
