@@ -32,7 +32,7 @@ from goodform.pipelines.storage import place_at
 from tests.support.models import SMALL_MODEL, write_random_model
 
 OURS = "goodform"
-FIRST_ROW, JOB_ROWS = 3, 64
+FIRST_ROW, JOB_ROWS = 3, 96
 HELLO = [{"role": "user", "content": "Hello"}]
 
 Series = dict[str, list[float]]
@@ -90,14 +90,14 @@ class Measures:
         self._model, self._scratch = str(files.folder), scratch
         self._repeats = range(options.repeats)
         self._sides = [OURS, *(PEERS if options.peers is None else options.peers)]
-        self._inputs = write_inputs(options.folder, range(FIRST_ROW, 10**9), scratch)
+        write_inputs(options.folder, range(FIRST_ROW, 10**9), scratch)
         contract = load_contract(scratch / "contract.json")
         prompt, self._schema = ExtractionPrompt(contract), contract.run_schema("allow")
         self._with_examples = options.examples
-        rows = map(json.loads, (scratch / "rows.jsonl").read_bytes().splitlines())
+        self._lines = (scratch / "rows.jsonl").read_bytes().splitlines()
         self._prompts = [
             [{"role": m.role, "content": m.content} for m in prompt.request(row["text"]).messages]
-            for row in rows
+            for row in map(json.loads, self._lines)
         ]
 
     def requests(self) -> None:
@@ -174,48 +174,61 @@ class Measures:
         async def work(client: Client) -> list[float]:
             await client.rate([(HELLO, small_schema(999))] * 64, 64, stream=True)
             cases = [(HELLO, small_schema(n)) for n in range(200)]
-            return [await client.rate(cases, 64, stream=True) for _ in (0, *self._repeats)]
+            return [await client.rate(cases, 64, stream=True) for _ in range(3)]
 
-        rates = {}
-        for name in self._sides:
-            # A babbling model fills free whitespace to the token limit, and repeats nothing.
-            if name in (OURS, "vLLM, no whitespace"):
-                with serving(name, model, max_num_seqs=64) as url:
-                    rates[name] = with_client(url, work)
-        compare("200 new schemas", {name: own[:1] for name, own in rates.items()})
-        compare("The same 200 again", {name: own[1:] for name, own in rates.items()})
+        cold: Series = defaultdict(list)
+        warm: Series = defaultdict(list)
+        # A babbling model fills free whitespace to the token limit.
+        sides = [name for name in self._sides if name == OURS or "no whitespace" in name]
+        for _, name in itertools.product(self._repeats, sides):
+            with serving(name, model, max_num_seqs=64) as url:
+                first, *later = with_client(url, work)
+            cold[name].append(first)
+            warm[name].append(statistics.harmonic_mean(later))
+        compare("200 new schemas", cold)
+        compare("The same 200 again", warm)
 
     def job(self) -> None:
-        """Each clock starts when its engine is ready, and each side runs once."""
-        audited, plain = self._job_seconds(), self._job_seconds("--no-audit")
-        print(f"\n{JOB_ROWS} documents: {audited:.0f} s audited, and {plain:.0f} s unaudited.")
-        print(f"Ratio: {audited / plain:.2f}. {self._second_readings()}", flush=True)
+        """The sides take turns in each repeat, and each clock starts when its engine is ready."""
+        seconds: Series = defaultdict(list)
+        for repeat in self._repeats:
+            rows = slice(repeat * JOB_ROWS, (repeat + 1) * JOB_ROWS)
+            seconds["goodform, unaudited"].append(self._job_seconds(rows, "--no-audit"))
+            seconds["goodform, audited"].append(self._job_seconds(rows))
+            for name in self._sides[1:]:
+                seconds[f"Two passes of {name}"].append(self._two_passes(name, rows))
+        print(f"\n| {JOB_ROWS} documents | seconds | ratio to the audited job |\n|---|---|---|")
+        for name, own in seconds.items():
+            print(f"| {name} | {spread(own)} | {ratios(own, seconds['goodform, audited'])} |")
+        audit = ratios(seconds["goodform, audited"], seconds["goodform, unaudited"])
+        print(f"\nAudited to unaudited: {audit}. {self._second_readings()}", flush=True)
 
-        async def two_passes(client: Client) -> float:
+    def _two_passes(self, peer: str, rows: slice) -> float:
+        async def work(client: Client) -> float:
             await client.ask(HELLO, self._schema, max_tokens=1)
-            started, prompts = time.perf_counter(), self._prompts[:JOB_ROWS]
+            started = time.perf_counter()
             for schema in (self._schema, None):
-                await client.rate(((own, schema) for own in prompts), 64)
+                await client.rate(((own, schema) for own in self._prompts[rows]), 64)
             return time.perf_counter() - started
 
-        for name in self._sides[1:]:
-            with serving(name, self._model) as url:
-                seconds = with_client(url, two_passes)
-            print(f"Two passes of {name}: {seconds:.0f} s, {seconds / audited:.2f} times as long.")
+        with serving(peer, self._model) as url:
+            return with_client(url, work)
 
     def _second_readings(self) -> str:
-        records = RunFolder(place_at(str(self._scratch / "run0"))).records()
-        pairs = [list(own["raw"].values()) for own in records if not own["error"]]
+        runs = (RunFolder(place_at(str(run))) for run in self._scratch.glob("audited-*"))
+        pairs = [list(own["raw"].values()) for run in runs for own in run.records() if own["data"]]
         anew = sum(len(second) - Prefix.similarity(first, second) for first, second in pairs)
+        overridden = statistics.mean(first != second for first, second in pairs)
         return (
-            f"The mask overrode the model in {sum(first != second for first, second in pairs)}, "
-            f"and second readings added {anew / sum(len(first) for first, _ in pairs):.0%} of text."
+            f"The mask overrode the model in {overridden:.0%} of documents, and second readings "
+            f"added {anew / sum(len(first) for first, _ in pairs):.0%} of text."
         )
 
-    def _job_seconds(self, *flags: str) -> float:
-        run = self._scratch / f"run{len(flags)}"
-        own = ["--output", run, "--model", self._model, "--limit", str(JOB_ROWS), *flags]
-        command = [sys.executable, "-m", "goodform", "extract", *self._inputs, *own]
+    def _job_seconds(self, rows: slice, *flags: str) -> float:
+        run = self._scratch / f"{'plain' if flags else 'audited'}-{rows.start}"
+        (documents := self._scratch / "job.jsonl").write_bytes(b"\n".join(self._lines[rows]))
+        own = ["--contract", self._scratch / "contract.json", "--model", self._model, *flags]
+        command = [sys.executable, "-m", "goodform", "extract", documents, "--output", run, *own]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as job:
             while not (run / "open").exists() and job.poll() is None:
                 time.sleep(0.05)
