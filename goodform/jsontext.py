@@ -82,6 +82,13 @@ def is_within(pointer: str, pattern: str) -> bool:
     return len(own) >= len(wanted) and all(a == b or (b == "*" and a.isdecimal()) for a, b in pairs)
 
 
+def steps_beyond(pointer: str, pattern: str) -> list[str]:
+    """The rest of a pattern that leads through a pointer. Empty for any other pattern."""
+    depth, wanted = pointer.count("/") + 1, pattern.split("/")
+    rest = wanted[depth:]
+    return rest if rest and is_within(pointer, "/".join(wanted[:depth])) else []
+
+
 def replaced(value: Any, pointer: str, new: Any) -> Any:
     """A copy of `value` with `new` at a place that it has."""
     if not pointer:

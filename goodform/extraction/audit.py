@@ -126,11 +126,8 @@ class Auditor:
 
     def _lost_with(self, own: Field) -> Iterator[FieldOptions]:
         """The options of the fields in an object that is null, for which it must stand."""
-        depth = own.pointer.count("/") + 1
         for pattern, options in self._given.items() if own.value is None else ():
-            steps = pattern.split("/")
-            is_member = len(steps) > depth and "*" not in steps[depth:]
-            if is_member and jsontext.is_within(own.pointer, "/".join(steps[:depth])):
+            if (rest := jsontext.steps_beyond(own.pointer, pattern)) and "*" not in rest:
                 yield options
 
     def _decided(

@@ -26,9 +26,7 @@ class Forcing:
     """Where `is_forced` may differ from what holds above."""
 
     def changes_below(self, at: str) -> bool:
-        depth = at.count("/") + 1
-        deeper = (steps for p in self.pointers if len(steps := p.split("/")) > depth)
-        return any(jsontext.is_within(at, "/".join(steps[:depth])) for steps in deeper)
+        return any(jsontext.steps_beyond(at, pattern) for pattern in self.pointers)
 
 
 @dataclass(frozen=True)

@@ -36,12 +36,9 @@ class Rulebook:
 
     def approvers(self, pointer: str, *, changed: bool) -> int:
         """To change a list is to add or remove the fields in it, so theirs count then too."""
-        depth = pointer.count("/") + 1
         inner = (
             options.approvers
             for pattern, options in self.contract.fields.items()
-            if changed
-            and len(steps := pattern.split("/")) > depth
-            and jsontext.is_within(pointer, "/".join(steps[:depth]))
+            if changed and jsontext.steps_beyond(pointer, pattern)
         )
         return max((self._options(pointer).approvers, *inner))
