@@ -30,6 +30,8 @@ from typing import Any, ClassVar
 
 from pydantic import ValidationError
 
+_UNREADABLE = "not valid JSON"
+
 
 class GoodformError(Exception):
     code: ClassVar[str] = "internal_error"
@@ -160,6 +162,15 @@ def one_line(error: BaseException | str) -> str:
     if isinstance(error, ValidationError):
         return "; ".join(describe_fault(item) for item in error.errors()[:3])
     return " ".join(str(error).split()) or type(error).__name__
+
+
+def unreadable(cause: Exception) -> str:
+    """The error of an answer that could not be parsed."""
+    return f"{_UNREADABLE}: {one_line(cause)}"
+
+
+def is_unreadable(error: str) -> bool:
+    return error.startswith(_UNREADABLE)
 
 
 def describe_fault(item: Any) -> str:

@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Any, NoReturn
 
-UNREADABLE = "not valid JSON"
 TYPE_NAMES = {
     dict: "an object",
     list: "an array",
@@ -15,11 +14,6 @@ TYPE_NAMES = {
     bool: "a boolean",
     type(None): "null",
 }
-
-
-def unreadable(cause: Exception) -> str:
-    """The error of an answer that could not be parsed."""
-    return f"{UNREADABLE}: {' '.join(str(cause).split())}"
 
 
 def dumps(value: Any) -> str:

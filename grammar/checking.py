@@ -1,9 +1,7 @@
 """The final validation of an answer, for each kind of constraint."""
 
 import functools
-from collections.abc import Sequence
 
-from goodform import jsontext
 from goodform.errors import MaskError, one_line
 from goodform.grammar.constraints import Choice, Constraint, Regex, StructuralTag, as_schema
 from goodform.grammar.mask import Mask, MaskMaker, MaskState
@@ -18,11 +16,6 @@ from goodform.grammar.vocabulary import BYTES, new_bits
 
 [_END] = BYTES.stop_tokens
 _BYTE_MASKS = MaskMaker(BYTES)
-
-
-def is_unreadable(errors: Sequence[str]) -> bool:
-    """Whether a checker's errors are those of text that is not even JSON."""
-    return errors[0].startswith(jsontext.UNREADABLE)
 
 
 class Checker:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from goodform import jsontext
+from goodform.errors import unreadable
 from goodform.grammar.regular.language import Language
 from goodform.grammar.regular.search import Reader
 from goodform.grammar.rules import Option, Repeated, Rules
@@ -88,7 +88,7 @@ class Tags:
         try:
             end = json.JSONDecoder().raw_decode(text, start)[1]
         except (ValueError, RecursionError) as cause:
-            return [(start, (jsontext.unreadable(cause),))]
+            return [(start, (unreadable(cause),))]
         validator = self._validators.setdefault(part, Validator(part.document))
         # A number may end sooner, if the text after it begins like more of it.
         ends = range(start + 1, end + 1) if text[end - 1].isdigit() else [end]

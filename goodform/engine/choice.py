@@ -14,8 +14,7 @@ from goodform.engine.host import VllmHost
 from goodform.engine.prompting import Prompt, Prompter
 from goodform.engine.requests import Answer, Attempt, Delta, Event, Request, Sampling
 from goodform.engine.retries import next_try
-from goodform.errors import InvalidAnswerError, PromptTooLongError, TokenLimitError
-from goodform.grammar.checking import is_unreadable
+from goodform.errors import InvalidAnswerError, PromptTooLongError, TokenLimitError, is_unreadable
 
 # However long the thoughts may be, the answer keeps this many tokens, or else half of them all.
 _ANSWER_RESERVE = 256
@@ -131,7 +130,7 @@ class Choice:
             judged = await asyncio.to_thread(self._judged, attempt)
             # A caller that keeps failures judges them by its own terms, and counts them.
             if judged.errors and not self.request.keeps_failure:
-                is_whole = judged.finish_reason == "stop" and not is_unreadable(judged.errors)
+                is_whole = judged.finish_reason == "stop" and not is_unreadable(judged.errors[0])
                 telemetry.attempt_failed("validation" if is_whole else "parse")
             return judged
 

@@ -9,7 +9,7 @@ from goodform import jsontext, telemetry
 from goodform.engine.engine import Engine
 from goodform.engine.requests import Attempt, Request, Watch
 from goodform.engine.retries import next_try
-from goodform.errors import ConstraintError, MaskError, PromptTooLongError, one_line
+from goodform.errors import ConstraintError, MaskError, PromptTooLongError, one_line, unreadable
 from goodform.extraction import evidence, numerals
 from goodform.extraction.contract import Contract
 from goodform.extraction.fallbacks import loosened, salvaged
@@ -140,7 +140,7 @@ class Ladder:
             parsed = parse(attempt.text, is_call=bool(request.tools))
         except ValueError as cause:
             cut = f"the answer was cut off at the limit of {attempt.token_count} tokens"
-            return None, (cut if attempt.finish_reason == "length" else jsontext.unreadable(cause),)
+            return None, (cut if attempt.finish_reason == "length" else unreadable(cause),)
         return parsed, self.faults(parsed.value, text)
 
     def faults(self, data: Any, text: str) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from jsonschema.exceptions import ValidationError, best_match
 from referencing import Registry, Resource
 
 from goodform import jsontext
-from goodform.errors import ConstraintError, one_line
+from goodform.errors import ConstraintError, one_line, unreadable
 from goodform.grammar.regular.pattern import pattern
 from goodform.grammar.regular.syntax import parse
 from goodform.grammar.schema.conjunction import declared_for, identity, items_of
@@ -45,7 +45,7 @@ class Validator:
         try:
             value = jsontext.loads(text)
         except ValueError as cause:
-            return [jsontext.unreadable(cause)]
+            return [unreadable(cause)]
         return self.errors(value)
 
     def errors(self, value: Any) -> list[str]:
