@@ -1,9 +1,12 @@
+import shutil
+
 import anthropic
 import httpx
 import openai
 import pytest
 
 from tests.support import models
+from tests.support.collector import COLLECTOR, behind_a_collector
 from tests.support.commands import Machine, free_port
 from tests.support.monitoring import otlp_receiver
 from tests.support.schemas import record
@@ -53,7 +56,9 @@ class Server:
         (machine.folder / "contracts").mkdir()
         for number, contract in enumerate(CONTRACTS):
             machine.write(f"contracts/{number}.json", contract)
-        self.receiver = machine.enter(otlp_receiver())
+        # Only a few of these tests read telemetry, so a missing collector skips none.
+        receiving = behind_a_collector if shutil.which(COLLECTOR) else otlp_receiver
+        self.receiver = machine.enter(receiving())
         port = free_port()
         self.machine, self.url = machine, f"http://127.0.0.1:{port}"
         self.command = machine.start(

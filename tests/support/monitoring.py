@@ -1,4 +1,4 @@
-"""A real Prometheus and a real OTLP receiver on loopback."""
+"""A real Prometheus on loopback, and an OTLP receiver that keeps what it gets."""
 
 import contextlib
 import http.server

@@ -9,12 +9,13 @@ from opentelemetry import metrics, trace
 from goodform import telemetry
 from goodform.errors import SettingsError
 from goodform.telemetry import Reviews, otlp, runtime
+from tests.support.collector import ENDPOINT, behind_a_collector
+from tests.support.commands import eventually
 from tests.support.monitoring import otlp_receiver
 from tests.telemetry.calls import INVOICE
 from tests.telemetry.process import post, started
 
 TRACE, CALLER = "a" * 32, "b" * 16
-ENDPOINT = "OTEL_EXPORTER_OTLP_ENDPOINT"
 
 
 @pytest.fixture
@@ -47,6 +48,17 @@ async def test_a_request_is_one_trace_under_its_callers(receiver):
     assert receiver.values("structured_output_mask_compute_ms", model="small") == [2]
     assert receiver.values("structured_output_schema_match_rate") == [1]
     assert receiver.values("goodform_review_backlog") == [7]
+
+
+@pytest.mark.parametrize("protocol", ["grpc", "http/protobuf"])
+async def test_a_collector_takes_the_traces_and_metrics(protocol):
+    with behind_a_collector(protocol) as receiver:
+        with started(receiver.variables):
+            await post(traceparent=f"00-{TRACE}-{CALLER}-01")
+        eventually(lambda: [span.trace_id for span in receiver.spans] == [TRACE] * 6)
+        eventually(lambda: receiver.values("structured_output_retry_total") == [1])
+        assert receiver.values("structured_output_mask_compute_ms", model="small") == [2]
+        assert receiver.values("structured_output_schema_match_rate") == [1]
 
 
 def test_each_of_many_flushes_at_once_sends():
