@@ -16,10 +16,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from goodform.contracts.contract import contract_from_schema
 from goodform.engine.engine import Engine
 from goodform.engine.requests import Request, Sampling
-from goodform.engine.spec import plan_engine
-from goodform.extraction.contract import contract_from_schema
+from goodform.engine.vllm.spec import plan_engine
 from goodform.extraction.prompt import ExtractionPrompt
 from goodform.grammar import JsonSchema
 from goodform.settings import Settings

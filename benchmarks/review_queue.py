@@ -17,8 +17,8 @@ import httpx
 import sqlalchemy as sa
 
 from goodform.deployments.review.app import ReviewAccess, review_app
-from goodform.pipelines.review import ReviewStore
-from goodform.pipelines.review.tables import items, records, tallies
+from goodform.review import ReviewStore
+from goodform.review.store.tables import items, records, tallies
 from goodform.settings import Settings
 from tests.review.desks import Desk, serving
 from tests.review.runs import flag, invoice, terms

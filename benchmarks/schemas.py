@@ -26,12 +26,12 @@ import xgrammar
 from goodform import ConstraintError
 from goodform.grammar import Compiler, JsonSchema
 from goodform.grammar.backends.llguidance import LlguidanceCompiled
+from goodform.grammar.backends.vocabulary import Vocabulary, new_bits
 from goodform.grammar.backends.xgrammar import XgrammarCompiled
-from goodform.grammar.mask import MaskState
-from goodform.grammar.schema.conjunction import branches
-from goodform.grammar.schema.document import SchemaDocument
-from goodform.grammar.vocabulary import Vocabulary, new_bits
-from goodform.model import ModelFiles
+from goodform.grammar.masks.mask import MaskState
+from goodform.model_files import ModelFiles
+from goodform.schema.conjunction import branches
+from goodform.schema.document import SchemaDocument
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

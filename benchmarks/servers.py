@@ -16,8 +16,8 @@ import aiohttp
 import httpx
 import jsonschema
 
-from goodform.engine.launch import prepare_environment
-from goodform.engine.spec import plan_engine
+from goodform.engine.vllm.launch import prepare_environment
+from goodform.engine.vllm.spec import plan_engine
 from goodform.settings import load_settings
 from tests.support.commands import Machine, free_port
 

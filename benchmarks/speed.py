@@ -24,11 +24,11 @@ from rapidfuzz.distance import Prefix
 
 from benchmarks.audit import write_inputs
 from benchmarks.servers import PEERS, Client, client_of, serving
-from goodform.extraction.contract import load_contract
+from goodform.contracts.contract import load_contract
 from goodform.extraction.prompt import ExtractionPrompt
-from goodform.model import ModelFiles
-from goodform.pipelines.run_folder import RunFolder
-from goodform.pipelines.storage import place_at
+from goodform.model_files import ModelFiles
+from goodform.records.run_folder import RunFolder
+from goodform.storage import place_at
 from tests.support.models import SMALL_MODEL, write_random_model
 
 OURS = "goodform"

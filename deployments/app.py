@@ -10,7 +10,7 @@ from ray import serve
 
 from goodform import cluster
 from goodform.deployments.access import Access
-from goodform.deployments.gateway import Gateway
+from goodform.deployments.gateway.server import Gateway
 from goodform.deployments.models import Model, plan_models, read_catalogue
 from goodform.deployments.replica import ModelReplica
 from goodform.deployments.review.access import ReviewAccess

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from goodform.engine.spec import EngineSpec, plan_engine
+from goodform.contracts.catalogue import Catalogue
+from goodform.engine.vllm.spec import EngineSpec, plan_engine
 from goodform.errors import ContractError, SettingsError
-from goodform.extraction.catalogue import Catalogue
-from goodform.model import ModelFiles
+from goodform.model_files import ModelFiles
 from goodform.settings import EngineSettings, Settings
 
 

@@ -9,16 +9,16 @@ from typing import Any
 from cachetools import LRUCache
 
 from goodform import telemetry
+from goodform.contracts.contract import Contract
 from goodform.engine.engine import Engine
 from goodform.engine.requests import Delta, Event, Request
-from goodform.engine.spec import EngineSpec
+from goodform.engine.vllm.spec import EngineSpec
 from goodform.errors import GoodformError
-from goodform.extraction.contract import Contract
 from goodform.extraction.extractor import DocumentExtractor
-from goodform.extraction.records import Document
-from goodform.grammar.cache import ClusterCache
-from goodform.pipelines import metrics_hub
+from goodform.grammar.cache.cluster import ClusterCache
+from goodform.records.record import Document
 from goodform.settings import Settings
+from goodform.telemetry import metrics_hub
 
 _KEPT_EXTRACTORS = 64
 # A message costs milliseconds on its way through Serve, so many streams send fewer, longer ones.

@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 import psutil
 
 from goodform import telemetry
-from goodform.engine.spec import SMALL_CPU_MODEL, EngineSpec
+from goodform.engine.vllm.spec import SMALL_CPU_MODEL, EngineSpec
 from goodform.errors import RunError, SettingsError, one_line
 
 _PRIVATE_ENVIRONMENT = {

@@ -3,16 +3,16 @@
 import functools
 
 from goodform.errors import MaskError, one_line
+from goodform.grammar.backends.vocabulary import BYTES, new_bits
 from goodform.grammar.constraints import Choice, Constraint, Regex, StructuralTag, as_schema
-from goodform.grammar.mask import Mask, MaskMaker, MaskState
+from goodform.grammar.lowering.closing import Closer, Ending
+from goodform.grammar.lowering.json_schema import lower
+from goodform.grammar.lowering.tags import Tags
+from goodform.grammar.masks.mask import Mask, MaskMaker, MaskState
 from goodform.grammar.planning import make_plan
-from goodform.grammar.regular.pattern import pattern
-from goodform.grammar.schema.closing import Closer, Ending
-from goodform.grammar.schema.document import SchemaDocument
-from goodform.grammar.schema.lowering import lower
-from goodform.grammar.schema.validation import MAX_SECONDS, Validator
-from goodform.grammar.tags import Tags
-from goodform.grammar.vocabulary import BYTES, new_bits
+from goodform.regular.pattern import pattern
+from goodform.schema.document import SchemaDocument
+from goodform.schema.validation import MAX_SECONDS, Validator
 
 [_END] = BYTES.stop_tokens
 _BYTE_MASKS = MaskMaker(BYTES)

@@ -3,12 +3,12 @@
 import copy
 
 from goodform.errors import MaskError
+from goodform.grammar.backends.vocabulary import Vocabulary
 from goodform.grammar.checking import Checker
 from goodform.grammar.constraints import Constraint
-from goodform.grammar.mask import Mask, MaskMaker
+from goodform.grammar.masks.mask import Mask, MaskMaker
 from goodform.grammar.planning import make_plan
-from goodform.grammar.vocabulary import Vocabulary
-from goodform.model import ModelFiles
+from goodform.model_files import ModelFiles
 
 
 class Grammar:

@@ -3,10 +3,10 @@
 from goodform.errors import ConstraintError, MaskError
 from goodform.grammar.backends.llguidance import LlguidanceBackend
 from goodform.grammar.backends.notation import to_lark
-from goodform.grammar.regular.language import NOTHING, Language
-from goodform.grammar.regular.search import Reader
+from goodform.grammar.backends.vocabulary import BYTES, new_bits
 from goodform.grammar.rules import START, Rules
-from goodform.grammar.vocabulary import BYTES, new_bits
+from goodform.regular.language import NOTHING, Language
+from goodform.regular.search import Reader
 
 _STATES_IN_PYTHON = 12
 _BACKEND = LlguidanceBackend(BYTES)

@@ -20,10 +20,10 @@ from dataclasses import dataclass
 import psutil
 
 from goodform.errors import CompileLimitError, ConstraintError, EngineError, MaskError, one_line
+from goodform.grammar.backends.vocabulary import Vocabulary
 from goodform.grammar.constraints import Constraint
-from goodform.grammar.mask import MaskMaker
-from goodform.grammar.packing import PackedGrammar, compile_and_pack
-from goodform.grammar.vocabulary import Vocabulary
+from goodform.grammar.masks.mask import MaskMaker
+from goodform.grammar.masks.packing import PackedGrammar, compile_and_pack
 
 # A job that has no CPU time to spend is ended by the clock, this many times later.
 _WALL_FACTOR = 4

@@ -19,22 +19,18 @@ from goodform.grammar.constraints import (
     as_schema,
 )
 from goodform.grammar.emptiness import is_empty
-from goodform.grammar.gbnf import read_gbnf
-from goodform.grammar.regular import language as lang
-from goodform.grammar.regular.language import Language
-from goodform.grammar.regular.pattern import pattern
-from goodform.grammar.regular.syntax import Cursor
+from goodform.grammar.lowering.gbnf import read_gbnf
+from goodform.grammar.lowering.json_schema import lower
+from goodform.grammar.lowering.productions import add_json
+from goodform.grammar.lowering.shapes import has_free_keys
+from goodform.grammar.lowering.tags import Tags
+from goodform.grammar.lowering.verbatim import chunks, narrowed
 from goodform.grammar.rules import START, Rules
-from goodform.grammar.schema.document import (
-    MAX_ENUM_VALUES,
-    MAX_PATTERN_CHARACTERS,
-    SchemaDocument,
-)
-from goodform.grammar.schema.lowering import lower
-from goodform.grammar.schema.productions import add_json
-from goodform.grammar.schema.shapes import has_free_keys
-from goodform.grammar.tags import Tags
-from goodform.grammar.verbatim import chunks, narrowed
+from goodform.regular import language as lang
+from goodform.regular.language import Language
+from goodform.regular.pattern import pattern
+from goodform.regular.syntax import Cursor
+from goodform.schema.document import MAX_ENUM_VALUES, MAX_PATTERN_CHARACTERS, SchemaDocument
 
 MAX_GRAMMAR_CHARACTERS = 1_000_000
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from goodform.grammar.regular.language import Language
+from goodform.regular.language import Language
 
 
 @dataclass(frozen=True)

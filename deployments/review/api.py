@@ -14,11 +14,11 @@ from goodform.deployments.review import bodies
 from goodform.deployments.review.guard import Reply
 from goodform.deployments.review.sessions import Sessions
 from goodform.errors import HttpError
-from goodform.pipelines.review import ReviewStore, bulk, deciding, statistics
-from goodform.pipelines.review.originals import original_of
-from goodform.pipelines.review.results import gold_on
-from goodform.pipelines.review.selection import value_in
-from goodform.pipelines.review.shelf import Reviewer
+from goodform.review import ReviewStore, bulk, decisions, statistics
+from goodform.review.originals import original_of
+from goodform.review.results import gold_on
+from goodform.review.selection import value_in
+from goodform.review.store.repository import Reviewer
 
 
 def _store(request: Request) -> ReviewStore:
@@ -141,7 +141,7 @@ def lease(number: Number, body: bodies.Filtered, store: Store, who: Who, seconds
 @private.post("/records/{number}/decisions")
 def decide(number: Number, body: bodies.Save, store: Store, who: Who, seconds: Seconds) -> Reply:
     """Saves all of the changes, in order, or none."""
-    saved = deciding.decide(
+    saved = decisions.decide(
         store.shelf,
         number,
         body.version,
@@ -157,7 +157,9 @@ def decide(number: Number, body: bodies.Save, store: Store, who: Who, seconds: S
 @private.post("/records/{number}/preview")
 def preview(number: Number, body: bodies.Draft, store: Store, who: Who) -> Reply:
     """The record as the changes would leave it. Nothing is checked or saved."""
-    return Reply({"record": deciding.preview(store.shelf, number, body.version, body.changes, who)})
+    return Reply(
+        {"record": decisions.preview(store.shelf, number, body.version, body.changes, who)}
+    )
 
 
 @private.post("/records/{number}/selection")
@@ -186,7 +188,7 @@ def original(number: Number, store: Store) -> StreamingResponse:
 @private.post("/undo")
 def undo(body: bodies.Undo, store: Store, who: Who) -> Reply:
     """Takes back one of the caller's saves. The history keeps both."""
-    return Reply(deciding.undo(store.shelf, body.save, who))
+    return Reply(decisions.undo(store.shelf, body.save, who))
 
 
 @private.post("/bulk")

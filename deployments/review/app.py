@@ -15,8 +15,8 @@ from goodform.deployments.review.access import ReviewAccess
 from goodform.deployments.review.guard import Guard, Reply, failure
 from goodform.deployments.review.sessions import Sessions
 from goodform.errors import GoodformError, HttpError, describe_fault, one_line
-from goodform.pipelines.review import ReviewStore
-from goodform.pipelines.review.refusal import RefusalError
+from goodform.review import ReviewStore
+from goodform.review.refusal import RefusalError
 
 __all__ = ["ReviewAccess", "review_app"]
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from goodform.pipelines.review.changes import Change, Verdict
-from goodform.pipelines.review.filters import Filter
+from goodform.review.changes import Change, Verdict
+from goodform.review.filters import Filter
 
 LARGEST_NUMBER = 2**63 - 1
 

@@ -11,7 +11,7 @@ from goodform import telemetry
 from goodform.deployments.access import is_loopback
 from goodform.deployments.review.app import ReviewAccess, review_app
 from goodform.errors import SettingsError
-from goodform.pipelines.review import ReviewStore
+from goodform.review import ReviewStore
 from goodform.settings import Settings
 
 

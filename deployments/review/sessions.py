@@ -10,8 +10,8 @@ from fastapi import Request, Response
 
 from goodform.deployments.review.access import ReviewAccess, digest, local_name
 from goodform.errors import HttpError
-from goodform.pipelines.review.database import Database
-from goodform.pipelines.review.tables import key_of, sessions
+from goodform.review.store.database import Database
+from goodform.review.store.tables import key_of, sessions
 
 _SECONDS = 12 * 3600
 _LONGEST_NAME = 80

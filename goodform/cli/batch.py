@@ -9,8 +9,8 @@ from goodform.cli.console import progress, say
 from goodform.errors import RunError
 
 if TYPE_CHECKING:
-    from goodform.pipelines.engine_job import EngineJob
-    from goodform.pipelines.summary import Summary
+    from goodform.pipelines.jobs.engine_job import EngineJob
+    from goodform.pipelines.report.summary import Summary
 
 RetryFailed = Annotated[
     bool, typer.Option("--retry-failed", help="Also redo the rows of RUN that failed.")

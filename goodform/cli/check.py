@@ -12,7 +12,7 @@ import typer
 from goodform.cli.console import printable
 
 if TYPE_CHECKING:
-    from goodform.extraction.checkup import Checkup
+    from goodform.contracts.lint import Checkup
 
 _POINTERS = 30
 
@@ -31,7 +31,7 @@ def check(
     format_name: Annotated[Literal["text", "json"], typer.Option("--format")] = "text",
 ) -> None:
     """Show how a schema or contract is enforced, what to improve, and what a change breaks."""
-    from goodform.extraction.checkup import check_file
+    from goodform.contracts.lint import check_file
 
     found = check_file(file, against, model)
     if format_name == "json":

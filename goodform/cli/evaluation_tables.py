@@ -11,7 +11,7 @@ from goodform.cli.console import printable
 from goodform.pipelines.evaluation.evaluate import GAPS, Evaluation
 from goodform.pipelines.evaluation.metrics import METRICS
 from goodform.pipelines.evaluation.statistics import Estimate
-from goodform.pipelines.wording import short_json
+from goodform.wording import short_json
 
 _MISTAKES = 10
 _VALUE_LENGTH = 40

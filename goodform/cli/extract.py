@@ -14,8 +14,8 @@ from goodform.errors import UsageError
 from goodform.settings import Method, OnAbsent, Settings, load_settings
 
 if TYPE_CHECKING:
-    from goodform.pipelines.census import Selection
-    from goodform.pipelines.extract_job import ExtractJob
+    from goodform.pipelines.jobs.extract_job import ExtractJob
+    from goodform.pipelines.runs.input_scan import Selection
 
 
 def extract(
@@ -71,8 +71,8 @@ def extract(
     verbose: Verbose = False,
 ) -> None:
     """Extract one valid, audited record from each document."""
-    from goodform.extraction.contract import contract_from_schema, load_contract
-    from goodform.pipelines.census import Selection
+    from goodform.contracts.contract import contract_from_schema, load_contract
+    from goodform.pipelines.runs.input_scan import Selection
 
     if contract and schema:
         raise UsageError("give --contract or --schema, not both")
@@ -104,16 +104,16 @@ def extract(
     if not output:
         raise UsageError("give --output, the folder for the records")
 
-    from goodform.pipelines.extract_job import ExtractJob
-    from goodform.pipelines.job import Order
+    from goodform.pipelines.jobs.extract_job import ExtractJob
+    from goodform.pipelines.jobs.job import Order
 
     return _run(ExtractJob(Order(inputs, output, settings, selection, retry_failed), terms))
 
 
 def _print_documents(inputs: list[str], settings: Settings, selection: "Selection") -> None:
-    from goodform.pipelines.census import take_census, unseen
-    from goodform.pipelines.inputs import find_inputs
-    from goodform.pipelines.readers import Columns
+    from goodform.documents.readers import Columns
+    from goodform.pipelines.runs.input_scan import take_census, unseen
+    from goodform.pipelines.runs.inputs import find_inputs
 
     columns = Columns(settings.text_column, settings.id_column)
     for file in take_census(unseen(find_inputs(inputs)), columns, selection):

@@ -21,8 +21,8 @@ def openai_batch(
     verbose: Verbose = False,
 ) -> None:
     """Answer a file of requests in OpenAI's batch format."""
-    from goodform.deployments.batch import ERROR_FILE, OUTPUT_FILE, BatchJob
-    from goodform.pipelines.job import Order
+    from goodform.deployments.openai_batch import ERROR_FILE, OUTPUT_FILE, BatchJob
+    from goodform.pipelines.jobs.job import Order
 
     flags = {"model": model, "max_failed": max_failed, "verbose": verbose or None}
     settings = load_settings(config, flags)

@@ -32,9 +32,9 @@ def rescore(
     config: Config = None,
 ) -> None:
     """Judge a run's records again, from labels, review decisions or changed rules."""
-    from goodform.extraction.contract import load_contract
-    from goodform.pipelines import rescore as rescoring
-    from goodform.pipelines.run_folder import CALIBRATION_FILE
+    from goodform.contracts.contract import load_contract
+    from goodform.pipelines.jobs import rescore as rescoring
+    from goodform.records.run_folder import CALIBRATION_FILE
 
     if review_budget is not None and target_error is not None:
         raise UsageError("give --review-budget or --target-error, not both")

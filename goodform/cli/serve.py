@@ -102,7 +102,7 @@ def _with_database(settings: Settings) -> Settings:
     """A given one is opened now, so that a wrong one is reported before any model loads."""
     location = None if settings.database == "none" else settings.database
     if location:
-        from goodform.pipelines.review import ReviewStore
+        from goodform.review import ReviewStore
 
         ReviewStore.open(location).close()
     # The gateways of a given cluster may be on any node, and so share no file.

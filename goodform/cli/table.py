@@ -8,9 +8,9 @@ from rich.table import Table
 from rich.text import Text
 
 from goodform.cli.console import printable
-from goodform.extraction.records import REASONS
-from goodform.pipelines.summary import Summary, field_rows
-from goodform.pipelines.wording import short_json
+from goodform.pipelines.report.summary import Summary, field_rows
+from goodform.records.record import REASONS
+from goodform.wording import short_json
 
 _RECORDS = 10
 _FIELDS = 20

@@ -116,7 +116,7 @@ def _sendable(text: Any) -> Any:
 
 def _contract(schema: Any, terms: dict[str, Any], *, is_remote: bool) -> str | dict[str, Any]:
     """Checked now, so that a mistake shows before any model loads."""
-    from goodform.extraction.contract import checked, load_contract
+    from goodform.contracts.contract import checked, load_contract
 
     if isinstance(schema, str) and is_remote and not Path(schema).is_file():
         if terms:

@@ -7,13 +7,13 @@ from collections.abc import AsyncGenerator
 from dataclasses import dataclass, replace
 
 from goodform import telemetry
-from goodform.engine.call_format import THINK_END
-from goodform.engine.calls import Calling, CallReader
 from goodform.engine.grammars import LoadedGrammar
-from goodform.engine.host import VllmHost
 from goodform.engine.prompting import Prompt, Prompter
 from goodform.engine.requests import Answer, Attempt, Delta, Event, Request, Sampling
 from goodform.engine.retries import next_try
+from goodform.engine.tools.call_format import THINK_END
+from goodform.engine.tools.calls import Calling, CallReader
+from goodform.engine.vllm.host import VllmHost
 from goodform.errors import InvalidAnswerError, PromptTooLongError, TokenLimitError, is_unreadable
 
 # However long the thoughts may be, the answer keeps this many tokens, or else half of them all.

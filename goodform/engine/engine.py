@@ -9,19 +9,19 @@ from dataclasses import replace
 from goodform import telemetry
 from goodform.engine.choice import Choice
 from goodform.engine.grammars import LoadedGrammars, SharedCache
-from goodform.engine.host import VllmHost
-from goodform.engine.launch import prepare_environment
 from goodform.engine.prompting import Prompter
 from goodform.engine.requests import Answer, Event, Request, Watch
 from goodform.engine.retries import shifted_seed
-from goodform.engine.spec import EngineSpec
+from goodform.engine.vllm.host import VllmHost
+from goodform.engine.vllm.launch import prepare_environment
+from goodform.engine.vllm.spec import EngineSpec
 from goodform.errors import (
     ConstraintError,
     InvalidAnswerError,
     MaskError,
 )
+from goodform.grammar.backends.vocabulary import Vocabulary, stop_tokens
 from goodform.grammar.isolation import IsolatedCompiler
-from goodform.grammar.vocabulary import Vocabulary, stop_tokens
 
 
 class Engine:

@@ -11,11 +11,11 @@ from typing import Any, Protocol, TypeAlias
 
 from goodform import telemetry
 from goodform.errors import MaskError
+from goodform.grammar.backends.vocabulary import Vocabulary
 from goodform.grammar.checking import Checker
 from goodform.grammar.constraints import Constraint, Verbatim
 from goodform.grammar.isolation import IsolatedCompiler
-from goodform.grammar.packing import PackedGrammar, grammar_key, key_prefix
-from goodform.grammar.vocabulary import Vocabulary
+from goodform.grammar.masks.packing import PackedGrammar, grammar_key, key_prefix
 
 WorkerCall: TypeAlias = Callable[..., Awaitable[list[Any]]]
 

@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from goodform import jsontext
-from goodform.engine.call_format import (
+from goodform.engine.chat_template import ChatTemplate, Turn
+from goodform.engine.requests import Message, Request, ToolCall, Tools
+from goodform.engine.tools.call_format import (
     COMMON_FORMAT,
     THINK_END,
     THINK_START,
@@ -14,9 +16,7 @@ from goodform.engine.call_format import (
     short_id,
     tool_entry,
 )
-from goodform.engine.calls import Calling
-from goodform.engine.chat import ChatTemplate, Turn
-from goodform.engine.requests import Message, Request, ToolCall, Tools
+from goodform.engine.tools.calls import Calling
 from goodform.errors import PromptError
 
 if TYPE_CHECKING:

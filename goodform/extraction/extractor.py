@@ -12,15 +12,15 @@ from typing import Any
 from cachetools import LRUCache
 
 from goodform import jsontext, telemetry
+from goodform.audit.auditor import Auditor
+from goodform.contracts.contract import Contract
+from goodform.documents.chunking import Piece, split
 from goodform.engine.engine import Engine
 from goodform.errors import InvalidAnswerError, RequestError, one_line
-from goodform.extraction.audit import Auditor
-from goodform.extraction.contract import Contract
-from goodform.extraction.fields import in_schema_order
+from goodform.extraction.chunk_extractor import TextReader, TextReading, at_once
 from goodform.extraction.merging import Finding, Merged, merge
-from goodform.extraction.pieces import Piece, split
-from goodform.extraction.reading import TextReader, TextReading, at_once
-from goodform.extraction.records import Document, Failure, Record, Try
+from goodform.records.record import Document, Failure, Record, Try
+from goodform.schema.fields import in_schema_order
 from goodform.settings import Settings
 
 _LEAST_ROOM = 32

@@ -5,8 +5,8 @@ from typing import Any
 
 from goodform import jsontext
 from goodform.grammar.checking import Checker
-from goodform.grammar.schema.document import SchemaDocument
-from goodform.grammar.schema.validation import Validator
+from goodform.schema.document import SchemaDocument
+from goodform.schema.validation import Validator
 
 _LIMITS = (
     *("pattern", "format", "minLength", "maxLength", "multipleOf", "not", "if", "then", "else"),

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from goodform import jsontext
-from goodform.extraction import evidence
-from goodform.extraction.numerals import Span
-from goodform.extraction.pieces import Piece
-from goodform.extraction.records import FieldAudit
-from goodform.extraction.unconstrained import agree
+from goodform.audit.comparison import agree
+from goodform.audit.grounding import search
+from goodform.audit.grounding.numerals import Span
+from goodform.documents.chunking import Piece
+from goodform.records.record import FieldAudit
 
 _CONFLICT = "pieces_conflict"
 
@@ -125,7 +125,7 @@ def _placed(text: str, finding: Finding) -> list[_Item]:
     cursor, end = finding.piece.start, finding.piece.end
     taken: set[Span] = set()
     for item in map(finding.below, range(len(finding.value))):
-        leaves = {at: v for at, v in jsontext.walk(item.value) if evidence.can_be_found(v)}
+        leaves = {at: v for at, v in jsontext.walk(item.value) if search.can_be_found(v)}
         # Words tell one line from another better than a number such as 1 does.
         ranked = sorted(
             leaves.values(), key=lambda v: (isinstance(v, str), len(str(v))), reverse=True
@@ -155,7 +155,7 @@ def _holds_a_list(item: _Item) -> bool:
 
 
 def _find(value: Any, text: str, start: int, end: int) -> Span | None:
-    span = evidence.find(value, text[start:end])
+    span = search.find(value, text[start:end])
     return span and (span[0] + start, span[1] + start)
 
 

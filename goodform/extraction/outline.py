@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from goodform import jsontext
-from goodform.grammar.schema.conjunction import Conjunction, branches
-from goodform.grammar.schema.document import SchemaDocument
-from goodform.grammar.schema.keywords import TYPES
+from goodform.schema.conjunction import Conjunction, branches
+from goodform.schema.document import SchemaDocument
+from goodform.schema.keywords import TYPES
 
 _LIMITS = (
     *("format", "pattern", "minLength", "maxLength", "minItems", "maxItems", "uniqueItems"),

@@ -3,12 +3,12 @@
 from typing import Any
 
 from goodform import jsontext
+from goodform.contracts.contract import Contract
 from goodform.engine.requests import Message, Request, Tool, ToolCall, Tools
-from goodform.extraction.contract import Contract
-from goodform.extraction.fields import in_schema_order
 from goodform.extraction.outline import outline
-from goodform.extraction.stand_ins import stand_in_examples
-from goodform.grammar.schema.document import SchemaDocument
+from goodform.extraction.synthetic_examples import stand_in_examples
+from goodform.schema.document import SchemaDocument
+from goodform.schema.fields import in_schema_order
 from goodform.settings import Method
 
 _HOW = "Copy values from the document, and write null for a field that the document does not state."

@@ -19,7 +19,7 @@ from goodform.telemetry.events import (
 from goodform.telemetry.generation import Generation
 from goodform.telemetry.log_pipe import relaying_logs
 from goodform.telemetry.logs import log_content
-from goodform.telemetry.reviews import Reviews, watch_reviews
+from goodform.telemetry.review_metrics import Reviews, watch_reviews
 from goodform.telemetry.runtime import flush, start, stop
 from goodform.telemetry.spans import note, span
 

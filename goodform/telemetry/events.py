@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, TypeAlias, get_args
 
 from goodform.telemetry import catalog, runtime
+from goodform.telemetry.aggregator import series
 from goodform.telemetry.catalog import Metric
 from goodform.telemetry.context import Context, current
 from goodform.telemetry.labels import INPUT_LENGTHS, OUTPUT_LENGTHS
-from goodform.telemetry.ledger import series
 from goodform.telemetry.spans import note
 
 Step: TypeAlias = Literal["looser_schema", "json_mode", "review"]

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import prometheus_client
 
 from goodform.telemetry import catalog
+from goodform.telemetry.aggregator import Series, Tally
 from goodform.telemetry.catalog import Metric
-from goodform.telemetry.ledger import Series, Tally
+from goodform.telemetry.gauges import readings
 from goodform.telemetry.meters import Meters
-from goodform.telemetry.readings import readings
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

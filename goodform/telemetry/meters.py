@@ -14,11 +14,11 @@ from opentelemetry.sdk.metrics.export import InMemoryMetricReader, MetricReader
 from opentelemetry.sdk.resources import Resource
 
 from goodform.telemetry import catalog, otlp
+from goodform.telemetry.aggregator import Series, Snapshot, Tally, series
 from goodform.telemetry.catalog import Metric
+from goodform.telemetry.gauges import readings
 from goodform.telemetry.labels import OTHER, Origins
-from goodform.telemetry.ledger import Series, Snapshot, Tally, series
-from goodform.telemetry.readings import readings
-from goodform.telemetry.reviews import ReviewReader
+from goodform.telemetry.review_metrics import ReviewReader
 
 _BY_NAME = {metric.name: metric for metric in catalog.METRICS}
 

@@ -11,7 +11,7 @@ import llguidance
 
 from goodform.errors import ConstraintError, MaskError
 from goodform.grammar.backends import Bits
-from goodform.grammar.vocabulary import Vocabulary
+from goodform.grammar.backends.vocabulary import Vocabulary
 
 # Otherwise it allows only its own way of splitting fixed text into tokens.
 _OPTIONS = '\n%llguidance {"no_forcing": true}\n'

@@ -3,9 +3,9 @@
 import json
 from abc import ABC, abstractmethod
 
-from goodform.grammar.regular.language import Language
-from goodform.grammar.regular.quoting import ANY_STRING
 from goodform.grammar.rules import START, Distinct, Excerpt, Multiples, Repeated, Rules, Symbol
+from goodform.regular.language import Language
+from goodform.regular.quoting import ANY_STRING
 
 
 def to_lark(rules: Rules) -> str:

@@ -2,9 +2,9 @@
 
 import string
 
-from goodform.grammar.regular.language import Language
-from goodform.grammar.regular.quoting import ANY_STRING
 from goodform.grammar.rules import Repeated, Rules
+from goodform.regular.language import Language
+from goodform.regular.quoting import ANY_STRING
 
 # xgrammar scans the vocabulary for each place in a grammar, and the more so the wider its class.
 _MAX_PLACES = 1500

@@ -4,7 +4,7 @@ import xgrammar
 
 from goodform.errors import ConstraintError, one_line
 from goodform.grammar.backends import Bits
-from goodform.grammar.vocabulary import Vocabulary
+from goodform.grammar.backends.vocabulary import Vocabulary
 
 _COMPILER_CACHE_BYTES = 64 << 20
 

@@ -8,8 +8,8 @@ from goodform.pipelines.evaluation.gold import Gold
 from goodform.pipelines.evaluation.metrics import FIELD_METRICS, METRICS
 from goodform.pipelines.evaluation.scoring import Listed, Mistake, Scores, as_gold
 from goodform.pipelines.evaluation.statistics import Band, Estimate
-from goodform.pipelines.run_folder import Json, RunFolder, caveats
-from goodform.pipelines.storage import place_at
+from goodform.records.run_folder import Json, RunFolder, caveats
+from goodform.storage import place_at
 
 _PATIENCE_SECONDS = 60
 

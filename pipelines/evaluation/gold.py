@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 from goodform import jsontext
+from goodform.contracts.schema_paths import options_at
 from goodform.errors import ColumnError, InputError, one_line
-from goodform.extraction.places import options_at
-from goodform.extraction.records import Document
-from goodform.grammar.schema.document import SchemaDocument
-from goodform.pipelines.run_folder import Json
-from goodform.pipelines.storage import place_at
+from goodform.records.record import Document
+from goodform.records.run_folder import Json
+from goodform.schema.document import SchemaDocument
+from goodform.storage import place_at
 
 _SHAPE = 'each line must be like {"id": "a", "gold": {"total": 12.5}}'
 _ROW_NUMBER = re.compile(r":\d+$")
@@ -113,7 +113,7 @@ def _checked(row: Any, place: str) -> Json:
 
 def _read(path: str) -> Iterator[tuple[str, Json]]:
     """With the readers of documents, to which `gold` is the text column."""
-    from goodform.pipelines.readers import Columns, formats, read_documents
+    from goodform.documents.readers import Columns, formats, read_documents
 
     place = place_at(path)
     if not place.entry():

@@ -4,7 +4,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from goodform.extraction.unconstrained import agree
+from goodform.audit.comparison import agree
 from goodform.pipelines.evaluation.matching import normal
 from goodform.pipelines.evaluation.statistics import (
     Band,
@@ -15,7 +15,7 @@ from goodform.pipelines.evaluation.statistics import (
     reliability,
 )
 from goodform.pipelines.evaluation.verdicts import Verdict, compare
-from goodform.pipelines.run_folder import Json
+from goodform.records.run_folder import Json
 
 FIELD_METRICS = {
     "accuracy": "fields that are right",

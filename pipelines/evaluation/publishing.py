@@ -23,7 +23,7 @@ def publish(evaluation: Evaluation) -> None:
             return
         if not importlib.util.find_spec("ray"):
             raise RunError("RAY_ADDRESS is set, but Ray is not installed")
-        from goodform.pipelines import metrics_hub
+        from goodform.telemetry import metrics_hub
 
         stack.enter_context(cluster.connect(0))
         metrics_hub.report(Settings(), "command")

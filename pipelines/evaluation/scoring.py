@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from goodform.extraction.places import options_at
-from goodform.extraction.unconstrained import agree
-from goodform.grammar.schema.document import SchemaDocument
+from goodform.audit.comparison import agree
+from goodform.contracts.schema_paths import options_at
 from goodform.pipelines.evaluation.gold import Gold
 from goodform.pipelines.evaluation.metrics import Share, Tally, field_shares
 from goodform.pipelines.evaluation.verdicts import Verdict, compare, differences
-from goodform.pipelines.run_folder import Json
+from goodform.records.run_folder import Json
+from goodform.schema.document import SchemaDocument
 
 _EXAMPLES = 20
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from goodform.pipelines.intervals import wilson
+from goodform.audit.intervals import wilson
 
 _BINS = 10
 

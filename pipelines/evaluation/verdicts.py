@@ -6,7 +6,7 @@ from typing import Any
 
 from goodform import jsontext
 from goodform.pipelines.evaluation.matching import normal, pair_items
-from goodform.pipelines.run_folder import Json
+from goodform.records.run_folder import Json
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from goodform import jsontext
-from goodform.pipelines.export.shapes import Kind, Shape
+from goodform.pipelines.export.column_types import Kind, Shape
 from goodform.pipelines.export.table import Columns, Row
 from goodform.pipelines.export.values import as_date, as_decimal, as_text
 

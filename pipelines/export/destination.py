@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 from goodform.errors import InputError, StorageError
 from goodform.pipelines.export.table import Columns, Notes, Row, Writer
-from goodform.pipelines.storage import place_at
-from goodform.pipelines.storage.local import LocalPlace
-from goodform.pipelines.storage.place import Place
+from goodform.storage import place_at
+from goodform.storage.local import LocalPlace
+from goodform.storage.path import Place
 
 FORMATS = ("parquet", "jsonl", "csv", "xlsx")
 # Readers of Parquet folders skip a name that begins with an underscore.

@@ -8,15 +8,15 @@ from typing import Any
 
 from goodform import jsontext
 from goodform.errors import InputError
+from goodform.pipelines.export.column_types import shape_of
 from goodform.pipelines.export.destination import Destination, choose_destination
-from goodform.pipelines.export.shapes import shape_of
 from goodform.pipelines.export.table import PREFIX, Notes, Row, Table, plan_table
-from goodform.pipelines.review.link import attached
-from goodform.pipelines.review.results import gold_rows, with_decisions
-from goodform.pipelines.run_folder import Json, RunFolder, caveats
-from goodform.pipelines.storage import place_at
-from goodform.pipelines.storage.local import LocalPlace
-from goodform.pipelines.wording import counted
+from goodform.records.run_folder import Json, RunFolder, caveats
+from goodform.review.results import gold_rows, with_decisions
+from goodform.review.store.link import attached
+from goodform.storage import place_at
+from goodform.storage.local import LocalPlace
+from goodform.wording import counted
 
 _PATIENCE_SECONDS = 60
 _ODD_RECORDS = {

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from goodform import jsontext
-from goodform.pipelines.export.shapes import DECIMAL_DIGITS, INT64, Kind, Shape
+from goodform.pipelines.export.column_types import DECIMAL_DIGITS, INT64, Kind, Shape
 from goodform.pipelines.export.table import Columns, Notes, Row, unfit
 from goodform.pipelines.export.values import as_date, as_decimal, as_instant, as_text
 

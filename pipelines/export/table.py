@@ -7,10 +7,10 @@ from typing import Any, BinaryIO
 
 from goodform import jsontext
 from goodform.errors import InputError
-from goodform.pipelines.export.shapes import Kind, Shape
-from goodform.pipelines.review.pointers import overlap
-from goodform.pipelines.run_folder import Json
-from goodform.pipelines.wording import short_json
+from goodform.pipelines.export.column_types import Kind, Shape
+from goodform.records.run_folder import Json
+from goodform.review.pointers import overlap
+from goodform.wording import short_json
 
 PREFIX = "goodform_"
 

@@ -12,7 +12,7 @@ from xlsxwriter.exceptions import FileCreateError
 
 from goodform.errors import InputError
 from goodform.pipelines.export.cells import Cell, FlatColumn, flatten
-from goodform.pipelines.export.shapes import Kind, Shape
+from goodform.pipelines.export.column_types import Kind, Shape
 from goodform.pipelines.export.table import Columns, Notes, Row
 
 SHEET_ROWS = 1_048_575

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from openai.types.chat import ChatCompletion
 
-from goodform.model import ModelFiles
+from goodform.model_files import ModelFiles
 from tests.support.models import SMALL_MODEL
 from tests.support.schemas import ENDLESS, TICKET, check
 

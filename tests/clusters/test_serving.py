@@ -121,7 +121,7 @@ def test_each_serve_file_builds(name, gpus, random_model, monkeypatch):
     from ray.serve.schema import ServeDeploySchema
 
     from goodform.deployments.app import build
-    from goodform.model import ModelFiles
+    from goodform.model_files import ModelFiles
 
     [application] = ServeDeploySchema(
         **yaml.safe_load((FILES / f"{name}.yaml").read_text())
@@ -129,7 +129,7 @@ def test_each_serve_file_builds(name, gpus, random_model, monkeypatch):
     files = ModelFiles.find(random_model)
     monkeypatch.setattr(ModelFiles, "find", lambda *_: files)
     monkeypatch.setattr(
-        "goodform.engine.spec.installed_device", lambda: "gpu" if gpus[0] else "cpu"
+        "goodform.engine.vllm.spec.installed_device", lambda: "gpu" if gpus[0] else "cpu"
     )
     assert application.import_path == f"{build.__module__}:build"
     handles = build(application.args)._bound_deployment.init_args[0].values()

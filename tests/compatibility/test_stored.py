@@ -13,8 +13,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from goodform.pipelines.review import ReviewStore
-from goodform.pipelines.review.originals import original_of
+from goodform.review import ReviewStore
+from goodform.review.originals import original_of
 from tests.review.desks import Desk, field
 
 FIXTURES = Path(__file__).with_name("fixtures")

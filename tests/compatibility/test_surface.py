@@ -10,7 +10,7 @@ import typer
 import goodform
 import goodform.grammar
 from goodform.cli.main import app
-from goodform.deployments.gateway import Gateway
+from goodform.deployments.gateway.server import Gateway
 from goodform.deployments.review.app import ReviewAccess, review_app
 from goodform.settings import Settings
 
@@ -270,8 +270,8 @@ def routes_of(application):
 
 def gateway_routes():
     with (
-        mock.patch("goodform.deployments.gateway.serve"),
-        mock.patch("goodform.deployments.gateway.metrics_hub"),
+        mock.patch("goodform.deployments.gateway.server.serve"),
+        mock.patch("goodform.deployments.gateway.server.metrics_hub"),
     ):
         gateway = Gateway({}, {}, None, None, (), Settings())
     return routes_of(gateway.__serve_build_asgi_app__())

@@ -6,14 +6,14 @@ from dataclasses import replace
 import jsonschema
 import pytest
 
+from goodform.contracts.contract import Contract
 from goodform.engine.requests import Message, Request, Sampling
 from goodform.errors import SpeculationError
-from goodform.extraction.contract import Contract
 from goodform.extraction.extractor import DocumentExtractor
 from goodform.extraction.prompt import ExtractionPrompt
-from goodform.extraction.records import Document
-from goodform.extraction.second_readings import WithoutMask
+from goodform.extraction.unconstrained_pass import WithoutMask
 from goodform.grammar import JsonSchema
+from goodform.records.record import Document
 from goodform.settings import Settings
 from tests.support.metrics import vllm_counter
 from tests.support.schemas import ENDLESS, NEVER_VALID, TICKET

@@ -7,12 +7,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from goodform.contracts.contract import Contract
+from goodform.documents.chunking import Piece, split
 from goodform.engine.requests import Answer, Attempt
-from goodform.extraction.contract import Contract
 from goodform.extraction.extractor import DocumentExtractor
 from goodform.extraction.merging import Finding, merge
-from goodform.extraction.pieces import Piece, split
-from goodform.extraction.records import Document, FieldAudit
+from goodform.records.record import Document, FieldAudit
 from goodform.settings import Settings
 from tests.support.schemas import record
 

@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from goodform.grammar import Gbnf, JsonSchema, Lark, Regex
-from goodform.grammar.packing import grammar_key
-from goodform.grammar.vocabulary import Vocabulary
+from goodform.grammar.backends.vocabulary import Vocabulary
+from goodform.grammar.masks.packing import grammar_key
 from tests.support.models import SMALL_MODEL
 from tests.support.schemas import record, text
 

@@ -6,8 +6,8 @@ import pytest
 
 from goodform import ConstraintError
 from goodform.grammar import Choice, Gbnf, Lark, Regex, StructuralTag
-from goodform.grammar.regular.pattern import Pattern
-from goodform.grammar.regular.search import matches
+from goodform.regular.pattern import Pattern
+from goodform.regular.search import matches
 from tests.support.schemas import record
 from tests.support.walks import Walker
 

@@ -10,7 +10,7 @@ from goodform.errors import CompileLimitError, ConstraintError
 from goodform.grammar import Choice, Gbnf, JsonSchema
 from goodform.grammar.backends.xgrammar import XgrammarBackend
 from goodform.grammar.isolation import IsolatedCompiler, Limits
-from goodform.grammar.packing import unpack
+from goodform.grammar.masks.packing import unpack
 from tests.support.schemas import TICKET, record
 
 # xgrammar scans the vocabulary again for each of these wide classes.

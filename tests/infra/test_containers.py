@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from goodform.extraction.catalogue import Catalogue
+from goodform.contracts.catalogue import Catalogue
 from tests.infra.checks import output_of, parsed_by_cli, settings_from
 from tests.support.monitoring import INFRA
 

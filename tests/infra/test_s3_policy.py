@@ -5,7 +5,7 @@ import re
 
 import botocore.session
 
-from goodform.pipelines.storage import s3
+from goodform.storage import s3
 from tests.support.monitoring import INFRA
 
 STATEMENTS = json.loads((INFRA / "s3-policy.json").read_text())["Statement"]

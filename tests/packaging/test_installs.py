@@ -101,7 +101,7 @@ def test_the_wheel_holds_the_whole_package_and_its_licence(from_wheel, source):
     assert names >= {
         "goodform/py.typed",
         "goodform/deployments/review/static/index.html",
-        "goodform/pipelines/review/migrations/versions/r0001_first.py",
+        "goodform/review/store/migrations/versions/r0001_first.py",
     }
 
 

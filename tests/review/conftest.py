@@ -12,7 +12,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from goodform.deployments.review.app import ReviewAccess, review_app
-from goodform.pipelines.review import ReviewStore
+from goodform.review import ReviewStore
 from goodform.settings import Settings
 from tests.review.desks import Desk
 from tests.review.runs import write_run

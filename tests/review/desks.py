@@ -7,7 +7,7 @@ import threading
 import uvicorn
 
 from goodform.pipelines.export.job import Request, export_run
-from tests.export.reading import read
+from tests.pipelines.export.reading import read
 
 
 class Desk:

@@ -1,9 +1,9 @@
 """Made-up runs to review."""
 
 from goodform import jsontext
-from goodform.extraction.contract import Contract
-from goodform.pipelines.run_folder import RunFolder, to_lines
-from goodform.pipelines.storage import place_at
+from goodform.contracts.contract import Contract
+from goodform.records.run_folder import RunFolder, to_lines
+from goodform.storage import place_at
 
 LINE = {
     "type": "object",

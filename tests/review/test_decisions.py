@@ -2,10 +2,10 @@ import pytest
 import sqlalchemy as sa
 
 from goodform.errors import StorageError
-from goodform.pipelines.review import gold_rows
-from goodform.pipelines.review.refusal import RefusalError
-from goodform.pipelines.review.selection import read_selection
-from goodform.pipelines.review.tables import decisions
+from goodform.review import gold_rows
+from goodform.review.refusal import RefusalError
+from goodform.review.selection import read_selection
+from goodform.review.store.tables import decisions
 from tests.review.desks import exported, field
 from tests.review.runs import ADDS_UP, DATA, flag, invoice
 

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import sqlalchemy as sa
 
-from goodform.pipelines.review import ReviewStore, deciding
-from goodform.pipelines.review.changes import Change
-from goodform.pipelines.review.filters import Filter
-from goodform.pipelines.review.shelf import Reviewer
+from goodform.review import ReviewStore, decisions
+from goodform.review.changes import Change
+from goodform.review.filters import Filter
+from goodform.review.store.repository import Reviewer
 from tests.review.desks import backlog, exported, field
 from tests.review.runs import flag, invoice
 from tests.support.commands import eventually
@@ -51,7 +51,7 @@ def test_eight_reviewers_never_share_or_lose_an_item(queue_of, database):
             given += [(record["id"], at) for at in record["todo"]]
             changes = [Change(action="keep", pointer=at) for at in record["todo"]]
             place = record["record"], record["version"]
-            deciding.decide(store.shelf, *place, changes, who, seconds=600, wanted=Filter())
+            decisions.decide(store.shelf, *place, changes, who, seconds=600, wanted=Filter())
         store.close()
         return given
 

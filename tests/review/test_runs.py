@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from goodform.audit.intervals import wilson
 from goodform.errors import InputError
-from goodform.pipelines.intervals import wilson
-from goodform.pipelines.review import ReviewStore, gold_rows
+from goodform.review import ReviewStore, gold_rows
 from tests.review.conftest import PASSWORD, Opened
 from tests.review.desks import backlog, exported
 from tests.review.runs import flag, invoice, write_part, write_run

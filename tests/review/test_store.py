@@ -10,13 +10,13 @@ from alembic.migration import MigrationContext
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
-from goodform.deployments.online_store import OnlineStore
+from goodform.contracts.contract import Contract
+from goodform.deployments.gateway.online_store import OnlineStore
 from goodform.deployments.review.access import ReviewAccess
 from goodform.errors import GoodformError, InputError
-from goodform.extraction.contract import Contract
-from goodform.pipelines.review import ReviewStore, statistics
-from goodform.pipelines.review.database import REVISION, VERSION_TABLE
-from goodform.pipelines.review.tables import metadata
+from goodform.review import ReviewStore, statistics
+from goodform.review.store.database import REVISION, VERSION_TABLE
+from goodform.review.store.tables import metadata
 from goodform.settings import Settings
 from tests.review.conftest import Opened
 from tests.review.desks import Desk, backlog
@@ -102,7 +102,7 @@ def test_a_run_and_an_endpoint_share_a_database_and_nothing_else(store, database
 _TOGETHER = """
 import multiprocessing, sys
 import alembic.command
-from goodform.pipelines.review import ReviewStore
+from goodform.review import ReviewStore
 from tests.review.runs import flag, invoice, terms
 
 def add(n):

@@ -5,7 +5,7 @@ import json
 from collections import Counter
 
 from goodform import ConstraintError, cluster
-from goodform.grammar.packing import PackedGrammar
+from goodform.grammar.masks.packing import PackedGrammar
 
 GRAMMAR = PackedGrammar(b"grammar", ("not",))
 
@@ -13,7 +13,7 @@ GRAMMAR = PackedGrammar(b"grammar", ("not",))
 async def scenario():
     import ray
 
-    from goodform.grammar.cache import ClusterCache, cache_actor
+    from goodform.grammar.cache.cluster import ClusterCache, cache_actor
 
     compiles = Counter()
 

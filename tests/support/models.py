@@ -18,7 +18,7 @@ THINKING_TOKENS = ["<think>", "</think>", "<call>", "</call>"]
 
 
 def load_tokenizer(template=None, control_tokens=()):
-    from goodform.model import ModelFiles
+    from goodform.model_files import ModelFiles
 
     tokenizer = ModelFiles.find(SMALL_MODEL).load_tokenizer()
     tokenizer.add_tokens(list(control_tokens), special_tokens=True)
@@ -54,7 +54,7 @@ def write_random_model(folder, tokenizer=None):
 async def small_engine(model, **more):
     """Its KV cache and prefill chunks are tiny, so that tests meet preemption and chunking."""
     from goodform.engine.engine import Engine
-    from goodform.engine.spec import plan_engine
+    from goodform.engine.vllm.spec import plan_engine
     from goodform.settings import load_settings
 
     vllm = {

@@ -8,11 +8,11 @@ import json
 import os
 import sys
 
+from goodform.documents.readers import Columns
 from goodform.errors import EngineError
-from goodform.extraction.records import FieldAudit, Record
-from goodform.pipelines.job import Job, Order, Work
-from goodform.pipelines.readers import Columns
-from goodform.pipelines.worker import Assignment, Worker
+from goodform.pipelines.jobs.job import Job, Order, Work
+from goodform.pipelines.jobs.worker import Assignment, Worker
+from goodform.records.record import FieldAudit, Record
 from goodform.settings import load_settings
 
 

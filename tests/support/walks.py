@@ -4,8 +4,8 @@ import json
 
 import numpy as np
 
-from goodform.grammar.mask import MaskState
-from goodform.grammar.vocabulary import new_bits
+from goodform.grammar.backends.vocabulary import new_bits
+from goodform.grammar.masks.mask import MaskState
 
 KEYS = ["a", "b", "c", "é/~", "x1"]
 STRINGS = ["", "a", "ab", "b", "abc", "12", 'q"\\\n', "雪"]

@@ -15,7 +15,7 @@ RETRIES = "structured_output_retry_total"
 def main(run, gold):
     import ray
 
-    from goodform.pipelines import metrics_hub
+    from goodform.telemetry import metrics_hub
 
     @ray.remote(num_cpus=0)
     class Process:

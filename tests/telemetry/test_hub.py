@@ -1,4 +1,4 @@
-from tests.evaluation.test_command import write
+from tests.pipelines.evaluation.test_command import write
 
 
 def test_every_gateway_shows_the_clusters_totals_through_kills(machine):

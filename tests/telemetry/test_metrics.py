@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from goodform import telemetry
-from goodform.telemetry import Context, Reviews, labels, reviews
+from goodform.telemetry import Context, Reviews, labels, review_metrics
 from tests.support.monitoring import samples
 from tests.telemetry.calls import INVOICE, extract
 from tests.telemetry.process import scrape, started
@@ -97,7 +97,7 @@ def test_accuracy_comes_from_evaluations_and_reviews():
 
 
 def test_a_database_that_fails_or_hangs_spoils_no_scrape(monkeypatch):
-    monkeypatch.setattr(reviews, "_PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(review_metrics, "_PATIENCE_SECONDS", 0.05)
     released = threading.Event()
     for query in (lambda: 1 / 0, lambda: released.wait() and []):
         telemetry.watch_reviews(query)

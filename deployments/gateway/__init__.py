@@ -1,0 +1,1 @@
+"""The HTTP gateway. It translates protocols and loads no model."""

@@ -1,0 +1,88 @@
+"""What a caller sends to /v1/extract: JSON, or a form with a file."""
+
+import io
+import itertools
+import uuid
+from dataclasses import replace
+from typing import Any
+
+from pydantic import ConfigDict, Field, field_validator
+from starlette.datastructures import FormData, UploadFile
+
+from goodform import jsontext
+from goodform.deployments.protocols.failures import bad_request
+from goodform.deployments.protocols.wire import Part
+from goodform.documents.readers import Columns, read_documents
+from goodform.records.record import Document, Failure
+from goodform.settings import Method, OnAbsent
+
+Upload = tuple[str, bytes]
+
+_JSON_FIELDS = ("schema", "metadata")
+
+
+class ExtractBody(Part):
+    """Give `contract` or `schema`, and `text` or, in a form, `file`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    contract: str | dict[str, Any] | None = Field(
+        None, description="`name`, `name@version`, or a whole contract with its schema inline."
+    )
+    json_schema: dict[str, Any] | None = Field(None, alias="schema")
+    text: str | None = None
+    id: str | None = Field(None, min_length=1, max_length=1000)
+    metadata: dict[str, Any] = Field({})
+    model: str | None = None
+    on_absent: OnAbsent | None = None
+    method: Method | None = None
+    audit: bool | None = None
+    thorough: bool | None = None
+    timeout_seconds: float | None = Field(None, gt=0)
+
+    @field_validator("id", mode="before")
+    @classmethod
+    def _number_as_text(cls, given: Any) -> Any:
+        return str(given) if type(given) is int else given
+
+    def document(self, upload: Upload | None, columns: Columns) -> Document:
+        """Raises HttpError, or FileError."""
+        if (self.text is None) == (upload is None):
+            raise bad_request("give `text`, or a `file` in a form, and not both", "text")
+        unique = uuid.uuid4().hex
+        own = _only_document(upload, columns) if upload else Document("", "", self.text or "")
+        if not (own.failure or own.text.strip()):
+            own = replace(own, failure=Failure("empty_text", "the text is empty"))
+        metadata = own.metadata | ({"file": upload[0]} if upload else {}) | self.metadata
+        return replace(own, id=self.id or unique, source=f"online:{unique}", metadata=metadata)
+
+
+async def from_form(form: FormData) -> tuple[dict[str, Any], Upload | None]:
+    values: dict[str, Any] = {}
+    upload = None
+    for name, value in form.multi_items():
+        if name in values or (name == "file" and upload):
+            raise bad_request(f"the form has `{name}` twice", name)
+        if name == "file":
+            if not isinstance(value, UploadFile):
+                raise bad_request("`file` must be an uploaded file; for text, use `text`", name)
+            upload = value.filename or "upload", await value.read()
+            continue
+        text = (
+            value if isinstance(value, str) else (await value.read()).decode("utf-8-sig", "replace")
+        )
+        is_json = name in _JSON_FIELDS or (name == "contract" and text.lstrip().startswith("{"))
+        try:
+            values[name] = jsontext.loads(text) if is_json else text
+        except ValueError as cause:
+            raise bad_request(f"`{name}` is not JSON: {cause}", name) from None
+    return values, upload
+
+
+def _only_document(upload: Upload, columns: Columns) -> Document:
+    name, content = upload
+    found = list(itertools.islice(read_documents(io.BytesIO(content), name, columns), 2))
+    if len(found) != 1:
+        count = "several documents; send each alone, or use `goodform extract`"
+        raise bad_request(f"the file holds {count if found else 'no document'}", "file")
+    return found[0]

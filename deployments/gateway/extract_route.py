@@ -1,0 +1,84 @@
+"""The gateway's side of /v1/extract: one document in, and one stored record out."""
+
+import asyncio
+import functools
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from goodform import jsontext, telemetry
+from goodform.contracts.catalogue import Catalogue
+from goodform.contracts.contract import Contract, checked
+from goodform.deployments.gateway.extract_body import ExtractBody, Upload
+from goodform.deployments.gateway.model_client import ModelClient
+from goodform.deployments.gateway.online_store import OnlineStore
+from goodform.deployments.protocols.failures import bad_request
+from goodform.deployments.protocols.routes import EXTRACT_PATH
+from goodform.deployments.replica import Assignment
+from goodform.documents.readers import Columns
+from goodform.errors import HttpError
+from goodform.records.record import Document, Record
+from goodform.settings import Settings
+
+_CHOICES = {"on_absent", "method", "audit", "thorough"}
+_SCORING = ("max_tokens", "piece_tokens", "risk_threshold")
+_CALLERS_FAULTS = ("context_length_exceeded", "invalid_prompt")
+_KEPT_CONTRACTS = 64
+
+
+@dataclass
+class Extracting:
+    catalogue: Catalogue
+    settings: Settings
+    store: OnlineStore
+    client_for: Callable[[str | None], tuple[str, ModelClient]]
+
+    async def extract(self, body: ExtractBody, upload: Upload | None) -> dict[str, Any]:
+        """Raises HttpError for a record that failed, and stores it all the same."""
+        columns = Columns(self.settings.text_column, self.settings.id_column)
+        contract = await asyncio.to_thread(self._contract, body)
+        model, client = self.client_for(body.model or contract.model)
+        document = await asyncio.to_thread(body.document, upload, columns)
+        assignment = self._assignment(contract, body)
+        record = await self._record(client, assignment, document, body)
+        record["model"] = model
+        await self.store.add(record, contract, assignment.settings.on_absent, upload)
+        if error := record["error"]:
+            status = 400 if document.failure or error["code"] in _CALLERS_FAULTS else 422
+            raise HttpError(status, error["code"], error["message"], record=record)
+        return record
+
+    async def _record(
+        self, client: ModelClient, assignment: Assignment, document: Document, body: ExtractBody
+    ) -> dict[str, Any]:
+        if document.failure:
+            named = assignment.contract.name, assignment.contract.version
+            return Record(document, named, error=document.failure).to_json()
+        seconds = min(self.settings.request_seconds, body.timeout_seconds or float("inf"))
+        return await client.extract(assignment, document, seconds)
+
+    def _contract(self, body: ExtractBody) -> Contract:
+        if (body.contract is None) == (body.json_schema is None):
+            raise bad_request("give `contract` or `schema`, and not both", "contract")
+        if isinstance(body.contract, str):
+            contract = self.catalogue.choose(body.contract, body.id)
+            telemetry.label(contract=(contract.name, contract.version))
+            return contract
+        given = body.contract if body.json_schema is None else {"schema": body.json_schema}
+        return _inline(jsontext.dumps(given))
+
+    def _assignment(self, contract: Contract, body: ExtractBody) -> Assignment:
+        choices = {name: getattr(self.settings, name) for name in (*_CHOICES, *_SCORING)}
+        choices |= contract.model_dump(include={"on_absent"}, exclude_none=True)
+        choices |= body.model_dump(include=_CHOICES, exclude_none=True)
+        if EXTRACT_PATH in self.settings.unmasked_routes and choices["method"] == "constrained":
+            choices["method"] = "prompted"
+        key = hashlib.blake2b(f"{contract.model_dump_json()}{sorted(choices.items())}".encode())
+        return Assignment(key.digest(), contract, Settings(**choices))
+
+
+@functools.lru_cache(_KEPT_CONTRACTS)
+def _inline(text: str) -> Contract:
+    """Unlike a contract in a file, it can name no file or module."""
+    return checked({"name": "inline", **jsontext.loads(text)}, "the request")

@@ -1,0 +1,76 @@
+"""Where the gateway keeps the records of /v1/extract, and the review app over them."""
+
+import asyncio
+import functools
+import threading
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from starlette.types import Receive, Scope, Send
+
+from goodform import telemetry
+from goodform.contracts.contract import Contract
+from goodform.deployments.gateway.extract_body import Upload
+from goodform.errors import HttpError
+from goodform.settings import OnAbsent, Settings
+
+if TYPE_CHECKING:
+    from goodform.deployments.review.access import ReviewAccess
+    from goodform.review import ReviewStore
+
+_NONE = "this endpoint keeps no records; give it a `database`"
+
+
+class OnlineStore:
+    """Opened when it is first needed, so an endpoint that only chats leaves no file behind."""
+
+    def __init__(self, settings: Settings, access: "ReviewAccess") -> None:
+        self._location = None if settings.database == "none" else settings.database
+        self._sample = settings.review_sample
+        self._access = access
+        self._opening = threading.Lock()
+        self._opened: ReviewStore | None = None
+
+    async def add(
+        self, record: dict[str, Any], contract: Contract, on_absent: OnAbsent, upload: Upload | None
+    ) -> None:
+        def write() -> None:
+            terms = contract.model_dump(mode="json"), contract.run_schema(on_absent)
+            self._store().add_online(record, *terms, upload)
+
+        if self._location:
+            await asyncio.to_thread(write)
+
+    async def reviewed(self, id: str) -> dict[str, Any]:
+        found = await asyncio.to_thread(lambda: self._exists() and self._store().reviewed(id))
+        if not found:
+            reason = f"no record has the id '{id[:200]}'" if self._location else _NONE
+            raise HttpError(404, "record_not_found", reason, "id")
+        return found
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not self._location:
+            raise HttpError(404, "unknown_route", _NONE)
+        await (await asyncio.to_thread(lambda: self._app))(scope, receive, send)
+
+    def measures(self, served: Collection[tuple[str, int]]) -> list[telemetry.Reviews]:
+        found = self._store().by_contract(served) if self._exists() else ()
+        return [telemetry.Reviews(*row) for row in found]
+
+    @functools.cached_property
+    def _app(self) -> Any:
+        from goodform.deployments.review.app import review_app
+
+        return review_app(self._store(), self._access)
+
+    def _exists(self) -> bool:
+        location = self._location or ""
+        return bool(location) and ("://" in location or Path(location).exists())
+
+    def _store(self) -> "ReviewStore":
+        from goodform.review import ReviewStore
+
+        with self._opening:
+            self._opened = self._opened or ReviewStore.open(self._location or "", self._sample)
+            return self._opened

@@ -1,0 +1,60 @@
+"""The endpoint's OpenAPI page. The gateway parses bodies itself, so they are added here."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from goodform.deployments.gateway.extract_body import ExtractBody
+from goodform.deployments.protocols.routes import BODIES, EXTRACT_PATH
+
+_ERROR = {
+    "type": "object",
+    "required": ["error"],
+    "properties": {"error": {"type": "object", "required": ["message", "type", "param", "code"]}},
+}
+_FORM = {
+    "type": "object",
+    "required": ["file"],
+    "properties": {
+        "file": {"type": "string", "format": "binary"},
+        **{name: {"type": "string"} for name in ("contract", "schema", "id", "metadata")},
+    },
+}
+
+
+def describe(app: FastAPI) -> dict[str, Any]:
+    page = app.openapi()
+    bodies: list[type[BaseModel]] = [*BODIES.values(), ExtractBody]
+    references, definitions = models_json_schema(
+        [(body, "validation") for body in bodies],
+        ref_template="#/components/schemas/{model}",
+    )
+    for definition in definitions["$defs"].values():
+        # Other fields are passed over, but a generated client has no reason to send any.
+        definition.setdefault("additionalProperties", False)
+    page["components"] = {
+        "schemas": definitions["$defs"],
+        "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
+    }
+    page["security"] = [{"key": []}, {}]
+    for path, operations in page["paths"].items():
+        for operation in operations.values():
+            responses = operation["responses"]
+            responses.pop("422", None)
+            responses["default"] = {"description": "An error", **_json(_ERROR)}
+            if path in BODIES:
+                operation["requestBody"] = {
+                    "required": True,
+                    **_json(references[BODIES[path], "validation"]),
+                }
+                responses["200"]["content"]["text/event-stream"] = {}
+    body = _json(references[ExtractBody, "validation"])
+    body["content"]["multipart/form-data"] = {"schema": _FORM}
+    page["paths"][EXTRACT_PATH]["post"]["requestBody"] = {"required": True, **body}
+    return page
+
+
+def _json(schema: dict[str, Any]) -> dict[str, Any]:
+    return {"content": {"application/json": {"schema": schema}}}

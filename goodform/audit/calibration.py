@@ -1,0 +1,67 @@
+"""Turns a field's signals into the probability that it is wrong."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+
+from goodform.audit.default_weights import THRESHOLD, WEIGHTS
+
+Signals = Mapping[str, float]
+
+# How far a weight is expected to lie from its default. It keeps a few labels from misleading.
+_SPREAD = 1.0
+_FIELD_SPREAD = 0.7
+_STEPS = 50
+
+
+class Calibration(BaseModel):
+    """A logistic model. `goodform rescore` stores one in the run's folder."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    format: Literal[1] = 1
+    weights: dict[str, FiniteFloat] = WEIGHTS
+    """By signal. A name that starts with `/` is that of a field, whose own weight it is."""
+    threshold: float = Field(THRESHOLD, gt=0)
+    is_chosen: bool = False
+    """Whether the threshold was picked for a target, which no signal may then overrule."""
+    labels: int = 0
+
+    def risk(self, signals: Signals) -> float:
+        odds = sum(self.weights.get(name, WEIGHTS.get(name, 0)) * x for name, x in signals.items())
+        return 1 / (1 + math.exp(-max(min(odds, 30), -30)))
+
+
+def fit(
+    cases: Sequence[tuple[Signals, bool]],
+    prior: Mapping[str, float] = WEIGHTS,
+    spread: float = _SPREAD,
+) -> dict[str, float]:
+    """The likeliest weights, given whether each case was wrong and a normal prior."""
+    import numpy as np
+
+    names = sorted({name for signals, _ in cases for name in signals} | prior.keys())
+    x = np.array([[signals.get(name, 0.0) for name in names] for signals, _ in cases])
+    y = np.array([is_wrong for _, is_wrong in cases], dtype=float)
+    start = np.array([prior.get(name, 0.0) for name in names])
+    pull = np.array([(_FIELD_SPREAD if n.startswith("/") else spread) ** -2 for n in names])
+
+    def loss(w: np.ndarray) -> float:
+        return float(
+            (np.logaddexp(0, x @ w) - y * (x @ w)).sum() + (pull * (w - start) ** 2).sum() / 2
+        )
+
+    weights = start
+    for _ in range(_STEPS):
+        p = 1 / (1 + np.exp(-np.clip(x @ weights, -30, 30)))
+        slope = x.T @ (p - y) + pull * (weights - start)
+        step = np.linalg.solve((x.T * (p * (1 - p))) @ x + np.diag(pull), slope)
+        # Newton's step overshoots where the labels all but separate.
+        while loss(weights - step) > loss(weights) and abs(step).max() > 1e-9:
+            step /= 2
+        weights = weights - step
+        if abs(step).max() < 1e-6:
+            break
+    return {name: round(float(weight), 3) for name, weight in zip(names, weights, strict=True)}

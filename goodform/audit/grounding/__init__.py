@@ -1,0 +1,1 @@
+"""Finds values in the text of a document, under the spellings that documents use."""

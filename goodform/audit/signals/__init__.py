@@ -1,0 +1,1 @@
+"""The signals from which a field's risk is worked out."""

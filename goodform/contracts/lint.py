@@ -1,0 +1,101 @@
+"""What `goodform check` finds out about a schema or a contract."""
+
+import time
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Literal
+
+from goodform import datafile
+from goodform.contracts.contract import (
+    Contract,
+    contract_from_schema,
+    load_contract,
+    looks_like_a_contract,
+)
+from goodform.contracts.diff import changes
+from goodform.contracts.lint_warnings import Advice, advise
+from goodform.contracts.schema_diff import Change
+from goodform.errors import ConstraintError, ContractError, one_line
+from goodform.grammar import Compiler, JsonSchema
+from goodform.grammar.planning import make_plan
+
+_MASK_LIBRARIES = ("transformers", "xgrammar")
+
+
+@dataclass(frozen=True)
+class Checkup:
+    file: str
+    kind: Literal["schema", "contract"]
+    name: str
+    version: int | None
+    backend: str
+    deferred: tuple[str, ...]
+    compile_seconds: float
+    measured: str
+    """What `compile_seconds` covers."""
+    rules: list[str]
+    warnings: list[Advice]
+    against: str | None
+    changes: list[Change]
+
+    @property
+    def breaking(self) -> list[Change]:
+        return [change for change in self.changes if change.breaks]
+
+
+def check_file(path: Path, against: Path | None = None, model: str | None = None) -> Checkup:
+    """A schema is compiled as it is written, and a contract as extraction would."""
+    contract, is_contract = _load(path)
+    found: list[Change] = []
+    if against:
+        older, was_contract = _load(against)
+        try:
+            found = changes(older, contract, versioned=is_contract and was_contract)
+        except RecursionError:
+            raise ContractError(f"{path} is nested too deeply to compare") from None
+    schema = (
+        contract.run_schema(contract.on_absent or "allow") if is_contract else contract.json_schema
+    )
+    try:
+        backend, deferred, seconds, measured = _compile(schema, model)
+    except ConstraintError as cause:
+        raise ContractError(f"{path}: {one_line(cause)}") from None
+    return Checkup(
+        file=str(path),
+        kind="contract" if is_contract else "schema",
+        name=contract.name,
+        version=contract.version if is_contract else None,
+        backend=backend,
+        deferred=deferred,
+        compile_seconds=round(seconds, 6),
+        measured=measured,
+        rules=[rule.name for rule in contract.rules],
+        warnings=advise(contract),
+        against=str(against) if against else None,
+        changes=found,
+    )
+
+
+def _load(path: Path) -> tuple[Contract, bool]:
+    values = datafile.read(path, "file", ContractError)
+    if not isinstance(values, dict):
+        raise ContractError(f"{path} is neither a JSON Schema with fields nor a contract")
+    if looks_like_a_contract(values):
+        return load_contract(path), True
+    return contract_from_schema(path), False
+
+
+def _compile(schema: Any, model: str | None) -> tuple[str, tuple[str, ...], float, str]:
+    constraint, rest = JsonSchema(schema), "add --model to include the token masks"
+    if model and (missing := [name for name in _MASK_LIBRARIES if not find_spec(name)]):
+        rest = f"the token masks need {' and '.join(missing)}: install goodform[cpu]"
+    elif model:
+        compiler = Compiler.for_model(model)
+        started = time.perf_counter()
+        grammar = compiler.compile(constraint)
+        seconds = time.perf_counter() - started
+        return grammar.backend, grammar.deferred, seconds, f"grammar and token masks for {model}"
+    started = time.perf_counter()
+    plan = make_plan(constraint)
+    return plan.backend, plan.deferred, time.perf_counter() - started, f"grammar only; {rest}"

@@ -1,0 +1,130 @@
+"""The functions that rules may call, as `f(x, y)` or as `x.f(y)`."""
+
+import functools
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from decimal import ROUND_DOWN, ROUND_HALF_UP, Decimal, InvalidOperation
+from typing import Any
+
+import re2  # type: ignore[import-untyped]
+from celpy.celtypes import DurationType
+
+from goodform.contracts.rules.values import Absent, items, kind, moment, number, unknown
+
+_CENT = Decimal("0.01")
+
+
+@functools.lru_cache(maxsize=256)
+def pattern(source: str) -> Any:
+    """RE2 takes linear time, so no pattern can hang a job."""
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(source, options)
+    except re2.error as cause:
+        reason = cause.args[0].decode(errors="replace")
+        raise ValueError(f"the pattern {source[:60]!r} can't be used: {reason}") from None
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{kind(value)} is not a string")
+    return value
+
+
+def _size(value: Any) -> Decimal:
+    if not isinstance(value, str | list | dict):
+        raise TypeError(f"{kind(value)} has no size")
+    return Decimal(len(value))
+
+
+def _sum(values: Any) -> Any:
+    return unknown(found := items(values)) or sum(map(number, found), Decimal(0))
+
+
+def _extreme(pick: Callable[..., Any]) -> Callable[..., Any]:
+    def apply(first: Any, *others: Any) -> Any:
+        found = [first, *others] if others else items(first)
+        if not found:
+            return Absent("an empty list")
+        return unknown(found) or pick(found, key=number if kind(found[0]) == "a number" else moment)
+
+    return apply
+
+
+def _distinct(values: Any) -> Any:
+    found = items(values)
+    if any(isinstance(item, list | dict) for item in found):
+        raise TypeError("distinct needs plain values, such as items.map(i, i.code)")
+    return unknown(found) or list({(kind(item), item): item for item in found}.values())
+
+
+def _approx(left: Any, right: Any, tolerance: Any = _CENT) -> bool:
+    return abs(number(left) - number(right)) <= number(tolerance)
+
+
+def _round(value: Any, places: Any = Decimal(0)) -> Decimal:
+    return number(value).quantize(Decimal(1).scaleb(-number(places)), ROUND_HALF_UP)
+
+
+def _double(value: Any) -> Decimal:
+    try:
+        parsed = Decimal(value) if isinstance(value, str) else number(value)
+        if parsed.is_finite():
+            return +parsed
+    except InvalidOperation:
+        pass
+    raise ValueError(f"{str(value)[:40]!r} is not a number")
+
+
+def _string(value: Any) -> str:
+    if isinstance(value, Decimal):
+        return format(value.normalize(), "f")
+    if isinstance(value, datetime):
+        return value.isoformat().replace("+00:00", "Z")
+    return str(value).lower() if isinstance(value, bool) else _text(value)
+
+
+def _date(value: Any) -> datetime:
+    return moment(moment(value).date().isoformat())
+
+
+def _coalesce(first: Any, second: Any, *others: Any) -> Any:
+    values = (first, second, *others)
+    return next((value for value in values if not isinstance(value, Absent | None)), first)
+
+
+LENIENT_FUNCTIONS: dict[str, Callable[..., Any]] = {"coalesce": _coalesce}
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "size": _size,
+    "sum": _sum,
+    "min": _extreme(min),
+    "max": _extreme(max),
+    "distinct": _distinct,
+    "approx": _approx,
+    "abs": lambda value: abs(number(value)),
+    "round": _round,
+    "double": _double,
+    "int": lambda value: _double(value).to_integral_value(ROUND_DOWN),
+    "string": _string,
+    "contains": lambda text, part: _text(part) in _text(text),
+    "startsWith": lambda text, part: _text(text).startswith(_text(part)),
+    "endsWith": lambda text, part: _text(text).endswith(_text(part)),
+    "matches": lambda text, source: bool(pattern(_text(source)).search(_text(text))),
+    "lower": lambda text: _text(text).lower(),
+    "upper": lambda text: _text(text).upper(),
+    "trim": lambda text: _text(text).strip(),
+    "date": _date,
+    "timestamp": moment,
+    "today": lambda: _date(datetime.now(UTC)),
+    "days": lambda count: timedelta(days=float(number(count))),
+    "duration": lambda text: timedelta(seconds=DurationType(_text(text)).total_seconds()),
+    "getFullYear": lambda value: Decimal(moment(value).year),
+    "getMonth": lambda value: Decimal(moment(value).month - 1),
+    "getDate": lambda value: Decimal(moment(value).day),
+    "getDayOfWeek": lambda value: Decimal(moment(value).isoweekday() % 7),
+}
+
+MACROS = ("map", "filter", "all", "exists", "exists_one")
+ROOT = "self"

@@ -1,0 +1,128 @@
+"""Makes exactly one document of a file or an attachment, whatever it turns out to hold."""
+
+import io
+import itertools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from goodform.documents.readers import (
+    decoding,
+    docx,
+    formats,
+    html,
+    isolation,
+    limits,
+    mail,
+    workbook,
+)
+from goodform.documents.readers.content import Content
+from goodform.documents.readers.limits import UnreadableError, too_large
+from goodform.records.record import Document, Failure
+
+_PAGE_BREAK = "\n\n"
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    pages: tuple[int, ...] = ()
+    unread_pages: tuple[int, ...] = ()
+
+
+def to_document(read: Callable[[], Text], source: str, metadata: dict[str, Any]) -> Document:
+    try:
+        found = read()
+        if len(found.text) > limits.DOCUMENT_BYTES:
+            raise too_large("its text", limits.DOCUMENT_BYTES)
+        if not found.text.strip():
+            raise UnreadableError("empty_text", "it has no text")
+    except UnreadableError as cause:
+        failure = Failure(cause.code, f"the file can't be read: {cause.reason}")
+        return Document(source, source, "", metadata, failure)
+    return Document(source, source, found.text, metadata, None, found.pages, found.unread_pages)
+
+
+def read_file(content: Content, name: str, charset: str | None = None, depth: int = 0) -> Text:
+    data = content.read(limits.DOCUMENT_BYTES)
+    if not data:
+        return Text("")
+    content, named = Content(io.BytesIO(data)), formats.by_name(name)
+    kind = "other" if content.gzipped else formats.by_signature(content)
+    if named == "pdf" and b"%PDF-" in data[:1024]:
+        kind = "pdf"
+    elif named == "workbook" and formats.is_old_office(data):
+        kind = "workbook"
+    match kind:
+        case "pdf":
+            return _paged(isolation.call(_pdf_pages, data))
+        case "docx":
+            return Text(isolation.call(docx.to_text, data))
+        case "workbook":
+            return _joined(workbook.lines(content))
+        case "parquet":
+            from goodform.documents.readers import parquet
+
+            return _joined(parquet.lines(content))
+        case "image":
+            raise UnreadableError("scanned", "it is an image, which needs OCR first")
+    if named in ("pdf", "docx", "image") and not formats.is_html(data):
+        fault = formats.refusal(data)
+        if kind is None or not (formats.is_old_office(data) or data.startswith((b"PK", b"{"))):
+            ending = name.lower().removesuffix(".gz").rpartition(".")[2]
+            fault = UnreadableError("corrupt_file", f"it is not really a .{ending} file")
+        raise fault
+    if kind:
+        raise formats.refusal(data)
+    # Markdown may well begin with a tag.
+    if named == "html" or (formats.is_html(data) and (named != "text" or b"</html>" in data[-99:])):
+        return Text(isolation.call(html.to_text, data, charset))
+    if named == "mail":
+        return _flattened(mail.parse(data), depth)
+    return Text(decoding.to_text(data, charset))
+
+
+def read_part(item: mail.Mail | mail.Attachment, depth: int = 0) -> Text:
+    if isinstance(item, mail.Mail):
+        return Text(item.text())
+    name = item.name
+    if not formats.by_name(name) and item.part.get_content_type() == "text/html":
+        name += ".html"
+    return read_file(Content(io.BytesIO(item.data)), name, item.part.get_content_charset(), depth)
+
+
+def _flattened(message: mail.Mail, depth: int) -> Text:
+    """An email that was attached as a mere file, and so is a single document."""
+    if depth >= limits.MAIL_DEPTH:
+        raise UnreadableError("too_large", f"it has emails nested over {depth} deep")
+    texts = [message.text()]
+    for item in message.everything_attached():
+        try:
+            texts.append(f"{item.name}\n{read_part(item, depth + 1).text}")
+        except UnreadableError as cause:
+            raise UnreadableError(cause.code, f"in {item.name}, {cause.reason}") from None
+    return Text("\n\n".join(texts))
+
+
+def _pdf_pages(data: bytes) -> list[tuple[str, bool]]:
+    # Only the child process may load pdfium.
+    from goodform.documents.readers import pdf
+
+    return pdf.to_pages(data)
+
+
+def _paged(pages: list[tuple[str, bool]]) -> Text:
+    unread = tuple(number for number, (_, scanned) in enumerate(pages, 1) if scanned)
+    if unread and all(scanned or not text for text, scanned in pages):
+        raise UnreadableError("scanned", "it is a scan with no text layer, which needs OCR first")
+    texts = [text for text, _ in pages]
+    starts = itertools.accumulate((len(text) + len(_PAGE_BREAK) for text in texts[:-1]), initial=0)
+    return Text(_PAGE_BREAK.join(texts), tuple(starts), unread)
+
+
+def _joined(lines: Iterable[str]) -> Text:
+    text = io.StringIO()
+    for line in lines:
+        if text.write(line + "\n") and text.tell() > limits.DOCUMENT_BYTES:
+            raise too_large("its text", limits.DOCUMENT_BYTES)
+    return Text(text.getvalue().strip())

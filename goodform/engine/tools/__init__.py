@@ -1,0 +1,1 @@
+"""Tool calls: their format, their constraint and their parsing."""

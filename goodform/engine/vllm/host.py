@@ -1,0 +1,226 @@
+"""One running vLLM engine, spoken to in tokens."""
+
+import asyncio
+import codecs
+import contextlib
+import math
+import uuid
+from collections.abc import AsyncGenerator, Awaitable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import psutil
+
+from goodform import telemetry
+from goodform.engine.requests import Attempt, Candidate, Delta, Sampling, Token
+from goodform.engine.tools.call_format import THINK_END
+from goodform.engine.vllm.launch import launch
+from goodform.engine.vllm.spec import EngineSpec
+from goodform.errors import (
+    EngineError,
+    MaskError,
+    PromptError,
+    PromptTooLongError,
+    SpeculationError,
+    one_line,
+)
+from goodform.grammar.backends.vocabulary import Vocabulary
+from goodform.grammar.masks.registry import GRAMMAR_ARGUMENT
+
+if TYPE_CHECKING:
+    from vllm import SamplingParams
+    from vllm.logprobs import Logprob
+    from vllm.v1.engine.async_llm import AsyncLLM
+
+
+_PING_SECONDS = 2
+
+
+class VllmHost:
+    def __init__(self, llm: "AsyncLLM", vocabulary: Vocabulary, spec: EngineSpec) -> None:
+        self.llm = llm
+        self.vocabulary = vocabulary
+        self._watchdog: asyncio.Task[None] | None = None
+        self._fate = "died"
+        self.spec = spec
+
+    @classmethod
+    async def start(cls, spec: EngineSpec, vocabulary: Vocabulary) -> "VllmHost":
+        host = cls(await asyncio.to_thread(launch, spec), vocabulary, spec)
+        try:
+            await host.call_masks("attach", vocabulary.tokens, vocabulary.stop_tokens)
+            if spec.device == "cpu":
+                await host.call_workers("allow_seeds_on_cpu")
+                await host.call_workers("keep_temperature_for_drafts_on_cpu")
+            workers = list(map(psutil.Process, await host.call_workers("process_id")))
+        except BaseException:
+            host.shutdown()
+            raise
+        host._watchdog = asyncio.create_task(host._watch(workers))
+        return host
+
+    @property
+    def context_length(self) -> int:
+        return self.llm.model_config.max_model_len
+
+    async def call_workers(self, method: str, *arguments: Any) -> list[Any]:
+        return await self._awaited(self.llm.collective_rpc(method, args=arguments))
+
+    async def call_masks(
+        self, method: str, *arguments: Any, patience: float = math.inf
+    ) -> list[Any]:
+        """A method of each GrammarKeeper. Raises TimeoutError."""
+        if self.spec.speculates:
+            core: Any = self.llm.engine_core
+            call = core.call_utility_async("call_masks", method, arguments)
+        else:
+            call = self.llm.collective_rpc("call_masks", args=(method, arguments))
+        return await self._awaited(call, patience)
+
+    async def _awaited(self, work: Awaitable[Any], patience: float = math.inf) -> list[Any]:
+        """`patience` counts the seconds that this process was running."""
+        with self._own_errors():
+            call = asyncio.ensure_future(work)
+            try:
+                # vLLM never answers a call that was in flight when its engine died.
+                while not (await asyncio.wait([call], timeout=1))[0]:
+                    self.check_health()
+                    if (patience := patience - 1) <= 0:
+                        raise TimeoutError
+                return list(call.result())
+            finally:
+                call.cancel()
+
+    def room_after(self, prompt: list[int], sampling: Sampling) -> int:
+        """How many tokens may be generated."""
+        for name in ("logit_bias", "min_p") if self.spec.speculates else ():
+            if getattr(sampling, name):
+                raise SpeculationError(f"{name} can't be used on a model that speculates", name)
+        if (room := self.context_length - len(prompt)) < 1:
+            raise PromptTooLongError(
+                f"the prompt has {len(prompt)} tokens, and the model's context holds "
+                f"{self.context_length}"
+            )
+        return min(room, sampling.max_tokens or room)
+
+    async def generate(
+        self, prompt: list[int], sampling: Sampling, grammar_key: str | None, *, stream: bool
+    ) -> AsyncGenerator[Delta | Attempt]:
+        """Yield pieces of text if streaming, and then the whole attempt."""
+        from vllm.inputs import tokens_input
+
+        # Under a mask the text is the very bytes that the mask saw, with no clean-up.
+        decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        pieces: list[str] = []
+        tokens: list[Token] = []
+        count = 0
+        timed = telemetry.Generation.of(
+            len(prompt), max_tokens=sampling.max_tokens, temperature=sampling.temperature
+        )
+        with timed as timing, self._own_errors():
+            params = self._params(prompt, sampling, grammar_key)
+            outputs = self.llm.generate(tokens_input(prompt), params, uuid.uuid4().hex)
+            async with contextlib.aclosing(outputs):
+                async for step in outputs:
+                    output = step.outputs[0]
+                    count += len(output.token_ids)
+                    timing.wrote(len(output.token_ids), output.finish_reason)
+                    logprobs: Any = output.logprobs or ()
+                    new_tokens = tuple(map(self._token, output.token_ids, logprobs))
+                    tokens += new_tokens
+                    text = output.text
+                    if grammar_key:
+                        if self._reports_fault(output.token_ids):
+                            raise MaskError("the token mask failed; the engine's log has the cause")
+                        text = decoder.decode(b"".join(map(self._piece, output.token_ids)))
+                    pieces.append(text)
+                    if stream and (text or new_tokens):
+                        yield Delta(0, text, tokens=new_tokens)
+        if output.finish_reason not in ("stop", "length"):
+            raise EngineError(f"the engine ended the request ({output.finish_reason})")
+        reason: Any = output.finish_reason
+        stop_string = output.stop_reason if isinstance(output.stop_reason, str) else None
+        yield Attempt("".join(pieces), reason, count, tuple(tokens), stop_string=stop_string)
+
+    def check_health(self) -> None:
+        if self.llm.errored:
+            raise EngineError(f"the engine has {self._fate}")
+
+    def shutdown(self) -> None:
+        if self._watchdog and not self._watchdog.get_loop().is_closed():
+            self._watchdog.get_loop().call_soon_threadsafe(self._watchdog.cancel)
+        self.llm.shutdown()
+
+    async def _watch(self, workers: list[psutil.Process]) -> None:
+        """A stalled engine is killed, which ends its requests and fails its health check."""
+        stall_seconds = self.spec.stall_seconds
+        try:
+            while True:
+                await asyncio.sleep(_PING_SECONDS)
+                # The engine answers between two steps.
+                measures = (await self.call_masks("measures", patience=stall_seconds))[0]
+                telemetry.masks_timed(measures["mask_seconds"])
+                telemetry.drafts_checked(*measures.get("drafts", (0, 0)))
+        except EngineError:
+            pass
+        except TimeoutError:
+            self._fate = f"stalled for {stall_seconds:g} s"
+            for worker in workers:
+                with contextlib.suppress(psutil.Error):
+                    worker.kill()
+
+    def _params(
+        self, prompt: list[int], sampling: Sampling, grammar_key: str | None
+    ) -> "SamplingParams":
+        from vllm.sampling_params import RequestOutputKind, SamplingParams
+
+        if grammar_key:
+            sampling = replace(sampling, stop_token_ids=(self.vocabulary.fault_token,))
+        if (
+            max((*prompt, *sampling.stop_token_ids), default=0)
+            >= self.llm.model_config.get_vocab_size()
+        ):
+            raise PromptError("a token id is not in the model's vocabulary")
+        ends = () if sampling.ignore_eos else self.vocabulary.stop_tokens
+        own: dict[str, Any] = vars(sampling) | {
+            "max_tokens": self.room_after(prompt, sampling),
+            "stop": list(sampling.stop),
+            "stop_token_ids": [*ends, *sampling.stop_token_ids],
+        }
+        return SamplingParams(
+            logprobs=own.pop("top_logprobs"),
+            detokenize=not grammar_key,
+            # Thoughts end at a tag, which may be a control token.
+            skip_special_tokens=THINK_END not in sampling.stop,
+            extra_args={GRAMMAR_ARGUMENT: grammar_key} if grammar_key else None,
+            output_kind=RequestOutputKind.DELTA,
+            **own,
+        )
+
+    def _piece(self, token: int) -> bytes:
+        pieces = self.vocabulary.tokens
+        return pieces[token] if token < len(pieces) else b""
+
+    def _reports_fault(self, token_ids: Any) -> bool:
+        fault = self.vocabulary.fault_token
+        return fault in token_ids[-1:] and fault not in self.vocabulary.stop_tokens
+
+    def _token(self, chosen: int, logprobs: "dict[int, Logprob]") -> Token:
+        ranked = sorted(logprobs.items(), key=lambda item: (-item[1].logprob, item[0] != chosen))
+        # With speculation they are from after the mask.
+        possible = ((n, entry.logprob) for n, entry in ranked if entry.logprob > -math.inf)
+        alternatives = tuple(Candidate(n, self._piece(n), logprob) for n, logprob in possible)
+        return Token(chosen, self._piece(chosen), logprobs[chosen].logprob, alternatives)
+
+    @contextlib.contextmanager
+    def _own_errors(self) -> Iterator[None]:
+        from vllm.exceptions import VLLMClientError
+        from vllm.v1.engine.exceptions import EngineDeadError, EngineGenerateError
+
+        try:
+            yield
+        except EngineDeadError as cause:
+            raise EngineError(f"the engine has {self._fate}") from cause
+        except (VLLMClientError, ValueError, EngineGenerateError) as cause:
+            self.check_health()
+            raise PromptError(one_line(cause.__cause__ or cause)) from cause

@@ -1,0 +1,100 @@
+"""Starts vLLM with the mask attached."""
+
+import dataclasses
+import difflib
+import os
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from goodform.engine.vllm.spec import EngineSpec
+from goodform.errors import EngineError, ModelError, SettingsError, one_line
+from goodform.garbage import collect_garbage_rarely
+
+if TYPE_CHECKING:
+    from vllm.config import VllmConfig
+    from vllm.v1.engine.async_llm import AsyncLLM
+
+CRASH_NOTE_VARIABLE = "_GOODFORM_CRASH_NOTE"
+
+_PROCESSOR = {"logits_processors": ["goodform.engine.vllm.processor:GrammarProcessor"]}
+_LONGEST_DRAFT = 32
+
+
+def prepare_environment(spec: EngineSpec) -> None:
+    """Call before vLLM or torch is imported."""
+    collect_garbage_rarely()
+    defaults = {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1", "VLLM_LOGGING_LEVEL": "WARNING"}
+    # The processor is written for the V1 runner, which GPUs would otherwise not use.
+    forced = {"VLLM_USE_V2_MODEL_RUNNER": "0", "VLLM_WORKER_MULTIPROC_METHOD": "spawn"}
+    if spec.device == "cpu":
+        defaults |= {"VLLM_ENABLE_V1_MULTIPROCESSING": "0", "VLLM_CPU_OMP_THREADS_BIND": "nobind"}
+        if "OMP_WAIT_POLICY" not in os.environ:
+            # Threads that spin for long slow the engine severalfold beside a busy process. A short
+            # spin bridges the gap between two kernels, where waking a thread would cost more.
+            defaults |= {"OMP_WAIT_POLICY": "PASSIVE", "GOMP_SPINCOUNT": "5000"}
+        forced["OMP_NUM_THREADS"] = str(spec.threads)
+        if spec.arguments["enforce_eager"]:
+            # vLLM compiles its log-probability code even so, which needs a C++ compiler.
+            defaults["TORCHDYNAMO_DISABLE"] = "1"
+    os.environ.update(defaults | dict(os.environ) | forced)
+
+
+def launch(spec: EngineSpec) -> "AsyncLLM":
+    from vllm.v1.engine.async_llm import AsyncLLM
+
+    config = _configure(spec)
+    with tempfile.TemporaryDirectory(prefix="goodform-") as folder:
+        note = Path(folder, "crash")
+        os.environ[CRASH_NOTE_VARIABLE] = str(note)
+        try:
+            return AsyncLLM.from_vllm_config(
+                config, disable_log_stats=bool(spec.arguments.get("disable_log_stats", True))
+            )
+        except Exception as cause:
+            reason = note.read_text() if note.exists() else one_line(cause)
+            raise EngineError(f"vLLM could not start '{spec.name}': {reason}") from cause
+
+
+def _configure(spec: EngineSpec) -> "VllmConfig":
+    from vllm import AsyncEngineArgs
+
+    known = [field.name for field in dataclasses.fields(AsyncEngineArgs)]
+    for name in spec.arguments.keys() - set(known):
+        hint = "".join(f"; did you mean {n}?" for n in difflib.get_close_matches(name, known, 1))
+        raise SettingsError(f"engine.vllm.{name} is not an argument of vLLM{hint}")
+    attachment = _scheduler_hook() if spec.speculates else _PROCESSOR
+    try:
+        arguments = AsyncEngineArgs(
+            model=spec.location,
+            revision=spec.revision,
+            worker_extension_cls="goodform.engine.vllm.worker.WorkerExtension",
+            async_scheduling=False,
+            **attachment | spec.arguments,
+        )
+        return arguments.create_engine_config()
+    except Exception as cause:
+        reason = one_line(cause)[:400]
+        raise ModelError(f"vLLM can't run '{spec.name}' with these settings: {reason}") from cause
+
+
+def _scheduler_hook() -> dict[str, Any]:
+    try:
+        from goodform.engine.vllm.scheduler import hook_differences
+
+        differences = list(hook_differences())
+    except (ImportError, OSError, TypeError, ValueError) as cause:
+        differences = [one_line(cause)]
+    if differences:
+        raise SettingsError(
+            f"--speculate needs the scheduler of vLLM 0.32, and this one differs in "
+            f"{', '.join(differences)}; install that version, or leave the flag out"
+        )
+    return {
+        "scheduler_cls": "goodform.engine.vllm.scheduler.GrammarScheduler",
+        "speculative_config": {
+            "method": "custom_class",
+            "model": "goodform.engine.vllm.scheduler.NoProposer",
+            "num_speculative_tokens": _LONGEST_DRAFT,
+        },
+    }

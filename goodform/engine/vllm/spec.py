@@ -1,0 +1,149 @@
+"""What one engine needs, settled and checked before any model loads."""
+
+import importlib.metadata
+import importlib.util
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import psutil
+
+from goodform.errors import SettingsError, SpeculationError, UsageError
+from goodform.grammar.isolation import Limits
+from goodform.model_files import ModelFiles
+from goodform.settings import Device, Settings
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
+DEFAULT_MODELS: dict[Device, str] = {
+    "cpu": "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+    "gpu": "Qwen/Qwen3-4B-Instruct-2507",
+}
+SMALL_CPU_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+_PROCESS_BYTES = 3 << 30
+_CPU_ARGUMENTS = {
+    "dtype": "float32",
+    "enforce_eager": True,
+    # With the default of 128, up to that many shared prompt tokens are computed again.
+    "block_size": 32,
+    "max_num_seqs": 32,
+    "kv_cache_memory_bytes": 2 << 30,
+}
+_GPU_ARGUMENTS = {"max_num_seqs": 256}
+_RESERVED_ARGUMENTS = {
+    "model": "use the `model` setting",
+    "data_parallel_size": "use `engine.replicas`",
+    "tokenizer": "masks are compiled for the model's own tokenizer",
+    "logits_processors": "goodform installs its own",
+    "worker_extension_cls": "goodform installs its own",
+    "scheduler_cls": "goodform installs its own",
+    "async_scheduling": "the mask needs each token before the next step",
+    "logprobs_mode": "the audit needs probabilities from before the mask",
+}
+
+
+@dataclass(frozen=True)
+class EngineSpec:
+    name: str
+    location: str
+    revision: str | None
+    device: Device
+    threads: int
+    arguments: dict[str, Any]
+    """vLLM's engine arguments: our defaults for the device, under the user's."""
+    compile_limits: Limits
+    stall_seconds: float
+    speculates: bool = False
+
+    @property
+    def gpus(self) -> int:
+        sizes = (self.arguments.get(f"{kind}_parallel_size", 1) for kind in ("tensor", "pipeline"))
+        return int(next(sizes) * next(sizes)) if self.device == "gpu" else 0
+
+    @property
+    def batch_size(self) -> int:
+        return int(self.arguments["max_num_seqs"])
+
+    def check_can_audit(self, who: str = "") -> None:
+        if self.speculates:
+            raise SpeculationError(
+                f"{who}the audit needs probabilities from before the mask, which a speculating "
+                "engine hides; use a model without `speculate`, or turn the audit off"
+            )
+
+    def files(self) -> ModelFiles:
+        return ModelFiles.find(self.location, self.revision)
+
+    def tokenizer(self, files: ModelFiles) -> "PreTrainedTokenizerBase":
+        return files.load_tokenizer(trust_remote_code=bool(self.arguments.get("trust_remote_code")))
+
+    def context_length(self, files: ModelFiles) -> int | None:
+        """An upper bound. The engine may settle on less, to fit its memory."""
+        chosen = self.arguments["max_model_len"]
+        if isinstance(chosen, int) and chosen > 0:
+            return chosen
+        scaled = files.config.get("rope_scaling") or "hf_overrides" in self.arguments
+        return None if scaled else files.config.get("max_position_embeddings")
+
+    def least_memory(self, files: ModelFiles) -> int:
+        """The main memory that the engine takes beside its KV cache, once weights are fetched."""
+        if self.device == "gpu":
+            return _PROCESS_BYTES
+        stored = sum(path.stat().st_size for path in files.folder.glob("*.safetensors"))
+        stored_as = files.config.get("dtype") or files.config.get("torch_dtype")
+        doubles = self.arguments["dtype"] == "float32" and stored_as in ("bfloat16", "float16")
+        return _PROCESS_BYTES + stored * (2 if doubles else 1)
+
+    def fetch_weights(self, files: ModelFiles) -> None:
+        if self.arguments.get("load_format", "auto") in ("auto", "safetensors"):
+            files.fetch_weights()
+
+
+def plan_engine(settings: Settings) -> tuple[EngineSpec, ModelFiles]:
+    device = installed_device()
+    chosen = {name.replace("-", "_"): value for name, value in settings.engine.vllm.items()}
+    for name in chosen.keys() & _RESERVED_ARGUMENTS.keys():
+        raise SettingsError(f"engine.vllm.{name} can't be set: {_RESERVED_ARGUMENTS[name]}")
+    if "speculative_config" in chosen and not settings.engine.speculate:
+        raise SettingsError("engine.vllm.speculative_config needs --speculate, or engine.speculate")
+    for name in ("max_num_seqs", "tensor_parallel_size", "pipeline_parallel_size"):
+        if not isinstance(count := chosen.get(name, 1), int) or count < 1:
+            raise SettingsError(f"engine.vllm.{name} must be a positive whole number")
+    files = ModelFiles.find(settings.model or DEFAULT_MODELS[device], chosen.pop("revision", None))
+    # -1 asks for the longest context that the KV cache can hold.
+    defaults = {"max_model_len": -1, **(_CPU_ARGUMENTS if device == "cpu" else _GPU_ARGUMENTS)}
+    threads = settings.engine.threads or (_cores() if device == "cpu" else 1)
+    limits = Limits(settings.engine.compile_seconds, settings.engine.compile_megabytes)
+    spec = EngineSpec(
+        files.name,
+        files.location,
+        files.revision,
+        device,
+        threads,
+        defaults | chosen,
+        limits,
+        settings.engine.stall_seconds,
+        settings.engine.speculate,
+    )
+    return spec, files
+
+
+def installed_device() -> Device:
+    """Which build of vLLM is installed, found without the long wait of importing it."""
+    for module in ("vllm", "ray"):
+        if importlib.util.find_spec(module) is None:
+            raise UsageError(
+                f"{module} is not installed: install goodform with its `cpu` or `gpu` extra"
+            )
+    try:
+        # vLLM's own CPU wheels have a version such as 0.32.0+cpu.
+        return "cpu" if "cpu" in importlib.metadata.version("vllm") else "gpu"
+    except importlib.metadata.PackageNotFoundError:
+        return "cpu"
+
+
+def _cores() -> int:
+    usable = len(os.sched_getaffinity(0))
+    return min(usable, psutil.cpu_count(logical=False) or usable)

@@ -1,0 +1,87 @@
+"""What goodform adds to vLLM's worker processes. Nothing else imports this module."""
+
+import contextlib
+import importlib
+import logging
+import multiprocessing
+import os
+import sys
+import threading
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from goodform.engine.vllm.launch import CRASH_NOTE_VARIABLE
+from goodform.engine.vllm.processor import WorkerMasks
+from goodform.errors import one_line
+
+
+class WorkerExtension:
+    """Mixed into vLLM's worker, and called through `collective_rpc` on every rank."""
+
+    model_runner: Any
+
+    def call_masks(self, method: str, arguments: list[Any]) -> Any:
+        if not hasattr(self, "_goodform_masks"):
+            self._goodform_masks = WorkerMasks(self.model_runner)
+        return getattr(self._goodform_masks, method)(*arguments)
+
+    def process_id(self) -> int:
+        return os.getpid()
+
+    def allow_seeds_on_cpu(self) -> None:
+        """vLLM rewinds a seeded generator after each prompt chunk, by calls that only GPUs have."""
+        batch = self.model_runner.input_batch
+        add_request = batch.add_request
+
+        def add_with_rewindable_generator(request: Any) -> Any:
+            if type(request.generator) is torch.Generator:
+                seed = request.generator.initial_seed()
+                request.generator = _RewindableGenerator().manual_seed(seed)
+            return add_request(request)
+
+        batch.add_request = add_with_rewindable_generator
+
+    def keep_temperature_for_drafts_on_cpu(self) -> None:
+        """vLLM's CPU kernel spreads only whole numbers over a draft, and leaves floats unset."""
+        sampler: Any = importlib.import_module("vllm.v1.sample.rejection_sampler")
+        sampler.expand_batch_to_tokens = _for_each_drafted_token
+
+
+def _for_each_drafted_token(
+    values: torch.Tensor, ends: torch.Tensor, size: int, replace_from: int = 0, replace_to: int = 0
+) -> torch.Tensor:
+    counts = torch.diff(ends, prepend=ends.new_zeros(1))
+    own = values.masked_fill(values == replace_from, replace_to)
+    return own.repeat_interleave(counts, output_size=size)
+
+
+class _RewindableGenerator(torch.Generator):
+    """Chunks come before the first token that counts, so rewinding to the seed is enough."""
+
+    def get_offset(self) -> int:
+        return 0
+
+    def set_offset(self, offset: int) -> torch.Generator:
+        return self.manual_seed(self.initial_seed())
+
+
+class _CrashNote(logging.Handler):
+    """vLLM tells the parent process only that the engine failed to start. This passes on why."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (cause := sys.exception()) and (path := os.environ.get(CRASH_NOTE_VARIABLE)):
+            with contextlib.suppress(OSError), Path(path).open("x") as note:
+                note.write(one_line(cause)[:400])
+
+
+def _exit_with(parent: multiprocessing.process.BaseProcess) -> None:
+    # An engine whose host was killed would otherwise hold its memory for ever.
+    parent.join()
+    os._exit(1)
+
+
+if _parent := multiprocessing.parent_process():
+    threading.Thread(target=_exit_with, args=(_parent,), daemon=True).start()
+    logging.getLogger("vllm").addHandler(_CrashNote(logging.ERROR))

@@ -1,0 +1,135 @@
+"""The folder that a job writes: manifest, schema, records and report."""
+
+import json
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from goodform import jsontext
+from goodform.errors import InputError, one_line
+from goodform.storage.path import Place
+
+FORMAT_VERSION = 1
+CALIBRATION_FILE = "calibration.json"
+RESCORING_MARK = "is_being_rescored"
+
+Json = dict[str, Any]
+
+_READ_AHEAD = 8
+
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    place: Place
+
+    def __str__(self) -> str:
+        return str(self.place)
+
+    def manifest(self) -> Json | None:
+        """None where no run has begun. Raises InputError for one that can't be opened."""
+        if (manifest := self.read_json("manifest.json")) is None:
+            return None
+        if not isinstance(manifest, dict) or not isinstance(manifest.get("format"), int):
+            raise InputError(f"{self} has a manifest.json that is not goodform's")
+        if manifest["format"] > FORMAT_VERSION:
+            raise InputError(
+                f"{self} is in format {manifest['format']}; upgrade goodform to open it"
+            )
+        return manifest
+
+    def required_manifest(self) -> Json:
+        if self.place.entry() or (manifest := self.manifest()) is None:
+            raise InputError(f"{self} is not a run folder: it has no manifest.json")
+        return manifest
+
+    def schema(self) -> Any:
+        if (schema := self.read_json("schema.json")) is None:
+            raise InputError(f"{self} has no schema.json")
+        return schema
+
+    def write_manifest(self, manifest: Json) -> None:
+        self.write_json("manifest.json", {"format": FORMAT_VERSION, **manifest})
+
+    def read_json(self, name: str) -> Any:
+        found = (self.place / name).read()
+        try:
+            return found and json.loads(found[0])
+        except ValueError:
+            raise InputError(f"{self.place / name} is not JSON") from None
+
+    def write_json(self, name: str, value: Any) -> None:
+        text = json.dumps(value, ensure_ascii=False, indent=2) + "\n"
+        # A file's name may not be UTF-8. Its stray bytes become JSON escapes.
+        (self.place / name).write(text.encode(errors="backslashreplace"))
+
+    def names_in(self, folder: str) -> Iterator[str]:
+        """Sorted, and without their endings."""
+        entries = (self.place / folder).entries()
+        return (e.name.partition(".")[0] for e in entries if not e.name.startswith("."))
+
+    def part(self, name: str) -> Place:
+        return self.place / f"records/{name}.jsonl"
+
+    def parts(self) -> Iterator[tuple[str, list[Json]]]:
+        """In the order of the input."""
+
+        def read(name: str) -> tuple[str, tuple[bytes, str] | None]:
+            return name, self.part(name).read()
+
+        for name, found in in_order(read, self.names_in("records")):
+            yield name, self.records_in(name, found[0]) if found else []
+
+    def records_in(self, name: str, content: bytes) -> list[Json]:
+        """Raises InputError for a part that is damaged."""
+        try:
+            return [_checked(json.loads(line)) for line in content.splitlines()]
+        except ValueError as cause:
+            raise InputError(f"{self.part(name)} is damaged: {one_line(cause)}") from None
+
+    def records(self) -> Iterator[Json]:
+        return (record for _, records in self.parts() for record in records)
+
+
+def caveats(manifest: Json) -> Iterator[str]:
+    """Why a run's records may not be its last word."""
+    if (state := manifest.get("state")) != "done":
+        yield f"state is '{state}', not 'done', so records may be missing"
+    if manifest.get(RESCORING_MARK):
+        yield "rescoring has not finished, so some records may have their old flags"
+
+
+def to_lines(rows: Iterable[Any]) -> bytes:
+    return "".join(jsontext.dumps_line(row) + "\n" for row in rows).encode()
+
+
+def in_order(work: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out]:
+    """Like `map`, on a few threads that keep only a little ahead."""
+    ahead: deque[Future[_Out]] = deque()
+    with ThreadPoolExecutor(_READ_AHEAD) as threads:
+        for item in items:
+            ahead.append(threads.submit(work, item))
+            if len(ahead) > _READ_AHEAD:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+
+
+def _checked(record: Any) -> Json:
+    if not (
+        isinstance(record, dict)
+        and all(isinstance(record.get(key), str) for key in ("id", "source"))
+        # A record of `openai-batch` has a response in place of data.
+        and ("data" in record or "response" in record)
+    ):
+        raise ValueError("a line is not a record")
+    if record.get("status") not in ("ok", "review", "failed"):
+        raise ValueError(f"{record['source']} has no known status")
+    fields = record.get("fields") or {}
+    if not isinstance(fields, dict) or not all(isinstance(a, dict) for a in fields.values()):
+        raise ValueError(f"{record['source']} has no audit of its fields")
+    return record

@@ -1,0 +1,269 @@
+"""Parses regular expressions: ECMA-262's, with the Python spellings that schemas often use."""
+
+import functools
+import re
+import sys
+from bisect import bisect_left
+from dataclasses import dataclass
+from typing import NoReturn, TypeAlias
+
+import regex
+
+from goodform.errors import ConstraintError
+from goodform.regular.language import Ranges, inverse, merge
+
+MAX_COUNT = 1_000_000
+
+_MAX_DEPTH = 64
+_WORD = ((48, 57), (65, 90), (95, 95), (97, 122))
+_SPACES = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff"
+_CLASSES = {
+    "d": ((48, 57),),
+    "w": _WORD,
+    "s": merge([*((ord(space), ord(space)) for space in _SPACES), (0x2000, 0x200A)]),
+}
+_POSIX = {
+    "alpha": "a-zA-Z",
+    "alnum": "a-zA-Z0-9",
+    "digit": "0-9",
+    "xdigit": "0-9a-fA-F",
+    "lower": "a-z",
+    "upper": "A-Z",
+    "word": r"\w",
+    "space": r"\t-\r ",
+    "blank": r"\t ",
+    "punct": "!-/:-@[-`{-~",
+    "graph": "!-~",
+    "print": " -~",
+    "cntrl": r"\0-\x1f\x7f",
+    "ascii": r"\0-\x7f",
+}
+_LINE_ENDS = ((10, 10), (13, 13), (0x2028, 0x2029))
+_CONTROLS = {"t": 9, "n": 10, "v": 11, "f": 12, "r": 13, "0": 0}
+_ANCHORS = {"^": "^", "$": "$", r"\A": "^", r"\Z": "$", r"\z": "$", r"\b": r"\b", r"\B": r"\B"}
+
+
+@dataclass(frozen=True)
+class Characters:
+    ranges: Ranges
+
+
+@dataclass(frozen=True)
+class Group:
+    options: tuple[tuple["Node", ...], ...]
+    opener: str = "(?:"
+    """As Python writes it: capturing or not, or one of the four kinds of lookaround."""
+
+
+@dataclass(frozen=True)
+class Repeat:
+    node: "Node"
+    fewest: int
+    most: int | None
+
+
+@dataclass(frozen=True)
+class Anchor:
+    mark: str
+
+
+@dataclass(frozen=True)
+class BackReference:
+    group: int
+
+
+Node: TypeAlias = Characters | Group | Repeat | Anchor | BackReference
+
+
+class Cursor:
+    """A place in a source text, from which errors get their line and column."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.at = 0
+
+    @property
+    def ended(self) -> bool:
+        return self.at == len(self.source)
+
+    def peek(self, pattern: str) -> re.Match[str] | None:
+        return _compiled(pattern).match(self.source, self.at)
+
+    def take(self, pattern: str) -> re.Match[str] | None:
+        if found := self.peek(pattern):
+            self.at = found.end()
+        return found
+
+    def fail(self, reason: str, at: int | None = None) -> NoReturn:
+        before = self.source[: self.at if at is None else at]
+        line, column = before.count("\n") + 1, len(before) - before.rfind("\n")
+        raise ConstraintError(f"{reason} (line {line}, column {column})")
+
+    def counts(self, most_allowed: int) -> tuple[int, int | None] | None:
+        """Take `*`, `+`, `?` or a count in braces."""
+        if mark := self.take(r"[*+?]"):
+            return int(mark[0] == "+"), 1 if mark[0] == "?" else None
+        if not (found := self.take(r"\{(?= *,? *\d) *(\d{0,20}) *(,?) *(\d{0,20}) *\}")):
+            return None
+        fewest = int(found[1] or 0)
+        most = int(found[3]) if found[3] else None if found[2] else fewest
+        if most is not None and fewest > most:
+            self.fail("the counts are out of order", found.start())
+        if fewest > most_allowed:
+            self.fail(f"a count is over {most_allowed:,}", found.start())
+        return fewest, most and min(most, most_allowed)
+
+
+def parse(source: str) -> Group:
+    """Raises ConstraintError, with a line and a column."""
+    parser = _Parser(source)
+    options = parser.options(0)
+    if not parser.ended:
+        parser.fail("this ) closes nothing")
+    return Group(options)
+
+
+class _Parser(Cursor):
+    def __init__(self, source: str) -> None:
+        super().__init__(source)
+        self._flags = ""
+        self._groups: list[str | None] = []
+
+    def options(self, depth: int) -> tuple[tuple[Node, ...], ...]:
+        if depth > _MAX_DEPTH:
+            self.fail(f"groups are nested more than {_MAX_DEPTH} deep")
+        options: list[list[Node]] = [[]]
+        while not self.ended and not self.peek(r"\)"):
+            if self.take(r"\|"):
+                options.append([])
+            elif flags := self.take(r"\(\?([isu]+)\)"):
+                self._flags += flags[1]
+            else:
+                options[-1].append(self._repeated(self._atom(depth)))
+        return tuple(map(tuple, options))
+
+    def _repeated(self, node: Node) -> Node:
+        if not (counts := self.counts(MAX_COUNT)):
+            return node
+        self.take(r"\?")  # Laziness changes what is captured, and not what matches.
+        return Repeat(node, *counts)
+
+    def _atom(self, depth: int) -> Node:
+        if anchor := self.take(r"[\^$]|\\[AZzbB]"):
+            return Anchor(_ANCHORS[anchor[0]])
+        if self.peek(r"[*+?]"):
+            self.fail("there is nothing to repeat")
+        if self.take(r"\."):
+            return Characters(inverse(() if "s" in self._flags else _LINE_ENDS))
+        if back := self.take(r"\\([1-9])|\\k<(\w+)>|\(\?P=(\w+)\)"):
+            name = back[2] or back[3]
+            if name not in self._groups if name else int(back[1]) > len(self._groups):
+                self.fail("no such group comes before", back.start())
+            return BackReference(self._groups.index(name) + 1 if name else int(back[1]))
+        if self.peek(r"\("):
+            return self._group(depth)
+        return Characters(self._class() if self.peek(r"\[") else self._cased(self._character()))
+
+    def _group(self, depth: int) -> Group:
+        start, outer_flags, opener = self.at, self._flags, "(?:"
+        if look := self.take(r"\(\?<?[=!]"):
+            opener = look[0]
+        elif flags := self.take(r"\(\?([isu]*):"):
+            self._flags += flags[1]
+        elif capture := self.take(r"\(\?P?<([\w$]+)>|\((?!\?)"):
+            opener = "("
+            self._groups.append(capture[1])
+        else:
+            self.fail("this kind of group is not supported")
+        options = self.options(depth + 1)
+        self._flags = outer_flags
+        if not self.take(r"\)"):
+            self.fail("this ( is never closed", start)
+        return Group(options, opener)
+
+    def _class(self) -> Ranges:
+        start = self.at
+        self.at += 1
+        negated = self.take(r"\^")
+        ranges: list[tuple[int, int]] = []
+        while not self.take(r"\]"):
+            if self.ended:
+                self.fail("this [ is never closed", start)
+            if posix := self.take(rf"\[:({'|'.join(_POSIX)}):\]"):
+                ranges += _Parser(f"[{_POSIX[posix[1]]}]")._class()
+                continue
+            first = self._character()
+            if _is_single(first) and (dash := self.take(r"-(?=[^\]])")):
+                last = self._character()
+                if not _is_single(last):
+                    first = (*first, (45, 45), *last)
+                elif first > last:
+                    self.fail("the range is out of order", dash.start())
+                else:
+                    first = ((first[0][0], last[0][0]),)
+            ranges += first
+        cased = self._cased(tuple(ranges))
+        return inverse(cased) if negated else cased
+
+    def _character(self) -> Ranges:
+        """One character, or an escape that stands for a class of them."""
+        if named := self.take(r"\\([dwsDWS])|\\([pP])(?:\{([\w =&-]+)\}|([A-Z]))"):
+            letter = named[1] or named[2]
+            ranges = _CLASSES.get(letter.lower()) or _property(named[3] or named[4])
+            if not ranges:
+                self.fail("there is no such Unicode property", named.start())
+            return inverse(ranges) if letter.isupper() else ranges
+        if pair := self.take(r"\\u([dD][89abAB][\da-fA-F]{2})\\u([dD][c-fC-F][\da-fA-F]{2})"):
+            code = ord(bytes.fromhex(pair[1] + pair[2]).decode("utf-16-be"))
+        elif number := self.take(
+            r"\\(?:x[\da-fA-F]{2}|u[\da-fA-F]{4}|U00[\da-fA-F]{6}|[ux]\{[\da-fA-F]{1,6}\})"
+        ):
+            if (code := int(number[0][2:].strip("{}"), 16)) > sys.maxunicode:
+                self.fail("there is no such character", number.start())
+        elif control := self.take(r"\\c([a-zA-Z])"):
+            code = ord(control[1]) % 32
+        elif found := self.take(r"\\.|[^\\]"):
+            escaped = found[0][1:]
+            code = 8 if escaped == "b" else _CONTROLS.get(escaped, ord(found[0][-1]))
+        else:
+            self.fail("the pattern ends in a backslash")
+        return ((code, code),)
+
+    def _cased(self, ranges: Ranges) -> Ranges:
+        if "i" not in self._flags:
+            return merge(ranges)
+        pairs = _case_pairs()
+        inside = (
+            pairs[bisect_left(pairs, (low,)) : bisect_left(pairs, (high + 1,))]
+            for low, high in ranges
+        )
+        return merge([*ranges, *((other, other) for found in inside for _, other in found)])
+
+
+def _is_single(ranges: Ranges) -> bool:
+    return len(ranges) == 1 and ranges[0][0] == ranges[0][1]
+
+
+@functools.cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.DOTALL | re.ASCII)
+
+
+@functools.cache
+def _every_character() -> str:
+    return "".join(map(chr, range(sys.maxunicode + 1)))
+
+
+@functools.lru_cache(maxsize=256)
+def _property(name: str) -> Ranges:
+    try:
+        runs = regex.finditer(rf"\p{{{name}}}+", _every_character())
+    except regex.error:
+        return ()
+    return merge((run.start(), run.end() - 1) for run in runs)
+
+
+@functools.cache
+def _case_pairs() -> list[tuple[int, int]]:
+    swaps = ((letter, letter.swapcase()) for letter in map(chr, range(0x1F000)))
+    return [(ord(a), ord(b)) for a, b in swaps if a != b and b.swapcase() == a and len(b) == 1]

@@ -1,0 +1,6 @@
+"""The review queue: its store, the decisions that people make, and what follows from them."""
+
+from goodform.review.results import gold_rows
+from goodform.review.service import ReviewStore
+
+__all__ = ["ReviewStore", "gold_rows"]

@@ -1,0 +1,91 @@
+"""One decision for a whole filtered set, in two steps: count, then confirm."""
+
+import uuid
+from collections import Counter, defaultdict
+
+import sqlalchemy as sa
+
+from goodform.records.run_folder import Json
+from goodform.review.changes import Verdict, check, make
+from goodform.review.decisions import RECORDS_AT_ONCE
+from goodform.review.filters import Filter
+from goodform.review.pointers import MISSING, is_under
+from goodform.review.queue import JOINED, ORDER
+from goodform.review.refusal import RefusalError
+from goodform.review.store.items import ASIDE, MAIN
+from goodform.review.store.repository import Reviewer, Shelf, Stored, Writing
+from goodform.review.store.tables import items, key_of, records
+
+MOST_FIELDS = 10_000
+
+
+def decide_all(
+    shelf: Shelf, wanted: Filter, verdict: Verdict, reviewer: Reviewer, confirm: str | None
+) -> Json:
+    """Leaves out spot checks, which are worth something only if they are looked at."""
+    if verdict.action not in ("keep", "other", "absent", "edit"):
+        raise RefusalError("invalid_change", "a set can be given keep, other, absent or edit")
+    if verdict.action == "edit" and (wanted.field is None or verdict.given() is MISSING):
+        raise RefusalError("invalid_change", "to edit a set, filter by a field and give a value")
+    query = sa.select(items.c.record_id, records.c.version, items.c.pointer).select_from(JOINED)
+    query = query.where(
+        items.c.run_id == shelf.run_id,
+        items.c.lane.in_([MAIN, ASIDE]),
+        items.c.kind != "sample",
+        *wanted.conditions_for(reviewer),
+    )
+    with shelf.database.reading() as connection:
+        rows = connection.execute(query.order_by(*ORDER).limit(MOST_FIELDS + 1)).all()
+    chosen: dict[tuple[int, int], list[str]] = defaultdict(list)
+    for number, version, pointer in rows[:MOST_FIELDS]:
+        chosen[number, version].append(pointer)
+    token = key_of(list(chosen.items()), verdict.model_dump(), reviewer.name)
+    counts = {
+        "fields": len(rows[:MOST_FIELDS]),
+        "records": len(chosen),
+        "more": len(rows) > MOST_FIELDS,
+    }
+    if confirm is None:
+        return counts | {"confirm": token}
+    if confirm != token:
+        raise RefusalError("stale", "the set has changed since it was counted")
+
+    save, outcomes = uuid.uuid4().hex, Counter[str]()
+    numbers = sorted(chosen)
+    for start in range(0, len(numbers), RECORDS_AT_ONCE):
+        batch = dict(numbers[start : start + RECORDS_AT_ONCE])
+        with shelf.writing() as writing:
+            for stored in shelf.load(writing.connection, records.c.id.in_(batch), lock=True):
+                pointers = chosen[stored.id, batch[stored.id]]
+                if stored.version != batch[stored.id] or stored.is_held_against(reviewer):
+                    outcomes["leased"] += len(pointers)
+                else:
+                    outcomes += _decide_in(writing, stored, pointers, verdict, save, reviewer)
+    decided = outcomes.pop("decided", 0)
+    return counts | {"save": save if decided else None, "decided": decided, "left": dict(outcomes)}
+
+
+def _decide_in(
+    writing: Writing,
+    stored: Stored,
+    pointers: list[str],
+    verdict: Verdict,
+    save: str,
+    who: Reviewer,
+) -> Counter[str]:
+    sheet, before = stored.sheet, stored.sheet.data
+    fit = [at for at in pointers if verdict.action != "other" or sheet.other(at) is not MISSING]
+    outcomes = Counter(no_other_value=len(pointers) - len(fit))
+    # Replacing a list replaces the fields in it.
+    outer = [at for at in fit if not any(at != above and is_under(at, above) for above in fit)]
+    try:
+        asked = [(at, verdict) for at in (fit if verdict.action == "keep" else outer)]
+        made = make(sheet, asked, save, who.name)
+        check(sheet, before, made, ())
+    except RefusalError as refusal:
+        return outcomes + Counter({refusal.cause: len(fit)})
+    for decision in made:
+        decision.detail["bulk"] = True
+    if made:
+        writing.append(stored, made)
+    return outcomes + Counter(decided=len(fit))

@@ -1,0 +1,107 @@
+"""Saves decisions on one record, and takes them back."""
+
+import time
+import uuid
+from collections.abc import Collection, Sequence
+
+import sqlalchemy as sa
+
+from goodform.records.run_folder import Json
+from goodform.review.changes import Change, check, make
+from goodform.review.filters import Filter
+from goodform.review.queue import lease, todo_in
+from goodform.review.refusal import RefusalError
+from goodform.review.reviewed_record import Decision, Sheet, in_force
+from goodform.review.store.repository import Reviewer, Shelf, Stored, Writing
+from goodform.review.store.tables import decisions, records
+from goodform.review.view import view_of
+
+RECORDS_AT_ONCE = 50
+
+
+def decide(
+    shelf: Shelf,
+    number: int,
+    version: int,
+    changes: Sequence[Change],
+    reviewer: Reviewer,
+    *,
+    seconds: float,
+    wanted: Filter,
+    accepted: Collection[str] = (),
+) -> Json:
+    """All of the changes are saved, or none. The lease is renewed."""
+    save = uuid.uuid4().hex
+    with shelf.writing() as writing:
+        stored = shelf.one(writing.connection, number, lock=True)
+        _check_turn(stored, version, reviewer)
+        before = stored.sheet.data
+        made = make(stored.sheet, [(c.pointer, c) for c in changes], save, reviewer.name)
+        check(stored.sheet, before, made, accepted)
+        writing.append(stored, made)
+        lease(writing.connection, stored, reviewer, seconds)
+        todo = todo_in(writing.connection, number, reviewer, wanted)
+    return {"save": save, "record": view_of(stored, reviewer, todo)}
+
+
+def preview(
+    shelf: Shelf, number: int, version: int, changes: Sequence[Change], reviewer: Reviewer
+) -> Json:
+    """The record as it would be, even if it could not be saved so."""
+    with shelf.database.reading() as connection:
+        stored = shelf.one(connection, number)
+    _check_turn(stored, version, reviewer)
+    history = list(stored.sheet.history)
+    make(stored.sheet, [(c.pointer, c) for c in changes], "", reviewer.name)
+    stored.sheet.history = history
+    return view_of(stored, reviewer, [])
+
+
+def undo(shelf: Shelf, save: str, reviewer: Reviewer) -> Json:
+    """A save that spans records is undone wherever nothing has been built on it."""
+    with shelf.database.reading() as connection:
+        query = sa.select(decisions.c.record_id).where(decisions.c.save == save).distinct()
+        numbers = sorted(connection.scalars(query))
+    undone: list[int] = []
+    refusals: list[RefusalError] = []
+    for start in range(0, len(numbers), RECORDS_AT_ONCE):
+        with shelf.writing() as writing:
+            which = records.c.id.in_(numbers[start : start + RECORDS_AT_ONCE])
+            for stored in shelf.load(writing.connection, which, lock=True):
+                try:
+                    _undo_in(writing, stored, save, reviewer)
+                    undone.append(stored.id)
+                except RefusalError as refusal:
+                    refusals.append(refusal)
+    if not undone:
+        raise refusals[0] if refusals else RefusalError("not_found", "there is no such save")
+    return {"records": undone, "left": len(refusals)}
+
+
+def _undo_in(writing: Writing, stored: Stored, save: str, reviewer: Reviewer) -> None:
+    sheet = stored.sheet
+    standing = in_force(sheet.history)
+    if not (own := [decision for decision in standing if decision.save == save]):
+        raise RefusalError("stale", "that was already undone")
+    if own[0].reviewer != reviewer.name:
+        raise RefusalError("invalid_change", f"only {own[0].reviewer} can undo that")
+    if standing[-1].save != save:
+        raise RefusalError("stale", f"{standing[-1].reviewer} has since done more on this record")
+    _check_turn(stored, stored.version, reviewer)
+    detail = {"undoes": save}
+    made = Decision(uuid.uuid4().hex, reviewer.name, time.time(), "undo", own[0].pointer, detail)
+    stored.sheet = Sheet(sheet.record, sheet.rulebook, [*sheet.history, made])
+    writing.append(stored, [made])
+
+
+def _check_turn(stored: Stored, version: int, reviewer: Reviewer) -> None:
+    if stored.version != version:
+        history = stored.sheet.history
+        who = (
+            f"{history[-1].reviewer} has changed this record"
+            if history
+            else "this record has changed"
+        )
+        raise RefusalError("stale", f"{who} since you opened it", version=stored.version)
+    if stored.is_held_against(reviewer):
+        raise RefusalError("leased", f"{stored.holder_name} is reviewing this record now")

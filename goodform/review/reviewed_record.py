@@ -1,0 +1,227 @@
+"""A record as its decisions leave it.
+
+Nothing about a field is kept but the decisions, which are replayed over the model's record. So
+undoing a save, or scoring the record anew, needs no bookkeeping of its own.
+"""
+
+import datetime
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from goodform.records.run_folder import Json
+from goodform.review.pointers import MISSING, find, is_under, parent, put, same
+from goodform.review.rulebook import Rulebook
+from goodform.schema.fields import in_schema_order, list_fields
+
+State = Literal["open", "second", "done"]
+
+
+@dataclass(frozen=True)
+class Decision:
+    save: str
+    """Shared by the decisions that were made together, and that are undone together."""
+    reviewer: str
+    at: float
+    action: str
+    pointer: str
+    """Into the data as it stood just before."""
+    detail: Json
+
+    def to_json(self) -> Json:
+        moment = datetime.datetime.fromtimestamp(self.at, datetime.UTC)
+        return {
+            "save": self.save,
+            "reviewer": self.reviewer,
+            "at": moment.isoformat(timespec="seconds"),
+            "action": self.action,
+            "pointer": self.pointer,
+            **self.detail,
+        }
+
+
+def in_force(history: Sequence[Decision]) -> list[Decision]:
+    undone = {d.detail["undoes"] for d in history if d.action == "undo"}
+    return [d for d in history if d.action != "undo" and d.save not in undone]
+
+
+@dataclass
+class Cell:
+    """One field, which keeps its audit when the items of a list move."""
+
+    origin: str | None
+    """Its pointer in the model's data, if it was there."""
+    audit: Json
+    approvers: list[str] = field(default_factory=list)
+    """Of the value that it has now."""
+    skippers: list[str] = field(default_factory=list)
+    reshaped: bool = False
+    half_done: bool = False
+    """An item was added or removed, and nobody has said yet that the list is now right."""
+
+    @property
+    def flagged(self) -> bool:
+        return bool(self.audit.get("flagged"))
+
+    def approve(self, reviewer: str, *, anew: bool = False) -> None:
+        self.approvers = list(dict.fromkeys([*(() if anew else self.approvers), reviewer]))
+        self.skippers, self.half_done = [], False
+
+
+class Sheet:
+    def __init__(self, record: Json, rulebook: Rulebook, history: Sequence[Decision] = ()) -> None:
+        self.record = record
+        self.rulebook = rulebook
+        self.history = list(history)
+        self.data: Any = record.get("data")
+        self.cells = {at: Cell(at, audit) for at, audit in (record.get("fields") or {}).items()}
+        self.removed: list[Cell] = []
+        self._is_whole = False
+        for decision in in_force(history):
+            self._apply(decision)
+
+    def add(self, decision: Decision) -> None:
+        self.history.append(decision)
+        self._apply(decision)
+
+    def pointers(self) -> list[str]:
+        """Every field, in the schema's order."""
+        if self.record["status"] == "failed":
+            return []
+        listed = self._listed("")
+        if not self._is_whole:
+            self._is_whole = True
+            self.cells |= {at: Cell(at, {}) for at in listed if at not in self.cells}
+        order = {at: n for n, at in enumerate(listed)}
+
+        def place(at: str) -> tuple[int, int]:
+            inside = (n for other, n in order.items() if is_under(other, at))
+            return (order[at], 1) if at in order else (next(inside, len(order)), 0)
+
+        return sorted(self.cells, key=place)
+
+    def original(self, cell: Cell) -> Any:
+        return None if cell.origin is None else find(self.record["data"], cell.origin)
+
+    def is_changed(self, at: str) -> bool:
+        if not (cell := self.cells[at]).approvers:
+            return False
+        now, then = find(self.data, at), self.original(cell)
+        if isinstance(now, list) and isinstance(then, list) and not cell.reshaped:
+            # A change inside an item is that field's, and not the list's.
+            return len(now) != len(then)
+        return cell.origin is None or not same(now, then)
+
+    def approvers_needed(self, at: str) -> int:
+        changed = self.is_changed(at)
+        needs_care = changed or self.cells[at].flagged
+        return self.rulebook.approvers(at, changed=changed) if needs_care else 1
+
+    def state(self, at: str) -> State:
+        cell = self.cells[at]
+        if not cell.approvers or (cell.flagged and cell.half_done):
+            return "open"
+        return "done" if len(cell.approvers) >= self.approvers_needed(at) else "second"
+
+    def other(self, at: str) -> Any:
+        """The second opinion on a field, or MISSING."""
+        cell = self.cells[at]
+        given = (cell.audit.get(k, MISSING) for k in ("unconstrained", "withheld", "independent"))
+        then = self.original(cell)
+        return next((v for v in given if v is not MISSING and not same(v, then)), MISSING)
+
+    def merged(self) -> Json:
+        """The record with its reviewed data. A field stays flagged until it is settled."""
+        verdicts: dict[str, list[str]] = {"confirmed": [], "changed": []}
+        history = {"decisions": [decision.to_json() for decision in self.history]}
+        if not in_force(self.history):
+            return self.record | verdicts | history
+        fields = {}
+        for at in self.pointers():
+            cell, state = self.cells[at], self.state(at)
+            waits = state == "second" or (cell.flagged and state == "open")
+            fields[at] = {"risk": None, "reasons": [], "span": None, **cell.audit, "flagged": waits}
+            if self.is_changed(at):
+                verdicts["changed"].append(at)
+                fields[at]["span"] = None
+            elif state == "done":
+                verdicts["confirmed"].append(at)
+        was_null = set(self.record.get("required_nulls", ()))
+        nulls = [at for at, cell in self.cells.items() if cell.origin in was_null]
+        return {
+            **self.record,
+            "status": "review" if any(entry["flagged"] for entry in fields.values()) else "ok",
+            "data": in_schema_order(self.rulebook.document, self.data),
+            "fields": fields,
+            "required_nulls": [at for at in nulls if find(self.data, at) is None],
+            "rules": {name: rule.state for name, rule in self.rulebook.rules(self.data).items()},
+            **verdicts,
+            **history,
+        }
+
+    def gold(self) -> Json | None:
+        labelled = [at for at in self.pointers() if self.state(at) == "done"]
+        names = {name: self.record[name] for name in ("id", "source")}
+        data = in_schema_order(self.rulebook.document, self.data)
+        return {**names, "gold": data, "labelled": labelled} if labelled else None
+
+    def _apply(self, decision: Decision) -> None:
+        if not self._is_whole:
+            self.pointers()
+        at, reviewer = decision.pointer, decision.reviewer
+        match decision.action:
+            case "keep":
+                self._cell(at).approve(reviewer)
+            case "skip":
+                self._cell(at).skippers.append(reviewer)
+            case "insert":
+                self._splice(at, [decision.detail["value"]], reviewer)
+            case "delete":
+                self._splice(at, [], reviewer)
+            case _:
+                self._replace(at, decision.detail.get("value", MISSING), reviewer)
+
+    def _cell(self, at: str) -> Cell:
+        return self.cells.setdefault(at, Cell(at, {}))
+
+    def _listed(self, above: str) -> list[str]:
+        found = list_fields(self.rulebook.document, self.data)
+        return [each.pointer for each in found if is_under(each.pointer, above)]
+
+    def _replace(self, at: str, value: Any, reviewer: str) -> None:
+        before, self.data = self.data, put(self.data, at, value)
+        is_nested = any(isinstance(v, dict | list) for v in (find(before, at), value))
+        inside = self._listed(at) if is_nested else [at]
+        self._remove(p for p in self.cells if is_under(p, at) and p != at and p not in inside)
+        for pointer in dict.fromkeys([*inside, *([at] if at in self.cells else [])]):
+            then, now = find(before, pointer), find(self.data, pointer)
+            both_lists = isinstance(then, list) and isinstance(now, list)
+            differs = len(then) != len(now) if both_lists else not same(then, now)
+            if differs or pointer == at or pointer not in self.cells:
+                self.cells.setdefault(pointer, Cell(None, {})).approve(reviewer, anew=differs)
+
+    def _splice(self, at: str, inserted: list[Any], reviewer: str) -> None:
+        """Inserts one item, or with none, deletes the one at this place."""
+        above, index = parent(at), int(at.rpartition("/")[2])
+        items = find(self.data, above) or []
+        kept_from = index if inserted else index + 1
+        self.data = put(self.data, above, [*items[:index], *inserted, *items[kept_from:]])
+        if not inserted:
+            self._remove(pointer for pointer in self.cells if is_under(pointer, at))
+
+        def moved(pointer: str) -> str:
+            if not pointer.startswith(f"{above}/"):
+                return pointer
+            step, slash, rest = pointer.removeprefix(f"{above}/").partition("/")
+            shift = (1 if inserted else -1) * (int(step) >= index)
+            return f"{above}/{int(step) + shift}{slash}{rest}"
+
+        self.cells = {moved(pointer): cell for pointer, cell in self.cells.items()}
+        for pointer in self._listed(at) if inserted else ():
+            self.cells[pointer] = Cell(None, {}, [reviewer])
+        whole = self._cell(above)
+        whole.approve(reviewer, anew=True)
+        whole.reshaped = whole.half_done = True
+
+    def _remove(self, pointers: Iterable[str]) -> None:
+        self.removed += [self.cells.pop(at) for at in list(pointers)]

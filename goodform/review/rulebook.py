@@ -1,0 +1,44 @@
+"""What a record's data must obey, and who must approve it."""
+
+import functools
+from typing import Any
+
+from pydantic import ValidationError
+
+from goodform import jsontext
+from goodform.contracts.contract import Contract
+from goodform.contracts.rules.rule_set import Outcome, RuleSet
+from goodform.errors import ContractError, one_line
+from goodform.schema.document import SchemaDocument
+from goodform.schema.validation import Validator
+
+
+class Rulebook:
+    def __init__(self, contract: dict[str, Any], schema: Any) -> None:
+        try:
+            self.contract = Contract.model_validate(contract)
+        except ValidationError as cause:
+            raise ContractError(f"the stored contract can't be read: {one_line(cause)}") from None
+        self.label = f"{self.contract.name}@{self.contract.version}"
+        self.document = SchemaDocument(schema)
+        self.validator = Validator(self.document)
+        self._options = functools.lru_cache(4096)(self.contract.options)
+
+    @functools.cached_property
+    def _rules(self) -> RuleSet:
+        return RuleSet(self.contract.rules, self.contract.json_schema)
+
+    def rules(self, data: Any) -> dict[str, Outcome]:
+        return self._rules.check(data) if self.contract.rules else {}
+
+    def may_sample(self, pointer: str) -> bool:
+        return self._options(pointer).review != "never"
+
+    def approvers(self, pointer: str, *, changed: bool) -> int:
+        """To change a list is to add or remove the fields in it, so theirs count then too."""
+        inner = (
+            options.approvers
+            for pattern, options in self.contract.fields.items()
+            if changed and jsontext.steps_beyond(pointer, pattern)
+        )
+        return max((self._options(pointer).approvers, *inner))

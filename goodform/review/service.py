@@ -1,0 +1,70 @@
+"""A review queue in its database: that of one run, or that of an endpoint's records."""
+
+from collections.abc import Collection
+from typing import Any, Self
+
+import sqlalchemy as sa
+
+from goodform.records.run_folder import Json, RunFolder
+from goodform.review import statistics
+from goodform.review.queue import Queue
+from goodform.review.store.database import Database
+from goodform.review.store.intake import Terms, row_of, take_in
+from goodform.review.store.link import attach
+from goodform.review.store.repository import Shelf
+from goodform.review.store.run_sync import RunSync
+from goodform.review.store.tables import key_of, originals, records
+from goodform.settings import Settings
+from goodform.storage import place_at
+
+_ONLINE = "online"
+_USUAL_SAMPLE = Settings().review_sample
+
+
+class ReviewStore:
+    """Safe in several threads and processes. Its calls block, and may raise StorageError."""
+
+    def __init__(self, shelf: Shelf, sample: float, folder: RunFolder | None = None) -> None:
+        self.shelf = shelf
+        self.queue = Queue(shelf)
+        self.sync = folder and RunSync(shelf, folder, sample)
+        self._sample = sample
+
+    @classmethod
+    def open(cls, url: str, sample: float = _USUAL_SAMPLE) -> Self:
+        """The queue of online records, in a SQLite file or at a postgresql:// URL."""
+        return cls(Shelf.of(Database(url), _ONLINE), sample)
+
+    @classmethod
+    def of_run(cls, run: str, database: str | None, sample: float = _USUAL_SAMPLE) -> Self:
+        """A run's queue, which is empty or behind until `sync` has been run."""
+        folder = RunFolder(place_at(run))
+        return cls(attach(folder, database), sample, folder)
+
+    def close(self) -> None:
+        self.shelf.database.close()
+
+    def add_online(
+        self, record: Json, contract: Json, schema: Any, original: tuple[str, bytes] | None = None
+    ) -> None:
+        terms = Terms(*self.shelf.register(contract, schema), self._sample)
+        row = row_of(record, "", terms)
+        with self.shelf.writing() as writing:
+            if (added := take_in(writing, [row], terms)) and original:
+                upload = {"record_id": added[0], "name": original[0], "content": original[1]}
+                writing.connection.execute(originals.insert(), upload)
+
+    def reviewed(self, id: str) -> Json | None:
+        """The newest record with this id, as its decisions leave it."""
+        newest = sa.select(sa.func.max(records.c.id)).where(
+            records.c.run_id == self.shelf.run_id, records.c.id_key == key_of(id)
+        )
+        with self.shelf.database.reading() as connection:
+            number = connection.scalar(newest)
+            return None if number is None else self.shelf.one(connection, number).sheet.merged()
+
+    def by_contract(
+        self, served: Collection[tuple[str, int]] | None = None
+    ) -> list[statistics.Standing]:
+        """For metrics, and so a bounded number of rows, whatever callers name their contracts."""
+        return statistics.by_contract(self.shelf, served)

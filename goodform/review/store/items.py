@@ -1,0 +1,103 @@
+"""The queue's rows for one record, and what the record adds to the tallies."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from goodform import jsontext
+from goodform.records.run_folder import Json
+from goodform.review.pointers import MISSING, find, pattern
+from goodform.review.reviewed_record import Cell, Sheet
+from goodform.review.store.tables import key_of
+
+MAIN, SAMPLE, ASIDE, CLOSED = range(4)
+"""Lanes. Spot checks are ranked at random, and the rest by risk. Disagreements that were not
+flagged lie aside, for those who ask for them."""
+
+DISAGREEMENTS = ("disagrees", "independent_disagrees")
+
+Tally = Counter[tuple[int, str | None, str]]
+"""By contract, field and what is counted. Whole records are counted under no field."""
+
+_LANES = {("sample", "open"): SAMPLE, ("disagreement", "open"): ASIDE}
+_SHOWN_CHARACTERS = 120
+
+
+def tag(word: str) -> str:
+    """A set of words is stored as their tags in a row, which either database can search."""
+    return f"{key_of(word)[:12]},"
+
+
+def draw(source: str, pointer: str) -> float:
+    """Uniform in [0, 1), and the same at every import."""
+    return int(key_of(source, pointer)[:12], 16) / 16**12
+
+
+def kind_of(sheet: Sheet, cell: Cell, share: float) -> str | None:
+    if cell.flagged:
+        return "flagged"
+    at, source = cell.origin, sheet.record["source"]
+    if share and at is not None and draw(source, at) < share and sheet.rulebook.may_sample(at):
+        return "sample"
+    if cell.approvers:
+        return "added" if at is None else "extra"
+    disagrees = any(reason in DISAGREEMENTS for reason in cell.audit.get("reasons") or ())
+    return "disagreement" if disagrees else None
+
+
+def items_of(sheet: Sheet, share: float) -> Iterator[Json]:
+    gone = ((None, cell) for cell in sheet.removed if cell.origin is not None)
+    for slot, (at, cell) in enumerate([*sheet.cells.items(), *gone]):
+        if not (kind := kind_of(sheet, cell, share)):
+            continue
+        state = "done" if at is None else sheet.state(at)
+        pointer = (cell.origin or "") if at is None else at
+        risk, reasons = cell.audit.get("risk"), list(cell.audit.get("reasons") or ())
+        other = MISSING if at is None else sheet.other(at)
+        rank = -(float(cell.flagged) if risk is None else risk)
+        yield {
+            "slot": slot,
+            "lane": CLOSED if state == "done" else _LANES.get((kind, state), MAIN),
+            "rank": draw(sheet.record["source"], cell.origin or "") if kind == "sample" else rank,
+            "kind": kind,
+            "state": state,
+            "changed": at is None or sheet.is_changed(at),
+            "reasons": "".join(map(tag, sorted(reasons))),
+            "approvers": "".join(map(tag, cell.approvers)) if state == "second" else "",
+            "skippers": "".join(map(tag, cell.skippers)) if state != "done" else "",
+            "field": pattern(pointer),
+            "pointer": pointer,
+            "shown": {
+                "risk": risk,
+                "reasons": reasons,
+                "value_json": None if at is None else _brief(find(sheet.data, at)),
+                "model_json": None if cell.origin is None else _brief(sheet.original(cell)),
+                "other_json": None if other is MISSING else _brief(other),
+            },
+        }
+
+
+def tally_items(rows: Iterable[Mapping[Any, Any]]) -> Tally:
+    tally = Tally()
+    for row in rows:
+        outcome = (
+            row["state"] if row["state"] != "done" else "changed" if row["changed"] else "kept"
+        )
+        reasons = [r for r in row["shown"]["reasons"] if row["lane"] != ASIDE or r in DISAGREEMENTS]
+        names = [f"{row['kind']}_{outcome}", *(f"reason:{reason}" for reason in reasons)]
+        tally.update((row["contract_id"], row["field"], name) for name in names)
+    return tally
+
+
+def tally_record(sheet: Sheet, contract_id: int) -> Tally:
+    """Of the model's own record, whatever has been decided since."""
+    tally = Tally([(contract_id, None, f"records_{sheet.record['status']}")])
+    for at, audit in (sheet.record.get("fields") or {}).items():
+        quiet = "passed" if sheet.rulebook.may_sample(at) else "exempt"
+        tally[contract_id, pattern(at), "flagged" if audit.get("flagged") else quiet] += 1
+    return tally
+
+
+def _brief(value: Any) -> str:
+    text = jsontext.dumps(value)
+    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}…"

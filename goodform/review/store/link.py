@@ -1,0 +1,129 @@
+"""`RUN/review.json`, which says what store holds a run's decisions."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from goodform.errors import InputError
+from goodform.records.run_folder import Json, RunFolder
+from goodform.review.store.database import Database, parse_location, public_name
+from goodform.review.store.repository import Shelf
+from goodform.review.store.tables import key_of
+from goodform.storage.local import LocalPlace
+
+LINK_FILE = "review.json"
+STORE_FILE = "review.sqlite3"
+LINK_FORMAT = 1
+
+
+def read_run(folder: RunFolder) -> tuple[Json, Any]:
+    """The manifest and the schema of a run that can be reviewed."""
+    manifest = folder.required_manifest()
+    if (kind := manifest.get("kind", "extract")) != "extract":
+        raise InputError(f"{folder} is an {kind} run, which has no fields to review")
+    schema = folder.schema()
+    return {"contract": {"name": "schema", "schema": schema}, **manifest}, schema
+
+
+def attach(folder: RunFolder, database: str | None) -> Shelf:
+    """The run's shelf, in a store that is made and recorded now if the run has none."""
+    manifest, _ = read_run(folder)
+    database = _given(database)
+    if link := _read(folder):
+        shelf = _linked(folder, link, database)
+        if (name := _name_in(folder, shelf.database)) != link["database"]:
+            folder.write_json(LINK_FILE, link | {"database": name})
+        return shelf
+    key = _run_key(folder, manifest)
+    shelf = Shelf.of(opened := Database(database or str(_default(folder, key))), key)
+    link = {
+        "format": LINK_FORMAT,
+        "run": key,
+        "store": opened.id,
+        "database": _name_in(folder, opened),
+    }
+    if (folder.place / LINK_FILE).swap(None, json.dumps(link, indent=2).encode() + b"\n"):
+        return shelf
+    # Another process recorded a store first.
+    opened.close()
+    return attach(folder, database)
+
+
+def attached(folder: RunFolder, database: str | None) -> Shelf | None:
+    """Makes nothing. None for a run that nobody has opened for review."""
+    manifest, database = folder.required_manifest(), _given(database)
+    if link := _read(folder):
+        return _linked(folder, link, database)
+    # The link may have been lost, and the decisions with it otherwise.
+    key = _run_key(folder, manifest)
+    location = database or str(_default(folder, key))
+    if _is_missing(location):
+        return None
+    if not (shelf := Shelf.existing(opened := Database(location), key)):
+        opened.close()
+    return shelf
+
+
+def _given(database: str | None) -> str | None:
+    # That word turns off an endpoint's store, in a config that these commands may share.
+    return None if database == "none" else database
+
+
+def _read(folder: RunFolder) -> Json | None:
+    if (link := folder.read_json(LINK_FILE)) is None:
+        return None
+    place = folder.place / LINK_FILE
+    if not isinstance(link, dict) or not isinstance(link.get("format"), int):
+        raise InputError(f"{place} is not goodform's")
+    if link["format"] > LINK_FORMAT:
+        raise InputError(f"{place} is in format {link['format']}; upgrade goodform to open it")
+    if not all(isinstance(link.get(name), str) for name in ("run", "store", "database")):
+        raise InputError(f"{place} is damaged")
+    return link
+
+
+def _linked(folder: RunFolder, link: Json, database: str | None) -> Shelf:
+    recorded = link["database"]
+    if recorded == STORE_FILE:
+        recorded = str(folder.place / STORE_FILE)
+    kept_in = f"the decisions on {folder} are kept in {recorded}"
+    # A server is only ever contacted at the user's word, and never at a file's.
+    if not database and "://" in recorded:
+        local = "a local copy of it" if recorded.startswith("s3://") else "it"
+        raise InputError(f"{kept_in}; name {local} with --database or GOODFORM_DATABASE")
+    location = database or recorded
+    name = public_name(parse_location(location))
+    if not _is_missing(location):
+        opened = Database(location)
+        if opened.id == link["store"] and (shelf := Shelf.existing(opened, link["run"])):
+            return shelf
+        opened.close()
+    if name != recorded:
+        raise InputError(f"{kept_in}, and {name} is another store")
+    raise InputError(
+        f"{kept_in}, which is gone or was replaced; say where it is with --database, or delete "
+        f"{folder.place / LINK_FILE} to do without them"
+    )
+
+
+def _is_missing(location: str) -> bool:
+    url = parse_location(location)
+    return url.drivername == "sqlite" and not Path(str(url.database)).exists()
+
+
+def _run_key(folder: RunFolder, manifest: Json) -> str:
+    return key_of(str(folder).rstrip("/"), manifest.get("started"))
+
+
+def _default(folder: RunFolder, key: str) -> Path:
+    if isinstance(folder.place, LocalPlace):
+        return folder.place.path / STORE_FILE
+    # SQLite can't live in S3.
+    home = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")  # noqa: PTH111
+    return Path(home, "goodform", "review", f"{key}.sqlite3")
+
+
+def _name_in(folder: RunFolder, database: Database) -> str:
+    """A store inside the run moves with it."""
+    return STORE_FILE if database.name == str(folder.place / STORE_FILE) else database.name

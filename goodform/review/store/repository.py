@@ -1,0 +1,196 @@
+"""One run's records in a database: loads them, and keeps their items and tallies in step."""
+
+import contextlib
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from goodform.records.run_folder import Json
+from goodform.review.refusal import RefusalError
+from goodform.review.reviewed_record import Decision, Sheet
+from goodform.review.rulebook import Rulebook
+from goodform.review.store.database import Database
+from goodform.review.store.items import Tally, items_of, tally_items
+from goodform.review.store.tables import contracts, decisions, items, key_of, records, runs, tallies
+
+_MOST_CONTRACTS_KEPT = 256
+
+
+@dataclass(frozen=True)
+class Reviewer:
+    name: str
+    desk: str = ""
+    """Tells apart one person's browser tabs, each of which has leases of its own."""
+
+    @property
+    def holder(self) -> str:
+        return key_of(self.name, self.desk)
+
+
+@dataclass
+class Stored:
+    id: int
+    contract_id: int
+    part: str
+    sample: float
+    version: int
+    holder: str
+    holder_name: str
+    held_until: float
+    sheet: Sheet
+
+    def is_held_against(self, reviewer: Reviewer) -> bool:
+        return self.held_until > time.time() and self.holder != reviewer.holder
+
+
+class Shelf:
+    def __init__(self, database: Database, run_id: int) -> None:
+        self.database = database
+        self.run_id = run_id
+        self._rulebooks: dict[int, Rulebook] = {}
+        self._contract_ids: dict[str, int] = {}
+
+    @classmethod
+    def existing(cls, database: Database, key: str) -> "Shelf | None":
+        with database.reading() as connection:
+            run_id = connection.scalar(sa.select(runs.c.id).where(runs.c.key == key))
+        return None if run_id is None else cls(database, run_id)
+
+    @classmethod
+    def of(cls, database: Database, key: str) -> "Shelf":
+        with database.writing() as connection:
+            return cls(database, _id_of(database, connection, runs, {"key": key}))
+
+    def register(self, contract: Json, schema: Any) -> tuple[int, Rulebook]:
+        key = key_of(contract, schema)
+        if (known := self._contract_ids.get(key)) and (rulebook := self._rulebooks.get(known)):
+            return known, rulebook
+        rulebook = Rulebook(contract, schema)
+        row = {"key": key, "label": rulebook.label, "contract": contract, "schema": schema}
+        with self.database.writing() as connection:
+            number = _id_of(self.database, connection, contracts, row)
+        self._remember(number, rulebook)
+        self._contract_ids[key] = number
+        return number, rulebook
+
+    def load(self, connection: sa.Connection, which: Any, *, lock: bool = False) -> list[Stored]:
+        """`which` must name records of this run."""
+        own = [records.c[name] for name in Stored.__annotations__ if name != "sheet"]
+        query = (
+            sa.select(*own, records.c.run_id, records.c.body).where(which).order_by(records.c.id)
+        )
+        found = connection.execute(query.with_for_update(key_share=True) if lock else query)
+        rows = [row for row in found if row.run_id == self.run_id]
+        histories = self._histories(connection, [row.id for row in rows if row.version])
+        loaded = []
+        for row in rows:
+            sheet = Sheet(row.body, self._rulebook(connection, row.contract_id), histories[row.id])
+            loaded.append(Stored(**{c.name: getattr(row, c.name) for c in own}, sheet=sheet))
+        return loaded
+
+    def one(self, connection: sa.Connection, number: int, *, lock: bool = False) -> Stored:
+        if not (found := self.load(connection, records.c.id == number, lock=lock)):
+            raise RefusalError("not_found", f"there is no record {number} in this queue")
+        return found[0]
+
+    def decided(self) -> Iterator[list[Stored]]:
+        """Records with a history, some hundreds at a time."""
+        last = 0
+        while True:
+            with self.database.reading() as connection:
+                query = sa.select(decisions.c.record_id).distinct().order_by(decisions.c.record_id)
+                numbers = connection.scalars(
+                    query.where(decisions.c.record_id > last).limit(500)
+                ).all()
+                batch = self.load(connection, records.c.id.in_(numbers))
+            if not numbers:
+                return
+            last = numbers[-1]
+            yield batch
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator["Writing"]:
+        with self.database.writing() as connection:
+            writing = Writing(self, connection)
+            yield writing
+            writing.count()
+
+    def _histories(
+        self, connection: sa.Connection, numbers: list[int]
+    ) -> dict[int, list[Decision]]:
+        histories = defaultdict(list)
+        query = sa.select(decisions).where(decisions.c.record_id.in_(numbers))
+        for row in connection.execute(query.order_by(decisions.c.id)) if numbers else ():
+            histories[row.record_id].append(Decision(*row[2:]))
+        return histories
+
+    def _rulebook(self, connection: sa.Connection, number: int) -> Rulebook:
+        if not (rulebook := self._rulebooks.get(number)):
+            row = connection.execute(sa.select(contracts).where(contracts.c.id == number)).one()
+            self._remember(number, rulebook := Rulebook(row.contract, row.schema))
+        return rulebook
+
+    def _remember(self, number: int, rulebook: Rulebook) -> None:
+        # Online callers may send a new schema with every request.
+        if len(self._rulebooks) >= _MOST_CONTRACTS_KEPT:
+            self._rulebooks, self._contract_ids = {}, {}
+        self._rulebooks[number] = rulebook
+
+
+class Writing:
+    """A transaction. Its records must have been loaded with a lock."""
+
+    def __init__(self, shelf: Shelf, connection: sa.Connection) -> None:
+        self.shelf = shelf
+        self.connection = connection
+        self.tally = Tally()
+
+    def append(self, stored: Stored, made: Sequence[Decision]) -> None:
+        """`stored.sheet` already shows them."""
+        stored.version += 1
+        rows = [{"record_id": stored.id, **asdict(decision)} for decision in made]
+        self.connection.execute(decisions.insert(), rows)
+        update = records.update().where(records.c.id == stored.id)
+        self.connection.execute(update.values(version=stored.version))
+        self.drop_items([stored.id])
+        self.add_items([stored])
+
+    def drop_items(self, numbers: Sequence[int]) -> None:
+        delete = items.delete().where(items.c.record_id.in_(numbers)).returning(items)
+        self.tally.subtract(tally_items(self.connection.execute(delete).mappings()))
+
+    def add_items(self, batch: Sequence[Stored]) -> None:
+        rows = [
+            {"record_id": s.id, "run_id": self.shelf.run_id, "contract_id": s.contract_id, **item}
+            for s in batch
+            for item in items_of(s.sheet, s.sample)
+        ]
+        if rows:
+            self.connection.execute(items.insert(), rows)
+            self.tally.update(tally_items(rows))
+
+    def count(self) -> None:
+        """Last and in one order, since every writer wants these few rows."""
+        names = "contract_id", "field", "name"
+        rows = [
+            {"run_id": self.shelf.run_id, "key": key_of(*what), "amount": amount}
+            | dict(zip(names, what, strict=True))
+            for what, amount in self.tally.items()
+            if amount
+        ]
+        if rows:
+            insert = self.shelf.database.insert(tallies)
+            total = {"amount": tallies.c.amount + insert.excluded.amount}
+            upsert = insert.on_conflict_do_update(index_elements=["run_id", "key"], set_=total)
+            self.connection.execute(upsert, sorted(rows, key=lambda row: str(row["key"])))
+
+
+def _id_of(database: Database, connection: sa.Connection, table: sa.Table, row: Json) -> int:
+    query = sa.select(table.c.id).where(table.c.key == row["key"])
+    if connection.scalar(query) is None:
+        connection.execute(database.insert(table).on_conflict_do_nothing(), row)
+    return int(connection.execute(query).scalar_one())

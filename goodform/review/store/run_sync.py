@@ -1,0 +1,111 @@
+"""Keeps a store up with a run folder, which a job or a rescoring may still be writing."""
+
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import sqlalchemy as sa
+
+from goodform.errors import GoodformError, InputError, one_line
+from goodform.records.run_folder import Json, RunFolder, in_order
+from goodform.review.store.intake import Terms, drop_others, row_of, take_in
+from goodform.review.store.link import read_run
+from goodform.review.store.repository import Shelf
+from goodform.review.store.tables import key_of, parts, runs
+
+# Reviewers wait while a batch is written.
+_BATCH_RECORDS = 250
+_PAUSE_SECONDS = 3
+_UNUSED = ("raw", "attempts", "pieces")
+
+_Part = tuple[str, str, list[Json]]
+
+
+class RunSync:
+    def __init__(self, shelf: Shelf, folder: RunFolder, sample: float) -> None:
+        self.folder = folder
+        self.state: str | None = None
+        """The run's own, as of the last pass."""
+        self.parts_left: int | None = None
+        """None until the parts have been listed."""
+        self.error: str | None = None
+        self._shelf = shelf
+        self._sample = sample
+
+    def follow(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            started = time.monotonic()
+            try:
+                self.once(stop)
+                self.error = None
+            except GoodformError as cause:
+                self.error = one_line(cause)
+            # Listing a large run must not take up the machine.
+            stop.wait(min(60, max(_PAUSE_SECONDS, 5 * (time.monotonic() - started))))
+
+    def once(self, stop: threading.Event | None = None) -> None:
+        """A damaged part is reported after the others have been read."""
+        manifest, schema = read_run(self.folder)
+        terms = Terms(*self._shelf.register(manifest["contract"], schema), self._sample)
+        with self._shelf.database.reading() as connection:
+            query = sa.select(parts.c.name, parts.c.stamp)
+            rows = connection.execute(query.where(parts.c.run_id == self._shelf.run_id))
+            known = {row.name: row.stamp for row in rows}
+        listed = {
+            entry.name.removesuffix(".jsonl"): key_of(entry.stamp, terms.contract_id, terms.sample)
+            for entry in (self.folder.place / "records").entries()
+            if entry.name.endswith(".jsonl") and not entry.name.startswith(".")
+        }
+        due = [(name, stamp) for name, stamp in listed.items() if known.get(name) != stamp]
+        due += [(name, "") for name, stamp in known.items() if stamp and name not in listed]
+        self.parts_left = len(due)
+        damaged: list[InputError] = []
+        for batch in self._batches(due, terms, damaged):
+            if stop and stop.is_set():
+                return
+            self._write(batch, terms, known)
+            self.parts_left -= len(batch)
+        self.state, self.parts_left = manifest.get("state"), 0
+        if damaged:
+            raise damaged[0]
+
+    def _batches(
+        self, due: list[tuple[str, str]], terms: Terms, damaged: list[InputError]
+    ) -> Iterator[list[_Part]]:
+        def fetch(part: tuple[str, str]) -> tuple[str, str, Any]:
+            return *part, self.folder.part(part[0]).read()
+
+        batch: list[_Part] = []
+        for name, stamp, found in in_order(fetch, due):
+            try:
+                records = self.folder.records_in(name, found[0]) if found else []
+                batch.append((name, stamp, [row_of(_used(r), name, terms) for r in records]))
+            except InputError as cause:
+                damaged.append(cause)
+            if sum(len(rows) + 1 for _, _, rows in batch) >= _BATCH_RECORDS:
+                yield batch
+                batch = []
+        if batch:
+            yield batch
+
+    def _write(self, batch: list[_Part], terms: Terms, known: dict[str, str]) -> None:
+        run_id = self._shelf.run_id
+        insert = self._shelf.database.insert(parts)
+        upsert = insert.on_conflict_do_update(
+            index_elements=["run_id", "name"], set_={"stamp": insert.excluded.stamp}
+        )
+        with self._shelf.writing() as writing:
+            # Two processes that follow one run take turns.
+            turn = sa.select(runs.c.id).where(runs.c.id == run_id).with_for_update(key_share=True)
+            writing.connection.execute(turn)
+            take_in(writing, [row for _, _, rows in batch for row in rows], terms)
+            for name, _, rows in batch:
+                if name in known:
+                    drop_others(writing, name, {row["source_key"] for row in rows})
+            stamps = [{"run_id": run_id, "name": name, "stamp": stamp} for name, stamp, _ in batch]
+            writing.connection.execute(upsert, stamps)
+
+
+def _used(record: Json) -> Json:
+    return {name: value for name, value in record.items() if name not in _UNUSED}

@@ -1,0 +1,22 @@
+"""Files and folders, on a disk or in S3."""
+
+import os
+from pathlib import Path
+
+from goodform.errors import InputError
+from goodform.storage.local import LocalPlace
+from goodform.storage.path import Place
+
+
+def place_at(location: str, patience: float = 0) -> Place:
+    """`patience` is how many seconds to go on trying while S3 can't be reached."""
+    if location.startswith("s3://"):
+        from goodform.storage.s3 import S3Place
+
+        return S3Place.at(location, patience)
+    if "://" in location or not location:
+        raise InputError(f"'{location}' is neither a local path nor an s3:// URL")
+    # Unlike Path.expanduser, this leaves alone a name such as `~draft.jsonl`.
+    path = Path(os.path.expanduser(location))  # noqa: PTH111
+    # A link to a file keeps its own name, as it does when it is found in a folder.
+    return LocalPlace(path.parent.resolve() / path.name if os.path.isfile(path) else path.resolve())  # noqa: PTH113

@@ -1,0 +1,137 @@
+"""Places on a disk."""
+
+import contextlib
+import fcntl
+import hashlib
+import os
+import stat
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, Self
+
+from goodform.errors import StorageError
+from goodform.storage.path import Entry, Place
+
+
+@dataclass(frozen=True)
+class LocalPlace(Place):
+    path: Path
+
+    def __truediv__(self, name: str) -> Self:
+        return type(self)(self.path / name)
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def entry(self) -> Entry | None:
+        with self._doing("read"), contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            status = self.path.stat()
+            return _entry(self.path.name, status) if stat.S_ISREG(status.st_mode) else None
+        return None
+
+    def entries(self) -> Iterator[Entry]:
+        with self._doing("list"):
+            if self.path.is_dir():
+                yield from _walk(self.path, "", {self.path.resolve()})
+
+    def open(self) -> BinaryIO:
+        with self._doing("read"):
+            return self.path.open("rb")
+
+    def fingerprint(self, entry: Entry) -> str:
+        with self._doing("read"), self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def read(self) -> tuple[bytes, str] | None:
+        with self._doing("read"), contextlib.suppress(FileNotFoundError):
+            content = self.path.read_bytes()
+            return content, _version(content)
+        return None
+
+    def write(self, content: bytes) -> None:
+        with self.writing() as file:
+            file.write(content)
+
+    def swap(self, version: str | None, content: bytes) -> str | None:
+        with self._draft() as (file, draft):
+            file.write(content)
+            _save(file)
+            folder = os.open(self.path.parent, os.O_RDONLY)
+            try:
+                # Some network file systems can't lock a folder. The comparison still helps there.
+                with contextlib.suppress(OSError):
+                    fcntl.flock(folder, fcntl.LOCK_EX)
+                current = self.read()
+                if (current and current[1]) != version:
+                    return None
+                draft.replace(self.path)
+            finally:
+                os.close(folder)
+        return _version(content)
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[BinaryIO]:
+        with self._draft() as (file, draft):
+            yield file
+            _save(file)
+            draft.replace(self.path)
+
+    def delete(self) -> None:
+        with self._doing("delete"):
+            self.path.unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def tidied(self) -> Iterator[None]:
+        made = [path for path in (self.path, *self.path.parents) if not path.exists()]
+        try:
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                for path in made:
+                    path.rmdir()
+
+    @contextlib.contextmanager
+    def _draft(self) -> Iterator[tuple[BinaryIO, Path]]:
+        draft = self.path.with_name(f".{uuid.uuid4().hex}.tmp")
+        with self._doing("write"):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with draft.open("w+b") as file:
+                    yield file, draft
+            finally:
+                draft.unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def _doing(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as cause:
+            raise StorageError(f"can't {verb} {self}: {cause.strerror or cause}") from None
+
+
+def _walk(folder: Path, prefix: str, above: set[Path]) -> Iterator[Entry]:
+    # With a slash after each folder, the order is that of S3's keys.
+    for name in sorted(found.name + "/" * found.is_dir() for found in os.scandir(folder)):
+        path = folder / name
+        if not name.endswith("/"):
+            with contextlib.suppress(FileNotFoundError):
+                if stat.S_ISREG((status := path.stat()).st_mode):
+                    yield _entry(prefix + name, status)
+        elif (real := path.resolve()) not in above:
+            yield from _walk(path, prefix + name, above | {real})
+
+
+def _entry(name: str, status: os.stat_result) -> Entry:
+    return Entry(name, status.st_size, f"{status.st_size}:{status.st_mtime_ns}")
+
+
+def _version(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _save(file: BinaryIO) -> None:
+    if not file.closed:
+        file.flush()
+        os.fsync(file.fileno())

@@ -1,0 +1,139 @@
+"""Brings the metrics of a cluster's processes together, so that any gateway can show them all."""
+
+import contextlib
+import functools
+import itertools
+import logging
+import threading
+from dataclasses import replace
+from typing import Any
+
+import ray
+from ray.exceptions import GetTimeoutError, RayError
+
+from goodform.settings import Settings
+from goodform.telemetry import runtime
+from goodform.telemetry.aggregator import Copy, Ledger, Snapshot
+
+ACTOR_NAME = "metrics-hub"
+NAMESPACE = "goodform"
+
+_PUSH_SECONDS = 2
+_PUSHES_FOR_A_COPY = 3
+_CALL_SECONDS = 2
+# On a worker node, the actor would keep the autoscaler from ever removing it.
+_ON_THE_HEAD = {"node:__internal_head__": 0.001}
+
+logger = logging.getLogger(__name__)
+
+
+class MetricsHub:
+    def __init__(self) -> None:
+        self._ledger = Ledger()
+
+    def push(self, snapshot: Snapshot) -> None:
+        self._ledger.add(snapshot)
+        self._ledger.retire()
+
+    def exchange(self, copy: Copy) -> Copy:
+        self._ledger.merge(copy)
+        return self._ledger.copy()
+
+
+def hub_actor() -> Any:
+    """The cluster's one hub, started by whoever needs it first."""
+    options = {"name": ACTOR_NAME, "namespace": NAMESPACE, "get_if_exists": True}
+    actor: Any = ray.remote(MetricsHub)
+    return actor.options(
+        **options, lifetime="detached", num_cpus=0, resources=_ON_THE_HEAD, max_restarts=-1
+    ).remote()
+
+
+def report(settings: Settings, role: runtime.Role, model: str = "") -> "Reporter":
+    """Starts this process's telemetry and its reports. A second call changes nothing."""
+    return _reporter(runtime.start(settings, role, model))
+
+
+@functools.lru_cache(maxsize=1)
+def _reporter(own: runtime.Runtime) -> "Reporter":
+    return Reporter(own)
+
+
+class Reporter:
+    """Reports from a thread, until `telemetry.stop`.
+
+    A gateway keeps a copy of the hub's ledger. It shows that while the hub is away, and hands it
+    to the next hub, which would otherwise know nothing of the processes that have ended.
+    """
+
+    def __init__(self, own: runtime.Runtime) -> None:
+        self._meters = own.meters
+        self._keeps_copy = own.role == "gateway"
+        self._ledger = Ledger()
+        self._ledger_lock = threading.Lock()
+        self._actor: Any = None
+        self._is_heard = True
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._report, name="goodform-metrics", daemon=True)
+        self._thread.start()
+        own.on_flush.insert(0, self._push)
+        own.on_stop.insert(0, self._stop)
+
+    def scrape(self) -> bytes:
+        """The whole cluster's metrics as Prometheus text. It blocks, for a few seconds at most."""
+        from goodform.telemetry.exposition import render
+
+        self._exchange()
+        with self._ledger_lock:
+            total = self._ledger.total()
+        return render(total, self._meters)
+
+    def _report(self) -> None:
+        for turn in itertools.count():
+            is_last = self._stopped.is_set()
+            # Only this thread looks for the actor, since that blocks while the head node is down.
+            if is_new := not self._actor and ray.is_initialized():
+                with contextlib.suppress(RayError, ValueError):
+                    self._actor = hub_actor()
+            if is_last:
+                snapshot = replace(self._meters.snapshot(), is_last=True)
+                self._call("push", snapshot, seconds=2 * _CALL_SECONDS)
+                return
+            if self._keeps_copy and (is_new or turn % _PUSHES_FOR_A_COPY == 0):
+                self._exchange()
+            else:
+                self._push()
+            self._stopped.wait(_PUSH_SECONDS)
+
+    def _push(self) -> None:
+        self._call("push", self._meters.snapshot())
+
+    def _exchange(self) -> None:
+        snapshot = self._meters.snapshot()
+        with self._ledger_lock:
+            self._ledger.add(snapshot)
+            own = self._ledger.copy()
+        if theirs := self._call("exchange", own):
+            with self._ledger_lock:
+                self._ledger.merge(theirs)
+
+    def _stop(self) -> None:
+        self._stopped.set()
+        self._thread.join(4 * _CALL_SECONDS)
+
+    def _call(self, method: str, argument: Any, seconds: float = _CALL_SECONDS) -> Any:
+        # After a shutdown, a call to Ray would start a new cluster.
+        if not ((actor := self._actor) and ray.is_initialized()):
+            return None
+        try:
+            reply = ray.get(getattr(actor, method).remote(argument), timeout=seconds)
+        except GetTimeoutError:
+            # It is starting or busy, and the call still stands.
+            return None
+        except RayError as cause:
+            if self._is_heard:
+                logger.warning("The metrics hub did not answer: %s", type(cause).__name__)
+            self._actor, self._is_heard = None, False
+            return None
+        self._is_heard = True
+        return reply

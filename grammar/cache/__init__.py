@@ -1,0 +1,1 @@
+"""The cluster-wide cache of compiled grammars."""

@@ -1,0 +1,1 @@
+"""Drafts of the next tokens, for speculative decoding under a mask."""

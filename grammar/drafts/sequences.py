@@ -1,0 +1,92 @@
+"""Masks and drafts for the sequences of an engine that speculates."""
+
+import logging
+import weakref
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from goodform.errors import MaskError
+from goodform.grammar.backends import Bits
+from goodform.grammar.drafts.drafter import Drafter, Encode, Experience
+from goodform.grammar.masks.mask import Mask, MaskState
+from goodform.grammar.masks.registry import GrammarShelf
+
+logger = logging.getLogger(__name__)
+
+_T = TypeVar("_T")
+
+
+class Sequences:
+    def __init__(self, shelf: GrammarShelf, encode: Encode) -> None:
+        self.shelf = shelf
+        self.encode = encode
+        self._experience: dict[int, Experience] = {}
+
+    def experience(self, mask: Mask) -> Experience:
+        """It lasts as long as the grammar is loaded."""
+        if id(mask) not in self._experience:
+            self._experience[id(mask)] = Experience(mask)
+            weakref.finalize(mask, self._experience.pop, id(mask))
+        return self._experience[id(mask)]
+
+
+class GuidedSequence:
+    """Never raises. After a fault it allows only the fault token, as a row of a batch does."""
+
+    def __init__(self, sequences: Sequences, key: str, prompt: Sequence[int]) -> None:
+        self._fault_token = sequences.shelf.vocabulary.fault_token
+        self._failed = False
+
+        def begin() -> None:
+            mask = sequences.shelf.get(key)
+            self._state, experience = MaskState(mask), sequences.experience(mask)
+            self._can_draft = experience.can_draft
+            self._drafter = Drafter(mask, self._state, prompt, experience, sequences.encode)
+
+        self._guarded(begin, None)
+
+    def follow(self, tokens: Sequence[int], *, learn: bool) -> None:
+        def follow() -> None:
+            for token in tokens:
+                self._drafter.follow(token, learn=learn)
+
+        self._guarded(follow, None)
+
+    def draft(self, most: int, least_chance: float) -> list[int]:
+        return self._guarded(lambda: self._drafter.draft(most, least_chance), [])
+
+    def allowed_start(self, draft: Sequence[int]) -> list[int]:
+        def check() -> list[int]:
+            with self._state.on_trial():
+                refused = (n for n, token in enumerate(draft) if not self._state.try_accept(token))
+                return list(draft[: next(refused, len(draft))])
+
+        return self._guarded(lambda: check() if self._can_draft else [], [])
+
+    def fill(self, rows: Bits, draft: Sequence[int]) -> None:
+        """One row for the place of each drafted token, and one for the place after them."""
+        self._guarded(lambda: self._fill(rows, draft), None)
+        if self._failed:
+            rows[:] = 0
+            rows.view("uint32")[:, self._fault_token >> 5] = 1 << (self._fault_token & 31)
+
+    def _fill(self, rows: Bits, draft: Sequence[int]) -> None:
+        with self._state.on_trial():
+            for index, row in enumerate(rows):
+                self._state.fill(row)
+                if not row.any():
+                    if not index:
+                        raise MaskError("no token of this vocabulary can continue the text")
+                    row.view("uint32")[self._fault_token >> 5] = 1 << (self._fault_token & 31)
+                if index < len(draft) and not self._state.try_accept(draft[index]):
+                    # Nothing after a refused token is used.
+                    rows[index + 1 :] = row
+                    return
+
+    def _guarded(self, work: Callable[[], _T], otherwise: _T) -> _T:
+        try:
+            return otherwise if self._failed else work()
+        except Exception as cause:
+            self._failed = True
+            logger.warning("The mask failed for one request: %s", cause)
+            return otherwise

@@ -1,0 +1,1 @@
+"""Lowers each kind of constraint to grammar rules."""

@@ -1,0 +1,1 @@
+"""Batch jobs on Ray Data, and rescoring."""

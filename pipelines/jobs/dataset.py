@@ -1,0 +1,125 @@
+"""Runs a backlog on Ray Data: tasks read the files, and a pool of actors writes the parts."""
+
+import logging
+import math
+import pickle
+import warnings
+from collections import Counter
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from goodform import cluster
+from goodform.documents.readers import Columns
+from goodform.errors import GoodformError, RunError, one_line
+from goodform.pipelines.jobs.worker import Assignment, Worker
+from goodform.pipelines.runs.state import Backlog, Ledger
+
+UNITS_AT_ONCE = 4
+
+# Workers set aside a row that kills them. This bounds other deaths, and a lost node uses several.
+_UNIT_RETRIES = 100
+_MAX_READ_TASKS = 10_000
+
+
+@dataclass(frozen=True)
+class Pool:
+    resources: dict[str, Any]
+    """Of one actor."""
+    most: int | None
+    """None lets it grow with the cluster."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    ledger: Ledger
+    columns: Columns
+    patience: float
+    on_this_node: bool
+
+    def units(self, batch: Any) -> Iterator[Any]:
+        """Gives the same units every time, which Ray relies on when it runs a task again."""
+        try:
+            for number, done in map(pickle.loads, batch["chunk"]):
+                for unit in self.ledger.chunk(number).units(self.columns, done, self.patience):
+                    yield {"unit": [pickle.dumps(unit)]}
+        except GoodformError as cause:
+            yield {"unit": [pickle.dumps(cause)]}
+
+
+def outcomes(
+    backlog: Backlog, reading: Reading, assignment: Assignment, pool: Pool, *, verbose: bool
+) -> Generator[Counter[str]]:
+    """Yield the statuses of each unit's records, once they are written."""
+    _configure_ray_data(verbose)
+    items = [{"chunk": pickle.dumps(item)} for item in backlog.chunks.items()]
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    placement: dict[str, Any] = {"scheduling_strategy": here} if reading.on_this_node else {}
+    actors = _actors(pool, math.ceil(backlog.units / UNITS_AT_ONCE))
+    dataset = (
+        ray.data.from_items(items, override_num_blocks=min(len(items), _MAX_READ_TASKS))
+        # Reading takes no CPU of Ray's, since the engines may hold them all.
+        .map_batches(
+            reading.units,
+            batch_size=None,
+            compute=ray.data.TaskPoolStrategy(size=min(1 + actors.initial_size, len(items))),
+            num_cpus=0,
+            **placement,
+        )
+        .map_batches(
+            Worker,
+            batch_size=None,
+            compute=actors,
+            fn_constructor_args=(assignment,),
+            max_task_retries=_UNIT_RETRIES,
+            **pool.resources,
+        )
+    )
+    try:
+        for batch in dataset.iter_batches(batch_size=None, prefetch_batches=0):
+            for outcome in map(pickle.loads, batch["outcome"]):
+                if isinstance(outcome, GoodformError):
+                    raise outcome
+                yield outcome
+    except RayError as cause:
+        reason = one_line(getattr(cause, "cause", None) or cause)[:400]
+        raise RunError(f"the job's workers failed: {reason}") from cause
+
+
+def _actors(pool: Pool, useful: int) -> Any:
+    needs = {"CPU": pool.resources["num_cpus"], "GPU": pool.resources["num_gpus"]}
+    cluster.check_private_gpus(needs["GPU"] * (pool.most or 1))
+    fitting = sum(
+        min(int(node["Resources"].get(name, 0) // need) for name, need in needs.items() if need)
+        for node in ray.nodes()
+        if node["Alive"]
+    )
+    most = min(pool.most or useful, useful)
+    return ray.data.ActorPoolStrategy(
+        min_size=1,
+        initial_size=max(1, min(fitting, most)),
+        max_size=most,
+        max_concurrent_calls_per_actor=UNITS_AT_ONCE,
+        # Ray Data adds an actor only while tasks queue at those that it has.
+        max_tasks_in_flight_per_actor=2 * UNITS_AT_ONCE,
+    )
+
+
+def _configure_ray_data(verbose: bool) -> None:
+    context = ray.data.DataContext.get_current()
+    context.enable_progress_bars = False
+    context.print_on_execution_start = False
+    # Otherwise a reader's units would be held back, to leave as one large block.
+    context.target_max_block_size = 1
+    # On a CPU, one part of long documents can take longer than Ray's half hour.
+    context.execution_no_progress_timeout_s = -1
+    # Otherwise every fault of a worker reads "UDF failed to process a data block".
+    context.raise_original_map_exception = True
+    # `max_task_retries` has no named parameter in this version.
+    warnings.filterwarnings("ignore", message="`ray_remote_args` is deprecated")
+    if not verbose:
+        logging.getLogger("ray.data").setLevel(logging.CRITICAL)

@@ -1,0 +1,67 @@
+"""What the jobs that run a model share."""
+
+import functools
+from abc import abstractmethod
+
+from goodform import cluster
+from goodform.engine.engine import Engine
+from goodform.engine.vllm.spec import EngineSpec, plan_engine
+from goodform.model_files import ModelFiles
+from goodform.pipelines.jobs.job import Job, Work
+from goodform.pipelines.jobs.worker import Task
+from goodform.records.run_folder import Json
+from goodform.settings import Settings
+
+_NOT_RECORDED = ("hf_token",)
+
+
+class EngineTask:
+    """The half of a task that keeps an engine."""
+
+    engine: Engine
+
+    def __init__(self, spec: EngineSpec, settings: Settings) -> None:
+        self.spec = spec
+        secrets: dict[str, object] = {"api_keys": (), "reviewers": {}, "database": None}
+        self.settings = settings.model_copy(update=secrets)
+
+    async def start(self) -> None:
+        from goodform.grammar.cache.cluster import ClusterCache
+        from goodform.telemetry import metrics_hub
+
+        metrics_hub.report(self.settings, "worker", self.spec.name)
+        self.engine = await Engine.start(self.spec, ClusterCache())
+
+    def stop(self) -> None:
+        self.engine.shutdown()
+
+
+class EngineJob(Job):
+    @functools.cached_property
+    def model(self) -> tuple[EngineSpec, ModelFiles]:
+        return plan_engine(self.order.settings)
+
+    @abstractmethod
+    def describe(self) -> tuple[Task, Json, Json]:
+        """The task, and this kind's own terms and entries of the manifest."""
+
+    def work(self) -> Work:
+        (spec, files), (task, terms, manifest) = self.model, self.describe()
+        model = {"name": spec.name, "revision": spec.revision}
+        vllm = {k: v for k, v in spec.arguments.items() if k not in _NOT_RECORDED}
+        settings = manifest.get("settings", {}) | {"engine": {"vllm": vllm}}
+        return Work(
+            task,
+            terms | {"model": files.identity()},
+            manifest | {"model": model, "settings": settings},
+            cluster.engine_resources(spec),
+            spec.batch_size,
+        )
+
+    def before_work(self) -> None:
+        # On a given cluster, each worker fetches the weights for itself.
+        if not cluster.is_given():
+            spec, files = self.model
+            spec.fetch_weights(files)
+            need = spec.least_memory(files) * self.order.settings.engine.most_replicas
+            cluster.check_private_memory({spec.name: need})

@@ -1,0 +1,94 @@
+"""The job that extracts one audited record from each document."""
+
+from goodform import telemetry
+from goodform.contracts.contract import Contract
+from goodform.documents.readers import Columns
+from goodform.engine.prompting import Prompter
+from goodform.engine.vllm.spec import EngineSpec
+from goodform.errors import ContractError
+from goodform.extraction.extractor import DocumentExtractor
+from goodform.extraction.prompt import ExtractionPrompt
+from goodform.grammar import JsonSchema
+from goodform.grammar.planning import make_plan
+from goodform.pipelines.jobs.engine_job import EngineJob, EngineTask
+from goodform.pipelines.jobs.job import Order
+from goodform.pipelines.jobs.worker import Task
+from goodform.pipelines.report.page import render_report
+from goodform.pipelines.report.summary import Summary
+from goodform.pipelines.runs.fingerprint import answer_terms, scoring_terms
+from goodform.records.record import Document, Failure, Record
+from goodform.records.run_folder import CALIBRATION_FILE, Json
+from goodform.settings import Settings
+
+_BINDING_SETTINGS = ("on_absent", "audit", "thorough", "method")
+_RECORDED_SETTINGS = {*_BINDING_SETTINGS, "text_column", "id_column", "max_failed", "max_tokens"}
+
+
+class Extraction(EngineTask):
+    def __init__(self, spec: EngineSpec, contract: Contract, settings: Settings) -> None:
+        super().__init__(spec, settings)
+        self._contract = contract
+        self._named = contract.name, contract.version
+
+    async def start(self) -> None:
+        await super().start()
+        self._extractor = DocumentExtractor(self.engine, self._contract, self.settings)
+        telemetry.expect(self.spec.name, "extract", self._named)
+
+    async def record(self, document: Document) -> Json:
+        with telemetry.within(telemetry.Context("extract")):
+            telemetry.label(contract=self._named)
+            return (await self._extractor.extract(document)).to_json()
+
+    def failed(self, document: Document, failure: Failure) -> Json:
+        return Record(document, self._named, error=failure).to_json()
+
+
+class ExtractJob(EngineJob):
+    kind = "extract"
+
+    def __init__(self, order: Order, contract: Contract) -> None:
+        super().__init__(order, Columns(order.settings.text_column, order.settings.id_column))
+        self.contract = contract
+        self.schema = contract.run_schema(order.settings.on_absent)
+        self.deferred = make_plan(JsonSchema(self.schema)).deferred
+
+    def describe(self) -> tuple[Task, Json, Json]:
+        settings, own = self.order.settings, self.contract
+        if settings.audit:
+            self.model[0].check_can_audit()
+        self._check_room()
+        # The rest of a run that was rescored is scored as its first part now is.
+        if self.folder.read_json(CALIBRATION_FILE):
+            fitted = Contract.model_validate((self.folder.manifest() or {})["contract"]).calibration
+            own = own.model_copy(update={"calibration": fitted})
+            settings = settings.model_copy(update={"risk_threshold": None})
+        contract, scoring = own.model_dump(mode="json"), own.scoring(settings)
+        terms = {
+            **answer_terms(own, settings.on_absent),
+            **scoring_terms(own, scoring),
+            **{f"{name} setting": getattr(settings, name) for name in _BINDING_SETTINGS},
+        }
+        manifest = {
+            "settings": settings.model_dump(include=_RECORDED_SETTINGS)
+            | {"risk_threshold": scoring.threshold},
+            "deferred": self.deferred,
+            "contract": contract,
+        }
+        return Extraction(self.model[0], own, settings), terms, manifest
+
+    def begin(self) -> None:
+        self.folder.write_json("schema.json", self.schema)
+
+    def finish(self, manifest: Json, summary: Summary) -> None:
+        (self.folder.place / "report.html").write(render_report(manifest, summary).encode())
+
+    def _check_room(self) -> None:
+        spec, files = self.model
+        request = ExtractionPrompt(self.contract, self.order.settings.method).request("")
+        [prompt] = Prompter(spec.tokenizer(files), []).prompts(request)
+        if (context := spec.context_length(files)) and len(prompt.tokens) >= context:
+            raise ContractError(
+                f"the instructions, schema and examples take {len(prompt.tokens)} tokens, and the "
+                f"context of {spec.name} holds {context}"
+            )

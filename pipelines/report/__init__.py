@@ -1,0 +1,1 @@
+"""A run's summary and its report page."""

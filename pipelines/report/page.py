@@ -1,0 +1,77 @@
+"""Renders a run's self-contained report page."""
+
+import itertools
+from collections import Counter
+from importlib import resources
+from typing import Any
+
+import jinja2
+
+from goodform import jsontext
+from goodform.pipelines.report.suggestions import suggest
+from goodform.pipelines.report.summary import Summary, field_rows
+from goodform.records.record import REASONS
+from goodform.wording import percent
+
+_TEXT_CHARACTERS = 3000
+_FIELD_ROWS = 40
+_STEPS = {
+    "retry": "Retried with the error fed back",
+    "looser_schema": "Asked with a looser schema",
+    "json_mode": "Asked in JSON mode",
+    "review": "Sent to review",
+}
+
+
+def render_report(manifest: dict[str, Any], summary: Summary) -> str:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {
+        "json": jsontext.dumps,
+        "percent": percent,
+        "commas": "{:,}".format,
+        "compact": _compact,
+        "explained": lambda reason: REASONS.get(reason, reason),
+    }
+    source = resources.files(__package__).joinpath("report.html.j2").read_text(encoding="utf-8")
+    page = environment.from_string(source).render(
+        manifest=manifest,
+        summary=summary,
+        threshold=manifest["settings"].get("risk_threshold"),
+        suggestions=suggest(manifest, summary),
+        reasons=sum((counts.reasons for counts in summary.fields.values()), Counter[str]()),
+        checks={rule["name"]: rule["check"] for rule in manifest["contract"].get("rules", ())},
+        steps=_STEPS,
+        shown_rows=_shown_rows,
+        marked=_marked,
+    )
+    # A file's name may not be UTF-8.
+    return page.encode(errors="backslashreplace").decode()
+
+
+def _compact(count: int) -> str:
+    for size, letter in ((10**9, "G"), (10**6, "M"), (10**3, "k")):
+        if count >= size:
+            return f"{count / size:.{int(count < 10 * size)}f}{letter}"
+    return str(count)
+
+
+def _shown_rows(record: dict[str, Any]) -> list[tuple[str, Any, dict[str, Any]]]:
+    """Of a long record, the flagged fields before any others."""
+    rows = field_rows(record)
+    if len(rows) > _FIELD_ROWS:
+        rows.sort(key=lambda row: not row[2]["flagged"])
+    return rows[:_FIELD_ROWS]
+
+
+def _marked(record: dict[str, Any]) -> list[tuple[str, str]]:
+    """The text's start in runs, each plain, `found` or `doubted`."""
+    text = record["text"][:_TEXT_CHARACTERS]
+    marks = [""] * len(text)
+    for audit in sorted(record["fields"].values(), key=lambda audit: audit["flagged"]):
+        start, end = audit.get("span") or (0, 0)
+        marks[start:end] = ["doubted" if audit["flagged"] else "found"] * len(text[start:end])
+    runs = itertools.groupby(zip(text, marks, strict=True), key=lambda pair: pair[1])
+    found = [("".join(character for character, _ in run), mark) for mark, run in runs]
+    return [*found, (" …", "")] if len(record["text"]) > len(text) else found

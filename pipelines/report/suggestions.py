@@ -1,0 +1,136 @@
+"""What a run's counts suggest changing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from goodform import jsontext
+from goodform.pipelines.report.summary import FieldCounts, Summary
+from goodform.wording import percent
+
+_NOTABLE = 0.1
+_MOSTLY = 0.5
+_FEWEST_ROWS = 5
+"""Below this, that something always or never happens says little."""
+
+# For each reason: the share from which it is worth a word, what was seen, and what to do.
+_BY_REASON = {
+    "from_example": (
+        0,
+        "was copied from an example",
+        "vary the examples, and show it as null in one",
+    ),
+    "not_in_text": (
+        0.25,
+        "is not in the text",
+        "make it `verbatim`, or describe how documents word it",
+    ),
+    "withheld": (0.25, "was withheld as unsupported", "show it as null in an example"),
+    "maybe_missed": (_NOTABLE, "may have been missed", "name its usual labels in its description"),
+    "other_label": (
+        _NOTABLE,
+        "seems to be another field's value",
+        "say in its description what it is not",
+    ),
+    "shared_span": (
+        0.25,
+        "shares its place with another field",
+        "tell the two apart in their descriptions",
+    ),
+    "items_missing": (
+        _NOTABLE,
+        "may lack items",
+        "show a longer list in an example, or lower `piece_tokens`",
+    ),
+    "required_absent": (_NOTABLE, "is required but absent", "allow null, if documents may lack it"),
+}
+# These have one remedy for all fields, and so are said once.
+_ON_LOCALE = {
+    "ambiguous": ("had a spelling with two readings", "set a `locale` in the contract"),
+    "against_locale": ("went against the locale", "check the contract's `locale`"),
+}
+_BY_ERROR = {
+    "schema_constraint_failure": "run `goodform check` for keywords that the mask defers, or "
+    "raise `max_tokens`; then use `--retry-failed`",
+    "context_length_exceeded": "shorten the instructions and examples",
+    "scanned": "run OCR on them first",
+    "missing_text": "check `--text-column`",
+    "empty_text": "check `--text-column`",
+    "crashed_worker": "use `--retry-failed`",
+}
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    share: float
+    subject: str
+    """A name of the user's, or empty. The other texts are ours, with backticks around code."""
+    finding: str
+    remedy: str
+
+
+def suggest(manifest: dict[str, Any], summary: Summary) -> list[Suggestion]:
+    """Those that touch the most rows first."""
+    found = [*_on_rows(summary), *_on_rules(summary), *_on_locale(summary)]
+    for pointer, counts in summary.fields.items():
+        found += _on_field(pointer, counts, _mode(manifest, pointer))
+    return sorted(found, key=lambda suggestion: -suggestion.share)
+
+
+def _mode(manifest: dict[str, Any], pointer: str) -> str:
+    given = sorted(manifest["contract"].get("fields", {}).items(), key=lambda pair: len(pair[0]))
+    modes = [own.get("on_absent") for at, own in given if jsontext.is_within(pointer, at)]
+    return str(next(filter(None, reversed(modes)), manifest["settings"]["on_absent"]))
+
+
+def _on_field(pointer: str, counts: FieldCounts, mode: str) -> Iterator[Suggestion]:
+    name, unit = pointer.removeprefix("/") or "/", "items" if "/*" in pointer else "rows"
+
+    def seen(count: int, finding: str, remedy: str) -> Suggestion:
+        share = count / counts.values
+        return Suggestion(share, name, f"{finding} in {percent(share)} of {unit}", remedy)
+
+    if is_forced := counts.forced >= _NOTABLE / 2 * counts.values:
+        remedy = "it may already be null, so show it as null in an example"
+        yield seen(counts.forced, "was forced", "allow null" if mode == "force" else remedy)
+    for reason, (least, finding, remedy) in _BY_REASON.items():
+        count = counts.reasons[reason]
+        if count and count >= least * counts.values and not (is_forced and reason == "not_in_text"):
+            yield seen(count, finding, remedy)
+    if counts.nulls == counts.values >= _FEWEST_ROWS:
+        yield seen(counts.nulls, "is null", "if documents do state it, improve its description")
+
+
+def _on_locale(summary: Summary) -> Iterator[Suggestion]:
+    for reason, (finding, remedy) in _ON_LOCALE.items():
+        if found := {at: own for at, own in summary.fields.items() if own.reasons[reason]}:
+            count = sum(own.reasons[reason] for own in found.values())
+            share = count / sum(own.values for own in found.values())
+            names = [at.removeprefix("/") or "/" for at in found]
+            subject = ", ".join(names[:5] + ["…"] * (len(names) > 5))
+            yield Suggestion(share, subject, f"{finding} in {percent(share)} of values", remedy)
+
+
+def _on_rules(summary: Summary) -> Iterator[Suggestion]:
+    for name, states in summary.rules.items():
+        decided = states["passed"] + states["failed"]
+        if states["failed"] > _MOSTLY * decided:
+            finding = f"failed in {percent(states['failed'] / decided)} of the rows that it judged"
+            remedy = "check the rule and its tolerance, then apply it with `goodform rescore`"
+            yield Suggestion(states["failed"] / states.total(), name, finding, remedy)
+        if states.total() >= _FEWEST_ROWS and states["skipped"] > _MOSTLY * states.total():
+            share = states["skipped"] / states.total()
+            remedy = "give its optional fields a default, as in `coalesce(discount, 0)`"
+            yield Suggestion(share, name, f"was skipped in {percent(share)} of rows", remedy)
+
+
+def _on_rows(summary: Summary) -> Iterator[Suggestion]:
+    for code, count in summary.errors.items():
+        share = count / summary.total
+        remedy = _BY_ERROR.get(code, "see the message under Failures")
+        yield Suggestion(share, code, f"failed {percent(share)} of rows", remedy)
+    if summary.steps and (share := summary.steps.total() / summary.total) >= _NOTABLE / 2:
+        remedy = "run `goodform check` for keywords that the mask defers, or raise `max_tokens`"
+        yield Suggestion(
+            share, "", f"{percent(share)} of rows needed more than one attempt", remedy
+        )

@@ -1,0 +1,136 @@
+"""Counts what a run holds, in one pass and in bounded memory."""
+
+import functools
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from goodform import jsontext
+from goodform.pipelines.runs.input_scan import scratch_database
+
+RISK_BINS = 20
+
+_KEPT_RECORDS = 20
+_MAX_FIELDS = 500
+_INDEX = re.compile(r"/\d+(?=/|$)")
+
+
+@dataclass
+class FieldCounts:
+    values: int = 0
+    nulls: int = 0
+    flagged: int = 0
+    reasons: Counter[str] = field(default_factory=Counter)
+    forced: int = 0
+    """Flagged values where the unconstrained reading has none."""
+
+
+@dataclass
+class Summary:
+    statuses: Counter[str] = field(default_factory=Counter)
+    errors: Counter[str] = field(default_factory=Counter)
+    required_nulls: int = 0
+    fields: dict[str, FieldCounts] = field(default_factory=lambda: defaultdict(FieldCounts))
+    first: list[dict[str, Any]] = field(default_factory=list)
+    repeated_ids: int = 0
+    repeated_examples: dict[str, int] = field(default_factory=dict)
+    """The first few, with how often each comes."""
+    doubtful: list[dict[str, Any]] = field(default_factory=list)
+    error_examples: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The id and message of the first failure with each code."""
+    rules: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    steps: Counter[str] = field(default_factory=Counter)
+    """Rows that needed the ladder, by the last step that they took."""
+    risks: list[int] = field(default_factory=lambda: [0] * RISK_BINS)
+    flagged_risks: list[int] = field(default_factory=lambda: [0] * RISK_BINS)
+    """Those of `risks` that are flagged."""
+
+    @property
+    def total(self) -> int:
+        return self.statuses.total()
+
+    def counts(self) -> dict[str, int]:
+        by_status = {status: self.statuses[status] for status in ("ok", "review", "failed")}
+        others = {"required_nulls": self.required_nulls, "repeated_ids": self.repeated_ids}
+        return {"records": self.total, **by_status, **others}
+
+
+def summarise(records: Iterable[dict[str, Any]]) -> Summary:
+    summary = Summary()
+    with scratch_database() as scratch:
+        scratch.execute("create table ids (id)")
+        scratch.executemany("insert into ids values (?)", ([_count(summary, r)] for r in records))
+        query = "select id, count(*) from ids group by id having count(*) > 1"
+        for repeated, count in scratch.execute(query):
+            summary.repeated_ids += 1
+            if len(summary.repeated_examples) < _KEPT_RECORDS:
+                summary.repeated_examples[repeated] = count
+    return summary
+
+
+def _count(summary: Summary, record: dict[str, Any]) -> str:
+    """Return the record's id."""
+    summary.statuses[record["status"]] += 1
+    summary.required_nulls += len(record.get("required_nulls", ()))
+    if error := record["error"]:
+        summary.errors[error["code"]] += 1
+        if error["code"] not in summary.error_examples:
+            example = {"id": record["id"], "message": error.get("message", "")}
+            summary.error_examples[error["code"]] = example
+    if len(summary.first) < _KEPT_RECORDS:
+        summary.first.append(record)
+    if record["status"] != "ok" and len(summary.doubtful) < _KEPT_RECORDS:
+        summary.doubtful.append(record)
+    if "fields" in record:
+        _count_fields(summary, record)
+        for name, state in record.get("rules", {}).items():
+            summary.rules[name][state] += 1
+        for part in record.get("pieces") or (record,):
+            if len(attempts := part.get("attempts", ())) > 1:
+                summary.steps[attempts[-1].get("step", "retry")] += 1
+                break
+    return str(record["id"])
+
+
+def _count_fields(summary: Summary, record: dict[str, Any]) -> None:
+    data, fields, risks = record["data"], summary.fields, summary.risks
+    for pointer, audit in record["fields"].items():
+        name, steps = _parsed(pointer)
+        # Where a schema lets the model choose keys, there is no end to them.
+        counts = fields[name if name in fields or len(fields) < _MAX_FIELDS else "(other)"]
+        counts.values += 1
+        if is_null := _value_at(data, steps) is None:
+            counts.nulls += 1
+        if (risk := audit["risk"]) is not None:
+            band = int(risk * RISK_BINS) if risk < 1 else RISK_BINS - 1
+            risks[band] += 1
+        if audit["flagged"]:
+            counts.flagged += 1
+            for reason in audit["reasons"]:
+                counts.reasons[reason] += 1
+            if risk is not None:
+                summary.flagged_risks[band] += 1
+            if "disagrees" in audit["reasons"] and not is_null:
+                counts.forced += audit.get("unconstrained", True) is None
+
+
+@functools.lru_cache(maxsize=4096)
+def _parsed(pointer: str) -> tuple[str, list[str]]:
+    return _INDEX.sub("/*", pointer), jsontext.steps(pointer)
+
+
+def _value_at(value: Any, steps: list[str]) -> Any:
+    try:
+        for step in steps:
+            value = value[step] if type(value) is dict else value[int(step)]
+    except (LookupError, TypeError, ValueError):
+        return None
+    return value
+
+
+def field_rows(record: dict[str, Any]) -> list[tuple[str, Any, dict[str, Any]]]:
+    """Each field's pointer, value and audit."""
+    fields = record["fields"].items()
+    return [(at, _value_at(record["data"], _parsed(at)[1]), audit) for at, audit in fields]

@@ -1,0 +1,96 @@
+"""Finds the files that a job's inputs name: files, folders and globs, local or in S3."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from goodform.errors import InputError, OutageError, StorageError
+from goodform.storage import place_at
+from goodform.storage.path import Entry
+from goodform.storage.path import Place
+
+# What Spark, Office and file managers leave beside data.
+_CLUTTER = re.compile(
+    r"(^|/)(\.|~\$|__MACOSX/|_temporary/|(_SUCCESS|_(common_)?metadata|Thumbs\.db|desktop\.ini)$)"
+)
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+
+@dataclass(frozen=True)
+class InputFile:
+    label: str
+    """Its path as the user would write it."""
+    place: Place
+    entry: Entry
+    named: bool
+    """Whether the user named this very file."""
+
+
+def find_inputs(
+    locations: Sequence[str], output: Place | None = None, patience: float = 0
+) -> Iterator[InputFile]:
+    """Raises InputError for a location that names nothing. A file may come more than once."""
+    own = f"{str(output).rstrip('/')}/"
+    for location in locations:
+        found = False
+        try:
+            for file in _files(location, patience):
+                if not (output and str(file.place).startswith(own)):
+                    found = True
+                    yield file
+        except OutageError:
+            raise
+        except StorageError as cause:
+            raise InputError(str(cause)) from None
+        if not found:
+            raise InputError(
+                f"can't read the input {_shown(location)}: No such file, or no files in it"
+            )
+
+
+def _files(location: str, patience: float) -> Iterator[InputFile]:
+    # The first contact is impatient, so that a wrong address is reported at once.
+    if entry := place_at(location).entry():
+        yield InputFile(_shown(location), place_at(location, patience), entry, named=True)
+        return
+    next(place_at(location).entries(), None)
+    # A folder's own name may hold a bracket, so it is a glob only if it names nothing.
+    is_folder = False
+    for file in _below(location, None, patience):
+        is_folder = True
+        yield file
+    if not is_folder and glob.has_magic(location):
+        steps = location.split("/")
+        fixed = next(n for n, step in enumerate(steps) if glob.has_magic(step))
+        folder = "".join(f"{step}/" for step in steps[:fixed])
+        yield from _below(folder, _matcher("/".join(steps[fixed:])), patience)
+
+
+def _below(folder: str, wanted: re.Pattern[str] | None, patience: float) -> Iterator[InputFile]:
+    place = place_at(folder or ".", patience)
+    prefix = folder if folder.endswith("/") or not folder else f"{folder}/"
+    for entry in place.entries():
+        if not _CLUTTER.search(entry.name) and (not wanted or wanted.fullmatch(entry.name)):
+            yield InputFile(_shown(prefix + entry.name), place / entry.name, entry, named=False)
+
+
+def _matcher(pattern: str) -> re.Pattern[str]:
+    """As in a shell, a folder that matches stands for all that is in it."""
+
+    def translated(found: re.Match[str]) -> str:
+        if found[1]:
+            inside = re.escape(found[1].removeprefix("!")).replace("\\-", "-")
+            return f"[{'^' * found[1].startswith('!')}{inside}]"
+        return _WILDCARDS.get(found[0]) or re.escape(found[0])
+
+    source = re.sub(r"\*\*/?|\[(!?[^\]!][^\]]*)\]|.", translated, pattern.rstrip("/"))
+    try:
+        return re.compile(f"{source}(?:/.*)?", re.DOTALL)
+    except re.error as cause:
+        raise InputError(f"the glob {pattern} can't be read: {cause.msg}") from None
+
+
+def _shown(location: str) -> str:
+    return os.fsencode(location).decode(errors="backslashreplace")

@@ -1,0 +1,69 @@
+"""Builds input files in memory, and reads them."""
+
+import io
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+from PIL import Image
+from reportlab.lib.utils import ImageReader
+from reportlab.pdfgen.canvas import Canvas
+
+from goodform.documents.readers import Columns, count_documents, read_documents
+
+COLUMNS = Columns("text", "id")
+
+
+def read(content, label, columns=COLUMNS):
+    """Also holds every file to the promises about counts and sources."""
+    data = content if isinstance(content, bytes) else content.encode()
+    documents = list(read_documents(io.BytesIO(data), label, columns))
+    assert count_documents(lambda: io.BytesIO(data), label, columns) == len(documents)
+    assert len({document.source for document in documents}) == len(documents)
+    return documents
+
+
+def as_rows(documents):
+    assert [d.failure for d in documents] == [None] * len(documents)
+    return [{"id": d.id, "text": d.text, **d.metadata} for d in documents]
+
+
+def outcomes(documents):
+    return [d.failure.code if d.failure else d.text for d in documents]
+
+
+def saved(save):
+    file = io.BytesIO()
+    save(file)
+    return file.getvalue()
+
+
+def xlsx(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, grid in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in grid:
+            sheet.append(row)
+    return saved(book.save)
+
+
+def parquet(columns, **options):
+    return saved(lambda file: pq.write_table(pa.table(columns), file, **options))
+
+
+def png():
+    return saved(lambda file: Image.new("L", (8, 8)).save(file, "PNG"))
+
+
+def scan(canvas):
+    canvas.drawImage(ImageReader(io.BytesIO(png())), 0, 0, 595, 842)
+
+
+def pdf(*pages, **options):
+    """A page is its text, or a function that draws it."""
+    canvas = Canvas(None, **options)
+    for page in pages:
+        page(canvas) if callable(page) else canvas.drawString(50, 700, page)
+        canvas.showPage()
+    return canvas.getpdfdata()

@@ -1,0 +1,74 @@
+import asyncio
+from collections import Counter
+
+import pytest
+
+from goodform.engine.requests import Message, Request, Sampling
+from goodform.engine.vllm import launch
+from goodform.errors import SettingsError, SpeculationError
+from goodform.grammar import JsonSchema, Lark, Regex
+from goodform.grammar.drafts.drafter import StepCosts
+from tests.support.schemas import MIXED, TICKET
+
+
+def greedy(constraint, prompt="Go on.", **sampling):
+    sampling = Sampling(200, temperature=0, **sampling)
+    return Request((Message("user", prompt),), constraint, sampling, attempts=1, keeps_failure=True)
+
+
+async def test_greedy_text_is_the_same_with_and_without_drafts(
+    engine, speculating_engine, monkeypatch
+):
+    counts = []
+    monkeypatch.setattr("goodform.telemetry.drafts_checked", lambda *own: counts.append(own))
+    constraints = [*map(JsonSchema, MIXED), Lark('start: head "!"\nhead[stop="."]: /[a-c]{0,5}/')]
+    for constraint in constraints:
+        for number in (0, 1, 0):
+            request = greedy(constraint, f"Case {number}")
+            plain, drafted = await asyncio.gather(
+                engine.answer(request), speculating_engine.answer(request)
+            )
+            assert drafted.final == plain.final
+    counts.append((await speculating_engine.host.call_masks("measures"))[0]["drafts"])
+    proposed, accepted = map(sum, zip(*counts, strict=True))
+    assert proposed > accepted > 100
+
+
+@pytest.mark.parametrize("sampling", [{"min_p": 0.1}, {"logit_bias": {5: 1.0}}])
+async def test_what_speculation_cannot_do_is_refused(speculating_engine, sampling):
+    with pytest.raises(SpeculationError, match=next(iter(sampling))):
+        await speculating_engine.answer(greedy(JsonSchema(TICKET), **sampling))
+
+
+def test_a_vllm_with_another_hook_is_refused(engine, monkeypatch):
+    assert launch._scheduler_hook()["scheduler_cls"]
+    monkeypatch.setattr(
+        "vllm.v1.core.sched.scheduler.Scheduler.update_draft_token_ids", lambda *_: 0
+    )
+    with pytest.raises(SettingsError, match=r"differs in Scheduler\.update_draft_token_ids"):
+        launch._scheduler_hook()
+
+
+@pytest.mark.parametrize("sampling", [{"temperature": 1.7}, {"temperature": 0.9, "top_p": 0.8}])
+async def test_drafts_leave_the_odds_of_each_answer_alone(engine, speculating_engine, sampling):
+    constraint = Regex("The answer is: [a-d]")
+    request = Request((Message("user", "Go on."),), constraint, Sampling(30, **sampling), n=24)
+
+    async def counts(own):
+        answers = [answer for _ in range(10) async for answer in own.generate(request)]
+        return Counter(answer.final.text for answer in answers)
+
+    plain, drafted = await asyncio.gather(counts(engine), counts(speculating_engine))
+    # Chi-squared, which chance alone takes over this about once in 100,000 runs.
+    assert sum((plain[k] - drafted[k]) ** 2 / both for k, both in (plain + drafted).items()) < 26
+
+
+def test_a_guess_must_be_surer_as_the_batch_grows_or_drafts_do_well():
+    costs = StepCosts()
+    for tokens in [1, 10, 40] * 20:
+        costs.observe(tokens, 0.06 + 0.003 * tokens)
+    assert costs.least_chance(1) == pytest.approx(1 / 21)
+    assert costs.least_chance(200) > 0.9
+    for _ in range(300):
+        costs.observe_turn(checked=10, gained=6)
+    assert costs.least_chance(1) == pytest.approx(6 / 30, abs=0.01)

@@ -1,0 +1,96 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from goodform.telemetry.aggregator import RETIRE_SECONDS, SILENT_SECONDS, Ledger, Snapshot, Tally
+
+KEY = ("name", ())
+
+
+class Clock:
+    now = 0.0
+
+    def __call__(self):
+        return self.now
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+def snapshot(source, count, *, is_last=False):
+    return Snapshot(source, count, Tally({KEY: (count, 1)}, {KEY: 3}), is_last)
+
+
+def test_processes_add_up_and_late_snapshots_are_passed_over():
+    ledger = Ledger()
+    for source, count in [("a", 1), ("a", 5), ("b", 2), ("a", 5), ("a", 3)]:
+        ledger.add(snapshot(source, count))
+    assert ledger.total() == Tally({KEY: (7, 2)}, {KEY: 6})
+
+
+def test_a_process_that_ends_keeps_its_counts_and_loses_its_levels(clock):
+    ledger = Ledger(clock)
+    ledger.add(snapshot("killed", 5))
+    ledger.add(snapshot("stopped", 2, is_last=True))
+    assert ledger.total() == Tally({KEY: (7, 2)}, {KEY: 3})
+    clock.now += SILENT_SECONDS
+    assert ledger.total() == Tally({KEY: (7, 2)})
+    ledger.add(snapshot("killed", 6))
+    assert ledger.total() == Tally({KEY: (8, 2)}, {KEY: 3})
+
+
+def test_a_copy_does_not_revive_the_dead_on_a_node_with_another_clock(clock):
+    hub, gateway = Ledger(clock), Ledger(lambda: -5000)
+    hub.add(snapshot("dead", 5))
+    clock.now += SILENT_SECONDS
+    hub.add(snapshot("alive", 1))
+    gateway.merge(hub.copy())
+    assert gateway.total() == Tally({KEY: (6, 2)}, {KEY: 3})
+
+
+def test_the_long_dead_are_folded_together_and_counted_once(clock):
+    hub, gateway = Ledger(clock), Ledger(clock)
+    for source in "abc":
+        hub.add(snapshot(source, 5))
+    gateway.merge(hub.copy())
+    clock.now += RETIRE_SECONDS + 1
+    hub.retire()
+    hub.merge(gateway.copy())
+    gateway.merge(hub.copy())
+    for ledger in (hub, gateway):
+        assert (ledger.copy().aged, ledger.total()) == ((), Tally({KEY: (15, 3)}))
+
+
+def test_the_latest_result_stands_after_its_process_has_gone(clock):
+    ledger = Ledger(clock)
+    for source, result in [("new", (200, 0.7)), ("old", (100, 0.9))]:
+        ledger.add(Snapshot(source, 0, Tally(results={KEY: result}), is_last=True))
+    clock.now += RETIRE_SECONDS + 1
+    ledger.retire()
+    assert ledger.total().results == {KEY: (200, 0.7)}
+
+
+@given(st.lists(st.sampled_from(["work", "replica dies", "hub dies", "gateway dies", "an hour"])))
+def test_gateways_show_the_true_count_whatever_restarts(happenings):
+    clock = Clock()
+    hub, gateways = Ledger(clock), [Ledger(clock), Ledger(clock)]
+    replica, own, truth = 0, 0, 0
+    for happening in happenings:
+        if happening == "work":
+            own, truth = own + 1, truth + 1
+        elif happening == "replica dies":
+            replica, own = replica + 1, 0
+        elif happening == "hub dies":
+            hub = Ledger(clock)
+        elif happening == "gateway dies":
+            gateways = [gateways[1], Ledger(clock)]
+        else:
+            clock.now += RETIRE_SECONDS + 1
+        hub.add(Snapshot(str(replica), int(clock.now) + truth, Tally({KEY: (own,)})))
+        hub.retire()
+        for gateway in gateways:
+            hub.merge(gateway.copy())
+            gateway.merge(hub.copy())
+            assert gateway.total().counts == {KEY: (truth,)}
