@@ -17,7 +17,7 @@ import httpx
 import sqlalchemy as sa
 
 from goodform.deployments.review.app import ReviewAccess, review_app
-from goodform.review import ReviewStore
+from goodform.review import ReviewService
 from goodform.review.store.tables import items, records, tallies
 from goodform.settings import Settings
 from tests.review.desks import Desk, serving
@@ -31,7 +31,7 @@ MOST_RATIO, MOST_MILLISECONDS = 2, 50
 _PRIME = 1_000_003
 
 
-def fill(store: ReviewStore, size: int) -> None:
+def fill(store: ReviewService, size: int) -> None:
     """Copies one imported record and its one item, with risks in no order."""
     store.add_online(invoice("seed", {"/tax": flag()}), *terms())
     numbers = sa.select(sa.cast(2, sa.BigInteger).label("n")).cte(recursive=True)
@@ -42,7 +42,7 @@ def fill(store: ReviewStore, size: int) -> None:
         records: {"id": n, "source_key": key, "id_key": key},
         items: {"record_id": n, "rank": -risk},
     }
-    with store.shelf.database.writing() as connection:
+    with store.repository.database.writing() as connection:
         for table, own in differences.items():
             seed = connection.execute(sa.select(table)).mappings().one()
             values = [own.get(c.name, sa.literal(seed[c.name], c.type)) for c in table.c]
@@ -52,7 +52,7 @@ def fill(store: ReviewStore, size: int) -> None:
 
 @contextlib.contextmanager
 def client_of(database: str, size: int) -> Iterator[httpx.Client]:
-    with contextlib.closing(ReviewStore.open(database, sample=0)) as store:
+    with contextlib.closing(ReviewService.open(database, sample=0)) as store:
         fill(store, size)
         app = review_app(store, ReviewAccess.of(Settings()))
         with serving(app) as url, httpx.Client(base_url=url, trust_env=False, timeout=60) as client:

@@ -28,7 +28,7 @@ from goodform.contracts.contract import load_contract
 from goodform.extraction.prompt import ExtractionPrompt
 from goodform.model_files import ModelFiles
 from goodform.records.run_folder import RunFolder
-from goodform.storage import place_at
+from goodform.storage import storage_path
 from tests.support.models import SMALL_MODEL, write_random_model
 
 OURS = "goodform"
@@ -215,7 +215,7 @@ class Measures:
             return with_client(url, work)
 
     def _second_readings(self) -> str:
-        runs = (RunFolder(place_at(str(run))) for run in self._scratch.glob("audited-*"))
+        runs = (RunFolder(storage_path(str(run))) for run in self._scratch.glob("audited-*"))
         pairs = [list(own["raw"].values()) for run in runs for own in run.records() if own["data"]]
         anew = sum(len(second) - Prefix.similarity(first, second) for first, second in pairs)
         overridden = statistics.mean(first != second for first, second in pairs)

@@ -64,7 +64,7 @@ class BatchJob(EngineJob):
         return Requests(self.model[0], settings), terms, {}
 
     def finish(self, manifest: Json, summary: Summary) -> None:
-        output, errors = (self.folder.place / name for name in (OUTPUT_FILE, ERROR_FILE))
+        output, errors = (self.folder.path / name for name in (OUTPUT_FILE, ERROR_FILE))
         with output.writing() as succeeded, errors.writing() as failed:
             for record in self.folder.records():
                 line = {key: record[key] for key in ("custom_id", "response", "error")}

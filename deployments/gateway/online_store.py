@@ -17,7 +17,7 @@ from goodform.settings import OnAbsent, Settings
 
 if TYPE_CHECKING:
     from goodform.deployments.review.access import ReviewAccess
-    from goodform.review import ReviewStore
+    from goodform.review import ReviewService
 
 _NONE = "this endpoint keeps no records; give it a `database`"
 
@@ -30,7 +30,7 @@ class OnlineStore:
         self._sample = settings.review_sample
         self._access = access
         self._opening = threading.Lock()
-        self._opened: ReviewStore | None = None
+        self._opened: ReviewService | None = None
 
     async def add(
         self, record: dict[str, Any], contract: Contract, on_absent: OnAbsent, upload: Upload | None
@@ -68,9 +68,9 @@ class OnlineStore:
         location = self._location or ""
         return bool(location) and ("://" in location or Path(location).exists())
 
-    def _store(self) -> "ReviewStore":
-        from goodform.review import ReviewStore
+    def _store(self) -> "ReviewService":
+        from goodform.review import ReviewService
 
         with self._opening:
-            self._opened = self._opened or ReviewStore.open(self._location or "", self._sample)
+            self._opened = self._opened or ReviewService.open(self._location or "", self._sample)
             return self._opened

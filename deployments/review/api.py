@@ -14,15 +14,15 @@ from goodform.deployments.review import bodies
 from goodform.deployments.review.guard import Reply
 from goodform.deployments.review.sessions import Sessions
 from goodform.errors import HttpError
-from goodform.review import ReviewStore, bulk, decisions, statistics
+from goodform.review import ReviewService, bulk, decisions, statistics
 from goodform.review.originals import original_of
 from goodform.review.results import gold_on
 from goodform.review.selection import value_in
 from goodform.review.store.repository import Reviewer
 
 
-def _store(request: Request) -> ReviewStore:
-    store: ReviewStore = request.app.state.store
+def _store(request: Request) -> ReviewService:
+    store: ReviewService = request.app.state.store
     return store
 
 
@@ -44,7 +44,7 @@ def _reviewer(
     return Reviewer(name, x_desk)
 
 
-Store = Annotated[ReviewStore, Depends(_store)]
+Store = Annotated[ReviewService, Depends(_store)]
 Seconds = Annotated[float, Depends(_seconds)]
 Who = Annotated[Reviewer, Depends(_reviewer)]
 Number = Annotated[int, Path(ge=1, le=bodies.LARGEST_NUMBER)]
@@ -86,13 +86,13 @@ def overview(store: Store) -> Reply:
         "parts_left": sync.parts_left,
         "error": sync.error,
     }
-    return Reply(statistics.overview(store.shelf) | {"run": run})
+    return Reply(statistics.overview(store.repository) | {"run": run})
 
 
 @private.get("/statistics")
 def dashboard(store: Store) -> Reply:
     """Rates by field, and the estimate of errors among unflagged fields."""
-    return Reply(statistics.statistics(store.shelf))
+    return Reply(statistics.statistics(store.repository))
 
 
 @private.post("/next")
@@ -142,7 +142,7 @@ def lease(number: Number, body: bodies.Filtered, store: Store, who: Who, seconds
 def decide(number: Number, body: bodies.Save, store: Store, who: Who, seconds: Seconds) -> Reply:
     """Saves all of the changes, in order, or none."""
     saved = decisions.decide(
-        store.shelf,
+        store.repository,
         number,
         body.version,
         body.changes,
@@ -158,21 +158,21 @@ def decide(number: Number, body: bodies.Save, store: Store, who: Who, seconds: S
 def preview(number: Number, body: bodies.Draft, store: Store, who: Who) -> Reply:
     """The record as the changes would leave it. Nothing is checked or saved."""
     return Reply(
-        {"record": decisions.preview(store.shelf, number, body.version, body.changes, who)}
+        {"record": decisions.preview(store.repository, number, body.version, body.changes, who)}
     )
 
 
 @private.post("/records/{number}/selection")
 def selection(number: Number, body: bodies.Selection, store: Store) -> Reply:
     """Reads words from the document as a value for a field."""
-    value = value_in(store.shelf, number, body.pointer, body.text)
+    value = value_in(store.repository, number, body.pointer, body.text)
     return Reply({"value_json": jsontext.dumps(value)})
 
 
 @private.get("/records/{number}/original")
 def original(number: Number, store: Store) -> StreamingResponse:
     """The file that the record was read from."""
-    name, file = original_of(store.shelf, store.sync.folder if store.sync else None, number)
+    name, file = original_of(store.repository, store.sync.folder if store.sync else None, number)
     is_pdf = file.read(5) == b"%PDF-"
     file.seek(0)
     # Anything else could be a page with scripts, and is never shown from this origin.
@@ -188,19 +188,19 @@ def original(number: Number, store: Store) -> StreamingResponse:
 @private.post("/undo")
 def undo(body: bodies.Undo, store: Store, who: Who) -> Reply:
     """Takes back one of the caller's saves. The history keeps both."""
-    return Reply(decisions.undo(store.shelf, body.save, who))
+    return Reply(decisions.undo(store.repository, body.save, who))
 
 
 @private.post("/bulk")
 def decide_all(body: bodies.Bulk, store: Store, who: Who) -> Reply:
     """Counts the fields that a decision would reach. With `confirm`, makes it."""
-    return Reply(bulk.decide_all(store.shelf, body.filter, body.decision, who, body.confirm))
+    return Reply(bulk.decide_all(store.repository, body.filter, body.decision, who, body.confirm))
 
 
 @private.get("/gold")
 def gold(store: Store) -> StreamingResponse:
     """Gold rows, as JSON Lines."""
-    lines = (json.dumps(row) + "\n" for row in gold_on(store.shelf))
+    lines = (json.dumps(row) + "\n" for row in gold_on(store.repository))
     headers = {"Content-Disposition": "attachment; filename=gold.jsonl"}
     return StreamingResponse(lines, headers=headers, media_type="application/jsonl")
 

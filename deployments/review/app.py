@@ -15,7 +15,7 @@ from goodform.deployments.review.access import ReviewAccess
 from goodform.deployments.review.guard import Guard, Reply, failure
 from goodform.deployments.review.sessions import Sessions
 from goodform.errors import GoodformError, HttpError, describe_fault, one_line
-from goodform.review import ReviewStore
+from goodform.review import ReviewService
 from goodform.review.refusal import RefusalError
 
 __all__ = ["ReviewAccess", "review_app"]
@@ -26,7 +26,7 @@ _STATIC = Path(__file__).with_name("static")
 _STATUSES = {"not_found": 404, "stale": 409, "leased": 409}
 
 
-def review_app(store: ReviewStore, access: ReviewAccess) -> FastAPI:
+def review_app(store: ReviewService, access: ReviewAccess) -> FastAPI:
     app = FastAPI(
         title="goodform review",
         version=version("goodform"),
@@ -39,7 +39,7 @@ def review_app(store: ReviewStore, access: ReviewAccess) -> FastAPI:
         ),
     )
     app.state.store = store
-    app.state.sessions = Sessions(store.shelf.database, access)
+    app.state.sessions = Sessions(store.repository.database, access)
     app.add_middleware(Guard, access=access)
     app.include_router(api.public, prefix="/api")
     app.include_router(api.private, prefix="/api")

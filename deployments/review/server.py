@@ -11,7 +11,7 @@ from goodform import telemetry
 from goodform.deployments.access import is_loopback
 from goodform.deployments.review.app import ReviewAccess, review_app
 from goodform.errors import SettingsError
-from goodform.review import ReviewStore
+from goodform.review import ReviewService
 from goodform.settings import Settings
 
 
@@ -26,7 +26,7 @@ def serve_run(run: str, port: int, settings: Settings, say: Callable[[str], None
     with contextlib.ExitStack() as stack:
         listener = stack.enter_context(_listening(host, port))
         telemetry.start(settings, "command")
-        store = ReviewStore.of_run(run, settings.database, settings.review_sample)
+        store = ReviewService.of_run(run, settings.database, settings.review_sample)
         stack.callback(store.close)
         # The last report reads the store, and so goes before that is closed.
         stack.callback(telemetry.stop)
@@ -42,7 +42,7 @@ def serve_run(run: str, port: int, settings: Settings, say: Callable[[str], None
             timeout_graceful_shutdown=5,
         )
         name = f"[{host}]" if ":" in host else host
-        say(f"Decisions are kept in {store.shelf.database.name}.")
+        say(f"Decisions are kept in {store.repository.database.name}.")
         say(f"Review at http://{name}:{listener.getsockname()[1]}/ (Ctrl-C stops it).")
         try:
             uvicorn.Server(config).run([listener])

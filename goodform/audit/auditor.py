@@ -18,7 +18,7 @@ from goodform.audit.signals.support import Reader, Support
 from goodform.contracts.contract import Contract
 from goodform.contracts.options import FieldOptions
 from goodform.contracts.rules.rule_set import RuleSet
-from goodform.extraction.synthetic_examples import stand_in_examples
+from goodform.extraction.synthetic_examples import make_synthetic_examples
 from goodform.records.record import Document, FieldAudit, Reading
 from goodform.schema.document import SchemaDocument
 from goodform.schema.fields import Field, list_fields
@@ -54,7 +54,7 @@ _LEAST_PROBABILITY = 0.002
 
 
 @dataclass(frozen=True)
-class Verdict:
+class AuditResult:
     fields: dict[str, FieldAudit]
     rules: dict[str, str]
     required_nulls: tuple[str, ...]
@@ -67,7 +67,7 @@ class Auditor:
         self.schema = SchemaDocument(contract.json_schema)
         self.rules = RuleSet(contract.rules, contract.json_schema)
         nullable = SchemaDocument(contract.nullable_schema())
-        shown = () if contract.examples else stand_in_examples(nullable)
+        shown = () if contract.examples else make_synthetic_examples(nullable)
         self.reader = Reader(self.schema, contract.examples, contract.locale, shown)
         self.options = functools.lru_cache(4096)(contract.options)
         self._on_absent = on_absent
@@ -82,7 +82,7 @@ class Auditor:
         *,
         audited: bool,
         is_placed: bool = False,
-    ) -> Verdict:
+    ) -> AuditResult:
         """`seen` holds what the model did, and with `is_placed` also the spans in its lists."""
         fields, outcomes = list_fields(self.schema, data), self.rules.check(data)
         failed = (at for o in outcomes.values() if o.state == "failed" for at in o.pointers)
@@ -108,7 +108,9 @@ class Auditor:
                 replace(before, risk=risk, span=support.span), own, signals, demands
             )
         nulls = tuple(f.pointer for f in fields if f.value is None and f.needs_value)
-        return Verdict(audits, {name: o.state for name, o in outcomes.items()}, nulls, all_signals)
+        return AuditResult(
+            audits, {name: o.state for name, o in outcomes.items()}, nulls, all_signals
+        )
 
     def _demands(self, own: Field, support: Support, document: Document) -> Iterator[str]:
         """Reasons for which the contract or the settings want a person, whatever the risk."""

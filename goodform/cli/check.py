@@ -12,7 +12,7 @@ import typer
 from goodform.cli.console import printable
 
 if TYPE_CHECKING:
-    from goodform.contracts.lint import Checkup
+    from goodform.contracts.lint import LintReport
 
 _POINTERS = 30
 
@@ -31,9 +31,9 @@ def check(
     format_name: Annotated[Literal["text", "json"], typer.Option("--format")] = "text",
 ) -> None:
     """Show how a schema or contract is enforced, what to improve, and what a change breaks."""
-    from goodform.contracts.lint import check_file
+    from goodform.contracts.lint import lint_file
 
-    found = check_file(file, against, model)
+    found = lint_file(file, against, model)
     if format_name == "json":
         print(json.dumps(asdict(found) | {"breaking": bool(found.breaking)}, indent=2))
     else:
@@ -42,7 +42,7 @@ def check(
         raise typer.Exit(3)
 
 
-def _lines(found: "Checkup") -> Iterator[str]:
+def _lines(found: "LintReport") -> Iterator[str]:
     about = f"contract {found.name}, version {found.version}" if found.version else "schema"
     yield f"{found.file}: {about}"
     yield f"  backend   {found.backend}"

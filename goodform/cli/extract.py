@@ -112,11 +112,11 @@ def extract(
 
 def _print_documents(inputs: list[str], settings: Settings, selection: "Selection") -> None:
     from goodform.documents.readers import Columns
-    from goodform.pipelines.runs.input_scan import take_census, unseen
+    from goodform.pipelines.runs.input_scan import scan_inputs, unseen
     from goodform.pipelines.runs.inputs import find_inputs
 
     columns = Columns(settings.text_column, settings.id_column)
-    for file in take_census(unseen(find_inputs(inputs)), columns, selection):
+    for file in scan_inputs(unseen(find_inputs(inputs)), columns, selection):
         for document in file.documents(columns):
             row = {name: getattr(document, name) for name in ("id", "source", "text", "metadata")}
             row |= {"error": document.failure and asdict(document.failure), **document.paging()}

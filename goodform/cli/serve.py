@@ -102,9 +102,9 @@ def _with_database(settings: Settings) -> Settings:
     """A given one is opened now, so that a wrong one is reported before any model loads."""
     location = None if settings.database == "none" else settings.database
     if location:
-        from goodform.review import ReviewStore
+        from goodform.review import ReviewService
 
-        ReviewStore.open(location).close()
+        ReviewService.open(location).close()
     # The gateways of a given cluster may be on any node, and so share no file.
     elif not (settings.database or cluster.is_given()):
         location = _USUAL_DATABASE

@@ -11,8 +11,8 @@ from goodform import datafile, jsontext
 from goodform.audit.calibration import Calibration
 from goodform.audit.grounding.ambiguity import of_locale
 from goodform.contracts.forced_fields import Forcing
-from goodform.contracts.nullable import widen
-from goodform.contracts.options import Example, FieldOptions, Ladder, Rule
+from goodform.contracts.nullable import make_nullable
+from goodform.contracts.options import Example, FieldOptions, RetryOptions, Rule
 from goodform.contracts.rules.rule_set import RuleSet
 from goodform.contracts.schema_paths import check_pointer, options_at
 from goodform.errors import ConstraintError, ContractError, one_line
@@ -39,7 +39,7 @@ class Contract(BaseModel):
     locale: str | None = None
     rules: tuple[Rule, ...] = ()
     fields: dict[str, FieldOptions] = {}
-    ladder: Ladder = Ladder()
+    ladder: RetryOptions = RetryOptions()
     calibration: Calibration = Calibration()
     mask: bool = True
     canary: float | None = Field(None, ge=0, le=1)
@@ -58,10 +58,10 @@ class Contract(BaseModel):
         if len(forced) == 1:
             return self.json_schema if on_absent == "force" else self.nullable_schema()
         forcing = Forcing(lambda at: self.mode(at, on_absent) == "force", list(given))
-        return widen(self.json_schema, forcing)
+        return make_nullable(self.json_schema, forcing)
 
     def nullable_schema(self) -> Any:
-        return widen(self.json_schema)
+        return make_nullable(self.json_schema)
 
     def scoring(self, settings: Settings) -> Calibration:
         if settings.risk_threshold is None:

@@ -24,7 +24,7 @@ _MASK_LIBRARIES = ("transformers", "xgrammar")
 
 
 @dataclass(frozen=True)
-class Checkup:
+class LintReport:
     file: str
     kind: Literal["schema", "contract"]
     name: str
@@ -44,7 +44,7 @@ class Checkup:
         return [change for change in self.changes if change.breaks]
 
 
-def check_file(path: Path, against: Path | None = None, model: str | None = None) -> Checkup:
+def lint_file(path: Path, against: Path | None = None, model: str | None = None) -> LintReport:
     """A schema is compiled as it is written, and a contract as extraction would."""
     contract, is_contract = _load(path)
     found: list[Change] = []
@@ -61,7 +61,7 @@ def check_file(path: Path, against: Path | None = None, model: str | None = None
         backend, deferred, seconds, measured = _compile(schema, model)
     except ConstraintError as cause:
         raise ContractError(f"{path}: {one_line(cause)}") from None
-    return Checkup(
+    return LintReport(
         file=str(path),
         kind="contract" if is_contract else "schema",
         name=contract.name,

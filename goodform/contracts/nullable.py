@@ -15,7 +15,7 @@ _DESCRIBING = (
 _OPAQUE = ("$ref", "$dynamicRef", "$recursiveRef", "allOf", "not", "if", "then", "else")
 
 
-def widen(schema: Any, forcing: Forcing | None = None) -> Any:
+def make_nullable(schema: Any, forcing: Forcing | None = None) -> Any:
     """Return a copy in which each declared property may be null, unless it is forced.
 
     The tag of a union's branch stays as it is, because it says which branch is meant.

@@ -40,7 +40,7 @@ class FieldOptions(_Part):
         return {name: getattr(self, name) for name in sorted(self.model_fields_set)}
 
 
-class Ladder(_Part):
+class RetryOptions(_Part):
     """What is tried, in this order, after an answer that is not valid."""
 
     retries: int = Field(2, ge=0, le=3)

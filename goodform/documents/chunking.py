@@ -8,12 +8,12 @@ _BREAKS = ("\n", ". ", " ")
 
 
 @dataclass(frozen=True)
-class Piece:
+class Chunk:
     start: int
     end: int
 
 
-def split(text: str, within: Piece, most: int, size: Callable[[str], int]) -> list[Piece]:
+def split(text: str, within: Chunk, most: int, size: Callable[[str], int]) -> list[Chunk]:
     """Each piece has a `size` of at most `most`, unless it is a single character."""
     pieces, start = [], within.start
     reach = 8 * most
@@ -23,7 +23,7 @@ def split(text: str, within: Piece, most: int, size: Callable[[str], int]) -> li
             end = _break_before(text, start, start + max(int((end - start) * most / taken), 1))
         if end < within.end:
             end = _break_before(text, start, end)
-        pieces.append(Piece(start, end))
+        pieces.append(Chunk(start, end))
         if end == within.end:
             return pieces
         start = _break_before(text, start, max(end - int(_OVERLAP * (end - start)) - 1, start + 1))

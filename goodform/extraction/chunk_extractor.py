@@ -15,8 +15,8 @@ from goodform.engine.requests import Request, Sampling
 from goodform.errors import PromptTooLongError
 from goodform.extraction import unconstrained_pass
 from goodform.extraction.prompt import ExtractionPrompt
-from goodform.extraction.repair import Revision
-from goodform.extraction.retries import Climb, Ladder
+from goodform.extraction.repair import Repair
+from goodform.extraction.retries import Ladder, RetryResult
 from goodform.extraction.token_probabilities import Likelihood, likelihoods
 from goodform.extraction.unconstrained_pass import SecondReading, WithoutMask
 from goodform.records.record import FieldAudit, Reading
@@ -30,7 +30,7 @@ _T = TypeVar("_T")
 
 @dataclass(frozen=True)
 class TextReading:
-    climb: Climb
+    climb: RetryResult
     data: Any = None
     seen: dict[str, FieldAudit] | None = None
     """What the model did at each field. None if there is no valid answer."""
@@ -60,7 +60,7 @@ class TextReader:
             return await self._examined(request, text, climb, unmasked)
 
     async def _examined(
-        self, request: Request, text: str, climb: Climb, unmasked: WithoutMask
+        self, request: Request, text: str, climb: RetryResult, unmasked: WithoutMask
     ) -> TextReading:
         if not climb.parsed:
             return TextReading(climb)
@@ -88,7 +88,9 @@ class TextReader:
             seen[at] = replace(own, unconstrained=others.get(at), independent=independent.get(at))
         return TextReading(climb, data, seen, second)
 
-    async def _without_mask(self, unmasked: WithoutMask, climb: Climb) -> SecondReading | None:
+    async def _without_mask(
+        self, unmasked: WithoutMask, climb: RetryResult
+    ) -> SecondReading | None:
         return await unmasked.result(climb.first) if self._masked and climb.first else None
 
     async def _one_by_one(self, text: str, data: Any, fields: list[Field]) -> dict[str, Reading]:
@@ -111,16 +113,16 @@ class TextReader:
         self,
         request: Request,
         text: str,
-        climb: Climb,
+        climb: RetryResult,
         seen: dict[str, FieldAudit],
         chances: dict[str, Likelihood],
-    ) -> Revision | None:
+    ) -> Repair | None:
         def weigh(data: Any) -> tuple[list[Field], dict[str, Support]]:
             fields = list_fields(self._auditor.schema, data)
             return fields, self._auditor.reader.supports(text, fields)
 
-        def begin(data: Any) -> Revision:
-            revision = Revision(data, seen, weigh, lambda own: not self.ladder.faults(own, text))
+        def begin(data: Any) -> Repair:
+            revision = Repair(data, seen, weigh, lambda own: not self.ladder.faults(own, text))
             revision.withhold_inventions()
             return revision
 
@@ -139,7 +141,7 @@ class TextReader:
         return revision
 
 
-def _marked(fields: list[Field], climb: Climb) -> dict[str, FieldAudit]:
+def _marked(fields: list[Field], climb: RetryResult) -> dict[str, FieldAudit]:
     pointers = [own.pointer for own in fields]
     # Where something was dropped, no field is left to point at, so all are in doubt.
     replaced = [at * any(jsontext.is_within(p, at) for p in pointers) for at in climb.replaced]

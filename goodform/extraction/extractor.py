@@ -14,12 +14,12 @@ from cachetools import LRUCache
 from goodform import jsontext, telemetry
 from goodform.audit.auditor import Auditor
 from goodform.contracts.contract import Contract
-from goodform.documents.chunking import Piece, split
+from goodform.documents.chunking import Chunk, split
 from goodform.engine.engine import Engine
 from goodform.errors import InvalidAnswerError, RequestError, one_line
 from goodform.extraction.chunk_extractor import TextReader, TextReading, at_once
 from goodform.extraction.merging import Finding, Merged, merge
-from goodform.records.record import Document, Failure, Record, Try
+from goodform.records.record import Document, Failure, Record, StoredAttempt
 from goodform.schema.fields import in_schema_order
 from goodform.settings import Settings
 
@@ -34,7 +34,7 @@ _RECORDS: weakref.WeakKeyDictionary[Engine, LRUCache[Any, Record]] = weakref.Wea
 
 @dataclass(frozen=True)
 class _Whole:
-    piece: Piece
+    piece: Chunk
     reading: TextReading
 
     def pieces(self) -> Iterator[dict[str, Any]]:
@@ -47,7 +47,7 @@ class _Whole:
 
 @dataclass(frozen=True)
 class _Split:
-    piece: Piece
+    piece: Chunk
     parts: Sequence["_Whole | _Split"]
 
     def pieces(self) -> Iterator[dict[str, Any]]:
@@ -57,7 +57,7 @@ class _Split:
 class _NoAnswerError(RequestError):
     code = InvalidAnswerError.code
 
-    def __init__(self, message: str, tries: tuple[Try, ...]) -> None:
+    def __init__(self, message: str, tries: tuple[StoredAttempt, ...]) -> None:
         super().__init__(message)
         self.tries = tries
 
@@ -106,7 +106,7 @@ class DocumentExtractor:
         try:
             pieces = await asyncio.to_thread(self._pieces, document.text)
             parts = await at_once(self._read(document.text, piece) for piece in pieces)
-            whole = _Split(Piece(0, len(document.text)), parts) if parts[1:] else parts[0]
+            whole = _Split(Chunk(0, len(document.text)), parts) if parts[1:] else parts[0]
             with telemetry.span("audit"):
                 return await asyncio.to_thread(self._record, document, whole)
         except RequestError as cause:
@@ -114,8 +114,8 @@ class DocumentExtractor:
             failure = Failure(cause.code, one_line(cause))
             return Record(document, self._contract, error=failure, attempts=tries)
 
-    def _pieces(self, text: str) -> list[Piece]:
-        whole = Piece(0, len(text))
+    def _pieces(self, text: str) -> list[Chunk]:
+        whole = Chunk(0, len(text))
         # No token is shorter than a byte. Too little room is left for the engine to refuse.
         if len(text.encode()) <= self._room or self._room < _LEAST_ROOM:
             return [whole]
@@ -128,7 +128,7 @@ class DocumentExtractor:
         room = free - min(self._settings.max_tokens, free // 2)
         return min(room, max(self._settings.piece_tokens or room, _LEAST_ROOM))
 
-    async def _read(self, text: str, piece: Piece, halvings: int = 0) -> _Whole | _Split:
+    async def _read(self, text: str, piece: Chunk, halvings: int = 0) -> _Whole | _Split:
         own = text[piece.start : piece.end]
         can_halve = self._has_lists and len(own) > _LEAST_HALVED and halvings < _MOST_HALVINGS
         # A retry would steer round repeats, and so change a list whose lines really repeat.
@@ -185,7 +185,9 @@ class DocumentExtractor:
             if not (errors := self._reader.ladder.faults(data, text)):
                 return in_schema_order(self._auditor.schema, data), audits
         reason = f"the answers for its {len(findings)} pieces can't be merged: {errors[0]}"
-        raise _NoAnswerError(reason, tuple(Try("first", jsontext.dumps(f.value)) for f in findings))
+        raise _NoAnswerError(
+            reason, tuple(StoredAttempt("first", jsontext.dumps(f.value)) for f in findings)
+        )
 
 
 def _weight(record: Record) -> int:

@@ -9,7 +9,7 @@ from goodform import jsontext
 from goodform.audit.comparison import agree
 from goodform.audit.grounding import search
 from goodform.audit.grounding.numerals import Span
-from goodform.documents.chunking import Piece
+from goodform.documents.chunking import Chunk
 from goodform.records.record import FieldAudit
 
 _CONFLICT = "pieces_conflict"
@@ -19,7 +19,7 @@ _CONFLICT = "pieces_conflict"
 class Finding:
     """What one piece says at one place, with the audits at and below it by relative pointer."""
 
-    piece: Piece
+    piece: Chunk
     value: Any
     audits: dict[str, FieldAudit]
     """Their spans are in the whole text."""

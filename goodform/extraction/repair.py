@@ -19,7 +19,7 @@ _DOUBTFUL = {"shared_span", "no_label", "other_label", "other_choice", "against_
 _MOST_CHANGES = 50
 
 
-class Revision:
+class Repair:
     """Each change is kept only if the answer stays valid."""
 
     def __init__(

@@ -17,7 +17,7 @@ from goodform.extraction.fallbacks import loosened, salvaged
 from goodform.extraction.parsing import Parsed, parse
 from goodform.grammar.checking import Checker
 from goodform.grammar.constraints import Constraint, JsonObject, JsonSchema, Verbatim
-from goodform.records.record import Step, Try
+from goodform.records.record import Step, StoredAttempt
 from goodform.schema.document import SchemaDocument
 from goodform.schema.validation import Validator
 
@@ -26,8 +26,8 @@ _LARGEST = 10**40
 
 
 @dataclass(frozen=True)
-class Climb:
-    tries: tuple[Try, ...]
+class RetryResult:
+    tries: tuple[StoredAttempt, ...]
     first: Attempt | None
     final: Attempt | None = None
     """The one that `parsed` is from. None, with `parsed`, for a salvaged value."""
@@ -52,12 +52,12 @@ class Ladder:
 
     async def climb(
         self, request: Request, text: str, watch: Watch | None, *, stop_if_cut_off: bool
-    ) -> Climb:
+    ) -> RetryResult:
         """`watch` gets the tokens of the first attempt."""
-        tries: list[Try] = []
+        tries: list[StoredAttempt] = []
         failed: list[Attempt] = []
         first: Attempt | None = None
-        best: Climb | None = None
+        best: RetryResult | None = None
         draft: Parsed | None = None
         for step, constraint in self._steps(text):
             is_cut_off = bool(failed) and failed[-1].finish_reason == "length"
@@ -75,16 +75,16 @@ class Ladder:
                     watch if step == "first" else None,
                 )
             except (MaskError, ConstraintError) as cause:
-                tries.append(Try(step, "", (one_line(cause),)))
+                tries.append(StoredAttempt(step, "", (one_line(cause),)))
                 continue
             first = first or (attempt if step == "first" else None)
             parsed, errors = await asyncio.to_thread(self._checked, attempt, request, text)
             if errors:
                 telemetry.attempt_failed("validation" if parsed else "parse")
             broken = self._broken_rules(parsed.value) if parsed and not errors else ()
-            tries.append(Try(step, attempt.text, errors or broken))
+            tries.append(StoredAttempt(step, attempt.text, errors or broken))
             if parsed and not errors and not (broken and best):
-                best = Climb((), first, attempt, parsed)
+                best = RetryResult((), first, attempt, parsed)
             if not (errors or broken) or (stop_if_cut_off and attempt.finish_reason == "length"):
                 break
             draft = parsed or draft
@@ -92,7 +92,7 @@ class Ladder:
         if best:
             return replace(best, tries=tuple(tries))
         is_cut_off = bool(first and first.finish_reason == "length")
-        ended = Climb(tuple(tries), first, is_cut_off=is_cut_off)
+        ended = RetryResult(tuple(tries), first, is_cut_off=is_cut_off)
         if self._contract.ladder.then == "error" or (is_cut_off and stop_if_cut_off):
             return ended
         telemetry.fell_back("review")
@@ -160,7 +160,7 @@ class Ladder:
         broken = (rule for rule in self._contract.rules if outcomes[rule.name].state == "failed")
         return tuple(f"it breaks the rule {rule.name}: {rule.check}" for rule in broken)
 
-    def _for_review(self, ended: Climb, draft: Parsed | None, text: str) -> Climb:
+    def _for_review(self, ended: RetryResult, draft: Parsed | None, text: str) -> RetryResult:
         checker = Checker(JsonSchema(self._schema))
         value, emptied = draft.value if draft else {}, []
         if not draft and (ending := checker.close(partial := ended.tries[-1].text)):
@@ -171,7 +171,7 @@ class Ladder:
             self._uncopied(found[0], text)
         ):
             return ended
-        tries = (*ended.tries, Try("review", jsontext.dumps(found[0])))
+        tries = (*ended.tries, StoredAttempt("review", jsontext.dumps(found[0])))
         # With nothing to point at, the whole answer is in doubt.
         replaced = found[1].union(emptied) or frozenset([""])
-        return Climb(tries, ended.first, None, Parsed(found[0], (0, 0)), replaced)
+        return RetryResult(tries, ended.first, None, Parsed(found[0], (0, 0)), replaced)

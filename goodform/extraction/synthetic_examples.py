@@ -30,7 +30,7 @@ _MAX_DEPTH = 5
 _MAX_FACTS = 40
 
 
-def stand_in_examples(nullable: SchemaDocument) -> tuple[Example, ...]:
+def make_synthetic_examples(nullable: SchemaDocument) -> tuple[Example, ...]:
     """Only those that satisfy the schema are kept."""
     table, validator = lower(nullable).shapes, Validator(nullable)
     examples = []

@@ -98,7 +98,7 @@ class FieldAudit:
 
 
 @dataclass(frozen=True)
-class Try:
+class StoredAttempt:
     step: Step
     text: str
     errors: tuple[str, ...] = ()
@@ -112,7 +112,7 @@ class Record:
     data: Any = None
     fields: dict[str, FieldAudit] = field(default_factory=dict)
     error: Failure | None = None
-    attempts: tuple[Try, ...] = ()
+    attempts: tuple[StoredAttempt, ...] = ()
     rules: dict[str, str] = field(default_factory=dict)
     unconstrained_text: str | None = None
     required_nulls: tuple[str, ...] = ()

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from goodform import jsontext
 from goodform.errors import InputError, one_line
-from goodform.storage.path import Place
+from goodform.storage.path import StoragePath
 
 FORMAT_VERSION = 1
 CALIBRATION_FILE = "calibration.json"
@@ -25,10 +25,10 @@ _Out = TypeVar("_Out")
 
 @dataclass(frozen=True)
 class RunFolder:
-    place: Place
+    path: StoragePath
 
     def __str__(self) -> str:
-        return str(self.place)
+        return str(self.path)
 
     def manifest(self) -> Json | None:
         """None where no run has begun. Raises InputError for one that can't be opened."""
@@ -43,7 +43,7 @@ class RunFolder:
         return manifest
 
     def required_manifest(self) -> Json:
-        if self.place.entry() or (manifest := self.manifest()) is None:
+        if self.path.entry() or (manifest := self.manifest()) is None:
             raise InputError(f"{self} is not a run folder: it has no manifest.json")
         return manifest
 
@@ -56,24 +56,24 @@ class RunFolder:
         self.write_json("manifest.json", {"format": FORMAT_VERSION, **manifest})
 
     def read_json(self, name: str) -> Any:
-        found = (self.place / name).read()
+        found = (self.path / name).read()
         try:
             return found and json.loads(found[0])
         except ValueError:
-            raise InputError(f"{self.place / name} is not JSON") from None
+            raise InputError(f"{self.path / name} is not JSON") from None
 
     def write_json(self, name: str, value: Any) -> None:
         text = json.dumps(value, ensure_ascii=False, indent=2) + "\n"
         # A file's name may not be UTF-8. Its stray bytes become JSON escapes.
-        (self.place / name).write(text.encode(errors="backslashreplace"))
+        (self.path / name).write(text.encode(errors="backslashreplace"))
 
     def names_in(self, folder: str) -> Iterator[str]:
         """Sorted, and without their endings."""
-        entries = (self.place / folder).entries()
+        entries = (self.path / folder).entries()
         return (e.name.partition(".")[0] for e in entries if not e.name.startswith("."))
 
-    def part(self, name: str) -> Place:
-        return self.place / f"records/{name}.jsonl"
+    def part(self, name: str) -> StoragePath:
+        return self.path / f"records/{name}.jsonl"
 
     def parts(self) -> Iterator[tuple[str, list[Json]]]:
         """In the order of the input."""

@@ -13,14 +13,18 @@ from goodform.review.pointers import MISSING, is_under
 from goodform.review.queue import JOINED, ORDER
 from goodform.review.refusal import RefusalError
 from goodform.review.store.items import ASIDE, MAIN
-from goodform.review.store.repository import Reviewer, Shelf, Stored, Writing
+from goodform.review.store.repository import RecordRepository, Reviewer, Stored, Writing
 from goodform.review.store.tables import items, key_of, records
 
 MOST_FIELDS = 10_000
 
 
 def decide_all(
-    shelf: Shelf, wanted: Filter, verdict: Verdict, reviewer: Reviewer, confirm: str | None
+    repository: RecordRepository,
+    wanted: Filter,
+    verdict: Verdict,
+    reviewer: Reviewer,
+    confirm: str | None,
 ) -> Json:
     """Leaves out spot checks, which are worth something only if they are looked at."""
     if verdict.action not in ("keep", "other", "absent", "edit"):
@@ -29,12 +33,12 @@ def decide_all(
         raise RefusalError("invalid_change", "to edit a set, filter by a field and give a value")
     query = sa.select(items.c.record_id, records.c.version, items.c.pointer).select_from(JOINED)
     query = query.where(
-        items.c.run_id == shelf.run_id,
+        items.c.run_id == repository.run_id,
         items.c.lane.in_([MAIN, ASIDE]),
         items.c.kind != "sample",
         *wanted.conditions_for(reviewer),
     )
-    with shelf.database.reading() as connection:
+    with repository.database.reading() as connection:
         rows = connection.execute(query.order_by(*ORDER).limit(MOST_FIELDS + 1)).all()
     chosen: dict[tuple[int, int], list[str]] = defaultdict(list)
     for number, version, pointer in rows[:MOST_FIELDS]:
@@ -54,8 +58,8 @@ def decide_all(
     numbers = sorted(chosen)
     for start in range(0, len(numbers), RECORDS_AT_ONCE):
         batch = dict(numbers[start : start + RECORDS_AT_ONCE])
-        with shelf.writing() as writing:
-            for stored in shelf.load(writing.connection, records.c.id.in_(batch), lock=True):
+        with repository.writing() as writing:
+            for stored in repository.load(writing.connection, records.c.id.in_(batch), lock=True):
                 pointers = chosen[stored.id, batch[stored.id]]
                 if stored.version != batch[stored.id] or stored.is_held_against(reviewer):
                     outcomes["leased"] += len(pointers)
@@ -73,15 +77,15 @@ def _decide_in(
     save: str,
     who: Reviewer,
 ) -> Counter[str]:
-    sheet, before = stored.sheet, stored.sheet.data
-    fit = [at for at in pointers if verdict.action != "other" or sheet.other(at) is not MISSING]
+    reviewed, before = stored.reviewed, stored.reviewed.data
+    fit = [at for at in pointers if verdict.action != "other" or reviewed.other(at) is not MISSING]
     outcomes = Counter(no_other_value=len(pointers) - len(fit))
     # Replacing a list replaces the fields in it.
     outer = [at for at in fit if not any(at != above and is_under(at, above) for above in fit)]
     try:
         asked = [(at, verdict) for at in (fit if verdict.action == "keep" else outer)]
-        made = make(sheet, asked, save, who.name)
-        check(sheet, before, made, ())
+        made = make(reviewed, asked, save, who.name)
+        check(reviewed, before, made, ())
     except RefusalError as refusal:
         return outcomes + Counter({refusal.cause: len(fit)})
     for decision in made:

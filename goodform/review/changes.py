@@ -12,7 +12,7 @@ from goodform.records.run_folder import Json
 from goodform.review.editors import Editors
 from goodform.review.pointers import MISSING, find, is_index, overlap, parent, same
 from goodform.review.refusal import RefusalError
-from goodform.review.reviewed_record import Decision, Sheet
+from goodform.review.reviewed_record import Decision, ReviewedRecord
 
 _MOST_LEVELS = 64
 
@@ -47,33 +47,35 @@ class Change(Verdict):
 
 
 def make(
-    sheet: Sheet, changes: Sequence[tuple[str, Verdict]], save: str, reviewer: str
+    reviewed: ReviewedRecord, changes: Sequence[tuple[str, Verdict]], save: str, reviewer: str
 ) -> list[Decision]:
     """Applies them to the sheet in turn, with no look at the schema or the rules."""
-    if not sheet.pointers():
+    if not reviewed.pointers():
         raise RefusalError("invalid_change", "this record failed, and has no data to review")
     made = []
     for at, verdict in changes:
-        detail = _detail(sheet, at, verdict, reviewer)
+        detail = _detail(reviewed, at, verdict, reviewer)
         made.append(Decision(save, reviewer, time.time(), verdict.action, at, detail))
-        sheet.add(made[-1])
+        reviewed.add(made[-1])
     return made
 
 
-def check(sheet: Sheet, before: Any, made: Sequence[Decision], accepted: Collection[str]) -> None:
+def check(
+    reviewed: ReviewedRecord, before: Any, made: Sequence[Decision], accepted: Collection[str]
+) -> None:
     """Notes in the last decision any rules that the reviewer has chosen to leave failing."""
-    if same(before, sheet.data):
+    if same(before, reviewed.data):
         return
-    if errors := sheet.rulebook.validator.errors(sheet.data):
+    if errors := reviewed.rulebook.validator.errors(reviewed.data):
         raise RefusalError(
             "schema_failed", f"the schema doesn't allow it: {errors[0]}", errors=errors
         )
-    earlier = sheet.rulebook.rules(before)
+    earlier = reviewed.rulebook.rules(before)
     touched = [d.pointer for d in made if d.action not in ("keep", "skip")]
     # A rule that already failed doesn't stand in the way of fields that it isn't about.
     failing = {
         name: rule
-        for name, rule in sheet.rulebook.rules(sheet.data).items()
+        for name, rule in reviewed.rulebook.rules(reviewed.data).items()
         if rule.state == "failed"
         and (
             earlier[name].state != "failed"
@@ -87,23 +89,23 @@ def check(sheet: Sheet, before: Any, made: Sequence[Decision], accepted: Collect
         made[-1].detail["accepted_rules"] = list(failing)
 
 
-def _detail(sheet: Sheet, at: str, verdict: Verdict, reviewer: str) -> Json:
-    editors, value = Editors(sheet.rulebook.document, sheet.data), verdict.given()
+def _detail(reviewed: ReviewedRecord, at: str, verdict: Verdict, reviewer: str) -> Json:
+    editors, value = Editors(reviewed.rulebook.document, reviewed.data), verdict.given()
     if verdict.action in ("insert", "delete"):
-        return _list_detail(sheet, at, verdict, editors)
-    now = find(sheet.data, at, MISSING)
-    if at not in sheet.cells and (verdict.action not in ("edit", "absent") or now is MISSING):
+        return _list_detail(reviewed, at, verdict, editors)
+    now = find(reviewed.data, at, MISSING)
+    if at not in reviewed.cells and (verdict.action not in ("edit", "absent") or now is MISSING):
         raise RefusalError("invalid_change", f"the record has no field {at or '/'}")
     previous = {"previous": None if now is MISSING else now}
     match verdict.action:
         case "skip":
             return {}
         case "keep":
-            if sheet.state(at) == "second" and reviewer in sheet.cells[at].approvers:
+            if reviewed.state(at) == "second" and reviewer in reviewed.cells[at].approvers:
                 raise RefusalError("invalid_change", f"{at} needs a different second approver")
             return {"value": previous["previous"]}
         case "other":
-            if (value := sheet.other(at)) is MISSING:
+            if (value := reviewed.other(at)) is MISSING:
                 raise RefusalError("invalid_change", f"{at or '/'} has no other value")
         case "absent":
             value = None
@@ -111,18 +113,18 @@ def _detail(sheet: Sheet, at: str, verdict: Verdict, reviewer: str) -> Json:
             if editors.at(at)["type"] != "object":
                 raise RefusalError("invalid_change", "an edit needs a value")
             value = editors.blank(at)
-    is_member = bool(at) and isinstance(find(sheet.data, parent(at)), dict)
+    is_member = bool(at) and isinstance(find(reviewed.data, parent(at)), dict)
     if value is None and is_member and (now is MISSING or not editors.is_nullable(at)):
         # Where null isn't allowed, a key is absent by being left out.
         return previous
     return {"value": value, **previous}
 
 
-def _list_detail(sheet: Sheet, at: str, verdict: Verdict, editors: Editors) -> Json:
+def _list_detail(reviewed: ReviewedRecord, at: str, verdict: Verdict, editors: Editors) -> Json:
     above, _, step = at.rpartition("/")
-    if above not in sheet.cells or not is_index(step) or editors.at(above)["type"] != "list":
+    if above not in reviewed.cells or not is_index(step) or editors.at(above)["type"] != "list":
         raise RefusalError("invalid_change", f"{at or '/'} is not a place in a list")
-    items = find(sheet.data, above) or []
+    items = find(reviewed.data, above) or []
     if int(step) >= len(items) + (verdict.action == "insert"):
         raise RefusalError("invalid_change", f"{at} is past the end of its list")
     if verdict.action == "delete":

@@ -11,8 +11,8 @@ from goodform.review.changes import Change, check, make
 from goodform.review.filters import Filter
 from goodform.review.queue import lease, todo_in
 from goodform.review.refusal import RefusalError
-from goodform.review.reviewed_record import Decision, Sheet, in_force
-from goodform.review.store.repository import Reviewer, Shelf, Stored, Writing
+from goodform.review.reviewed_record import Decision, ReviewedRecord, in_force
+from goodform.review.store.repository import RecordRepository, Reviewer, Stored, Writing
 from goodform.review.store.tables import decisions, records
 from goodform.review.view import view_of
 
@@ -20,7 +20,7 @@ RECORDS_AT_ONCE = 50
 
 
 def decide(
-    shelf: Shelf,
+    repository: RecordRepository,
     number: int,
     version: int,
     changes: Sequence[Change],
@@ -32,12 +32,12 @@ def decide(
 ) -> Json:
     """All of the changes are saved, or none. The lease is renewed."""
     save = uuid.uuid4().hex
-    with shelf.writing() as writing:
-        stored = shelf.one(writing.connection, number, lock=True)
+    with repository.writing() as writing:
+        stored = repository.one(writing.connection, number, lock=True)
         _check_turn(stored, version, reviewer)
-        before = stored.sheet.data
-        made = make(stored.sheet, [(c.pointer, c) for c in changes], save, reviewer.name)
-        check(stored.sheet, before, made, accepted)
+        before = stored.reviewed.data
+        made = make(stored.reviewed, [(c.pointer, c) for c in changes], save, reviewer.name)
+        check(stored.reviewed, before, made, accepted)
         writing.append(stored, made)
         lease(writing.connection, stored, reviewer, seconds)
         todo = todo_in(writing.connection, number, reviewer, wanted)
@@ -45,29 +45,33 @@ def decide(
 
 
 def preview(
-    shelf: Shelf, number: int, version: int, changes: Sequence[Change], reviewer: Reviewer
+    repository: RecordRepository,
+    number: int,
+    version: int,
+    changes: Sequence[Change],
+    reviewer: Reviewer,
 ) -> Json:
     """The record as it would be, even if it could not be saved so."""
-    with shelf.database.reading() as connection:
-        stored = shelf.one(connection, number)
+    with repository.database.reading() as connection:
+        stored = repository.one(connection, number)
     _check_turn(stored, version, reviewer)
-    history = list(stored.sheet.history)
-    make(stored.sheet, [(c.pointer, c) for c in changes], "", reviewer.name)
-    stored.sheet.history = history
+    history = list(stored.reviewed.history)
+    make(stored.reviewed, [(c.pointer, c) for c in changes], "", reviewer.name)
+    stored.reviewed.history = history
     return view_of(stored, reviewer, [])
 
 
-def undo(shelf: Shelf, save: str, reviewer: Reviewer) -> Json:
+def undo(repository: RecordRepository, save: str, reviewer: Reviewer) -> Json:
     """A save that spans records is undone wherever nothing has been built on it."""
-    with shelf.database.reading() as connection:
+    with repository.database.reading() as connection:
         query = sa.select(decisions.c.record_id).where(decisions.c.save == save).distinct()
         numbers = sorted(connection.scalars(query))
     undone: list[int] = []
     refusals: list[RefusalError] = []
     for start in range(0, len(numbers), RECORDS_AT_ONCE):
-        with shelf.writing() as writing:
+        with repository.writing() as writing:
             which = records.c.id.in_(numbers[start : start + RECORDS_AT_ONCE])
-            for stored in shelf.load(writing.connection, which, lock=True):
+            for stored in repository.load(writing.connection, which, lock=True):
                 try:
                     _undo_in(writing, stored, save, reviewer)
                     undone.append(stored.id)
@@ -79,8 +83,8 @@ def undo(shelf: Shelf, save: str, reviewer: Reviewer) -> Json:
 
 
 def _undo_in(writing: Writing, stored: Stored, save: str, reviewer: Reviewer) -> None:
-    sheet = stored.sheet
-    standing = in_force(sheet.history)
+    reviewed = stored.reviewed
+    standing = in_force(reviewed.history)
     if not (own := [decision for decision in standing if decision.save == save]):
         raise RefusalError("stale", "that was already undone")
     if own[0].reviewer != reviewer.name:
@@ -90,13 +94,13 @@ def _undo_in(writing: Writing, stored: Stored, save: str, reviewer: Reviewer) ->
     _check_turn(stored, stored.version, reviewer)
     detail = {"undoes": save}
     made = Decision(uuid.uuid4().hex, reviewer.name, time.time(), "undo", own[0].pointer, detail)
-    stored.sheet = Sheet(sheet.record, sheet.rulebook, [*sheet.history, made])
+    stored.reviewed = ReviewedRecord(reviewed.record, reviewed.rulebook, [*reviewed.history, made])
     writing.append(stored, [made])
 
 
 def _check_turn(stored: Stored, version: int, reviewer: Reviewer) -> None:
     if stored.version != version:
-        history = stored.sheet.history
+        history = stored.reviewed.history
         who = (
             f"{history[-1].reviewer} has changed this record"
             if history

@@ -8,20 +8,22 @@ import sqlalchemy as sa
 from goodform.errors import StorageError, one_line
 from goodform.records.run_folder import RunFolder
 from goodform.review.refusal import RefusalError
-from goodform.review.store.repository import Shelf
+from goodform.review.store.repository import RecordRepository
 from goodform.review.store.tables import originals
-from goodform.storage import place_at
+from goodform.storage import storage_path
 
 
-def original_of(shelf: Shelf, folder: RunFolder | None, number: int) -> tuple[str, BinaryIO]:
+def original_of(
+    repository: RecordRepository, folder: RunFolder | None, number: int
+) -> tuple[str, BinaryIO]:
     """Its name and content. Where there was no file, that is the document's text."""
-    with shelf.database.reading() as connection:
-        stored = shelf.one(connection, number)
+    with repository.database.reading() as connection:
+        stored = repository.one(connection, number)
         query = sa.select(originals.c.name, originals.c.content)
         upload = connection.execute(query.where(originals.c.record_id == number)).first()
     if upload:
         return upload.name, io.BytesIO(upload.content)
-    record = stored.sheet.record
+    record = stored.reviewed.record
     plan = folder and folder.read_json(f"plan/{stored.part.partition('-')[0]}.json")
     holding = [
         file
@@ -31,7 +33,7 @@ def original_of(shelf: Shelf, folder: RunFolder | None, number: int) -> tuple[st
     if not holding:
         return "document.txt", io.BytesIO((record.get("text") or "").encode(errors="replace"))
     file = max(holding, key=lambda each: len(each["label"]))
-    place = place_at(file["location"])
+    place = storage_path(file["location"])
     try:
         if not (entry := place.entry()):
             raise RefusalError("not_found", f"{file['label']} is no longer at {place}")

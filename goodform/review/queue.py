@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from goodform.records.run_folder import Json
 from goodform.review.filters import Filter, mentions
 from goodform.review.store.items import ASIDE, CLOSED, MAIN, SAMPLE, tag
-from goodform.review.store.repository import Reviewer, Shelf, Stored
+from goodform.review.store.repository import RecordRepository, Reviewer, Stored
 from goodform.review.store.tables import items, records
 from goodform.review.view import view_of
 
@@ -21,8 +21,8 @@ JOINED = items.join(records, records.c.id == items.c.record_id)
 
 
 class Queue:
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf = shelf
+    def __init__(self, repository: RecordRepository) -> None:
+        self._repository = repository
         self._turns: dict[str, itertools.count[int]] = defaultdict(lambda: itertools.count(1))
 
     def next(
@@ -35,7 +35,7 @@ class Queue:
         for lane in (lane for lane in order if lane in wanted.lanes):
             while True:
                 # A rare filter reads far, which must not hold up those who are saving.
-                with self._shelf.database.reading() as connection:
+                with self._repository.database.reading() as connection:
                     query = self._free(reviewer, wanted, lane, exclude)
                     if (number := connection.scalar(query)) is None:
                         break
@@ -45,16 +45,16 @@ class Queue:
 
     def open(self, number: int, reviewer: Reviewer, wanted: Filter, seconds: float) -> Json:
         """Takes or renews the lease, unless someone else has it."""
-        with self._shelf.database.writing() as connection:
-            stored = self._shelf.one(connection, number, lock=True)
+        with self._repository.database.writing() as connection:
+            stored = self._repository.one(connection, number, lock=True)
             if not stored.is_held_against(reviewer):
                 lease(connection, stored, reviewer, seconds)
             todo = todo_in(connection, number, reviewer, wanted)
         return view_of(stored, reviewer, todo)
 
     def read(self, number: int, reviewer: Reviewer) -> Json:
-        with self._shelf.database.reading() as connection:
-            stored = self._shelf.one(connection, number)
+        with self._repository.database.reading() as connection:
+            stored = self._repository.one(connection, number)
             return view_of(stored, reviewer, todo_in(connection, number, reviewer, Filter()))
 
     def renew(self, numbers: Sequence[int], reviewer: Reviewer, seconds: float) -> list[int]:
@@ -63,7 +63,7 @@ class Queue:
         lease_end = (
             {"held_until": time.time() + seconds} if seconds else {"held_until": 0, "holder": ""}
         )
-        with self._shelf.database.writing() as connection:
+        with self._repository.database.writing() as connection:
             locked = sa.select(records.c.id).where(*mine).order_by(records.c.id)
             held = connection.scalars(locked.with_for_update(key_share=True)).all()
             connection.execute(records.update().where(records.c.id.in_(held)).values(lease_end))
@@ -82,7 +82,7 @@ class Queue:
         rows = self._select(why.label("why"), records.c.held_until)
         inner = rows.where(items.c.lane < CLOSED, *wanted.conditions()).subquery()
         query = sa.select(inner.c.why, sa.func.count(), sa.func.min(inner.c.held_until))
-        with self._shelf.database.reading() as connection:
+        with self._repository.database.reading() as connection:
             found = {row[0]: row[1:] for row in connection.execute(query.group_by(inner.c.why))}
         counts = {name: found.get(name, [0])[0] for name in ("leased", "skipped", "second", "free")}
         return counts | {
@@ -94,22 +94,24 @@ class Queue:
         page = self._select(items, records.c.names, *lease_columns).where(*wanted.conditions())
         # Counting needs the records only to search them.
         count = sa.select(sa.func.count()).select_from(JOINED if wanted.q.strip() else items)
-        count = count.where(items.c.run_id == self._shelf.run_id, *wanted.conditions())
-        with self._shelf.database.reading() as connection:
+        count = count.where(items.c.run_id == self._repository.run_id, *wanted.conditions())
+        with self._repository.database.reading() as connection:
             rows = connection.execute(page.order_by(*ORDER).offset(offset).limit(limit))
             return {"items": list(map(_listed, rows)), "total": connection.scalar(count)}
 
     def find(self, words: str, limit: int) -> list[Json]:
         """Records, whether or not they have items."""
         query = sa.select(records.c.id, records.c.names).order_by(records.c.id).limit(limit)
-        with self._shelf.database.reading() as connection:
+        with self._repository.database.reading() as connection:
             rows = connection.execute(
-                query.where(records.c.run_id == self._shelf.run_id, mentions(words))
+                query.where(records.c.run_id == self._repository.run_id, mentions(words))
             )
             return [{"record": number, **names} for number, names in rows]
 
     def _select(self, *columns: Any) -> Any:
-        return sa.select(*columns).select_from(JOINED).where(items.c.run_id == self._shelf.run_id)
+        return (
+            sa.select(*columns).select_from(JOINED).where(items.c.run_id == self._repository.run_id)
+        )
 
     def _free(self, reviewer: Reviewer, wanted: Filter, lane: int, exclude: Sequence[int]) -> Any:
         is_free = (records.c.held_until <= time.time()) | (records.c.holder == reviewer.holder)
@@ -122,8 +124,8 @@ class Queue:
         self, number: int, reviewer: Reviewer, wanted: Filter, seconds: float
     ) -> Json | None:
         """None if another has taken or finished the record since it was found."""
-        with self._shelf.database.writing() as connection:
-            found = self._shelf.load(connection, records.c.id == number, lock=True)
+        with self._repository.database.writing() as connection:
+            found = self._repository.load(connection, records.c.id == number, lock=True)
             if not found or found[0].is_held_against(reviewer):
                 return None
             if not (todo := todo_in(connection, number, reviewer, wanted)):

@@ -68,7 +68,7 @@ class Cell:
         self.skippers, self.half_done = [], False
 
 
-class Sheet:
+class ReviewedRecord:
     def __init__(self, record: Json, rulebook: Rulebook, history: Sequence[Decision] = ()) -> None:
         self.record = record
         self.rulebook = rulebook

@@ -12,7 +12,7 @@ from goodform import jsontext
 from goodform.records.run_folder import Json
 from goodform.review.editors import Editors
 from goodform.review.refusal import RefusalError
-from goodform.review.store.repository import Shelf
+from goodform.review.store.repository import RecordRepository
 
 _NUMBER = re.compile(
     r"([-\u2212(])?[^\w\s]?(\d+(?:[ '\u2019\xa0\u202f]\d{3}(?!\d)|[.,]\d+)*|(?<!\w)[.,]\d+)"
@@ -21,13 +21,13 @@ _MOST_STEPS = 200
 _WORDS = {"true": True, "yes": True, "false": False, "no": False}
 
 
-def value_in(shelf: Shelf, number: int, pointer: str, text: str) -> Any:
-    with shelf.database.reading() as connection:
-        sheet = shelf.one(connection, number).sheet
+def value_in(repository: RecordRepository, number: int, pointer: str, text: str) -> Any:
+    with repository.database.reading() as connection:
+        reviewed = repository.one(connection, number).reviewed
     if pointer.count("/") > _MOST_STEPS:
         raise RefusalError("invalid_change", "the record has no such field")
-    editor = Editors(sheet.rulebook.document, sheet.data).at(pointer)
-    return read_selection(text, editor, sheet.rulebook.contract.locale)
+    editor = Editors(reviewed.rulebook.document, reviewed.data).at(pointer)
+    return read_selection(text, editor, reviewed.rulebook.contract.locale)
 
 
 def read_selection(text: str, editor: Json, locale_name: str | None) -> Any:

@@ -11,45 +11,47 @@ from goodform.review.queue import Queue
 from goodform.review.store.database import Database
 from goodform.review.store.intake import Terms, row_of, take_in
 from goodform.review.store.link import attach
-from goodform.review.store.repository import Shelf
+from goodform.review.store.repository import RecordRepository
 from goodform.review.store.run_sync import RunSync
 from goodform.review.store.tables import key_of, originals, records
 from goodform.settings import Settings
-from goodform.storage import place_at
+from goodform.storage import storage_path
 
 _ONLINE = "online"
 _USUAL_SAMPLE = Settings().review_sample
 
 
-class ReviewStore:
+class ReviewService:
     """Safe in several threads and processes. Its calls block, and may raise StorageError."""
 
-    def __init__(self, shelf: Shelf, sample: float, folder: RunFolder | None = None) -> None:
-        self.shelf = shelf
-        self.queue = Queue(shelf)
-        self.sync = folder and RunSync(shelf, folder, sample)
+    def __init__(
+        self, repository: RecordRepository, sample: float, folder: RunFolder | None = None
+    ) -> None:
+        self.repository = repository
+        self.queue = Queue(repository)
+        self.sync = folder and RunSync(repository, folder, sample)
         self._sample = sample
 
     @classmethod
     def open(cls, url: str, sample: float = _USUAL_SAMPLE) -> Self:
         """The queue of online records, in a SQLite file or at a postgresql:// URL."""
-        return cls(Shelf.of(Database(url), _ONLINE), sample)
+        return cls(RecordRepository.of(Database(url), _ONLINE), sample)
 
     @classmethod
     def of_run(cls, run: str, database: str | None, sample: float = _USUAL_SAMPLE) -> Self:
         """A run's queue, which is empty or behind until `sync` has been run."""
-        folder = RunFolder(place_at(run))
+        folder = RunFolder(storage_path(run))
         return cls(attach(folder, database), sample, folder)
 
     def close(self) -> None:
-        self.shelf.database.close()
+        self.repository.database.close()
 
     def add_online(
         self, record: Json, contract: Json, schema: Any, original: tuple[str, bytes] | None = None
     ) -> None:
-        terms = Terms(*self.shelf.register(contract, schema), self._sample)
+        terms = Terms(*self.repository.register(contract, schema), self._sample)
         row = row_of(record, "", terms)
-        with self.shelf.writing() as writing:
+        with self.repository.writing() as writing:
             if (added := take_in(writing, [row], terms)) and original:
                 upload = {"record_id": added[0], "name": original[0], "content": original[1]}
                 writing.connection.execute(originals.insert(), upload)
@@ -57,14 +59,18 @@ class ReviewStore:
     def reviewed(self, id: str) -> Json | None:
         """The newest record with this id, as its decisions leave it."""
         newest = sa.select(sa.func.max(records.c.id)).where(
-            records.c.run_id == self.shelf.run_id, records.c.id_key == key_of(id)
+            records.c.run_id == self.repository.run_id, records.c.id_key == key_of(id)
         )
-        with self.shelf.database.reading() as connection:
+        with self.repository.database.reading() as connection:
             number = connection.scalar(newest)
-            return None if number is None else self.shelf.one(connection, number).sheet.merged()
+            return (
+                None
+                if number is None
+                else self.repository.one(connection, number).reviewed.merged()
+            )
 
     def by_contract(
         self, served: Collection[tuple[str, int]] | None = None
     ) -> list[statistics.Standing]:
         """For metrics, and so a bounded number of rows, whatever callers name their contracts."""
-        return statistics.by_contract(self.shelf, served)
+        return statistics.by_contract(self.repository, served)

@@ -11,7 +11,7 @@ from goodform.audit.intervals import CONFIDENCE, wilson
 from goodform.records.record import REASONS
 from goodform.records.run_folder import Json
 from goodform.review.store.items import CLOSED, SAMPLE
-from goodform.review.store.repository import Shelf
+from goodform.review.store.repository import RecordRepository
 from goodform.review.store.tables import contracts, items, tallies
 
 MOST_NAMED = 50
@@ -27,18 +27,20 @@ class Standing(NamedTuple):
     accuracy: float | None
 
 
-def by_contract(shelf: Shelf, served: Collection[tuple[str, int]] | None) -> list[Standing]:
+def by_contract(
+    repository: RecordRepository, served: Collection[tuple[str, int]] | None
+) -> list[Standing]:
     """Contracts that aren't `served` share one row. Without it, the oldest few are named."""
     amount, oldest = sa.func.sum(tallies.c.amount), sa.func.min(contracts.c.id)
     query = (
         sa.select(contracts.c.label, tallies.c.name, amount)
         .join_from(tallies, contracts, contracts.c.id == tallies.c.contract_id)
-        .where(tallies.c.run_id == shelf.run_id)
+        .where(tallies.c.run_id == repository.run_id)
         .group_by(contracts.c.label, tallies.c.name)
         .order_by(oldest)
     )
     found: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
-    with shelf.database.reading() as connection:
+    with repository.database.reading() as connection:
         for label, name, count in connection.execute(query):
             title, _, version = label.rpartition("@")
             own = title, int(version)
@@ -48,10 +50,10 @@ def by_contract(shelf: Shelf, served: Collection[tuple[str, int]] | None) -> lis
     return [Standing(own, _progress(n)["waiting"], _accuracy(n)) for own, n in found.items()]
 
 
-def overview(shelf: Shelf) -> Json:
+def overview(repository: RecordRepository) -> Json:
     """Cheap, whatever the size of the queue: progress, and what there is to filter by."""
-    with shelf.database.reading() as connection:
-        by_field = _tallies(connection, shelf)
+    with repository.database.reading() as connection:
+        by_field = _tallies(connection, repository)
     total = sum(by_field.values(), Counter[str]())
     reasons = [name.removeprefix("reason:") for name, _ in total.most_common() if ":" in name]
     return {
@@ -62,10 +64,10 @@ def overview(shelf: Shelf) -> Json:
     }
 
 
-def statistics(shelf: Shelf) -> Json:
-    with shelf.database.reading() as connection:
-        by_field = _tallies(connection, shelf)
-        checked, errors = _fair_sample(connection, shelf)
+def statistics(repository: RecordRepository) -> Json:
+    with repository.database.reading() as connection:
+        by_field = _tallies(connection, repository)
+        checked, errors = _fair_sample(connection, repository)
     total = sum(by_field.values(), Counter[str]())
     fields = [
         {"contract": label, "field": field, **_rates(counts)}
@@ -81,12 +83,14 @@ def statistics(shelf: Shelf) -> Json:
     }
 
 
-def _tallies(connection: sa.Connection, shelf: Shelf) -> dict[tuple[str, str | None], Counter[str]]:
+def _tallies(
+    connection: sa.Connection, repository: RecordRepository
+) -> dict[tuple[str, str | None], Counter[str]]:
     query = sa.select(
         contracts.c.label, tallies.c.field, tallies.c.name, tallies.c.amount
     ).join_from(tallies, contracts, contracts.c.id == tallies.c.contract_id)
     found: dict[tuple[str, str | None], Counter[str]] = defaultdict(Counter)
-    own = tallies.c.run_id == shelf.run_id, tallies.c.amount > 0
+    own = tallies.c.run_id == repository.run_id, tallies.c.amount > 0
     for label, field, name, amount in connection.execute(query.where(*own)):
         found[label, field][name] += amount
     return found
@@ -130,12 +134,12 @@ def _accuracy(counts: Counter[str]) -> float | None:
     return 1 - wrong / (counts["flagged"] + counts["passed"])
 
 
-def _fair_sample(connection: sa.Connection, shelf: Shelf) -> tuple[int, int]:
+def _fair_sample(connection: sa.Connection, repository: RecordRepository) -> tuple[int, int]:
     """Spot checks count in their drawn order, up to the first that nobody has met yet.
 
     One that is done early, beside a flagged field or under a filter, is not a random pick.
     """
-    own = items.c.run_id == shelf.run_id
+    own = items.c.run_id == repository.run_id
     unmet = sa.select(items.c.rank).where(own, items.c.lane == SAMPLE, items.c.skippers == "")
     frontier = connection.scalar(unmet.order_by(items.c.rank).limit(1))
     query = sa.select(items.c.changed, sa.func.count()).group_by(items.c.changed)

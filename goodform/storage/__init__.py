@@ -4,19 +4,19 @@ import os
 from pathlib import Path
 
 from goodform.errors import InputError
-from goodform.storage.local import LocalPlace
-from goodform.storage.path import Place
+from goodform.storage.local import LocalPath
+from goodform.storage.path import StoragePath
 
 
-def place_at(location: str, patience: float = 0) -> Place:
+def storage_path(location: str, patience: float = 0) -> StoragePath:
     """`patience` is how many seconds to go on trying while S3 can't be reached."""
     if location.startswith("s3://"):
-        from goodform.storage.s3 import S3Place
+        from goodform.storage.s3 import S3Path
 
-        return S3Place.at(location, patience)
+        return S3Path.at(location, patience)
     if "://" in location or not location:
         raise InputError(f"'{location}' is neither a local path nor an s3:// URL")
     # Unlike Path.expanduser, this leaves alone a name such as `~draft.jsonl`.
     path = Path(os.path.expanduser(location))  # noqa: PTH111
     # A link to a file keeps its own name, as it does when it is found in a folder.
-    return LocalPlace(path.parent.resolve() / path.name if os.path.isfile(path) else path.resolve())  # noqa: PTH113
+    return LocalPath(path.parent.resolve() / path.name if os.path.isfile(path) else path.resolve())  # noqa: PTH113

@@ -12,41 +12,41 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 from goodform.errors import StorageError
-from goodform.storage.path import Entry, Place
+from goodform.storage.path import Entry, StoragePath
 
 
 @dataclass(frozen=True)
-class LocalPlace(Place):
-    path: Path
+class LocalPath(StoragePath):
+    on_disk: Path
 
     def __truediv__(self, name: str) -> Self:
-        return type(self)(self.path / name)
+        return type(self)(self.on_disk / name)
 
     def __str__(self) -> str:
-        return str(self.path)
+        return str(self.on_disk)
 
     def entry(self) -> Entry | None:
         with self._doing("read"), contextlib.suppress(FileNotFoundError, NotADirectoryError):
-            status = self.path.stat()
-            return _entry(self.path.name, status) if stat.S_ISREG(status.st_mode) else None
+            status = self.on_disk.stat()
+            return _entry(self.on_disk.name, status) if stat.S_ISREG(status.st_mode) else None
         return None
 
     def entries(self) -> Iterator[Entry]:
         with self._doing("list"):
-            if self.path.is_dir():
-                yield from _walk(self.path, "", {self.path.resolve()})
+            if self.on_disk.is_dir():
+                yield from _walk(self.on_disk, "", {self.on_disk.resolve()})
 
     def open(self) -> BinaryIO:
         with self._doing("read"):
-            return self.path.open("rb")
+            return self.on_disk.open("rb")
 
     def fingerprint(self, entry: Entry) -> str:
-        with self._doing("read"), self.path.open("rb") as file:
+        with self._doing("read"), self.on_disk.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
     def read(self) -> tuple[bytes, str] | None:
         with self._doing("read"), contextlib.suppress(FileNotFoundError):
-            content = self.path.read_bytes()
+            content = self.on_disk.read_bytes()
             return content, _version(content)
         return None
 
@@ -58,7 +58,7 @@ class LocalPlace(Place):
         with self._draft() as (file, draft):
             file.write(content)
             _save(file)
-            folder = os.open(self.path.parent, os.O_RDONLY)
+            folder = os.open(self.on_disk.parent, os.O_RDONLY)
             try:
                 # Some network file systems can't lock a folder. The comparison still helps there.
                 with contextlib.suppress(OSError):
@@ -66,7 +66,7 @@ class LocalPlace(Place):
                 current = self.read()
                 if (current and current[1]) != version:
                     return None
-                draft.replace(self.path)
+                draft.replace(self.on_disk)
             finally:
                 os.close(folder)
         return _version(content)
@@ -76,15 +76,15 @@ class LocalPlace(Place):
         with self._draft() as (file, draft):
             yield file
             _save(file)
-            draft.replace(self.path)
+            draft.replace(self.on_disk)
 
     def delete(self) -> None:
         with self._doing("delete"):
-            self.path.unlink(missing_ok=True)
+            self.on_disk.unlink(missing_ok=True)
 
     @contextlib.contextmanager
     def tidied(self) -> Iterator[None]:
-        made = [path for path in (self.path, *self.path.parents) if not path.exists()]
+        made = [path for path in (self.on_disk, *self.on_disk.parents) if not path.exists()]
         try:
             yield
         finally:
@@ -94,9 +94,9 @@ class LocalPlace(Place):
 
     @contextlib.contextmanager
     def _draft(self) -> Iterator[tuple[BinaryIO, Path]]:
-        draft = self.path.with_name(f".{uuid.uuid4().hex}.tmp")
+        draft = self.on_disk.with_name(f".{uuid.uuid4().hex}.tmp")
         with self._doing("write"):
-            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self.on_disk.parent.mkdir(parents=True, exist_ok=True)
             try:
                 with draft.open("w+b") as file:
                     yield file, draft

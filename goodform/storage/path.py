@@ -16,7 +16,7 @@ class Entry:
     """Changes whenever the file does, and perhaps at other times."""
 
 
-class Place(ABC):
+class StoragePath(ABC):
     @abstractmethod
     def __truediv__(self, name: str) -> Self: ...
 

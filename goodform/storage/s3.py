@@ -17,7 +17,7 @@ from botocore import exceptions
 from botocore.config import Config
 
 from goodform.errors import InputError, OutageError, StorageError, one_line
-from goodform.storage.path import Entry, Place
+from goodform.storage.path import Entry, StoragePath
 
 _READ_BYTES = 8 << 20
 _LONGEST_PAUSE_SECONDS = 15
@@ -46,7 +46,7 @@ class _RefusedError(StorageError):
 
 
 @dataclass(frozen=True)
-class S3Place(Place):
+class S3Path(StoragePath):
     bucket: str
     key: str
     patience: float

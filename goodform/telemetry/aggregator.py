@@ -59,7 +59,7 @@ class Copy:
     retired: Retired
 
 
-class Ledger:
+class MetricAggregator:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._heard: dict[str, tuple[Snapshot, float]] = {}

@@ -13,7 +13,7 @@ from ray.exceptions import GetTimeoutError, RayError
 
 from goodform.settings import Settings
 from goodform.telemetry import runtime
-from goodform.telemetry.aggregator import Copy, Ledger, Snapshot
+from goodform.telemetry.aggregator import Copy, MetricAggregator, Snapshot
 
 ACTOR_NAME = "metrics-hub"
 NAMESPACE = "goodform"
@@ -29,15 +29,15 @@ logger = logging.getLogger(__name__)
 
 class MetricsHub:
     def __init__(self) -> None:
-        self._ledger = Ledger()
+        self._aggregator = MetricAggregator()
 
     def push(self, snapshot: Snapshot) -> None:
-        self._ledger.add(snapshot)
-        self._ledger.retire()
+        self._aggregator.add(snapshot)
+        self._aggregator.retire()
 
     def exchange(self, copy: Copy) -> Copy:
-        self._ledger.merge(copy)
-        return self._ledger.copy()
+        self._aggregator.merge(copy)
+        return self._aggregator.copy()
 
 
 def hub_actor() -> Any:
@@ -69,8 +69,8 @@ class Reporter:
     def __init__(self, own: runtime.Runtime) -> None:
         self._meters = own.meters
         self._keeps_copy = own.role == "gateway"
-        self._ledger = Ledger()
-        self._ledger_lock = threading.Lock()
+        self._aggregator = MetricAggregator()
+        self._aggregator_lock = threading.Lock()
         self._actor: Any = None
         self._is_heard = True
         self._stopped = threading.Event()
@@ -84,8 +84,8 @@ class Reporter:
         from goodform.telemetry.exposition import render
 
         self._exchange()
-        with self._ledger_lock:
-            total = self._ledger.total()
+        with self._aggregator_lock:
+            total = self._aggregator.total()
         return render(total, self._meters)
 
     def _report(self) -> None:
@@ -110,12 +110,12 @@ class Reporter:
 
     def _exchange(self) -> None:
         snapshot = self._meters.snapshot()
-        with self._ledger_lock:
-            self._ledger.add(snapshot)
-            own = self._ledger.copy()
+        with self._aggregator_lock:
+            self._aggregator.add(snapshot)
+            own = self._aggregator.copy()
         if theirs := self._call("exchange", own):
-            with self._ledger_lock:
-                self._ledger.merge(theirs)
+            with self._aggregator_lock:
+                self._aggregator.merge(theirs)
 
     def _stop(self) -> None:
         self._stopped.set()

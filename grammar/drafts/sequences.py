@@ -9,7 +9,7 @@ from goodform.errors import MaskError
 from goodform.grammar.backends import Bits
 from goodform.grammar.drafts.drafter import Drafter, Encode, Experience
 from goodform.grammar.masks.mask import Mask, MaskState
-from goodform.grammar.masks.registry import GrammarShelf
+from goodform.grammar.masks.registry import GrammarRegistry
 
 logger = logging.getLogger(__name__)
 
@@ -17,8 +17,8 @@ _T = TypeVar("_T")
 
 
 class Sequences:
-    def __init__(self, shelf: GrammarShelf, encode: Encode) -> None:
-        self.shelf = shelf
+    def __init__(self, registry: GrammarRegistry, encode: Encode) -> None:
+        self.registry = registry
         self.encode = encode
         self._experience: dict[int, Experience] = {}
 
@@ -34,11 +34,11 @@ class GuidedSequence:
     """Never raises. After a fault it allows only the fault token, as a row of a batch does."""
 
     def __init__(self, sequences: Sequences, key: str, prompt: Sequence[int]) -> None:
-        self._fault_token = sequences.shelf.vocabulary.fault_token
+        self._fault_token = sequences.registry.vocabulary.fault_token
         self._failed = False
 
         def begin() -> None:
-            mask = sequences.shelf.get(key)
+            mask = sequences.registry.get(key)
             self._state, experience = MaskState(mask), sequences.experience(mask)
             self._can_draft = experience.can_draft
             self._drafter = Drafter(mask, self._state, prompt, experience, sequences.encode)

@@ -12,7 +12,7 @@ import xgrammar
 
 from goodform.errors import MaskError
 from goodform.grammar.masks.mask import MaskState
-from goodform.grammar.masks.registry import GrammarShelf
+from goodform.grammar.masks.registry import GrammarRegistry
 
 _NARROW_WORDS = 256
 
@@ -35,10 +35,12 @@ class BatchMask:
     made to emit the vocabulary's fault token, which ends its request and tells the caller why.
     """
 
-    def __init__(self, shelf: GrammarShelf, max_rows: int, *, pin_memory: bool = False) -> None:
-        self._shelf = shelf
-        self._width = len(shelf.vocabulary.tokens)
-        self._fault_token = shelf.vocabulary.fault_token
+    def __init__(
+        self, registry: GrammarRegistry, max_rows: int, *, pin_memory: bool = False
+    ) -> None:
+        self._registry = registry
+        self._width = len(registry.vocabulary.tokens)
+        self._fault_token = registry.vocabulary.fault_token
         self._rows: dict[int, _Row] = {}
         shape = xgrammar.get_bitmask_shape(max_rows, self._width)
         self._bitmask = torch.zeros(shape, dtype=torch.int32, device="cpu", pin_memory=pin_memory)
@@ -113,7 +115,7 @@ class BatchMask:
             if row.failed:
                 continue
             try:
-                row.state = row.state or MaskState(self._shelf.get(row.key))
+                row.state = row.state or MaskState(self._registry.get(row.key))
                 row.state.catch_up(row.tokens)
                 row.state.fill(self._bits[slot])
             except Exception as cause:

@@ -21,7 +21,7 @@ _LOAD_PATIENCE_SECONDS = 0.002
 _KEPT_TIMES = 256
 
 
-class GrammarShelf:
+class GrammarRegistry:
     """Loads on threads of its own, so that no engine step waits for a grammar."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
@@ -58,32 +58,32 @@ class GrammarShelf:
 class GrammarKeeper:
     """What the engine's host calls, wherever in vLLM the mask is attached."""
 
-    shelf: GrammarShelf
+    registry: GrammarRegistry
 
     @functools.cached_property
     def _mask_seconds(self) -> deque[float]:
         return deque(maxlen=_KEPT_TIMES)
 
     def attach(self, tokens: list[bytes], stop_tokens: list[int]) -> None:
-        self.shelf = GrammarShelf(Vocabulary(tuple(tokens), tuple(stop_tokens)))
+        self.registry = GrammarRegistry(Vocabulary(tuple(tokens), tuple(stop_tokens)))
         self.on_attach()
 
     def on_attach(self) -> None:
         pass
 
     def load_grammar(self, key: str, payload: bytes) -> bool | str:
-        self.shelf.load(key, payload)
+        self.registry.load(key, payload)
         return self.grammar_status(key, _LOAD_PATIENCE_SECONDS)
 
     def grammar_status(self, key: str, patience: float = 0) -> bool | str:
         """True once ready, False while loading, or the reason why it failed."""
         try:
-            return self.shelf.is_ready(key, patience)
+            return self.registry.is_ready(key, patience)
         except MaskError as cause:
             return one_line(cause)
 
     def drop_grammar(self, key: str) -> None:
-        self.shelf.drop(key)
+        self.registry.drop(key)
 
     @contextlib.contextmanager
     def timing_a_step(self) -> Iterator[None]:

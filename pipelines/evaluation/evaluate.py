@@ -9,7 +9,7 @@ from goodform.pipelines.evaluation.metrics import FIELD_METRICS, METRICS
 from goodform.pipelines.evaluation.scoring import Listed, Mistake, Scores, as_gold
 from goodform.pipelines.evaluation.statistics import Band, Estimate
 from goodform.records.run_folder import Json, RunFolder, caveats
-from goodform.storage import place_at
+from goodform.storage import storage_path
 
 _PATIENCE_SECONDS = 60
 
@@ -135,7 +135,7 @@ def _nothing_in_common(gold: str, gaps: dict[str, Listed], *, matched: bool) -> 
 
 
 def _open(run: str, warnings: list[str]) -> tuple[RunFolder, Json]:
-    folder = RunFolder(place_at(run, _PATIENCE_SECONDS))
+    folder = RunFolder(storage_path(run, _PATIENCE_SECONDS))
     manifest = folder.required_manifest()
     if manifest.get("kind") == "openai-batch":
         raise InputError(f"{folder} is an openai-batch run, which has no fields to evaluate")

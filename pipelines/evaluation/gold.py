@@ -11,7 +11,7 @@ from goodform.errors import ColumnError, InputError, one_line
 from goodform.records.record import Document
 from goodform.records.run_folder import Json
 from goodform.schema.document import SchemaDocument
-from goodform.storage import place_at
+from goodform.storage import storage_path
 
 _SHAPE = 'each line must be like {"id": "a", "gold": {"total": 12.5}}'
 _ROW_NUMBER = re.compile(r":\d+$")
@@ -115,7 +115,7 @@ def _read(path: str) -> Iterator[tuple[str, Json]]:
     """With the readers of documents, to which `gold` is the text column."""
     from goodform.documents.readers import Columns, formats, read_documents
 
-    place = place_at(path)
+    place = storage_path(path)
     if not place.entry():
         raise InputError(f"the gold file {path} does not exist, or is a folder")
     # Under a name such as gold.txt, the whole file would be one document.

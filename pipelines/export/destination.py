@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 from goodform.errors import InputError, StorageError
 from goodform.pipelines.export.table import Columns, Notes, Row, Writer
-from goodform.storage import place_at
-from goodform.storage.local import LocalPlace
-from goodform.storage.path import Place
+from goodform.storage import storage_path
+from goodform.storage.local import LocalPath
+from goodform.storage.path import StoragePath
 
 FORMATS = ("parquet", "jsonl", "csv", "xlsx")
 # Readers of Parquet folders skip a name that begins with an underscore.
@@ -27,7 +27,7 @@ _SHARD = re.compile(rf"goodform-part-[0-9]{{5,}}\.({'|'.join(FORMATS)})")
 
 @dataclass(frozen=True)
 class Destination:
-    place: Place
+    path: StoragePath
     format: str
     shard_rows: int | None
     """None for one file."""
@@ -37,7 +37,7 @@ class Destination:
         # Each format loads only its own library.
         writer: Writer = importlib.import_module(f"{__package__}.{self.format}_file").write
         if self.shard_rows is None:
-            with self.place.writing() as file:
+            with self.path.writing() as file:
                 writer(file, columns, rows, notes)
             return 1
 
@@ -45,13 +45,13 @@ class Destination:
         try:
             for shard in _shards(rows, self.shard_rows):
                 name = f"goodform-part-{len(names):05}.{self.format}"
-                with (self.place / name).writing() as file:
+                with (self.path / name).writing() as file:
                     writer(file, columns, shard, notes)
                     # Late, so that most failures leave the earlier export as it was.
                     if not names:
                         self._clear()
                     names.append(name)
-            (self.place / RECEIPT).write(json.dumps({"files": names}, indent=2).encode() + b"\n")
+            (self.path / RECEIPT).write(json.dumps({"files": names}, indent=2).encode() + b"\n")
         except BaseException:
             # Some of the shards would pass for all of them.
             with contextlib.suppress(StorageError):
@@ -61,15 +61,15 @@ class Destination:
         return len(names)
 
     def _clear(self) -> None:
-        shards = [entry.name for entry in self.place.entries() if _SHARD.fullmatch(entry.name)]
+        shards = [entry.name for entry in self.path.entries() if _SHARD.fullmatch(entry.name)]
         for name in (RECEIPT, *shards):
-            (self.place / name).delete()
+            (self.path / name).delete()
 
 
 def choose_destination(
     output: str, format_name: str | None, shard_rows: int | None, patience: float
 ) -> Destination:
-    place = place_at(output, patience)
+    place = storage_path(output, patience)
     if format_name is not None and format_name not in FORMATS:
         raise InputError(f"--format is one of {', '.join(FORMATS)}, not '{format_name}'")
     if shard_rows is not None and shard_rows < 1:
@@ -86,7 +86,7 @@ def choose_destination(
         raise InputError(f"--format {format_name} contradicts the ending of {output}")
     if shard_rows is not None:
         raise InputError(f"--shard-rows needs a folder, and {output} names one file")
-    if isinstance(place, LocalPlace) and place.path.is_dir():
+    if isinstance(place, LocalPath) and place.on_disk.is_dir():
         raise InputError(f"{output} is a folder; end it with / to write shards into it")
     return Destination(place, ending, None)
 

@@ -14,8 +14,8 @@ from goodform.pipelines.export.table import PREFIX, Notes, Row, Table, plan_tabl
 from goodform.records.run_folder import Json, RunFolder, caveats
 from goodform.review.results import gold_rows, with_decisions
 from goodform.review.store.link import attached
-from goodform.storage import place_at
-from goodform.storage.local import LocalPlace
+from goodform.storage import storage_path
+from goodform.storage.local import LocalPath
 from goodform.wording import counted
 
 _PATIENCE_SECONDS = 60
@@ -51,7 +51,7 @@ class Outcome:
     """Values that people have confirmed or changed, in the records that were not held back."""
 
     def describe(self) -> str:
-        target = str(self.destination.place)
+        target = str(self.destination.path)
         if self.destination.shard_rows:
             target = f"{counted(self.files, f'{self.destination.format} file')} in {target}"
         written = f"{counted(self.rows, 'row')} from {counted(self.records, 'record')}"
@@ -69,7 +69,7 @@ def export_run(request: Request, say: Callable[[str], None]) -> Outcome:
     destination = choose_destination(
         request.output, request.format, request.shard_rows, _PATIENCE_SECONDS
     )
-    run = RunFolder(place_at(request.run, _PATIENCE_SECONDS))
+    run = RunFolder(storage_path(request.run, _PATIENCE_SECONDS))
     manifest, schema = _open(run)
     _refuse_among_records(run, destination)
     table = plan_table(shape_of(schema, request.as_text), request.explode)
@@ -79,9 +79,11 @@ def export_run(request: Request, say: Callable[[str], None]) -> Outcome:
         say(f"A field has the name of one of goodform's columns, which now begin {table.prefix}")
 
     outcome, notes, odd = Outcome(destination), Notes(), Counter[str]()
-    shelf = attached(run, request.database)
-    with contextlib.closing(shelf.database) if shelf else contextlib.nullcontext():
-        records = with_decisions(shelf, run, run.records(), odd) if shelf else run.records()
+    repository = attached(run, request.database)
+    with contextlib.closing(repository.database) if repository else contextlib.nullcontext():
+        records = (
+            with_decisions(repository, run, run.records(), odd) if repository else run.records()
+        )
         rows = _rows(records, table, request, outcome)
         outcome.files = destination.write(table.columns, rows, notes)
     for what, count in (+odd).items():
@@ -103,30 +105,30 @@ def export_gold(request: Request) -> str:
     if not request.output.lower().endswith(".jsonl"):
         raise InputError("gold rows are JSON Lines, so --output must end in .jsonl")
     destination = choose_destination(request.output, None, None, _PATIENCE_SECONDS)
-    run = RunFolder(place_at(request.run, _PATIENCE_SECONDS))
+    run = RunFolder(storage_path(request.run, _PATIENCE_SECONDS))
     _open(run)
     _refuse_among_records(run, destination)
     rows = labelled = 0
-    with destination.place.writing() as file:
+    with destination.path.writing() as file:
         for row in gold_rows(request.run, request.database):
             file.write(f"{jsontext.dumps_line(row)}\n".encode())
             rows, labelled = rows + 1, labelled + len(row["labelled"])
     counts = f"{counted(rows, 'gold row')} with {counted(labelled, 'labelled value')}"
-    return f"Wrote {counts} to {destination.place}."
+    return f"Wrote {counts} to {destination.path}."
 
 
 def _open(run: RunFolder) -> tuple[Json, Any]:
     manifest = run.required_manifest()
     if manifest.get("kind") == "openai-batch":
-        results = run.place / "output.jsonl"
+        results = run.path / "output.jsonl"
         raise InputError(f"{run} is an openai-batch run, whose results are already in {results}")
     return manifest, run.schema()
 
 
 def _refuse_among_records(run: RunFolder, destination: Destination) -> None:
-    records = run.place / "records"
-    real = records.path.resolve() if isinstance(records, LocalPlace) else records
-    if f"{destination.place}/".startswith(f"{real}/"):
+    records = run.path / "records"
+    real = records.on_disk.resolve() if isinstance(records, LocalPath) else records
+    if f"{destination.path}/".startswith(f"{real}/"):
         raise InputError(f"--output can't be inside {records}, which holds the run's own records")
 
 

@@ -17,7 +17,7 @@ from goodform import cluster
 from goodform.documents.readers import Columns
 from goodform.errors import GoodformError, RunError, one_line
 from goodform.pipelines.jobs.worker import Assignment, Worker
-from goodform.pipelines.runs.state import Backlog, Ledger
+from goodform.pipelines.runs.state import Backlog, RunState
 
 UNITS_AT_ONCE = 4
 
@@ -36,7 +36,7 @@ class Pool:
 
 @dataclass(frozen=True)
 class Reading:
-    ledger: Ledger
+    ledger: RunState
     columns: Columns
     patience: float
     on_this_node: bool

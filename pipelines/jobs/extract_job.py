@@ -15,7 +15,7 @@ from goodform.pipelines.jobs.job import Order
 from goodform.pipelines.jobs.worker import Task
 from goodform.pipelines.report.page import render_report
 from goodform.pipelines.report.summary import Summary
-from goodform.pipelines.runs.fingerprint import answer_terms, scoring_terms
+from goodform.pipelines.runs.fingerprint import answer_fingerprint, scoring_fingerprint
 from goodform.records.record import Document, Failure, Record
 from goodform.records.run_folder import CALIBRATION_FILE, Json
 from goodform.settings import Settings
@@ -65,8 +65,8 @@ class ExtractJob(EngineJob):
             settings = settings.model_copy(update={"risk_threshold": None})
         contract, scoring = own.model_dump(mode="json"), own.scoring(settings)
         terms = {
-            **answer_terms(own, settings.on_absent),
-            **scoring_terms(own, scoring),
+            **answer_fingerprint(own, settings.on_absent),
+            **scoring_fingerprint(own, scoring),
             **{f"{name} setting": getattr(settings, name) for name in _BINDING_SETTINGS},
         }
         manifest = {
@@ -81,7 +81,7 @@ class ExtractJob(EngineJob):
         self.folder.write_json("schema.json", self.schema)
 
     def finish(self, manifest: Json, summary: Summary) -> None:
-        (self.folder.place / "report.html").write(render_report(manifest, summary).encode())
+        (self.folder.path / "report.html").write(render_report(manifest, summary).encode())
 
     def _check_room(self) -> None:
         spec, files = self.model

@@ -15,13 +15,13 @@ from goodform.documents.readers import Columns
 from goodform.errors import GoodformError, InputError, OutageError, RunError, StorageError, one_line
 from goodform.pipelines.jobs.worker import Assignment, Task
 from goodform.pipelines.report.summary import Summary, summarise
-from goodform.pipelines.runs.input_scan import Selection, take_census, unseen
+from goodform.pipelines.runs.input_scan import Selection, scan_inputs, unseen
 from goodform.pipelines.runs.inputs import find_inputs
 from goodform.pipelines.runs.lock import LOCK_FILE, RunLock
-from goodform.pipelines.runs.state import Backlog, Ledger
+from goodform.pipelines.runs.state import Backlog, RunState
 from goodform.records.run_folder import RESCORING_MARK, Json, RunFolder
 from goodform.settings import Settings
-from goodform.storage import place_at
+from goodform.storage import storage_path
 
 _MOST_SUMMARISED_ON_FAILURE = 20_000
 _OWN_FILES = (LOCK_FILE, ".")
@@ -59,9 +59,9 @@ class Job(ABC):
         self.backlog = Backlog()
         self._columns = columns
         # Trouble with storage is reported at once now, and waited out once the work has begun.
-        self._ledger = Ledger(RunFolder(place_at(order.output)))
-        self.folder = RunFolder(place_at(order.output, order.settings.storage_seconds))
-        self._lock = RunLock(self._ledger.folder.place)
+        self._run_state = RunState(RunFolder(storage_path(order.output)))
+        self.folder = RunFolder(storage_path(order.output, order.settings.storage_seconds))
+        self._lock = RunLock(self._run_state.folder.path)
 
     @abstractmethod
     def work(self) -> Work:
@@ -83,14 +83,14 @@ class Job(ABC):
         with contextlib.ExitStack() as stack:
             try:
                 self._check_output()
-                stack.enter_context(self._ledger.folder.place.tidied())
+                stack.enter_context(self._run_state.folder.path.tidied())
                 stack.enter_context(self._lock)
             except StorageError as cause:
                 raise cause if isinstance(cause, OutageError) else InputError(str(cause)) from None
             if cluster.is_given():
                 stack.enter_context(cluster.connect(0, verbose=self.order.settings.verbose))
                 self._check_nodes()
-            self._plan(self._ledger.folder.manifest())
+            self._plan(self._run_state.folder.manifest())
             yield
 
     def run(self, on_part: Callable[[Counter[str]], None]) -> Summary:
@@ -110,7 +110,7 @@ class Job(ABC):
             state = "failed" if isinstance(cause, Exception) else "interrupted"
             with contextlib.suppress(GoodformError):
                 self._lock.check()
-                self.folder = self._ledger.folder
+                self.folder = self._run_state.folder
                 ended = {"state": state, "error": one_line(cause), "ended": _now()}
                 self._manifest |= ended
                 self.folder.write_manifest(self._manifest)
@@ -121,10 +121,10 @@ class Job(ABC):
         return summary
 
     def _check_output(self) -> None:
-        folder = self._ledger.folder
-        if folder.place.entry():
+        folder = self._run_state.folder
+        if folder.path.entry():
             raise InputError(f"the output {folder} is a file; choose another --output")
-        strangers = (e for e in folder.place.entries() if not e.name.startswith(_OWN_FILES))
+        strangers = (e for e in folder.path.entries() if not e.name.startswith(_OWN_FILES))
         if not folder.manifest() and any(strangers):
             raise InputError(f"the output {folder} is not empty; choose another --output")
 
@@ -137,17 +137,17 @@ class Job(ABC):
             )
 
     def _plan(self, earlier: Json | None) -> None:
-        ledger, selection, retry = self._ledger, self.order.selection, self.order.retry_failed
+        ledger, selection, retry = self._run_state, self.order.selection, self.order.retry_failed
         # A job that wrote no record binds nobody.
         resumes = earlier is not None and any(ledger.folder.names_in("records"))
         files = unseen(
-            find_inputs(self.order.inputs, ledger.folder.place, self.order.settings.storage_seconds)
+            find_inputs(self.order.inputs, ledger.folder.path, self.order.settings.storage_seconds)
         )
         if earlier and resumes:
             self._work = self.work()
             self._check_terms(earlier)
             files = ledger.new_among(files, retry_failed=retry and selection.is_everything)
-        census = take_census(files, self._columns, selection, needs_any=not resumes)
+        census = scan_inputs(files, self._columns, selection, needs_any=not resumes)
         if resumes and not selection.is_everything:
             # Its rows were chosen once. The files are still looked at, for any that changed.
             deque(files, maxlen=0)
@@ -204,7 +204,7 @@ class Job(ABC):
             here = has_local_input and not settings.shared_filesystem
             results = outcomes(
                 self.backlog,
-                Reading(Ledger(self.folder), self._columns, settings.storage_seconds, here),
+                Reading(RunState(self.folder), self._columns, settings.storage_seconds, here),
                 Assignment(work.task, self.folder, self._lock.token, self.order.retry_failed),
                 Pool(work.resources, settings.engine.most_replicas if is_set else None),
                 verbose=settings.verbose,

@@ -5,20 +5,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from goodform.audit.auditor import Auditor, Verdict
+from goodform.audit.auditor import Auditor, AuditResult
 from goodform.audit.calibration import Calibration, Signals, fit
 from goodform.contracts.contract import Contract
 from goodform.errors import InputError
 from goodform.pipelines.evaluation import Gold, judge
 from goodform.pipelines.report.page import render_report
 from goodform.pipelines.report.summary import Summary, summarise
-from goodform.pipelines.runs.fingerprint import answer_terms, scoring_terms
+from goodform.pipelines.runs.fingerprint import answer_fingerprint, scoring_fingerprint
 from goodform.pipelines.runs.lock import RunLock
 from goodform.records.record import Document, FieldAudit
 from goodform.records.run_folder import CALIBRATION_FILE, RESCORING_MARK, Json, RunFolder, to_lines
 from goodform.review import gold_rows
 from goodform.settings import OnAbsent
-from goodform.storage import place_at
+from goodform.storage import storage_path
 
 _NEVER = 1.0001
 _MOST_CASES = 500_000
@@ -39,10 +39,10 @@ class Rescoring:
 
 
 def rescore(order: Rescoring, say: Callable[[str], None]) -> tuple[Summary, Calibration]:
-    folder = RunFolder(place_at(order.run))
+    folder = RunFolder(storage_path(order.run))
     if folder.required_manifest().get("kind") != "extract":
         raise InputError(f"{folder} holds no run of `goodform extract`")
-    with RunLock(folder.place) as lock:
+    with RunLock(folder.path) as lock:
         manifest = folder.required_manifest()
         on_absent, audited = _on_absent(order.contract, manifest), manifest["settings"]["audit"]
         if not audited and (order.gold or order.has_target):
@@ -60,14 +60,16 @@ def rescore(order: Rescoring, say: Callable[[str], None]) -> tuple[Summary, Cali
         contract = contract.model_copy(update={"calibration": calibration})
         manifest["contract"] = contract.model_dump(mode="json")
         manifest["settings"] |= {"risk_threshold": calibration.threshold, "on_absent": on_absent}
-        manifest["terms"] |= scoring_terms(contract, calibration) | {"on_absent setting": on_absent}
+        manifest["terms"] |= scoring_fingerprint(contract, calibration) | {
+            "on_absent setting": on_absent
+        }
         folder.write_manifest(manifest | {RESCORING_MARK: True})
         folder.write_json(CALIBRATION_FILE, calibration.model_dump())
         auditor = Auditor(contract, on_absent, calibration)
         summary = summarise(_rewritten(folder, auditor, contract, lock))
         manifest.pop(RESCORING_MARK, None)
         manifest["counts"] |= summary.counts()
-        (folder.place / "report.html").write(render_report(manifest, summary).encode())
+        (folder.path / "report.html").write(render_report(manifest, summary).encode())
         folder.write_manifest(manifest)
     return summary, calibration
 
@@ -89,8 +91,8 @@ def _contract(
     old = old.model_copy(update={"calibration": old.calibration.model_copy(update=threshold)})
     if not new:
         return old
-    before = answer_terms(old, manifest["settings"]["on_absent"])
-    after = answer_terms(new, on_absent)
+    before = answer_fingerprint(old, manifest["settings"]["on_absent"])
+    after = answer_fingerprint(new, on_absent)
     if before["schema"] != after["schema"]:
         what = "schema" if old.json_schema != new.json_schema else "`force`, or order of fields,"
         raise InputError(f"the contract's {what} is not the run's; that needs a new `extract`")
@@ -188,7 +190,7 @@ def _answered(folder: RunFolder) -> Iterator[Json]:
     return (record for record in folder.records() if not record["error"])
 
 
-def _verdict(auditor: Auditor, record: Json) -> Verdict:
+def _verdict(auditor: Auditor, record: Json) -> AuditResult:
     unread = tuple(record.get("unread_pages", ()))
     document = Document(record["id"], record["source"], record["text"], unread_pages=unread)
     seen = {at: FieldAudit.from_json(entry) for at, entry in record["fields"].items()}

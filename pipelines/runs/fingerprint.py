@@ -10,7 +10,7 @@ from goodform.records.run_folder import Json
 from goodform.settings import OnAbsent
 
 
-def answer_terms(contract: Contract, on_absent: OnAbsent) -> Json:
+def answer_fingerprint(contract: Contract, on_absent: OnAbsent) -> Json:
     """All of a contract that shapes what the model writes."""
     own = contract.model_dump(mode="json")
     copied = {
@@ -23,7 +23,7 @@ def answer_terms(contract: Contract, on_absent: OnAbsent) -> Json:
     }
 
 
-def scoring_terms(contract: Contract, calibration: Calibration) -> Json:
+def scoring_fingerprint(contract: Contract, calibration: Calibration) -> Json:
     """All that `rescore` can change."""
     own = contract.model_dump(mode="json")
     return {

@@ -32,7 +32,7 @@ def scratch_database() -> contextlib.closing[sqlite3.Connection]:
     return contextlib.closing(sqlite3.connect(""))
 
 
-def take_census(
+def scan_inputs(
     files: Iterable[InputFile], columns: Columns, selection: Selection, *, needs_any: bool = True
 ) -> Iterator[PlannedFile]:
     """Counts every file before it yields the first, so a bad input leaves nothing behind."""
@@ -62,7 +62,7 @@ def unseen(files: Iterable[InputFile]) -> Iterator[InputFile]:
         scratch.execute("create table seen (location blob primary key)")
         for file in files:
             if scratch.execute(
-                "insert or ignore into seen values (?)", [key_of(str(file.place))]
+                "insert or ignore into seen values (?)", [key_of(str(file.path))]
             ).rowcount:
                 yield file
 
@@ -73,10 +73,10 @@ def key_of(text: str) -> bytes:
 
 
 def _counted(file: InputFile, columns: Columns, most: int | None) -> PlannedFile:
-    planned = PlannedFile(file.label, str(file.place), file.entry.stamp, "", rows=1)
+    planned = PlannedFile(file.label, str(file.path), file.entry.stamp, "", rows=1)
     try:
-        planned = replace(planned, fingerprint=file.place.fingerprint(file.entry))
-        return replace(planned, rows=count_documents(file.place.open, file.label, columns, most))
+        planned = replace(planned, fingerprint=file.path.fingerprint(file.entry))
+        return replace(planned, rows=count_documents(file.path.open, file.label, columns, most))
     except (FileError, StorageError) as cause:
         if isinstance(cause, OutageError) or (isinstance(cause, ColumnError) and file.named):
             raise

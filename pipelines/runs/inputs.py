@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from goodform.errors import InputError, OutageError, StorageError
-from goodform.storage import place_at
+from goodform.storage import storage_path
 from goodform.storage.path import Entry
-from goodform.storage.path import Place
+from goodform.storage.path import StoragePath
 
 # What Spark, Office and file managers leave beside data.
 _CLUTTER = re.compile(
@@ -22,14 +22,14 @@ _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 class InputFile:
     label: str
     """Its path as the user would write it."""
-    place: Place
+    path: StoragePath
     entry: Entry
     named: bool
     """Whether the user named this very file."""
 
 
 def find_inputs(
-    locations: Sequence[str], output: Place | None = None, patience: float = 0
+    locations: Sequence[str], output: StoragePath | None = None, patience: float = 0
 ) -> Iterator[InputFile]:
     """Raises InputError for a location that names nothing. A file may come more than once."""
     own = f"{str(output).rstrip('/')}/"
@@ -37,7 +37,7 @@ def find_inputs(
         found = False
         try:
             for file in _files(location, patience):
-                if not (output and str(file.place).startswith(own)):
+                if not (output and str(file.path).startswith(own)):
                     found = True
                     yield file
         except OutageError:
@@ -52,10 +52,10 @@ def find_inputs(
 
 def _files(location: str, patience: float) -> Iterator[InputFile]:
     # The first contact is impatient, so that a wrong address is reported at once.
-    if entry := place_at(location).entry():
-        yield InputFile(_shown(location), place_at(location, patience), entry, named=True)
+    if entry := storage_path(location).entry():
+        yield InputFile(_shown(location), storage_path(location, patience), entry, named=True)
         return
-    next(place_at(location).entries(), None)
+    next(storage_path(location).entries(), None)
     # A folder's own name may hold a bracket, so it is a glob only if it names nothing.
     is_folder = False
     for file in _below(location, None, patience):
@@ -69,7 +69,7 @@ def _files(location: str, patience: float) -> Iterator[InputFile]:
 
 
 def _below(folder: str, wanted: re.Pattern[str] | None, patience: float) -> Iterator[InputFile]:
-    place = place_at(folder or ".", patience)
+    place = storage_path(folder or ".", patience)
     prefix = folder if folder.endswith("/") or not folder else f"{folder}/"
     for entry in place.entries():
         if not _CLUTTER.search(entry.name) and (not wanted or wanted.fullmatch(entry.name)):

@@ -12,7 +12,7 @@ from typing import Any, Self
 import psutil
 
 from goodform.errors import InputError, RunError, StorageError
-from goodform.storage.path import Place
+from goodform.storage.path import StoragePath
 
 LOCK_FILE = "lock.json"
 LEASE_SECONDS = 15.0
@@ -23,7 +23,7 @@ _RENEWALS_A_LEASE = 8
 class RunLock:
     """No clock is compared: a lease has run out when its file stays the same for long enough."""
 
-    def __init__(self, run: Place, lease_seconds: float = LEASE_SECONDS) -> None:
+    def __init__(self, run: StoragePath, lease_seconds: float = LEASE_SECONDS) -> None:
         self.token = secrets.token_hex(8)
         self._run = run
         self._file = run / LOCK_FILE

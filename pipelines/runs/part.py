@@ -18,7 +18,7 @@ from goodform.records.run_folder import to_lines
 
 class OpenPart:
     def __init__(self, folder: RunFolder, unit: Unit, job: str, *, retry_failed: bool) -> None:
-        if not (lock := (folder.place / LOCK_FILE).read()) or job.encode() not in lock[0]:
+        if not (lock := (folder.path / LOCK_FILE).read()) or job.encode() not in lock[0]:
             raise RunError(
                 f"a worker does not find this job's lock in {folder}: either its node does not "
                 "share that path, or another job has taken the run over"
@@ -27,7 +27,7 @@ class OpenPart:
         self._unit = unit
         self._job = job
         self._file = folder.part(unit.name)
-        self._marker = folder.place / f"open/{unit.name}.json"
+        self._marker = folder.path / f"open/{unit.name}.json"
         self._records: dict[str, Json] = {}
         self._version = self._take_in()
         sources = {document.source for document in unit.documents}

@@ -14,7 +14,7 @@ from goodform.records.record import Document
 from goodform.records.record import Failure
 from goodform.documents.readers import Columns
 from goodform.documents.readers import read_documents
-from goodform.storage import place_at
+from goodform.storage import storage_path
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class PlannedFile:
             yield Document(source, source, "", failure=failure)
 
     def _read(self, columns: Columns, patience: float) -> Iterator[Document]:
-        place = place_at(self.location, patience)
+        place = storage_path(self.location, patience)
         entry = place.entry()
         if entry and entry.stamp != self.stamp and place.fingerprint(entry) != self.fingerprint:
             raise RunError(f"{self.label} changed while the job was running")
@@ -66,7 +66,7 @@ class Unit:
 
 
 @dataclass(frozen=True)
-class Chunk:
+class PlanSection:
     number: int
     unit_rows: int
     files: list[PlannedFile]

@@ -10,14 +10,14 @@ from goodform.errors import InputError
 from goodform.pipelines.runs.input_scan import key_of
 from goodform.pipelines.runs.input_scan import scratch_database
 from goodform.pipelines.runs.inputs import InputFile
-from goodform.pipelines.runs.plan import Chunk
+from goodform.pipelines.runs.plan import PlanSection
 from goodform.pipelines.runs.plan import PlannedFile
 from goodform.pipelines.runs.plan import chunk_and_unit
 from goodform.pipelines.runs.plan import chunk_name
 from goodform.pipelines.runs.plan import part_name
 from goodform.records.run_folder import RunFolder
 from goodform.records.run_folder import in_order
-from goodform.storage import place_at
+from goodform.storage import storage_path
 
 _CHUNK_FILES = 1000
 _CHUNK_ROWS = 20_000
@@ -50,13 +50,13 @@ class Backlog:
 
 
 @dataclass(frozen=True)
-class Ledger:
+class RunState:
     folder: RunFolder
 
-    def chunk(self, number: int) -> Chunk:
-        return Chunk.from_json(self.folder.read_json(f"plan/{chunk_name(number)}.json"))
+    def chunk(self, number: int) -> PlanSection:
+        return PlanSection.from_json(self.folder.read_json(f"plan/{chunk_name(number)}.json"))
 
-    def chunks(self) -> Iterator[Chunk]:
+    def chunks(self) -> Iterator[PlanSection]:
         return in_order(self.chunk, map(int, self.folder.names_in("plan")))
 
     def add(self, files: Iterable[PlannedFile], unit_rows: int) -> None:
@@ -64,13 +64,13 @@ class Ledger:
         number = max(map(int, self.folder.names_in("plan")), default=-1)
         for group in _grouped(files):
             number += 1
-            self._store(Chunk(number, unit_rows, group))
+            self._store(PlanSection(number, unit_rows, group))
 
     def forget(self) -> None:
         """For a run without records."""
         for folder in ("open", "plan"):
             for name in self.folder.names_in(folder):
-                (self.folder.place / f"{folder}/{name}.json").delete()
+                (self.folder.path / f"{folder}/{name}.json").delete()
 
     def new_among(self, files: Iterable[InputFile], *, retry_failed: bool) -> Iterator[InputFile]:
         """Raises InputError for a file that has changed. One that has only moved is followed.
@@ -93,7 +93,7 @@ class Ledger:
                 query = "select chunk, file from old where location = ? or label = ?"
                 if not (
                     found := scratch.execute(
-                        query, [key_of(str(file.place)), file.label]
+                        query, [key_of(str(file.path)), file.label]
                     ).fetchone()
                 ):
                     yield file
@@ -101,13 +101,13 @@ class Ledger:
                     unreadable.append(found[0])
                     yield file
                 elif _has_moved(old, file):
-                    move = old.label, found[0], key_of(str(file.place))
+                    move = old.label, found[0], key_of(str(file.path))
                     scratch.execute("insert or replace into moved values (?, ?, ?)", move)
             for number in unreadable:
                 # In this order, a crash between two only has the record written again.
                 self.folder.part(part_name(number, 0)).delete()
-                (self.folder.place / f"open/{part_name(number, 0)}.json").delete()
-                (self.folder.place / f"plan/{chunk_name(number)}.json").delete()
+                (self.folder.path / f"open/{part_name(number, 0)}.json").delete()
+                (self.folder.path / f"plan/{chunk_name(number)}.json").delete()
             for (number,) in scratch.execute("select distinct chunk from moved").fetchall():
                 moves = scratch.execute(
                     "select label, location from moved where chunk = ?", [number]
@@ -121,7 +121,7 @@ class Ledger:
         files = [replace(f, location=locations.get(f.label, f.location)) for f in chunk.files]
         self._store(replace(chunk, files=files))
 
-    def _store(self, chunk: Chunk) -> None:
+    def _store(self, chunk: PlanSection) -> None:
         self.folder.write_json(f"plan/{chunk_name(chunk.number)}.json", chunk.to_json())
 
     def backlog(self, *, retry_failed: bool = False) -> Backlog:
@@ -152,7 +152,7 @@ class Ledger:
             for file, _, units in self.chunk(number).spans()
         )
         needed = (f for f, units, done in spans if not (f.failure or all(u in done for u in units)))
-        for file, entry in in_order(lambda f: (f, place_at(f.location).entry()), needed):
+        for file, entry in in_order(lambda f: (f, storage_path(f.location).entry()), needed):
             if not entry:
                 raise InputError(
                     f"{file.label} is gone, and this run has rows of it left to do; put it back, "
@@ -162,9 +162,9 @@ class Ledger:
 
 def _has_moved(old: PlannedFile, new: InputFile) -> bool:
     """Raises InputError if it has changed."""
-    moved = old.location != str(new.place)
+    moved = old.location != str(new.path)
     is_untouched = not moved and new.entry.stamp == old.stamp
-    if not (is_untouched or new.place.fingerprint(new.entry) == old.fingerprint):
+    if not (is_untouched or new.path.fingerprint(new.entry) == old.fingerprint):
         way = "put the old file back and give new rows a new file, or choose another --output"
         way = "add --retry-failed to read it again" if old.failure else way
         raise InputError(f"{new.label} has changed since this run began; {way}")

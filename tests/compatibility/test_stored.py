@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from goodform.review import ReviewStore
+from goodform.review import ReviewService
 from goodform.review.originals import original_of
 from tests.review.desks import Desk, field
 
@@ -102,12 +102,14 @@ def test_its_decisions_do_not_hide_a_gold_file_that_matches_nothing(machine, run
 
 
 def test_an_endpoints_record_is_given_back(run):
-    with contextlib.closing(ReviewStore.open(str(run / "review.sqlite3"))) as store:
+    with contextlib.closing(ReviewService.open(str(run / "review.sqlite3"))) as store:
         record = store.reviewed("note-1")
         assert (record["status"], record["changed"]) == ("ok", ["/supplier"])
         assert (record["data"]["supplier"], record["decisions"][0]["reviewer"]) == (None, "bo")
         assert store.by_contract() == [(("invoice", 1), 0, pytest.approx(0.8))]
-        name, upload = original_of(store.shelf, None, store.queue.find("note-1", 1)[0]["record"])
+        name, upload = original_of(
+            store.repository, None, store.queue.find("note-1", 1)[0]["record"]
+        )
         assert (name, upload.read().decode()) == ("note.txt", record["text"])
 
 

@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 
 from goodform.contracts.contract import Contract, contract_from_schema, load_contract
-from goodform.contracts.nullable import widen
+from goodform.contracts.nullable import make_nullable
 from goodform.errors import ConstraintError, ContractError
 from goodform.extraction.prompt import ExtractionPrompt
 from goodform.grammar.lowering.json_schema import lower
@@ -92,7 +92,7 @@ def test_the_prompt_describes_nested_and_recursive_fields():
 @pytest.mark.parametrize("schema", [*MIXED, record(debt={"type": "number", "maximum": -1e20})])
 def test_made_up_examples_satisfy_the_schema(schema):
     for message in prompt_for(schema)[2::2]:
-        jsonschema.validate(json.loads(message.content), widen(schema))
+        jsonschema.validate(json.loads(message.content), make_nullable(schema))
 
 
 def test_made_up_examples_show_each_field_both_stated_and_null():

@@ -5,7 +5,7 @@ import copy
 import jsonschema
 import pytest
 
-from goodform.contracts.nullable import widen
+from goodform.contracts.nullable import make_nullable
 from goodform.schema.document import SchemaDocument
 from goodform.schema.fields import list_fields
 from tests.support.schemas import record
@@ -34,32 +34,32 @@ def valid(schema, value):
 def test_widening_adds_null_and_nothing_else(field):
     schema = record(a=field) | {"$defs": {"word": STRING}}
     original = copy.deepcopy(schema)
-    wide = widen(schema)
+    wide = make_nullable(schema)
     assert schema == original
     assert valid(wide, {"a": "a"})
     assert valid(wide, {"a": None})
     assert not any(valid(wide, value) for value in ({"a": 1}, {}, None))
-    assert widen(wide) == wide or "not" in field
+    assert make_nullable(wide) == wide or "not" in field
 
 
 def test_widening_reaches_inside_lists_and_references():
     schema = record(rows={"type": "array", "items": {"$ref": "#/$defs/row"}})
-    wide = widen(schema | {"$defs": {"row": record(cell=record(text=STRING))}})
+    wide = make_nullable(schema | {"$defs": {"row": record(cell=record(text=STRING))}})
     assert valid(wide, {"rows": [{"cell": {"text": None}}, {"cell": None}]})
     assert not valid(wide, {"rows": [None]})
 
 
 def test_a_unions_tags_and_a_conditions_question_stay_as_they_are():
     union = {"oneOf": [record(kind={"const": kind}, note=STRING) for kind in "ab"]}
-    assert valid(widen(union), {"kind": "a", "note": None})
-    assert not valid(widen(union), {"kind": None, "note": None})
+    assert valid(make_nullable(union), {"kind": "a", "note": None})
+    assert not valid(make_nullable(union), {"kind": None, "note": None})
     question = {"properties": {"a": {"const": "x"}}}
-    assert widen(record(a=STRING) | {"if": question})["if"] == question
+    assert make_nullable(record(a=STRING) | {"if": question})["if"] == question
 
 
 def test_an_optional_object_is_no_union_with_a_tag():
     schema = record(price={"anyOf": [record(currency={"const": "EUR"}), {"type": "null"}]})
-    assert valid(widen(schema), {"price": {"currency": None}})
+    assert valid(make_nullable(schema), {"price": {"currency": None}})
 
 
 def test_fields_cover_leaves_lists_and_keys_that_were_left_out():

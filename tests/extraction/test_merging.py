@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from goodform.contracts.contract import Contract
-from goodform.documents.chunking import Piece, split
+from goodform.documents.chunking import Chunk, split
 from goodform.engine.requests import Answer, Attempt
 from goodform.extraction.extractor import DocumentExtractor
 from goodform.extraction.merging import Finding, merge
@@ -84,7 +84,7 @@ def test_overlaps_that_differ_lose_nothing_and_are_flagged():
     text = "".join(f"item {letter}\n" for letter in "abcdef")
 
     def merged(first, second):
-        sides = (Piece(0, 35), first), (Piece(7, 42), second)
+        sides = (Chunk(0, 35), first), (Chunk(7, 42), second)
         findings = [
             Finding(piece, [f"item {x}" for x in seen], {"": FieldAudit()}) for piece, seen in sides
         ]
@@ -93,7 +93,7 @@ def test_overlaps_that_differ_lose_nothing_and_are_flagged():
 
     assert merged("abcde", "bcdef") == ("abcdef", False)
     assert merged("acde", "bcdf") == ("abcdef", True)
-    nested = [Finding(piece, [{"of": ["item c"]}], {}) for piece in (Piece(0, 35), Piece(7, 42))]
+    nested = [Finding(piece, [{"of": ["item c"]}], {}) for piece in (Chunk(0, 35), Chunk(7, 42))]
     assert merge(text, nested)[1][""].flagged
 
 
@@ -113,7 +113,7 @@ async def test_unread_pages_flag_every_field():
 
 @pytest.mark.parametrize("text", ["word " * 999, "x" * 5000, "A line.\n" * 700, "雪" * 3000])
 def test_pieces_fit_overlap_and_cover_the_text(text):
-    pieces = split(text, Piece(0, len(text)), 300, lambda part: len(part.encode()))
+    pieces = split(text, Chunk(0, len(text)), 300, lambda part: len(part.encode()))
     assert (pieces[0].start, pieces[-1].end) == (0, len(text))
     assert all(len(text[p.start : p.end].encode()) <= 300 for p in pieces)
     assert all(a.start < b.start < a.end for a, b in itertools.pairwise(pieces))

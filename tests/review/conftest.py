@@ -12,7 +12,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from goodform.deployments.review.app import ReviewAccess, review_app
-from goodform.review import ReviewStore
+from goodform.review import ReviewService
 from goodform.settings import Settings
 from tests.review.desks import Desk
 from tests.review.runs import write_run
@@ -87,7 +87,7 @@ def queue_of(tmp_path):
 
         def open_queue(records, database=None, sample=0, settings=(), **contract):
             run = write_run(tmp_path / "run", records, **contract)
-            store = ReviewStore.of_run(run, database, sample)
+            store = ReviewService.of_run(run, database, sample)
             stack.callback(store.close)
             store.sync.once()
             opened = Opened(store, run, dict(settings))

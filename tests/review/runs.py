@@ -3,7 +3,7 @@
 from goodform import jsontext
 from goodform.contracts.contract import Contract
 from goodform.records.run_folder import RunFolder, to_lines
-from goodform.storage import place_at
+from goodform.storage import storage_path
 
 LINE = {
     "type": "object",
@@ -75,7 +75,7 @@ def invoice(name, flags=None, text=TEXT, **changes):
 
 
 def write_run(location, records, state="done", **contract_parts):
-    run = RunFolder(place_at(str(location)))
+    run = RunFolder(storage_path(str(location)))
     contract, schema = terms(**contract_parts)
     run.write_manifest({"kind": "extract", "state": state, "contract": contract})
     run.write_json("schema.json", schema)
@@ -84,4 +84,4 @@ def write_run(location, records, state="done", **contract_parts):
 
 
 def write_part(location, number, records):
-    RunFolder(place_at(str(location))).part(f"0000000-{number:09}").write(to_lines(records))
+    RunFolder(storage_path(str(location))).part(f"0000000-{number:09}").write(to_lines(records))

@@ -55,7 +55,7 @@ def test_the_history_only_grows(queue_of, database):
     assert history == [("ada", "edit", 7), ("ada", "edit", 1), *[("ada", "undo", None)] * 2]
     assert list(gold_rows(queue.run, database)) == []
     for statement in (decisions.delete(), decisions.update().values(at=sa.literal(0))):
-        writing = queue.store.shelf.database.writing()
+        writing = queue.store.repository.database.writing()
         with pytest.raises(StorageError, match="only ever added"), writing as connection:
             connection.execute(statement)
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import sqlalchemy as sa
 
-from goodform.review import ReviewStore, decisions
+from goodform.review import ReviewService, decisions
 from goodform.review.changes import Change
 from goodform.review.filters import Filter
 from goodform.review.store.repository import Reviewer
@@ -32,7 +32,7 @@ def test_the_next_item_is_found_without_sorting_the_queue(queue_of, wanted):
         if "LIMIT" in statement:
             plans.append(str(cursor.execute(f"EXPLAIN QUERY PLAN {statement}", values).fetchall()))
 
-    sa.event.listen(queue.store.shelf.database._engine, "before_cursor_execute", explain)
+    sa.event.listen(queue.store.repository.database._engine, "before_cursor_execute", explain)
     assert queue.desk().next(**wanted)["id"] == "a"
     assert "review_items_queue (run_id=? AND lane=?)" in plans[0]
     assert "TEMP B-TREE" not in plans[0]
@@ -45,13 +45,13 @@ def test_eight_reviewers_never_share_or_lose_an_item(queue_of, database):
 
     def review(name):
         # A store each, so that nothing but the database keeps them apart.
-        store, who, given = ReviewStore.of_run(queue.run, database), Reviewer(name), []
+        store, who, given = ReviewService.of_run(queue.run, database), Reviewer(name), []
         together.wait()
         while record := store.queue.next(who, Filter(), 600):
             given += [(record["id"], at) for at in record["todo"]]
             changes = [Change(action="keep", pointer=at) for at in record["todo"]]
             place = record["record"], record["version"]
-            decisions.decide(store.shelf, *place, changes, who, seconds=600, wanted=Filter())
+            decisions.decide(store.repository, *place, changes, who, seconds=600, wanted=Filter())
         store.close()
         return given
 

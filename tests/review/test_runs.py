@@ -7,7 +7,7 @@ import pytest
 
 from goodform.audit.intervals import wilson
 from goodform.errors import InputError
-from goodform.review import ReviewStore, gold_rows
+from goodform.review import ReviewService, gold_rows
 from tests.review.conftest import PASSWORD, Opened
 from tests.review.desks import backlog, exported
 from tests.review.runs import flag, invoice, write_part, write_run
@@ -65,13 +65,13 @@ def test_a_damaged_part_is_named_and_the_rest_is_read(queue_of):
 def test_another_store_is_refused(queue_of, database, tmp_path):
     run = queue_of([invoice("a", TAX)], database).run
     assert PASSWORD not in Path(run, "review.json").read_text()
-    ReviewStore.open(other := str(tmp_path / "other.db")).close()
+    ReviewService.open(other := str(tmp_path / "other.db")).close()
     for wrong in (other, str(tmp_path / "missing.db")):
         with pytest.raises(InputError, match="is another store") as refusal:
             exported(run, tmp_path, database=wrong)
         assert PASSWORD not in str(refusal.value)
         with pytest.raises(InputError, match="is another store"):
-            ReviewStore.of_run(run, wrong)
+            ReviewService.of_run(run, wrong)
     assert not (tmp_path / "missing.db").exists()
     if "://" in database:
         with pytest.raises(InputError, match="name it with --database"):
@@ -102,7 +102,7 @@ def test_a_run_without_a_store_has_no_gold_and_gets_no_store(tmp_path):
 
 def test_the_word_that_turns_off_an_endpoints_store_names_no_file(queue_of, tmp_path):
     queue = queue_of([invoice("a", TAX)], "none")
-    assert queue.store.shelf.database.name == str(tmp_path / "run/review.sqlite3")
+    assert queue.store.repository.database.name == str(tmp_path / "run/review.sqlite3")
     queue.desk().clear()
     assert list(exported(queue.run, tmp_path, database="none")) == ["a"]
 
@@ -110,7 +110,7 @@ def test_the_word_that_turns_off_an_endpoints_store_names_no_file(queue_of, tmp_
 def test_a_run_in_s3_keeps_its_store_on_this_machine(s3, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     run = write_run(f"s3://{s3.new_bucket()}/run", [invoice("a", TAX)])
-    with contextlib.closing(ReviewStore.of_run(run, None, 0)) as store:
+    with contextlib.closing(ReviewService.of_run(run, None, 0)) as store:
         store.sync.once()
         assert Opened(store, run, {}).desk().clear() == ["a"]
     assert len(list(tmp_path.glob("data/goodform/review/*.sqlite3"))) == 1

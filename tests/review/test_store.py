@@ -14,7 +14,7 @@ from goodform.contracts.contract import Contract
 from goodform.deployments.gateway.online_store import OnlineStore
 from goodform.deployments.review.access import ReviewAccess
 from goodform.errors import GoodformError, InputError
-from goodform.review import ReviewStore, statistics
+from goodform.review import ReviewService, statistics
 from goodform.review.store.database import REVISION, VERSION_TABLE
 from goodform.review.store.tables import metadata
 from goodform.settings import Settings
@@ -26,18 +26,18 @@ from tests.support.commands import free_port
 
 @pytest.fixture
 def store(database):
-    with contextlib.closing(ReviewStore.open(database, sample=0)) as store:
+    with contextlib.closing(ReviewService.open(database, sample=0)) as store:
         yield store
 
 
 def test_the_migrations_give_the_tables_and_a_newer_store_is_refused(store, database):
-    with store.shelf.database.writing() as connection:
+    with store.repository.database.writing() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
         assert compare_metadata(context, metadata) == []
         assert context.get_current_revision() == REVISION
         connection.execute(sa.text(f"UPDATE {VERSION_TABLE} SET version_num = '9999'"))
     with pytest.raises(InputError, match=r"revision 9999.*upgrade goodform"):
-        ReviewStore.open(database)
+        ReviewService.open(database)
 
 
 def test_online_records_are_reviewed_and_given_back(store):
@@ -118,7 +118,7 @@ with multiprocessing.get_context("fork").Pool(4) as pool:
 def test_several_processes_open_a_new_store_at_once(database, request):
     command = [sys.executable, "-c", _TOGETHER, database]
     subprocess.run(command, check=True, cwd=request.config.rootpath)
-    with contextlib.closing(ReviewStore.open(database)) as store:
+    with contextlib.closing(ReviewService.open(database)) as store:
         assert backlog(store) == 20
 
 
@@ -139,5 +139,5 @@ def test_several_processes_open_a_new_store_at_once(database, request):
 def test_a_bad_database_is_named_without_its_password(url, words, tmp_path):
     (tmp_path / "notes.txt").write_text("some notes\n" * 100)
     with pytest.raises(GoodformError, match=words) as refusal:
-        ReviewStore.open(url.format(port=free_port(), folder=tmp_path))
+        ReviewService.open(url.format(port=free_port(), folder=tmp_path))
     assert "hush" not in str(refusal.value)

@@ -75,7 +75,7 @@ class LocalJob(StandInJob):
             worker = Worker(
                 Assignment(self._task, self.folder, self._lock.token, self.order.retry_failed)
             )
-            chunks = ((self._ledger.chunk(n), done) for n, done in self.backlog.chunks.items())
+            chunks = ((self._run_state.chunk(n), done) for n, done in self.backlog.chunks.items())
             units = [unit for chunk, done in chunks for unit in chunk.units(self._columns, done, 0)]
             for outcome in asyncio.as_completed(map(worker.do, units)):
                 if isinstance(result := await outcome, Exception):

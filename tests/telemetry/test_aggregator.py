@@ -2,7 +2,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goodform.telemetry.aggregator import RETIRE_SECONDS, SILENT_SECONDS, Ledger, Snapshot, Tally
+from goodform.telemetry.aggregator import (
+    RETIRE_SECONDS,
+    SILENT_SECONDS,
+    MetricAggregator,
+    Snapshot,
+    Tally,
+)
 
 KEY = ("name", ())
 
@@ -24,25 +30,25 @@ def snapshot(source, count, *, is_last=False):
 
 
 def test_processes_add_up_and_late_snapshots_are_passed_over():
-    ledger = Ledger()
+    aggregator = MetricAggregator()
     for source, count in [("a", 1), ("a", 5), ("b", 2), ("a", 5), ("a", 3)]:
-        ledger.add(snapshot(source, count))
-    assert ledger.total() == Tally({KEY: (7, 2)}, {KEY: 6})
+        aggregator.add(snapshot(source, count))
+    assert aggregator.total() == Tally({KEY: (7, 2)}, {KEY: 6})
 
 
 def test_a_process_that_ends_keeps_its_counts_and_loses_its_levels(clock):
-    ledger = Ledger(clock)
-    ledger.add(snapshot("killed", 5))
-    ledger.add(snapshot("stopped", 2, is_last=True))
-    assert ledger.total() == Tally({KEY: (7, 2)}, {KEY: 3})
+    aggregator = MetricAggregator(clock)
+    aggregator.add(snapshot("killed", 5))
+    aggregator.add(snapshot("stopped", 2, is_last=True))
+    assert aggregator.total() == Tally({KEY: (7, 2)}, {KEY: 3})
     clock.now += SILENT_SECONDS
-    assert ledger.total() == Tally({KEY: (7, 2)})
-    ledger.add(snapshot("killed", 6))
-    assert ledger.total() == Tally({KEY: (8, 2)}, {KEY: 3})
+    assert aggregator.total() == Tally({KEY: (7, 2)})
+    aggregator.add(snapshot("killed", 6))
+    assert aggregator.total() == Tally({KEY: (8, 2)}, {KEY: 3})
 
 
 def test_a_copy_does_not_revive_the_dead_on_a_node_with_another_clock(clock):
-    hub, gateway = Ledger(clock), Ledger(lambda: -5000)
+    hub, gateway = MetricAggregator(clock), MetricAggregator(lambda: -5000)
     hub.add(snapshot("dead", 5))
     clock.now += SILENT_SECONDS
     hub.add(snapshot("alive", 1))
@@ -51,7 +57,7 @@ def test_a_copy_does_not_revive_the_dead_on_a_node_with_another_clock(clock):
 
 
 def test_the_long_dead_are_folded_together_and_counted_once(clock):
-    hub, gateway = Ledger(clock), Ledger(clock)
+    hub, gateway = MetricAggregator(clock), MetricAggregator(clock)
     for source in "abc":
         hub.add(snapshot(source, 5))
     gateway.merge(hub.copy())
@@ -59,23 +65,23 @@ def test_the_long_dead_are_folded_together_and_counted_once(clock):
     hub.retire()
     hub.merge(gateway.copy())
     gateway.merge(hub.copy())
-    for ledger in (hub, gateway):
-        assert (ledger.copy().aged, ledger.total()) == ((), Tally({KEY: (15, 3)}))
+    for aggregator in (hub, gateway):
+        assert (aggregator.copy().aged, aggregator.total()) == ((), Tally({KEY: (15, 3)}))
 
 
 def test_the_latest_result_stands_after_its_process_has_gone(clock):
-    ledger = Ledger(clock)
+    aggregator = MetricAggregator(clock)
     for source, result in [("new", (200, 0.7)), ("old", (100, 0.9))]:
-        ledger.add(Snapshot(source, 0, Tally(results={KEY: result}), is_last=True))
+        aggregator.add(Snapshot(source, 0, Tally(results={KEY: result}), is_last=True))
     clock.now += RETIRE_SECONDS + 1
-    ledger.retire()
-    assert ledger.total().results == {KEY: (200, 0.7)}
+    aggregator.retire()
+    assert aggregator.total().results == {KEY: (200, 0.7)}
 
 
 @given(st.lists(st.sampled_from(["work", "replica dies", "hub dies", "gateway dies", "an hour"])))
 def test_gateways_show_the_true_count_whatever_restarts(happenings):
     clock = Clock()
-    hub, gateways = Ledger(clock), [Ledger(clock), Ledger(clock)]
+    hub, gateways = MetricAggregator(clock), [MetricAggregator(clock), MetricAggregator(clock)]
     replica, own, truth = 0, 0, 0
     for happening in happenings:
         if happening == "work":
@@ -83,9 +89,9 @@ def test_gateways_show_the_true_count_whatever_restarts(happenings):
         elif happening == "replica dies":
             replica, own = replica + 1, 0
         elif happening == "hub dies":
-            hub = Ledger(clock)
+            hub = MetricAggregator(clock)
         elif happening == "gateway dies":
-            gateways = [gateways[1], Ledger(clock)]
+            gateways = [gateways[1], MetricAggregator(clock)]
         else:
             clock.now += RETIRE_SECONDS + 1
         hub.add(Snapshot(str(replica), int(clock.now) + truth, Tally({KEY: (own,)})))

@@ -39,7 +39,7 @@ def label_before(text: str, span: Span) -> str:
 
 
 @dataclass(frozen=True)
-class Cues:
+class FieldLabels:
     weights: Mapping[str, float]
 
     def strength(self, context: str) -> float:
@@ -54,7 +54,7 @@ class Cues:
 
 def distinctive(
     names: Mapping[str, str], descriptions: Mapping[str, str], seen: Mapping[str, Iterable[str]]
-) -> dict[str, Cues]:
+) -> dict[str, FieldLabels]:
     """By field. `seen` has the labels in the examples. A word that many share counts for little."""
     named = {at: set(words_in(name)) for at, name in names.items()}
     taken = set().union(*named.values())
@@ -64,7 +64,7 @@ def distinctive(
     }
     counts = Counter(word for at in names for word in named[at] | others[at])
     return {
-        at: Cues(
+        at: FieldLabels(
             {word: _NAMED / counts[word] for word in sorted(named[at])}
             | {word: _DESCRIBED for word in sorted(others[at]) if counts[word] == 1}
         )

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import regex
 
 from goodform.audit.grounding.numerals import Span, document_in_ascii, spans_of
-from goodform.audit.grounding.text_index import Sieve
+from goodform.audit.grounding.text_index import TextIndex
 
 Months: TypeAlias = tuple[tuple[str, ...], ...]
 """Each month's names beside its English ones."""
@@ -40,7 +40,7 @@ def find(value: str | float, text: str) -> Span | None:
 
 
 def find_all(
-    value: str | float, text: str, months: Months = _NO_MONTHS, sieve: Sieve | None = None
+    value: str | float, text: str, months: Months = _NO_MONTHS, sieve: TextIndex | None = None
 ) -> Iterator[Span]:
     """The closest spellings come first. The text's `sieve` only makes many searches faster."""
     if not isinstance(value, str):
@@ -74,7 +74,7 @@ def _find_number(value: float, text: str) -> Iterator[Span]:
         yield from _search(rf"(?i)(?<!-|\bno )\b{word}\b(?!-(?:{_UNITS})\b| (?:{_SCALES}))", text)
 
 
-def _find_words(value: str, text: str, sieve: Sieve | None) -> Iterator[Span]:
+def _find_words(value: str, text: str, sieve: TextIndex | None) -> Iterator[Span]:
     """Case, spacing and punctuation may differ. Letters and digits may not."""
     value = value.strip()
     if not value:
@@ -107,7 +107,7 @@ def _edge(word: str, side: int) -> str:
     return ""
 
 
-def _find_date(iso: str, text: str, months: Months, sieve: Sieve | None) -> Iterator[Span]:
+def _find_date(iso: str, text: str, months: Months, sieve: TextIndex | None) -> Iterator[Span]:
     try:
         date = datetime.date.fromisoformat(iso)
     except ValueError:
@@ -130,7 +130,7 @@ def _find_date(iso: str, text: str, months: Months, sieve: Sieve | None) -> Iter
     return _search(pattern, document_in_ascii(text), sieve.for_digits(digits) if sieve else None)
 
 
-def _find_time(clock: str, text: str, sieve: Sieve | None) -> Iterator[Span]:
+def _find_time(clock: str, text: str, sieve: TextIndex | None) -> Iterator[Span]:
     hour, minute = int(clock[:2]), clock[3:]
     minutes = f"(?:[:.]{minute})" + ("?" if minute == "00" else "")
     other_half = rf"(?::\d\d)?\s?{'a' if hour >= 12 else 'p'}\.?m\b"

@@ -10,7 +10,7 @@ from goodform.schema.fields import Field
 _BLOCK = 32
 
 
-class Claims:
+class SpanAssignment:
     """Kept by block of text, so that a question costs no more in a long list than in a short."""
 
     def __init__(self) -> None:

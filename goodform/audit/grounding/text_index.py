@@ -19,7 +19,7 @@ _IGNORED = regex.compile(r"[\W_\p{M}i\u0131]+")
 _NO_DIGIT_ABOVE_ZERO = regex.compile("[^1-9]+")
 
 
-class Sieve:
+class TextIndex:
     def __init__(self, text: str) -> None:
         self._text = text
 

@@ -12,8 +12,8 @@ from rapidfuzz import fuzz
 
 from goodform.audit.grounding import ambiguity, field_labels, numerals, search
 from goodform.audit.grounding.numerals import Span
-from goodform.audit.grounding.span_assignment import Claims, Vacancies
-from goodform.audit.grounding.text_index import Sieve
+from goodform.audit.grounding.span_assignment import SpanAssignment, Vacancies
+from goodform.audit.grounding.text_index import TextIndex
 from goodform.contracts.options import Example
 from goodform.schema.document import SchemaDocument
 from goodform.schema.fields import Field, list_fields
@@ -37,7 +37,7 @@ class Support:
         self.signals |= {name: float(value) for name, value in signals.items() if value > 0}
 
 
-class Habits:
+class ExampleStats:
     """What the examples show of each field, by its pattern."""
 
     def __init__(
@@ -81,8 +81,8 @@ class Reader:
     ) -> None:
         """`shown` are examples that were made up for the prompt, and so tell nothing of habits."""
         self.locale = ambiguity.of_locale(locale) if locale else ambiguity.Conventions()
-        self.habits = Habits(schema, examples, self.locale.months)
-        self.in_prompt = Habits(schema, shown, self.locale.months) if shown else self.habits
+        self.habits = ExampleStats(schema, examples, self.locale.months)
+        self.in_prompt = ExampleStats(schema, shown, self.locale.months) if shown else self.habits
         self.cues_for = functools.lru_cache(64)(self._cues_for)
 
     def supports(
@@ -91,7 +91,9 @@ class Reader:
         """`placed` has spans that are already known to be the right ones."""
         return _Reading(self, text, fields, placed or {}).supports
 
-    def _cues_for(self, labels: tuple[tuple[str, str, str], ...]) -> dict[str, field_labels.Cues]:
+    def _cues_for(
+        self, labels: tuple[tuple[str, str, str], ...]
+    ) -> dict[str, field_labels.FieldLabels]:
         names = {pattern: name for pattern, name, _ in labels}
         descriptions = {pattern: description for pattern, _, description in labels}
         return field_labels.distinctive(names, descriptions, self.habits.labels)
@@ -104,9 +106,9 @@ class _Reading:
         self._reader, self._text, self._fields = reader, text, fields
         labels = dict.fromkeys((own.pattern, own.name, own.description) for own in fields)
         self._cues = reader.cues_for(tuple(labels)[:_MOST_LABELS])
-        self._cues = defaultdict(lambda: field_labels.Cues({}), self._cues)
+        self._cues = defaultdict(lambda: field_labels.FieldLabels({}), self._cues)
         self._labelled = [(p, c) for p, c in self._cues.items() if "/*" not in p]
-        self._claims, self._sieve = Claims(), Sieve(text)
+        self._claims, self._sieve = SpanAssignment(), TextIndex(text)
         self._owner = functools.cache(self._owner_of)
         self._find = functools.cache(self._places)
         self._open_places = functools.cache(self._open_places_of)

@@ -17,7 +17,7 @@ class GrammarProcessor(LogitsProcessor):
         self._mask: BatchMask | None = None
 
     def attach(self, keeper: GrammarKeeper) -> None:
-        self._mask = BatchMask(keeper.shelf, self._max_rows, pin_memory=self._pin_memory)
+        self._mask = BatchMask(keeper.registry, self._max_rows, pin_memory=self._pin_memory)
         self._timing = keeper.timing_a_step
 
     def is_argmax_invariant(self) -> bool:

@@ -73,7 +73,7 @@ class _Masks(GrammarKeeper):
         self.drafted = self.accepted = 0
 
     def on_attach(self) -> None:
-        vocabulary = self.shelf.vocabulary
+        vocabulary = self.registry.vocabulary
 
         @functools.lru_cache(1 << 14)
         def encode(data: bytes) -> list[int]:
@@ -87,7 +87,7 @@ class _Masks(GrammarKeeper):
                         return list(tokens[skipped:])
             return [token for token in vocabulary.spell(data)[:2] if token >= 0]
 
-        self.sequences = Sequences(self.shelf, encode)
+        self.sequences = Sequences(self.registry, encode)
         self._bits = np.zeros((self._rows, -(-len(vocabulary.tokens) // 32)), dtype=np.int32)
 
     def measures(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from goodform import jsontext
 from goodform.records.run_folder import Json
 from goodform.review.pointers import same
-from goodform.review.reviewed_record import Sheet, in_force
+from goodform.review.reviewed_record import ReviewedRecord, in_force
 from goodform.review.rulebook import Rulebook
 from goodform.review.store.items import tally_record
 from goodform.review.store.repository import Stored, Writing
@@ -55,7 +55,7 @@ def take_in(writing: Writing, rows: Sequence[Json], terms: Terms) -> list[int]:
     added: list[int] = []
     while batch := {row["source_key"]: row for row in itertools.islice(unique, _BATCH)}:
         query = sa.select(records.c.source_key, records.c.id, records.c.stamp).where(
-            records.c.run_id == writing.shelf.run_id, records.c.source_key.in_(batch)
+            records.c.run_id == writing.repository.run_id, records.c.source_key.in_(batch)
         )
         changed = {}
         for key, number, stamp in writing.connection.execute(query).all():
@@ -71,15 +71,15 @@ def take_in(writing: Writing, rows: Sequence[Json], terms: Terms) -> list[int]:
 def drop_others(writing: Writing, part: str, kept: set[str]) -> None:
     """Removes what a part no longer holds, unless someone has worked on it."""
     query = sa.select(records.c.id, records.c.source_key).where(
-        records.c.run_id == writing.shelf.run_id, records.c.part == part
+        records.c.run_id == writing.repository.run_id, records.c.part == part
     )
     gone = [number for number, key in writing.connection.execute(query) if key not in kept]
     for start in range(0, len(gone), _BATCH):
         which = records.c.id.in_(gone[start : start + _BATCH])
-        loaded = writing.shelf.load(writing.connection, which, lock=True)
-        untouched = [stored for stored in loaded if not stored.sheet.history]
+        loaded = writing.repository.load(writing.connection, which, lock=True)
+        untouched = [stored for stored in loaded if not stored.reviewed.history]
         for stored in untouched:
-            writing.tally.subtract(tally_record(stored.sheet, stored.contract_id))
+            writing.tally.subtract(tally_record(stored.reviewed, stored.contract_id))
         writing.drop_items(numbers := [stored.id for stored in untouched])
         writing.connection.execute(records.delete().where(records.c.id.in_(numbers)))
 
@@ -90,25 +90,27 @@ def has_history() -> Any:
 
 def _insert(writing: Writing, batch: dict[str, Json], terms: Terms) -> list[int]:
     fresh: Json = {"version": 0, "holder": "", "holder_name": "", "held_until": 0}
-    insert = writing.shelf.database.insert(records).on_conflict_do_nothing()
+    insert = writing.repository.database.insert(records).on_conflict_do_nothing()
     inserted = writing.connection.execute(
         insert.returning(records.c.id, records.c.source_key),
-        [{"run_id": writing.shelf.run_id, **fresh, **row} for row in batch.values()],
+        [{"run_id": writing.repository.run_id, **fresh, **row} for row in batch.values()],
     )
     added = []
     for number, key in inserted.all():
-        sheet = Sheet(batch[key]["body"], terms.rulebook)
-        writing.tally.update(tally_record(sheet, terms.contract_id))
+        reviewed = ReviewedRecord(batch[key]["body"], terms.rulebook)
+        writing.tally.update(tally_record(reviewed, terms.contract_id))
         part = batch[key]["part"]
-        added.append(Stored(number, terms.contract_id, part, terms.sample, sheet=sheet, **fresh))
+        added.append(
+            Stored(number, terms.contract_id, part, terms.sample, reviewed=reviewed, **fresh)
+        )
     writing.add_items(added)
     return [stored.id for stored in added]
 
 
 def _update(writing: Writing, rows: dict[int, Json], terms: Terms) -> None:
     renewed = []
-    for stored in writing.shelf.load(writing.connection, records.c.id.in_(rows), lock=True):
-        row, old = rows[stored.id], stored.sheet
+    for stored in writing.repository.load(writing.connection, records.c.id.in_(rows), lock=True):
+        row, old = rows[stored.id], stored.reviewed
         update = records.update().where(records.c.id == stored.id)
         is_same = same(row["body"].get("data"), old.record.get("data"))
         if not is_same and in_force(old.history):
@@ -117,9 +119,9 @@ def _update(writing: Writing, rows: dict[int, Json], terms: Terms) -> None:
             continue
         writing.connection.execute(update, {**row, "version": stored.version + (not is_same)})
         writing.tally.subtract(tally_record(old, stored.contract_id))
-        stored.sheet = Sheet(row["body"], terms.rulebook, old.history)
+        stored.reviewed = ReviewedRecord(row["body"], terms.rulebook, old.history)
         stored.contract_id, stored.sample = terms.contract_id, terms.sample
-        writing.tally.update(tally_record(stored.sheet, stored.contract_id))
+        writing.tally.update(tally_record(stored.reviewed, stored.contract_id))
         renewed.append(stored)
     writing.drop_items([stored.id for stored in renewed])
     writing.add_items(renewed)

@@ -7,7 +7,7 @@ from typing import Any
 from goodform import jsontext
 from goodform.records.run_folder import Json
 from goodform.review.pointers import MISSING, find, pattern
-from goodform.review.reviewed_record import Cell, Sheet
+from goodform.review.reviewed_record import Cell, ReviewedRecord
 from goodform.review.store.tables import key_of
 
 MAIN, SAMPLE, ASIDE, CLOSED = range(4)
@@ -33,11 +33,11 @@ def draw(source: str, pointer: str) -> float:
     return int(key_of(source, pointer)[:12], 16) / 16**12
 
 
-def kind_of(sheet: Sheet, cell: Cell, share: float) -> str | None:
+def kind_of(reviewed: ReviewedRecord, cell: Cell, share: float) -> str | None:
     if cell.flagged:
         return "flagged"
-    at, source = cell.origin, sheet.record["source"]
-    if share and at is not None and draw(source, at) < share and sheet.rulebook.may_sample(at):
+    at, source = cell.origin, reviewed.record["source"]
+    if share and at is not None and draw(source, at) < share and reviewed.rulebook.may_sample(at):
         return "sample"
     if cell.approvers:
         return "added" if at is None else "extra"
@@ -45,23 +45,25 @@ def kind_of(sheet: Sheet, cell: Cell, share: float) -> str | None:
     return "disagreement" if disagrees else None
 
 
-def items_of(sheet: Sheet, share: float) -> Iterator[Json]:
-    gone = ((None, cell) for cell in sheet.removed if cell.origin is not None)
-    for slot, (at, cell) in enumerate([*sheet.cells.items(), *gone]):
-        if not (kind := kind_of(sheet, cell, share)):
+def items_of(reviewed: ReviewedRecord, share: float) -> Iterator[Json]:
+    gone = ((None, cell) for cell in reviewed.removed if cell.origin is not None)
+    for slot, (at, cell) in enumerate([*reviewed.cells.items(), *gone]):
+        if not (kind := kind_of(reviewed, cell, share)):
             continue
-        state = "done" if at is None else sheet.state(at)
+        state = "done" if at is None else reviewed.state(at)
         pointer = (cell.origin or "") if at is None else at
         risk, reasons = cell.audit.get("risk"), list(cell.audit.get("reasons") or ())
-        other = MISSING if at is None else sheet.other(at)
+        other = MISSING if at is None else reviewed.other(at)
         rank = -(float(cell.flagged) if risk is None else risk)
         yield {
             "slot": slot,
             "lane": CLOSED if state == "done" else _LANES.get((kind, state), MAIN),
-            "rank": draw(sheet.record["source"], cell.origin or "") if kind == "sample" else rank,
+            "rank": draw(reviewed.record["source"], cell.origin or "")
+            if kind == "sample"
+            else rank,
             "kind": kind,
             "state": state,
-            "changed": at is None or sheet.is_changed(at),
+            "changed": at is None or reviewed.is_changed(at),
             "reasons": "".join(map(tag, sorted(reasons))),
             "approvers": "".join(map(tag, cell.approvers)) if state == "second" else "",
             "skippers": "".join(map(tag, cell.skippers)) if state != "done" else "",
@@ -70,8 +72,8 @@ def items_of(sheet: Sheet, share: float) -> Iterator[Json]:
             "shown": {
                 "risk": risk,
                 "reasons": reasons,
-                "value_json": None if at is None else _brief(find(sheet.data, at)),
-                "model_json": None if cell.origin is None else _brief(sheet.original(cell)),
+                "value_json": None if at is None else _brief(find(reviewed.data, at)),
+                "model_json": None if cell.origin is None else _brief(reviewed.original(cell)),
                 "other_json": None if other is MISSING else _brief(other),
             },
         }
@@ -89,11 +91,11 @@ def tally_items(rows: Iterable[Mapping[Any, Any]]) -> Tally:
     return tally
 
 
-def tally_record(sheet: Sheet, contract_id: int) -> Tally:
+def tally_record(reviewed: ReviewedRecord, contract_id: int) -> Tally:
     """Of the model's own record, whatever has been decided since."""
-    tally = Tally([(contract_id, None, f"records_{sheet.record['status']}")])
-    for at, audit in (sheet.record.get("fields") or {}).items():
-        quiet = "passed" if sheet.rulebook.may_sample(at) else "exempt"
+    tally = Tally([(contract_id, None, f"records_{reviewed.record['status']}")])
+    for at, audit in (reviewed.record.get("fields") or {}).items():
+        quiet = "passed" if reviewed.rulebook.may_sample(at) else "exempt"
         tally[contract_id, pattern(at), "flagged" if audit.get("flagged") else quiet] += 1
     return tally
 

@@ -8,9 +8,9 @@ from typing import Any
 from goodform.errors import InputError
 from goodform.records.run_folder import Json, RunFolder
 from goodform.review.store.database import Database, parse_location, public_name
-from goodform.review.store.repository import Shelf
+from goodform.review.store.repository import RecordRepository
 from goodform.review.store.tables import key_of
-from goodform.storage.local import LocalPlace
+from goodform.storage.local import LocalPath
 
 LINK_FILE = "review.json"
 STORE_FILE = "review.sqlite3"
@@ -26,31 +26,33 @@ def read_run(folder: RunFolder) -> tuple[Json, Any]:
     return {"contract": {"name": "schema", "schema": schema}, **manifest}, schema
 
 
-def attach(folder: RunFolder, database: str | None) -> Shelf:
+def attach(folder: RunFolder, database: str | None) -> RecordRepository:
     """The run's shelf, in a store that is made and recorded now if the run has none."""
     manifest, _ = read_run(folder)
     database = _given(database)
     if link := _read(folder):
-        shelf = _linked(folder, link, database)
-        if (name := _name_in(folder, shelf.database)) != link["database"]:
+        repository = _linked(folder, link, database)
+        if (name := _name_in(folder, repository.database)) != link["database"]:
             folder.write_json(LINK_FILE, link | {"database": name})
-        return shelf
+        return repository
     key = _run_key(folder, manifest)
-    shelf = Shelf.of(opened := Database(database or str(_default(folder, key))), key)
+    repository = RecordRepository.of(
+        opened := Database(database or str(_default(folder, key))), key
+    )
     link = {
         "format": LINK_FORMAT,
         "run": key,
         "store": opened.id,
         "database": _name_in(folder, opened),
     }
-    if (folder.place / LINK_FILE).swap(None, json.dumps(link, indent=2).encode() + b"\n"):
-        return shelf
+    if (folder.path / LINK_FILE).swap(None, json.dumps(link, indent=2).encode() + b"\n"):
+        return repository
     # Another process recorded a store first.
     opened.close()
     return attach(folder, database)
 
 
-def attached(folder: RunFolder, database: str | None) -> Shelf | None:
+def attached(folder: RunFolder, database: str | None) -> RecordRepository | None:
     """Makes nothing. None for a run that nobody has opened for review."""
     manifest, database = folder.required_manifest(), _given(database)
     if link := _read(folder):
@@ -60,9 +62,9 @@ def attached(folder: RunFolder, database: str | None) -> Shelf | None:
     location = database or str(_default(folder, key))
     if _is_missing(location):
         return None
-    if not (shelf := Shelf.existing(opened := Database(location), key)):
+    if not (repository := RecordRepository.existing(opened := Database(location), key)):
         opened.close()
-    return shelf
+    return repository
 
 
 def _given(database: str | None) -> str | None:
@@ -73,7 +75,7 @@ def _given(database: str | None) -> str | None:
 def _read(folder: RunFolder) -> Json | None:
     if (link := folder.read_json(LINK_FILE)) is None:
         return None
-    place = folder.place / LINK_FILE
+    place = folder.path / LINK_FILE
     if not isinstance(link, dict) or not isinstance(link.get("format"), int):
         raise InputError(f"{place} is not goodform's")
     if link["format"] > LINK_FORMAT:
@@ -83,10 +85,10 @@ def _read(folder: RunFolder) -> Json | None:
     return link
 
 
-def _linked(folder: RunFolder, link: Json, database: str | None) -> Shelf:
+def _linked(folder: RunFolder, link: Json, database: str | None) -> RecordRepository:
     recorded = link["database"]
     if recorded == STORE_FILE:
-        recorded = str(folder.place / STORE_FILE)
+        recorded = str(folder.path / STORE_FILE)
     kept_in = f"the decisions on {folder} are kept in {recorded}"
     # A server is only ever contacted at the user's word, and never at a file's.
     if not database and "://" in recorded:
@@ -96,14 +98,16 @@ def _linked(folder: RunFolder, link: Json, database: str | None) -> Shelf:
     name = public_name(parse_location(location))
     if not _is_missing(location):
         opened = Database(location)
-        if opened.id == link["store"] and (shelf := Shelf.existing(opened, link["run"])):
-            return shelf
+        if opened.id == link["store"] and (
+            repository := RecordRepository.existing(opened, link["run"])
+        ):
+            return repository
         opened.close()
     if name != recorded:
         raise InputError(f"{kept_in}, and {name} is another store")
     raise InputError(
         f"{kept_in}, which is gone or was replaced; say where it is with --database, or delete "
-        f"{folder.place / LINK_FILE} to do without them"
+        f"{folder.path / LINK_FILE} to do without them"
     )
 
 
@@ -117,8 +121,8 @@ def _run_key(folder: RunFolder, manifest: Json) -> str:
 
 
 def _default(folder: RunFolder, key: str) -> Path:
-    if isinstance(folder.place, LocalPlace):
-        return folder.place.path / STORE_FILE
+    if isinstance(folder.path, LocalPath):
+        return folder.path.on_disk / STORE_FILE
     # SQLite can't live in S3.
     home = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")  # noqa: PTH111
     return Path(home, "goodform", "review", f"{key}.sqlite3")
@@ -126,4 +130,4 @@ def _default(folder: RunFolder, key: str) -> Path:
 
 def _name_in(folder: RunFolder, database: Database) -> str:
     """A store inside the run moves with it."""
-    return STORE_FILE if database.name == str(folder.place / STORE_FILE) else database.name
+    return STORE_FILE if database.name == str(folder.path / STORE_FILE) else database.name

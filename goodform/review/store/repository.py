@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from goodform.records.run_folder import Json
 from goodform.review.refusal import RefusalError
-from goodform.review.reviewed_record import Decision, Sheet
+from goodform.review.reviewed_record import Decision, ReviewedRecord
 from goodform.review.rulebook import Rulebook
 from goodform.review.store.database import Database
 from goodform.review.store.items import Tally, items_of, tally_items
@@ -41,13 +41,13 @@ class Stored:
     holder: str
     holder_name: str
     held_until: float
-    sheet: Sheet
+    reviewed: ReviewedRecord
 
     def is_held_against(self, reviewer: Reviewer) -> bool:
         return self.held_until > time.time() and self.holder != reviewer.holder
 
 
-class Shelf:
+class RecordRepository:
     def __init__(self, database: Database, run_id: int) -> None:
         self.database = database
         self.run_id = run_id
@@ -55,13 +55,13 @@ class Shelf:
         self._contract_ids: dict[str, int] = {}
 
     @classmethod
-    def existing(cls, database: Database, key: str) -> "Shelf | None":
+    def existing(cls, database: Database, key: str) -> "RecordRepository | None":
         with database.reading() as connection:
             run_id = connection.scalar(sa.select(runs.c.id).where(runs.c.key == key))
         return None if run_id is None else cls(database, run_id)
 
     @classmethod
-    def of(cls, database: Database, key: str) -> "Shelf":
+    def of(cls, database: Database, key: str) -> "RecordRepository":
         with database.writing() as connection:
             return cls(database, _id_of(database, connection, runs, {"key": key}))
 
@@ -79,7 +79,7 @@ class Shelf:
 
     def load(self, connection: sa.Connection, which: Any, *, lock: bool = False) -> list[Stored]:
         """`which` must name records of this run."""
-        own = [records.c[name] for name in Stored.__annotations__ if name != "sheet"]
+        own = [records.c[name] for name in Stored.__annotations__ if name != "reviewed"]
         query = (
             sa.select(*own, records.c.run_id, records.c.body).where(which).order_by(records.c.id)
         )
@@ -88,8 +88,10 @@ class Shelf:
         histories = self._histories(connection, [row.id for row in rows if row.version])
         loaded = []
         for row in rows:
-            sheet = Sheet(row.body, self._rulebook(connection, row.contract_id), histories[row.id])
-            loaded.append(Stored(**{c.name: getattr(row, c.name) for c in own}, sheet=sheet))
+            reviewed = ReviewedRecord(
+                row.body, self._rulebook(connection, row.contract_id), histories[row.id]
+            )
+            loaded.append(Stored(**{c.name: getattr(row, c.name) for c in own}, reviewed=reviewed))
         return loaded
 
     def one(self, connection: sa.Connection, number: int, *, lock: bool = False) -> Stored:
@@ -144,13 +146,13 @@ class Shelf:
 class Writing:
     """A transaction. Its records must have been loaded with a lock."""
 
-    def __init__(self, shelf: Shelf, connection: sa.Connection) -> None:
-        self.shelf = shelf
+    def __init__(self, repository: RecordRepository, connection: sa.Connection) -> None:
+        self.repository = repository
         self.connection = connection
         self.tally = Tally()
 
     def append(self, stored: Stored, made: Sequence[Decision]) -> None:
-        """`stored.sheet` already shows them."""
+        """`stored.reviewed` already shows them."""
         stored.version += 1
         rows = [{"record_id": stored.id, **asdict(decision)} for decision in made]
         self.connection.execute(decisions.insert(), rows)
@@ -165,9 +167,14 @@ class Writing:
 
     def add_items(self, batch: Sequence[Stored]) -> None:
         rows = [
-            {"record_id": s.id, "run_id": self.shelf.run_id, "contract_id": s.contract_id, **item}
+            {
+                "record_id": s.id,
+                "run_id": self.repository.run_id,
+                "contract_id": s.contract_id,
+                **item,
+            }
             for s in batch
-            for item in items_of(s.sheet, s.sample)
+            for item in items_of(s.reviewed, s.sample)
         ]
         if rows:
             self.connection.execute(items.insert(), rows)
@@ -177,13 +184,13 @@ class Writing:
         """Last and in one order, since every writer wants these few rows."""
         names = "contract_id", "field", "name"
         rows = [
-            {"run_id": self.shelf.run_id, "key": key_of(*what), "amount": amount}
+            {"run_id": self.repository.run_id, "key": key_of(*what), "amount": amount}
             | dict(zip(names, what, strict=True))
             for what, amount in self.tally.items()
             if amount
         ]
         if rows:
-            insert = self.shelf.database.insert(tallies)
+            insert = self.repository.database.insert(tallies)
             total = {"amount": tallies.c.amount + insert.excluded.amount}
             upsert = insert.on_conflict_do_update(index_elements=["run_id", "key"], set_=total)
             self.connection.execute(upsert, sorted(rows, key=lambda row: str(row["key"])))

@@ -11,7 +11,7 @@ from goodform.errors import GoodformError, InputError, one_line
 from goodform.records.run_folder import Json, RunFolder, in_order
 from goodform.review.store.intake import Terms, drop_others, row_of, take_in
 from goodform.review.store.link import read_run
-from goodform.review.store.repository import Shelf
+from goodform.review.store.repository import RecordRepository
 from goodform.review.store.tables import key_of, parts, runs
 
 # Reviewers wait while a batch is written.
@@ -23,14 +23,14 @@ _Part = tuple[str, str, list[Json]]
 
 
 class RunSync:
-    def __init__(self, shelf: Shelf, folder: RunFolder, sample: float) -> None:
+    def __init__(self, repository: RecordRepository, folder: RunFolder, sample: float) -> None:
         self.folder = folder
         self.state: str | None = None
         """The run's own, as of the last pass."""
         self.parts_left: int | None = None
         """None until the parts have been listed."""
         self.error: str | None = None
-        self._shelf = shelf
+        self._repository = repository
         self._sample = sample
 
     def follow(self, stop: threading.Event) -> None:
@@ -47,14 +47,14 @@ class RunSync:
     def once(self, stop: threading.Event | None = None) -> None:
         """A damaged part is reported after the others have been read."""
         manifest, schema = read_run(self.folder)
-        terms = Terms(*self._shelf.register(manifest["contract"], schema), self._sample)
-        with self._shelf.database.reading() as connection:
+        terms = Terms(*self._repository.register(manifest["contract"], schema), self._sample)
+        with self._repository.database.reading() as connection:
             query = sa.select(parts.c.name, parts.c.stamp)
-            rows = connection.execute(query.where(parts.c.run_id == self._shelf.run_id))
+            rows = connection.execute(query.where(parts.c.run_id == self._repository.run_id))
             known = {row.name: row.stamp for row in rows}
         listed = {
             entry.name.removesuffix(".jsonl"): key_of(entry.stamp, terms.contract_id, terms.sample)
-            for entry in (self.folder.place / "records").entries()
+            for entry in (self.folder.path / "records").entries()
             if entry.name.endswith(".jsonl") and not entry.name.startswith(".")
         }
         due = [(name, stamp) for name, stamp in listed.items() if known.get(name) != stamp]
@@ -90,12 +90,12 @@ class RunSync:
             yield batch
 
     def _write(self, batch: list[_Part], terms: Terms, known: dict[str, str]) -> None:
-        run_id = self._shelf.run_id
-        insert = self._shelf.database.insert(parts)
+        run_id = self._repository.run_id
+        insert = self._repository.database.insert(parts)
         upsert = insert.on_conflict_do_update(
             index_elements=["run_id", "name"], set_={"stamp": insert.excluded.stamp}
         )
-        with self._shelf.writing() as writing:
+        with self._repository.writing() as writing:
             # Two processes that follow one run take turns.
             turn = sa.select(runs.c.id).where(runs.c.id == run_id).with_for_update(key_share=True)
             writing.connection.execute(turn)

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goodform.audit.grounding.search import find, find_all
-from goodform.audit.grounding.text_index import Sieve
+from goodform.audit.grounding.text_index import TextIndex
 
 
 @pytest.mark.parametrize(
@@ -138,4 +138,4 @@ PIECES = st.sampled_from([*WORDS.split(), *DATES.split(), " ", "\n", " " * 40, "
 )
 def test_a_sieve_changes_no_result(value, text):
     text, months = f"{text}{value.upper()}{text}", (("3月",),) * 12
-    assert [*find_all(value, text, months, Sieve(text))] == [*find_all(value, text, months)]
+    assert [*find_all(value, text, months, TextIndex(text))] == [*find_all(value, text, months)]

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from goodform.contracts.nullable import widen
+from goodform.contracts.nullable import make_nullable
 from goodform.contracts.options import Rule
 from goodform.contracts.rules.rule_set import RuleSet
 from goodform.errors import ContractError
@@ -70,7 +70,7 @@ def run(check, data=DATA, schema=SCHEMA, fields=()):
 )
 def test_passes(check):
     assert (run(check).state, run(check).message) == ("passed", "")
-    assert run(f"!({check})", schema=widen(SCHEMA)).state == "failed"
+    assert run(f"!({check})", schema=make_nullable(SCHEMA)).state == "failed"
 
 
 @pytest.mark.parametrize(

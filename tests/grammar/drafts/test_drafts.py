@@ -30,8 +30,8 @@ def after(compiler, vocabulary, tokenizer):
 
     masks = _Masks(tokenizer, rows=1)
     masks.attach(vocabulary.tokens, vocabulary.stop_tokens)
-    masks.shelf.load("key", compile_and_pack(JsonSchema(SCHEMA), compiler._masks).payload)
-    assert masks.shelf.is_ready("key", patience=30)
+    masks.registry.load("key", compile_and_pack(JsonSchema(SCHEMA), compiler._masks).payload)
+    assert masks.registry.is_ready("key", patience=30)
 
     def after(written, document=DOCUMENT, *, learn=False):
         sequence = GuidedSequence(masks.sequences, "key", tokenizer.encode(document))

@@ -8,22 +8,22 @@ from goodform.grammar.backends.vocabulary import Vocabulary
 from goodform.grammar.masks.batch import BatchMask
 from goodform.grammar.masks.mask import MaskMaker
 from goodform.grammar.masks.packing import compile_and_pack
-from goodform.grammar.masks.registry import GrammarShelf
+from goodform.grammar.masks.registry import GrammarRegistry
 
 WORDS = ["alpha beta gamma", "one two three", "red green blue", "snow ☃ man"]
 
 
 @pytest.fixture(scope="module")
-def shelf(compiler, vocabulary):
-    shelf = GrammarShelf(vocabulary)
+def registry(compiler, vocabulary):
+    registry = GrammarRegistry(vocabulary)
     for number, words in enumerate(WORDS):
         # Lookahead sends every other grammar to llguidance.
         exactly = {"const": words} if number % 2 else {"pattern": f"^(?={words}$).+"}
         constraint = JsonSchema({"type": "string"} | exactly)
         assert compiler.compile(constraint).backend == ("llguidance", "xgrammar")[number % 2]
-        shelf.load(words, compile_and_pack(constraint, compiler._masks).payload)
-        assert shelf.is_ready(words, patience=30)
-    return shelf
+        registry.load(words, compile_and_pack(constraint, compiler._masks).payload)
+        assert registry.is_ready(words, patience=30)
+    return registry
 
 
 def allowed(mask, rows, width, dtype=torch.float32):
@@ -40,9 +40,9 @@ def continuations(vocabulary, words, tokens):
     }
 
 
-def test_masks_follow_rows_through_any_batch_changes(shelf, vocabulary):
+def test_masks_follow_rows_through_any_batch_changes(registry, vocabulary):
     rng, width, size = random.Random(3), len(vocabulary.tokens), 4
-    mask = BatchMask(shelf, size)
+    mask = BatchMask(registry, size)
     rows, preempted = [None] * size, []
     for _ in range(150):
         a, b = rng.sample(range(size), 2)
@@ -70,17 +70,17 @@ def test_masks_follow_rows_through_any_batch_changes(shelf, vocabulary):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
-def test_logits_beyond_the_vocabulary_are_masked(shelf, vocabulary, dtype):
-    mask, width = BatchMask(shelf, 8), len(vocabulary.tokens) + 100
+def test_logits_beyond_the_vocabulary_are_masked(registry, vocabulary, dtype):
+    mask, width = BatchMask(registry, 8), len(vocabulary.tokens) + 100
     mask.add(1, WORDS[0], [])
     free, constrained = allowed(mask, 2, width, dtype)
     assert len(free) == width
     assert constrained == continuations(vocabulary, WORDS[0], [])
 
 
-def test_each_kind_of_fault_ends_only_its_own_row(shelf, vocabulary):
+def test_each_kind_of_fault_ends_only_its_own_row(registry, vocabulary):
     finished = [*vocabulary.spell(f'"{WORDS[1]}"'.encode()), vocabulary.stop_tokens[0]]
-    mask = BatchMask(shelf, 8)
+    mask = BatchMask(registry, 8)
     mask.add(0, "never loaded", [])
     mask.add(1, WORDS[0], vocabulary.spell(b"not allowed"))
     mask.add(2, WORDS[0], [10**7])
@@ -93,20 +93,20 @@ def test_each_kind_of_fault_ends_only_its_own_row(shelf, vocabulary):
 
 def test_a_text_that_the_vocabulary_cannot_write_is_a_fault():
     vocabulary = Vocabulary((b"", b"", b'"', b"a"), stop_tokens=(0,))
-    shelf = GrammarShelf(vocabulary)
-    shelf.load("b", compile_and_pack(JsonSchema({"const": "b"}), MaskMaker(vocabulary)).payload)
-    assert shelf.is_ready("b", patience=30)
-    mask = BatchMask(shelf, 1)
+    registry = GrammarRegistry(vocabulary)
+    registry.load("b", compile_and_pack(JsonSchema({"const": "b"}), MaskMaker(vocabulary)).payload)
+    assert registry.is_ready("b", patience=30)
+    mask = BatchMask(registry, 1)
     mask.add(0, "b", vocabulary.spell(b'"'))
     assert allowed(mask, 1, 4) == [{1}]
 
 
-def test_a_batch_without_constraints_never_touches_the_logits(shelf):
+def test_a_batch_without_constraints_never_touches_the_logits(registry):
     class Untouchable:
         def __getattribute__(self, name):
             pytest.fail(f"the mask read logits.{name}")
 
-    mask = BatchMask(shelf, 2)
+    mask = BatchMask(registry, 2)
     mask.add(0, WORDS[0], [])
     mask.add(0, None, [])
     assert mask.apply(Untouchable()) is None

@@ -10,7 +10,7 @@ from goodform.cli.main import app
 from goodform.errors import UsageError
 from goodform.pipelines.evaluation import evaluate_run
 from goodform.records.run_folder import RunFolder, to_lines
-from goodform.storage import place_at
+from goodform.storage import storage_path
 from tests.support.commands import free_port
 from tests.support.monitoring import otlp_receiver
 
@@ -47,11 +47,11 @@ GOLD = [
 
 
 def write(root, records=RECORDS, gold=GOLD):
-    folder = RunFolder(place_at(f"{root}/run"))
+    folder = RunFolder(storage_path(f"{root}/run"))
     folder.write_manifest({"state": "done", "contract": CONTRACT, "model": {"name": "small"}})
     folder.write_json("schema.json", SCHEMA)
     folder.part("0").write(to_lines(records))
-    place_at(f"{root}/gold.jsonl").write(to_lines(gold))
+    storage_path(f"{root}/gold.jsonl").write(to_lines(gold))
     return f"{root}/run", f"{root}/gold.jsonl"
 
 
@@ -158,7 +158,7 @@ def test_bad_input_names_its_cause(tmp_path, flags, gold, message):
 
 def test_text_is_gold_where_the_answer_is_text(tmp_path):
     run, gold = write(tmp_path, [record("1", "praise")], [{"id": 1, "gold": "praise"}])
-    RunFolder(place_at(run)).write_json("schema.json", {"enum": ["praise", "complaint"]})
+    RunFolder(storage_path(run)).write_json("schema.json", {"enum": ["praise", "complaint"]})
     assert evaluate_run(run, gold).accuracy == 1
 
 

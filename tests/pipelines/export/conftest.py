@@ -4,7 +4,7 @@ import pytest
 
 from goodform.pipelines.export.job import Request, export_run
 from goodform.records.run_folder import RunFolder, to_lines
-from goodform.storage import place_at
+from goodform.storage import storage_path
 
 
 @pytest.fixture
@@ -13,7 +13,7 @@ def make_run(tmp_path):
     numbers = itertools.count()
 
     def make(schema, data=(), records=(), **manifest):
-        run = RunFolder(place_at(str(tmp_path / f"run{next(numbers)}")))
+        run = RunFolder(storage_path(str(tmp_path / f"run{next(numbers)}")))
         run.write_manifest({"state": "done", **manifest})
         run.write_json("schema.json", schema)
         usual = {"status": "ok", "metadata": {}, "data": None, "fields": {}, "error": None}

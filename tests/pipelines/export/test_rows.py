@@ -1,12 +1,12 @@
 import pytest
 
-from goodform.contracts.nullable import widen
+from goodform.contracts.nullable import make_nullable
 from goodform.errors import InputError
 from goodform.records.record import Document, Failure, FieldAudit, Record
 from tests.pipelines.export.reading import FORMATS, column, list_of, object_of, read
 
 TEXT = {"type": "string"}
-ORDER = widen(object_of(items=list_of(object_of(name=TEXT, tags=list_of(TEXT))), note=TEXT))
+ORDER = make_nullable(object_of(items=list_of(object_of(name=TEXT, tags=list_of(TEXT))), note=TEXT))
 
 
 @pytest.fixture

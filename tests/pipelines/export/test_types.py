@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pydantic
 import pytest
 
-from goodform.contracts.nullable import widen
+from goodform.contracts.nullable import make_nullable
 from goodform.errors import InputError
 from tests.pipelines.export.reading import FORMATS, column, list_of, object_of, read
 
@@ -58,7 +58,7 @@ LONG = "12345678901234567890.123456789"
     ],
 )
 def test_the_schema_decides_the_type(make_run, export, schema, arrow, value, expected):
-    widened = widen(object_of(x=schema))
+    widened = make_nullable(object_of(x=schema))
     full = export(make_run(widened, [{"x": value}, {"x": None}, {}]), "full.parquet")
     empty = export(make_run(widened), "empty.parquet")
     assert pq.read_schema(full).field("x").type == arrow
@@ -93,7 +93,7 @@ def test_a_pydantic_model_with_decimals_and_recursion(make_run, export):
         parts: list["Part"]
 
     inner = {"price": 1, "parts": []}
-    run = make_run(widen(Part.model_json_schema()), [{"price": LONG, "parts": [inner]}])
+    run = make_run(make_nullable(Part.model_json_schema()), [{"price": LONG, "parts": [inner]}])
     [row] = read(export(run, "out.parquet"))
     assert Decimal(row["price"]) == Decimal(LONG)
     assert list(map(json.loads, row["parts"])) == [inner]

@@ -16,7 +16,7 @@ from goodform.pipelines.runs.inputs import find_inputs
 from goodform.pipelines.runs.lock import RunLock
 from goodform.records.run_folder import RunFolder
 from goodform.settings import Settings
-from goodform.storage import place_at
+from goodform.storage import storage_path
 from tests.support.commands import eventually
 from tests.support.stand_in import LocalJob, StandIn
 
@@ -46,7 +46,7 @@ def run(*inputs, task=None, terms=None, **options):
 
 
 def folder():
-    return RunFolder(place_at("run"))
+    return RunFolder(storage_path("run"))
 
 
 def outcomes():
@@ -184,7 +184,7 @@ def test_a_project_that_has_moved_is_resumed_and_not_doubled(monkeypatch):
 def test_a_worker_that_does_not_share_the_output_stops_the_job():
     write("in/a.jsonl", rows("a", 1))
     job = LocalJob(Order(["in"], "run", Settings()))
-    job.folder = RunFolder(place_at("another disk"))
+    job.folder = RunFolder(storage_path("another disk"))
     with job.opened(), pytest.raises(RunError, match="does not share"):
         job.run(print)
 
@@ -293,7 +293,7 @@ def test_a_file_that_changes_under_the_job_is_noticed():
 
 
 def test_a_live_lock_refuses_and_a_dead_one_is_waited_out():
-    place = place_at("run")
+    place = storage_path("run")
     with RunLock(place, 0.4), pytest.raises(InputError, match=r"another job .* is running"):
         RunLock(place, 0.4).__enter__()
     (place / "lock.json").write(b'{"host": "another machine", "pid": 1}')

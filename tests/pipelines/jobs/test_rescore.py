@@ -6,10 +6,10 @@ import pytest
 
 from goodform.audit.auditor import Auditor
 from goodform.contracts.contract import Contract
-from goodform.pipelines.runs.fingerprint import answer_terms
+from goodform.pipelines.runs.fingerprint import answer_fingerprint
 from goodform.records.record import Document, FieldAudit, Record
 from goodform.records.run_folder import RunFolder, to_lines
-from goodform.storage import place_at
+from goodform.storage import storage_path
 from tests.support.schemas import record
 
 SCHEMA = record(shop={"type": "string"}, total={"type": "number"})
@@ -34,7 +34,7 @@ def rescore(machine):
         fields = auditor.judge(document, data, seen, audited=True).fields
         records.append(Record(document, ("receipt", 1), True, data, fields).to_json())
         gold.append({"id": n, "gold": data | {"shop": "Oak"}})
-    run = RunFolder(place_at(str(machine.folder / "run")))
+    run = RunFolder(storage_path(str(machine.folder / "run")))
     run.write_json("schema.json", contract.run_schema("allow"))
     run.part("0000000-000000000").write(to_lines(records))
     settings = {"on_absent": "allow", "audit": True, "risk_threshold": 0.15}
@@ -42,7 +42,7 @@ def rescore(machine):
         {"kind": "extract", "state": "done", "ended": None, "counts": {"documents": ROWS}}
         | {"model": {"name": "any"}}
         | {"contract": contract.model_dump(mode="json"), "settings": settings}
-        | {"terms": answer_terms(contract, "allow")}
+        | {"terms": answer_fingerprint(contract, "allow")}
     )
     machine.write("gold.jsonl", gold)
 

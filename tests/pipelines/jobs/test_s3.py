@@ -13,7 +13,7 @@ from goodform.pipelines.jobs.job import Order
 from goodform.pipelines.runs.lock import RunLock
 from goodform.records.run_folder import RunFolder, in_order
 from goodform.settings import Settings
-from goodform.storage import place_at
+from goodform.storage import storage_path
 from tests.support.s3 import DENIED, SLOW_DOWN
 from tests.support.stand_in import LocalJob, StandIn
 
@@ -41,7 +41,7 @@ def test_odd_keys_tables_resuming_and_export(s3, machine):
     assert run(f"{source}/*.md", output) == [f"{source}/new.md"]
     assert [record["status"] for record in s3.records(bucket, "the run")] == ["ok"] * 5
 
-    RunFolder(place_at(output)).write_json(
+    RunFolder(storage_path(output)).write_json(
         "schema.json", {"properties": {"size": {"type": "integer"}}, "type": "object"}
     )
     export = machine.run("export", output, "--output", f"s3://{bucket}/out.parquet", **s3.variables)
@@ -66,11 +66,11 @@ def test_a_listing_of_over_a_thousand_keys(s3):
             lambda name: s3.client.put_object(Bucket=bucket, Key=f"in/{name}", Body=b"x"), names
         )
     )
-    assert [entry.name for entry in place_at(f"s3://{bucket}/in/").entries()] == names
+    assert [entry.name for entry in storage_path(f"s3://{bucket}/in/").entries()] == names
 
 
 def test_a_swap_needs_the_version_that_is_there_and_so_a_lock_holds(s3):
-    place = place_at(f"s3://{s3.new_bucket()}/run")
+    place = storage_path(f"s3://{s3.new_bucket()}/run")
     first = (place / "part").swap(None, b"one")
     assert (place / "part").swap(None, b"two") is None
     assert (place / "part").swap(first, b"three")
@@ -85,10 +85,10 @@ def test_trouble_is_waited_out_with_ever_longer_pauses(s3, fault):
     url = f"s3://{s3.new_bucket()}/file"
     s3.fault = fault
     with pytest.raises(OutageError):
-        place_at(url).write(b"x")
+        storage_path(url).write(b"x")
     threading.Timer(4, setattr, (s3, "fault", None)).start()
-    place_at(url, patience=60).write(b"x")
-    assert place_at(url).read()[0] == b"x"
+    storage_path(url, patience=60).write(b"x")
+    assert storage_path(url).read()[0] == b"x"
     assert 4 < s3.refused < 30
 
 
