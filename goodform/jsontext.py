@@ -1,8 +1,7 @@
-"""Strict JSON text, and JSON Pointers into its values."""
+"""Strict JSON text, and the comparison of JSON values."""
 
 import json
 import math
-from collections.abc import Iterable, Iterator
 from typing import Any, NoReturn
 
 TYPE_NAMES = {
@@ -61,46 +60,18 @@ def _finite(digits: str) -> float:
     return number
 
 
-def pointer(steps: Iterable[str | int], base: str = "") -> str:
-    return base + "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in steps)
+def identity(value: Any) -> Any:
+    """A hashable stand-in under which 1 equals 1.0 but not true."""
+    if isinstance(value, dict):
+        return frozenset((key, identity(item)) for key, item in value.items())
+    if isinstance(value, list):
+        return tuple(map(identity, value))
+    return isinstance(value, bool), value
 
 
-def steps(pointer: str) -> list[str]:
-    return [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
-
-
-def is_within(pointer: str, pattern: str) -> bool:
-    """Whether a pointer is at or below a pattern, in which `*` stands for any list index."""
-    own, wanted = pointer.split("/"), pattern.split("/")
-    pairs = zip(own, wanted, strict=False)
-    return len(own) >= len(wanted) and all(a == b or (b == "*" and a.isdecimal()) for a, b in pairs)
-
-
-def steps_beyond(pointer: str, pattern: str) -> list[str]:
-    """The rest of a pattern that leads through a pointer. Empty for any other pattern."""
-    depth, wanted = pointer.count("/") + 1, pattern.split("/")
-    rest = wanted[depth:]
-    return rest if rest and is_within(pointer, "/".join(wanted[:depth])) else []
-
-
-def replaced(value: Any, pointer: str, new: Any) -> Any:
-    """A copy of `value` with `new` at a place that it has."""
-    if not pointer:
-        return new
-    first, slash, rest = pointer[1:].partition("/")
-    [step] = steps(f"/{first}")
-    copy = value.copy()
-    key = int(step) if isinstance(value, list) else step
-    copy[key] = replaced(value[key], slash + rest, new)
-    return copy
-
-
-def walk(value: Any, at: str = "") -> Iterator[tuple[str, Any]]:
-    """Yield every value inside `value` with its pointer, parents first."""
-    yield at, value
-    if isinstance(value, dict | list):
-        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from walk(item, pointer([step], at))
+def same(one: Any, other: Any) -> bool:
+    """Equality as JSON Schema defines it."""
+    return bool(identity(one) == identity(other))
 
 
 def levels(root: Any) -> list[list[Any]]:

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from goodform import jsontext
 from goodform.audit.calibration import Calibration
 from goodform.audit.comparison import agree
 from goodform.audit.grounding.search import can_be_found, find
@@ -20,6 +19,7 @@ from goodform.contracts.options import FieldOptions
 from goodform.contracts.rules.rule_set import RuleSet
 from goodform.extraction.synthetic_examples import make_synthetic_examples
 from goodform.records.record import Document, FieldAudit, Reading
+from goodform.schema import json_pointer
 from goodform.schema.document import SchemaDocument
 from goodform.schema.fields import Field, list_fields
 from goodform.settings import OnAbsent
@@ -129,7 +129,7 @@ class Auditor:
     def _lost_with(self, own: Field) -> Iterator[FieldOptions]:
         """The options of the fields in an object that is null, for which it must stand."""
         for pattern, options in self._given.items() if own.value is None else ():
-            if (rest := jsontext.steps_beyond(own.pointer, pattern)) and "*" not in rest:
+            if (rest := json_pointer.steps_beyond(own.pointer, pattern)) and "*" not in rest:
                 yield options
 
     def _decided(

@@ -9,6 +9,7 @@ import json_repair
 from goodform import jsontext
 from goodform.audit.grounding import numerals, search
 from goodform.records.record import Reading
+from goodform.schema import json_pointer
 
 _ABSENT_WORDS = {"", "null", "none", "na", "unknown", "notstated", "notspecified", "notmentioned"}
 _TRUTH_WORDS = {True: {"true", "yes"}, False: {"false", "no"}}
@@ -107,7 +108,7 @@ def _align(value: Any, other: Any, at: str, found: dict[str, Reading], *, comple
     if isinstance(value, dict) and isinstance(other, dict):
         _align_objects(value, other, at, found, complete=complete)
     elif isinstance(value, dict) and not (other and isinstance(other, list)) and complete and at:
-        found.update((place, Reading(None)) for place, _ in jsontext.walk(value, at))
+        found.update((place, Reading(None)) for place, _ in json_pointer.walk(value, at))
     elif isinstance(value, list) and (at or isinstance(other, list)):
         _align_lists(value, _as_list(other), at, found, complete=complete)
     if complete:
@@ -126,12 +127,12 @@ def _align_objects(
     names = {key: key if key in value else own_names.get(_plain(key), key) for key in other}
     last = next(reversed(other), None)
     for key, name in names.items():
-        place = jsontext.pointer([name], at)
+        place = json_pointer.join([name], at)
         _align(value.get(name), other[key], place, found, complete=complete or key != last)
     # A key that was skipped is absent, unless the model may have given it another name.
     if complete and value.keys() >= set(names.values()):
         for name in value.keys() - names.values():
-            _align(value[name], None, jsontext.pointer([name], at), found, complete=True)
+            _align(value[name], None, json_pointer.join([name], at), found, complete=True)
 
 
 def _align_lists(
@@ -158,7 +159,7 @@ def _align_lists(
 
 
 def _leaves(value: Any) -> set[tuple[str, str]]:
-    places = jsontext.walk(value)
+    places = json_pointer.walk(value)
     return {(_plain(at), _plain(str(x))) for at, x in places if not isinstance(x, dict | list)}
 
 

@@ -8,6 +8,7 @@ from pydantic_core import SchemaValidator, core_schema
 
 from goodform import jsontext
 from goodform.errors import one_line
+from goodform.schema import json_pointer
 
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -22,7 +23,7 @@ def typed(kind: type[_Model], data: Any) -> _Model:
     try:
         return kind.model_validate_json(text)
     except Exception as cause:
-        if all(value is not None for _, value in jsontext.walk(data)):
+        if all(value is not None for _, value in json_pointer.walk(data)):
             raise _refusal(kind, cause) from None
     try:
         lenient: _Model = _lenient(kind).validate_json(text)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
-from goodform import datafile, jsontext
+from goodform import datafile
 from goodform.audit.calibration import Calibration
 from goodform.audit.grounding.ambiguity import of_locale
 from goodform.contracts.forced_fields import Forcing
@@ -17,6 +17,7 @@ from goodform.contracts.rules.rule_set import RuleSet
 from goodform.contracts.schema_paths import check_pointer, options_at
 from goodform.errors import ConstraintError, ContractError, one_line
 from goodform.grammar.lowering.json_schema import lower
+from goodform.schema import json_pointer
 from goodform.schema.document import SchemaDocument
 from goodform.schema.validation import Validator
 from goodform.settings import OnAbsent, Settings
@@ -48,7 +49,7 @@ class Contract(BaseModel):
     def options(self, pointer: str) -> FieldOptions:
         """For one place in the data. Those of a list or object hold for all inside it."""
         patterns = sorted(self.fields, key=lambda p: (p.count("/"), -p.count("*")))
-        given = (self.fields[p] for p in patterns if jsontext.is_within(pointer, p))
+        given = (self.fields[p] for p in patterns if json_pointer.is_within(pointer, p))
         return FieldOptions(**{k: getattr(o, k) for o in given for k in o.model_fields_set})
 
     def run_schema(self, on_absent: OnAbsent) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 
 from goodform import jsontext
 from goodform.errors import ContractError
+from goodform.schema import json_pointer
 from goodform.schema.conjunction import items_of
 from goodform.schema.document import SchemaDocument
 from goodform.schema.keywords import DEPENDENCIES, subschemas
@@ -26,7 +27,7 @@ class Forcing:
     """Where `is_forced` may differ from what holds above."""
 
     def changes_below(self, at: str) -> bool:
-        return any(jsontext.steps_beyond(at, pattern) for pattern in self.pointers)
+        return any(json_pointer.steps_beyond(at, pattern) for pattern in self.pointers)
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,7 @@ def _places(
     for node in reached(document, path[-1].schema if path else document.root, DESCRIBING_IN_PLACE):
         for step in _steps(node):
             if isinstance(step.schema, dict):
-                here = jsontext.pointer([step.name], at)
+                here = json_pointer.join([step.name], at)
                 recurs = id(step.schema) in above and not forcing.changes_below(here)
                 yield _Place(here, (*path, step), recurs)
                 if not recurs:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from goodform import jsontext
 from goodform.contracts.contract import Contract
+from goodform.schema import json_pointer
 from goodform.schema.conjunction import Conjunction, branches
 from goodform.schema.document import SchemaDocument
 
@@ -76,7 +76,7 @@ def _places(schema: SchemaDocument) -> Iterator[_Place]:
             if is_new(option, "properties", "required", "additionalProperties"):
                 for name in option.property_names():
                     inner = branches(schema, option.property_schemas(name))
-                    at = jsontext.pointer([name], place.pointer)
+                    at = json_pointer.join([name], place.pointer)
                     below.append(_Place(at, inner, True, name in option.required))
                 if others := [s for s in option.values("additionalProperties") if s is not True]:
                     below.append(_Place(f"{place.pointer}/*", branches(schema, others)))

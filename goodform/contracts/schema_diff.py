@@ -9,7 +9,9 @@ from typing import Any, Literal
 from goodform import jsontext
 from goodform.grammar.lowering.numbers import bounds
 from goodform.grammar.lowering.scalars import kind_of
-from goodform.schema.conjunction import Conjunction, branches, identity
+from goodform.jsontext import identity
+from goodform.schema import json_pointer
+from goodform.schema.conjunction import Conjunction, branches
 from goodform.schema.document import SchemaDocument
 from goodform.schema.keywords import DEPENDENCIES
 
@@ -128,7 +130,7 @@ class _Comparison:
     ) -> Iterator[Change]:
         olds, news = dict.fromkeys(old.property_names()), dict.fromkeys(new.property_names())
         for name in olds | news:
-            place = jsontext.pointer([name], at)
+            place = json_pointer.join([name], at)
             was, now = name in old.required, name in new.required
             if name not in news:
                 yield Change("field_removed", place, "it was removed", "consumers")
@@ -253,7 +255,7 @@ def _meaning(schema: SchemaDocument, option: Conjunction, keyword: str) -> set[s
     for value in option.values(keyword):
         reached, seen = [value], {id(value)}
         for node in reached:
-            for _, inner in jsontext.walk(node):
+            for _, inner in json_pointer.walk(node):
                 targets = [t for t in schema.targets(inner) if id(t) not in seen]
                 seen.update(map(id, targets))
                 reached += targets

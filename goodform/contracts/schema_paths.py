@@ -1,21 +1,18 @@
 """Walks a schema by the places in its data."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
-from goodform import jsontext
 from goodform.errors import ContractError
+from goodform.schema import json_pointer
 from goodform.schema.conjunction import Conjunction, branches
 from goodform.schema.document import SchemaDocument
-
-_INDEX = re.compile("0|[1-9][0-9]{0,17}")
 
 
 def options_at(schema: SchemaDocument, pattern: str) -> list[Conjunction]:
     """The branches that may apply at a pointer. Empty where the schema declares no such place."""
     options = branches(schema, [schema.root])
-    for step in jsontext.steps(pattern):
+    for step in json_pointer.steps(pattern):
         options = [b for option in options for b in branches(schema, _below(option, step))]
     return options
 
@@ -36,7 +33,7 @@ def _is_index(option: Conjunction, step: str) -> bool:
     types, most = option.types(), option.counts("Items")[1]
     if "array" not in types or not (option.present("items", "prefixItems") or len(types) < 3):
         return False
-    return step == "*" or bool(_INDEX.fullmatch(step) and (most is None or int(step) < most))
+    return step == "*" or (json_pointer.is_index(step) and (most is None or int(step) < most))
 
 
 def check_pointer(schema: SchemaDocument, pattern: str, masking: Iterable[str]) -> None:
@@ -47,9 +44,9 @@ def check_pointer(schema: SchemaDocument, pattern: str, masking: Iterable[str]) 
     if not options_at(schema, pattern):
         raise ContractError(f"`fields` names {pattern}, which the schema does not declare")
     names = " and ".join(f"`{name}`" for name in masking)
-    steps = jsontext.steps(pattern)
+    steps = json_pointer.steps(pattern)
     for depth, step in enumerate(steps):
-        above = jsontext.pointer(steps[:depth])
+        above = json_pointer.join(steps[:depth])
         owner, options = above or "the answer", options_at(schema, above)
         unnamed = [
             option

@@ -6,7 +6,6 @@ from collections.abc import Coroutine, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from goodform import jsontext
 from goodform.audit.auditor import Auditor
 from goodform.audit.signals.support import Support
 from goodform.contracts.contract import Contract
@@ -20,6 +19,7 @@ from goodform.extraction.retries import Ladder, RetryResult
 from goodform.extraction.token_probabilities import Likelihood, likelihoods
 from goodform.extraction.unconstrained_pass import SecondReading, WithoutMask
 from goodform.records.record import FieldAudit, Reading
+from goodform.schema import json_pointer
 from goodform.schema.fields import Field, in_schema_order, list_fields
 from goodform.settings import Settings
 
@@ -106,7 +106,7 @@ class TextReader:
 
         if not (self._settings.thorough and isinstance(data, dict)):
             return {}
-        names = dict.fromkeys(jsontext.steps(own.pointer)[0] for own in fields if own.pointer)
+        names = dict.fromkeys(json_pointer.steps(own.pointer)[0] for own in fields if own.pointer)
         return {at: r for answer in await at_once(map(ask, names)) for at, r in answer.items()}
 
     async def _revised(
@@ -144,8 +144,8 @@ class TextReader:
 def _marked(fields: list[Field], climb: RetryResult) -> dict[str, FieldAudit]:
     pointers = [own.pointer for own in fields]
     # Where something was dropped, no field is left to point at, so all are in doubt.
-    replaced = [at * any(jsontext.is_within(p, at) for p in pointers) for at in climb.replaced]
-    marks = (any(jsontext.is_within(at, own) for own in replaced) for at in pointers)
+    replaced = [at * any(json_pointer.is_within(p, at) for p in pointers) for at in climb.replaced]
+    marks = (any(json_pointer.is_within(at, own) for own in replaced) for at in pointers)
     return {
         at: FieldAudit(reasons=("invalid_answer",) * mark)
         for at, mark in zip(pointers, marks, strict=True)

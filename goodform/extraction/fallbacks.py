@@ -5,6 +5,7 @@ from typing import Any
 
 from goodform import jsontext
 from goodform.grammar.checking import Checker
+from goodform.schema import json_pointer
 from goodform.schema.document import SchemaDocument
 from goodform.schema.validation import Validator
 
@@ -33,7 +34,7 @@ def salvaged(
     """A valid value that keeps all it can of this one, and the pointers of what was replaced."""
     opening = "{" if isinstance(value, dict) else "["
     ending = checker.close(opening)
-    least = dict(jsontext.walk(jsontext.loads(opening + ending.text))) if ending else {}
+    least = dict(json_pointer.walk(jsontext.loads(opening + ending.text))) if ending else {}
     changed: set[str] = set()
     for _ in range(_MOST_REPAIRS):
         if not (faults := validator.faulty_places(value)):
@@ -52,17 +53,17 @@ def salvaged(
 
 def _repairs(value: Any, at: str, least: dict[str, Any]) -> Iterator[tuple[Any, list[str]]]:
     """The smallest change comes first."""
-    own, usual = dict(jsontext.walk(value))[at], least.get(at, _MISSING)
+    own, usual = dict(json_pointer.walk(value))[at], least.get(at, _MISSING)
     if isinstance(own, dict):
         if lacking := {
             k: v for k, v in (usual if isinstance(usual, dict) else {}).items() if k not in own
         }:
-            places = [jsontext.pointer([key], at) for key in lacking]
-            yield jsontext.replaced(value, at, own | lacking), places
+            places = [json_pointer.join([key], at) for key in lacking]
+            yield json_pointer.put(value, at, own | lacking), places
         for key in own:
             rest = {name: item for name, item in own.items() if name != key}
-            yield jsontext.replaced(value, at, rest), [jsontext.pointer([key], at)]
+            yield json_pointer.put(value, at, rest), [json_pointer.join([key], at)]
     if at:
-        yield jsontext.replaced(value, at, None), [at]
+        yield json_pointer.put(value, at, None), [at]
         if usual is not _MISSING:
-            yield jsontext.replaced(value, at, usual), [at]
+            yield json_pointer.put(value, at, usual), [at]

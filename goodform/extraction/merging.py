@@ -11,6 +11,7 @@ from goodform.audit.grounding import search
 from goodform.audit.grounding.numerals import Span
 from goodform.documents.chunking import Chunk
 from goodform.records.record import FieldAudit
+from goodform.schema import json_pointer
 
 _CONFLICT = "pieces_conflict"
 
@@ -26,7 +27,7 @@ class Finding:
 
     def below(self, step: str | int) -> "Finding":
         value = self.value.get(step) if isinstance(self.value, dict) else self.value[step]
-        return Finding(self.piece, value, self._by_step.get(jsontext.pointer([step]), {}))
+        return Finding(self.piece, value, self._by_step.get(json_pointer.join([step]), {}))
 
     @functools.cached_property
     def _by_step(self) -> dict[str, dict[str, FieldAudit]]:
@@ -57,7 +58,7 @@ def merge(text: str, findings: Sequence[Finding], *, join_lists: bool = True) ->
         audits: dict[str, FieldAudit] = {}
         names = [name for finding in stated for name in finding.value]
         # A declared field that every piece left out has an audit, and no value.
-        names += (jsontext.steps(at)[0] for at in stated[0].audits if at)
+        names += (json_pointer.steps(at)[0] for at in stated[0].audits if at)
         for name in dict.fromkeys(names):
             item, own = merge(text, [f.below(name) for f in stated], join_lists=join_lists)
             if any(name in finding.value for finding in stated):
@@ -125,7 +126,7 @@ def _placed(text: str, finding: Finding) -> list[_Item]:
     cursor, end = finding.piece.start, finding.piece.end
     taken: set[Span] = set()
     for item in map(finding.below, range(len(finding.value))):
-        leaves = {at: v for at, v in jsontext.walk(item.value) if search.can_be_found(v)}
+        leaves = {at: v for at, v in json_pointer.walk(item.value) if search.can_be_found(v)}
         # Words tell one line from another better than a number such as 1 does.
         ranked = sorted(
             leaves.values(), key=lambda v: (isinstance(v, str), len(str(v))), reverse=True
@@ -151,7 +152,9 @@ def _placed(text: str, finding: Finding) -> list[_Item]:
 
 
 def _holds_a_list(item: _Item) -> bool:
-    return any(isinstance(value, list) and value for _, value in jsontext.walk(item.finding.value))
+    return any(
+        isinstance(value, list) and value for _, value in json_pointer.walk(item.finding.value)
+    )
 
 
 def _find(value: Any, text: str, start: int, end: int) -> Span | None:
@@ -166,4 +169,4 @@ def _flagged(audit: FieldAudit) -> FieldAudit:
 
 
 def _under(step: str | int, audits: dict[str, FieldAudit]) -> dict[str, FieldAudit]:
-    return {jsontext.pointer([step]) + at: audit for at, audit in audits.items()}
+    return {json_pointer.join([step]) + at: audit for at, audit in audits.items()}

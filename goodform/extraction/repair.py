@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from goodform import jsontext
 from goodform.audit.signals.support import Support
 from goodform.records.record import FieldAudit, Reading
+from goodform.schema import json_pointer
 from goodform.schema.fields import Field
 
 _UNSUPPORTED = {"not_in_text", "choice_not_in_text", "unmentioned"}
@@ -38,7 +38,7 @@ class Repair:
     def withhold_inventions(self) -> None:
         invented = [f for f in self._fields if f.item != f.pointer and self._seems_invented(f)]
         for own in invented[:_MOST_CHANGES]:
-            if self._is_valid(emptied := jsontext.replaced(self.data, own.pointer, None)):
+            if self._is_valid(emptied := json_pointer.put(self.data, own.pointer, None)):
                 self.data = emptied
                 self.seen[own.pointer] = replace(
                     self.seen[own.pointer], withheld=Reading(own.value)
@@ -69,7 +69,7 @@ class Repair:
     def _with(self, values: Mapping[str, Any]) -> Any:
         data = self.data
         for at, value in values.items():
-            data = jsontext.replaced(data, at, value)
+            data = json_pointer.put(data, at, value)
         return data
 
     def _seems_invented(self, own: Field) -> bool:

@@ -18,6 +18,7 @@ from goodform.extraction.parsing import Parsed, parse
 from goodform.grammar.checking import Checker
 from goodform.grammar.constraints import Constraint, JsonObject, JsonSchema, Verbatim
 from goodform.records.record import Step, StoredAttempt
+from goodform.schema import json_pointer
 from goodform.schema.document import SchemaDocument
 from goodform.schema.validation import Validator
 
@@ -148,7 +149,7 @@ class Ladder:
         return *self._validator.errors(data), *uncopied
 
     def _uncopied(self, data: Any, text: str) -> Iterator[str]:
-        for at, value in jsontext.walk(data) if self._has_verbatim else ():
+        for at, value in json_pointer.walk(data) if self._has_verbatim else ():
             if search.can_be_found(value) and self._contract.options(at).verbatim:
                 is_copy = value in text if isinstance(value, str) else search.find(value, text)
                 yield from [at] * (not is_copy)
@@ -166,7 +167,7 @@ class Ladder:
         if not draft and (ending := checker.close(partial := ended.tries[-1].text)):
             value, emptied = jsontext.loads(partial + ending.text), [*ending.fields]
         for at in list(self._uncopied(value, text)):
-            value, emptied = jsontext.replaced(value, at, None), [*emptied, at]
+            value, emptied = json_pointer.put(value, at, None), [*emptied, at]
         if not (found := salvaged(value, self._validator, checker)) or any(
             self._uncopied(found[0], text)
         ):

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from goodform import jsontext
 from goodform.engine.requests import Token
+from goodform.schema import json_pointer
 
 _LEXEME = re.compile(rb'"(?:\\.|[^"\\])*"|\[\s*\]|\{\s*\}|[\[\]{},:]|[^\s\[\]{},:]+')
 _ENDS_VALUE = re.compile(rb"[\s,\]}]|$")
@@ -131,7 +131,7 @@ def _value_spans(text: bytes, start: int) -> Iterator[tuple[str, int, int, list[
         elif top and top.step is None:
             top.step = json.loads(lexeme)
         else:
-            at = jsontext.pointer([str(top.step)], top.pointer) if top else ""
+            at = json_pointer.join([str(top.step)], top.pointer) if top else ""
             openers = top.openers + top.comma if top else []
             if lexeme in (b"[", b"{"):
                 # The first mark is left out: a preamble or a code fence says nothing of values.

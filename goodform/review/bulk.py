@@ -9,12 +9,13 @@ from goodform.records.run_folder import Json
 from goodform.review.changes import Verdict, check, make
 from goodform.review.decisions import RECORDS_AT_ONCE
 from goodform.review.filters import Filter
-from goodform.review.pointers import MISSING, is_under
 from goodform.review.queue import JOINED, ORDER
 from goodform.review.refusal import RefusalError
 from goodform.review.store.items import ASIDE, MAIN
 from goodform.review.store.repository import RecordRepository, Reviewer, Stored, Writing
 from goodform.review.store.tables import items, key_of, records
+from goodform.schema import json_pointer
+from goodform.schema.json_pointer import MISSING
 
 MOST_FIELDS = 10_000
 
@@ -81,7 +82,11 @@ def _decide_in(
     fit = [at for at in pointers if verdict.action != "other" or reviewed.other(at) is not MISSING]
     outcomes = Counter(no_other_value=len(pointers) - len(fit))
     # Replacing a list replaces the fields in it.
-    outer = [at for at in fit if not any(at != above and is_under(at, above) for above in fit)]
+    outer = [
+        at
+        for at in fit
+        if not any(at != above and json_pointer.is_under(at, above) for above in fit)
+    ]
     try:
         asked = [(at, verdict) for at in (fit if verdict.action == "keep" else outer)]
         made = make(reviewed, asked, save, who.name)

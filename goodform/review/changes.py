@@ -10,9 +10,10 @@ from goodform import jsontext
 from goodform.errors import one_line
 from goodform.records.run_folder import Json
 from goodform.review.editors import Editors
-from goodform.review.pointers import MISSING, find, is_index, overlap, parent, same
 from goodform.review.refusal import RefusalError
 from goodform.review.reviewed_record import Decision, ReviewedRecord
+from goodform.schema import json_pointer
+from goodform.schema.json_pointer import MISSING
 
 _MOST_LEVELS = 64
 
@@ -64,7 +65,7 @@ def check(
     reviewed: ReviewedRecord, before: Any, made: Sequence[Decision], accepted: Collection[str]
 ) -> None:
     """Notes in the last decision any rules that the reviewer has chosen to leave failing."""
-    if same(before, reviewed.data):
+    if jsontext.same(before, reviewed.data):
         return
     if errors := reviewed.rulebook.validator.errors(reviewed.data):
         raise RefusalError(
@@ -79,7 +80,7 @@ def check(
         if rule.state == "failed"
         and (
             earlier[name].state != "failed"
-            or any(overlap(a, b) for a in rule.pointers for b in touched)
+            or any(json_pointer.overlap(a, b) for a in rule.pointers for b in touched)
         )
     }
     if unaccepted := [name for name in failing if name not in accepted]:
@@ -93,7 +94,7 @@ def _detail(reviewed: ReviewedRecord, at: str, verdict: Verdict, reviewer: str) 
     editors, value = Editors(reviewed.rulebook.document, reviewed.data), verdict.given()
     if verdict.action in ("insert", "delete"):
         return _list_detail(reviewed, at, verdict, editors)
-    now = find(reviewed.data, at, MISSING)
+    now = json_pointer.find(reviewed.data, at, MISSING)
     if at not in reviewed.cells and (verdict.action not in ("edit", "absent") or now is MISSING):
         raise RefusalError("invalid_change", f"the record has no field {at or '/'}")
     previous = {"previous": None if now is MISSING else now}
@@ -113,7 +114,9 @@ def _detail(reviewed: ReviewedRecord, at: str, verdict: Verdict, reviewer: str) 
             if editors.at(at)["type"] != "object":
                 raise RefusalError("invalid_change", "an edit needs a value")
             value = editors.blank(at)
-    is_member = bool(at) and isinstance(find(reviewed.data, parent(at)), dict)
+    is_member = bool(at) and isinstance(
+        json_pointer.find(reviewed.data, json_pointer.parent(at)), dict
+    )
     if value is None and is_member and (now is MISSING or not editors.is_nullable(at)):
         # Where null isn't allowed, a key is absent by being left out.
         return previous
@@ -122,9 +125,13 @@ def _detail(reviewed: ReviewedRecord, at: str, verdict: Verdict, reviewer: str) 
 
 def _list_detail(reviewed: ReviewedRecord, at: str, verdict: Verdict, editors: Editors) -> Json:
     above, _, step = at.rpartition("/")
-    if above not in reviewed.cells or not is_index(step) or editors.at(above)["type"] != "list":
+    if (
+        above not in reviewed.cells
+        or not json_pointer.is_index(step)
+        or editors.at(above)["type"] != "list"
+    ):
         raise RefusalError("invalid_change", f"{at or '/'} is not a place in a list")
-    items = find(reviewed.data, above) or []
+    items = json_pointer.find(reviewed.data, above) or []
     if int(step) >= len(items) + (verdict.action == "insert"):
         raise RefusalError("invalid_change", f"{at} is past the end of its list")
     if verdict.action == "delete":

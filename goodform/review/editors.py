@@ -4,7 +4,7 @@ from typing import Any
 
 from goodform import jsontext
 from goodform.records.run_folder import Json
-from goodform.review.pointers import find, parent
+from goodform.schema import json_pointer
 from goodform.schema.conjunction import Conjunction, branches
 from goodform.schema.document import SchemaDocument
 
@@ -22,7 +22,11 @@ class Editors:
         valued = [o for o in options if o.types() != ["null"] and o.literals() != [None]]
         lists = [option.literals() for option in valued]
         choices = [jsontext.dumps(v) for values in lists for v in values or () if v is not None]
-        kind = "enum" if valued and all(lists) else _kind(valued, find(self._data, pointer))
+        kind = (
+            "enum"
+            if valued and all(lists)
+            else _kind(valued, json_pointer.find(self._data, pointer))
+        )
         return {
             "type": kind,
             "choices_json": list(dict.fromkeys(choices)) if kind == "enum" else [],
@@ -38,8 +42,13 @@ class Editors:
 
     def _options(self, pointer: str) -> list[Conjunction]:
         if pointer not in self._known:
-            above, step = self._options(parent(pointer)), jsontext.steps(pointer)[-1]
-            if step.isdecimal() and not isinstance(find(self._data, parent(pointer)), dict):
+            above, step = (
+                self._options(json_pointer.parent(pointer)),
+                json_pointer.steps(pointer)[-1],
+            )
+            if step.isdecimal() and not isinstance(
+                json_pointer.find(self._data, json_pointer.parent(pointer)), dict
+            ):
                 schemas = [o.item_schemas(int(step)) for o in above if "array" in o.types()]
             else:
                 objects = [o for o in above if "object" in o.types()]

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 
 import sqlalchemy as sa
 
+from goodform import jsontext
 from goodform.records.run_folder import Json, RunFolder
-from goodform.review.pointers import same
 from goodform.review.reviewed_record import ReviewedRecord, in_force
 from goodform.review.rulebook import Rulebook
 from goodform.review.store.intake import has_history
@@ -56,7 +56,7 @@ def with_decisions(
         for record in batch:
             if not (reviewed := decided.get(record["source"])):
                 yield record
-            elif same(record.get("data"), reviewed.record["data"]):
+            elif jsontext.same(record.get("data"), reviewed.record["data"]):
                 # The run's own flags may be newer than the store's.
                 yield ReviewedRecord(record, rulebook, reviewed.history).merged()
             else:

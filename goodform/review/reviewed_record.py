@@ -9,10 +9,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from goodform import jsontext
 from goodform.records.run_folder import Json
-from goodform.review.pointers import MISSING, find, is_under, parent, put, same
 from goodform.review.rulebook import Rulebook
+from goodform.schema import json_pointer
 from goodform.schema.fields import in_schema_order, list_fields
+from goodform.schema.json_pointer import MISSING
 
 State = Literal["open", "second", "done"]
 
@@ -95,22 +97,22 @@ class ReviewedRecord:
         order = {at: n for n, at in enumerate(listed)}
 
         def place(at: str) -> tuple[int, int]:
-            inside = (n for other, n in order.items() if is_under(other, at))
+            inside = (n for other, n in order.items() if json_pointer.is_under(other, at))
             return (order[at], 1) if at in order else (next(inside, len(order)), 0)
 
         return sorted(self.cells, key=place)
 
     def original(self, cell: Cell) -> Any:
-        return None if cell.origin is None else find(self.record["data"], cell.origin)
+        return None if cell.origin is None else json_pointer.find(self.record["data"], cell.origin)
 
     def is_changed(self, at: str) -> bool:
         if not (cell := self.cells[at]).approvers:
             return False
-        now, then = find(self.data, at), self.original(cell)
+        now, then = json_pointer.find(self.data, at), self.original(cell)
         if isinstance(now, list) and isinstance(then, list) and not cell.reshaped:
             # A change inside an item is that field's, and not the list's.
             return len(now) != len(then)
-        return cell.origin is None or not same(now, then)
+        return cell.origin is None or not jsontext.same(now, then)
 
     def approvers_needed(self, at: str) -> int:
         changed = self.is_changed(at)
@@ -128,7 +130,7 @@ class ReviewedRecord:
         cell = self.cells[at]
         given = (cell.audit.get(k, MISSING) for k in ("unconstrained", "withheld", "independent"))
         then = self.original(cell)
-        return next((v for v in given if v is not MISSING and not same(v, then)), MISSING)
+        return next((v for v in given if v is not MISSING and not jsontext.same(v, then)), MISSING)
 
     def merged(self) -> Json:
         """The record with its reviewed data. A field stays flagged until it is settled."""
@@ -153,7 +155,7 @@ class ReviewedRecord:
             "status": "review" if any(entry["flagged"] for entry in fields.values()) else "ok",
             "data": in_schema_order(self.rulebook.document, self.data),
             "fields": fields,
-            "required_nulls": [at for at in nulls if find(self.data, at) is None],
+            "required_nulls": [at for at in nulls if json_pointer.find(self.data, at) is None],
             "rules": {name: rule.state for name, rule in self.rulebook.rules(self.data).items()},
             **verdicts,
             **history,
@@ -186,28 +188,32 @@ class ReviewedRecord:
 
     def _listed(self, above: str) -> list[str]:
         found = list_fields(self.rulebook.document, self.data)
-        return [each.pointer for each in found if is_under(each.pointer, above)]
+        return [each.pointer for each in found if json_pointer.is_under(each.pointer, above)]
 
     def _replace(self, at: str, value: Any, reviewer: str) -> None:
-        before, self.data = self.data, put(self.data, at, value)
-        is_nested = any(isinstance(v, dict | list) for v in (find(before, at), value))
+        before, self.data = self.data, json_pointer.put(self.data, at, value)
+        is_nested = any(isinstance(v, dict | list) for v in (json_pointer.find(before, at), value))
         inside = self._listed(at) if is_nested else [at]
-        self._remove(p for p in self.cells if is_under(p, at) and p != at and p not in inside)
+        self._remove(
+            p for p in self.cells if json_pointer.is_under(p, at) and p != at and p not in inside
+        )
         for pointer in dict.fromkeys([*inside, *([at] if at in self.cells else [])]):
-            then, now = find(before, pointer), find(self.data, pointer)
+            then, now = json_pointer.find(before, pointer), json_pointer.find(self.data, pointer)
             both_lists = isinstance(then, list) and isinstance(now, list)
-            differs = len(then) != len(now) if both_lists else not same(then, now)
+            differs = len(then) != len(now) if both_lists else not jsontext.same(then, now)
             if differs or pointer == at or pointer not in self.cells:
                 self.cells.setdefault(pointer, Cell(None, {})).approve(reviewer, anew=differs)
 
     def _splice(self, at: str, inserted: list[Any], reviewer: str) -> None:
         """Inserts one item, or with none, deletes the one at this place."""
-        above, index = parent(at), int(at.rpartition("/")[2])
-        items = find(self.data, above) or []
+        above, index = json_pointer.parent(at), int(at.rpartition("/")[2])
+        items = json_pointer.find(self.data, above) or []
         kept_from = index if inserted else index + 1
-        self.data = put(self.data, above, [*items[:index], *inserted, *items[kept_from:]])
+        self.data = json_pointer.put(
+            self.data, above, [*items[:index], *inserted, *items[kept_from:]]
+        )
         if not inserted:
-            self._remove(pointer for pointer in self.cells if is_under(pointer, at))
+            self._remove(pointer for pointer in self.cells if json_pointer.is_under(pointer, at))
 
         def moved(pointer: str) -> str:
             if not pointer.startswith(f"{above}/"):

@@ -5,10 +5,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from goodform import jsontext
 from goodform.contracts.contract import Contract
 from goodform.contracts.rules.rule_set import Outcome, RuleSet
 from goodform.errors import ContractError, one_line
+from goodform.schema import json_pointer
 from goodform.schema.document import SchemaDocument
 from goodform.schema.validation import Validator
 
@@ -39,6 +39,6 @@ class Rulebook:
         inner = (
             options.approvers
             for pattern, options in self.contract.fields.items()
-            if changed and jsontext.steps_beyond(pointer, pattern)
+            if changed and json_pointer.steps_beyond(pointer, pattern)
         )
         return max((self._options(pointer).approvers, *inner))

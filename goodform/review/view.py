@@ -7,10 +7,11 @@ from goodform import jsontext
 from goodform.records.record import REASONS
 from goodform.records.run_folder import Json
 from goodform.review.editors import Editors
-from goodform.review.pointers import MISSING, find, parent
 from goodform.review.reviewed_record import ReviewedRecord
 from goodform.review.store.items import kind_of
 from goodform.review.store.repository import Reviewer, Stored
+from goodform.schema import json_pointer
+from goodform.schema.json_pointer import MISSING
 
 
 def view_of(stored: Stored, reviewer: Reviewer, todo: list[str]) -> Json:
@@ -43,15 +44,17 @@ def view_of(stored: Stored, reviewer: Reviewer, todo: list[str]) -> Json:
 def _field(reviewed: ReviewedRecord, at: str, share: float, editors: Editors) -> Json:
     cell, other = reviewed.cells[at], reviewed.other(at)
     item = at
-    while item and not isinstance(find(reviewed.data, parent(item)), list):
-        item = parent(item)
+    while item and not isinstance(
+        json_pointer.find(reviewed.data, json_pointer.parent(item)), list
+    ):
+        item = json_pointer.parent(item)
     return {
         "pointer": at,
         "item": item or None,
         "kind": kind_of(reviewed, cell, share),
         "state": reviewed.state(at),
         "changed": reviewed.is_changed(at),
-        "value_json": jsontext.dumps(find(reviewed.data, at)),
+        "value_json": jsontext.dumps(json_pointer.find(reviewed.data, at)),
         "model_json": None if cell.origin is None else jsontext.dumps(reviewed.original(cell)),
         "other_json": None if other is MISSING else jsontext.dumps(other),
         "readings_json": {

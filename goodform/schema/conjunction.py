@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from goodform.jsontext import identity
 from goodform.regular.pattern import pattern
 from goodform.schema.document import SchemaDocument
 from goodform.schema.keywords import DEPENDENCIES, IN_PLACE, REFERENCES, TYPES, subschemas
@@ -158,15 +159,6 @@ def items_of(part: dict[str, Any]) -> tuple[list[Any], Any]:
     if isinstance(items, list):
         return items, part.get("additionalItems", True)
     return part.get("prefixItems", []), items
-
-
-def identity(value: Any) -> Any:
-    """A hashable stand-in under which 1 equals 1.0 but not true."""
-    if isinstance(value, dict):
-        return frozenset((key, identity(item)) for key, item in value.items())
-    if isinstance(value, list):
-        return tuple(map(identity, value))
-    return isinstance(value, bool), value
 
 
 def _applied(document: SchemaDocument, node: dict[str, Any]) -> Iterator[Any]:

@@ -13,6 +13,7 @@ from referencing.jsonschema import DRAFT4, DRAFT6, DRAFT7, DRAFT201909, DRAFT202
 from goodform import jsontext
 from goodform.errors import ConstraintError, one_line
 from goodform.regular.pattern import pattern
+from goodform.schema import json_pointer
 from goodform.schema.keywords import IN_PLACE, REFERENCES, fault, subschemas
 
 MAX_CHARACTERS = 4_000_000
@@ -51,7 +52,7 @@ class SchemaDocument:
             children = parent.items() if isinstance(parent, dict) else enumerate(parent)
             steps.append(next(step for step, child in children if child is node))
             node = parent
-        return jsontext.pointer(reversed(steps))
+        return json_pointer.join(reversed(steps))
 
     def targets(self, node: dict[str, Any]) -> list[Any]:
         """The schemas that this node's references name."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from goodform import jsontext
+from goodform.schema import json_pointer
 from goodform.schema.conjunction import Conjunction, branches
 from goodform.schema.document import SchemaDocument
 
@@ -29,7 +29,7 @@ class Field:
 
     @property
     def name(self) -> str:
-        return " ".join(step for step in jsontext.steps(self.pattern) if step != "*")
+        return " ".join(step for step in json_pointer.steps(self.pattern) if step != "*")
 
     @property
     def is_numeric(self) -> bool:
@@ -103,7 +103,7 @@ def _fields(place: _Place, at: str, pattern: str, item: str | None) -> Iterator[
             is_date=any(f in ("date", "date-time") for o in options for f in o.values("format")),
         )
     for name, inner in members.items():
-        step = jsontext.pointer([name])
+        step = json_pointer.join([name])
         yield from _fields(inner, at + step, pattern + step, item)
     for index, inner in enumerate(place.items()):
         yield from _fields(inner, f"{at}/{index}", f"{pattern}/*", f"{at}/{index}")

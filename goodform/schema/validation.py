@@ -16,9 +16,11 @@ from referencing import Registry, Resource
 
 from goodform import jsontext
 from goodform.errors import ConstraintError, one_line, unreadable
+from goodform.jsontext import identity
 from goodform.regular.pattern import pattern
 from goodform.regular.syntax import parse
-from goodform.schema.conjunction import declared_for, identity, items_of
+from goodform.schema import json_pointer
+from goodform.schema.conjunction import declared_for, items_of
 from goodform.schema.document import SchemaDocument
 from goodform.schema.formats import format_pattern
 from goodform.schema.keywords import DEPENDENCIES, REFERENCES
@@ -65,7 +67,7 @@ class Validator:
             faults = list(self._validator.iter_errors(value))
         except (TimeoutError, RecursionError):
             return [""]
-        return [jsontext.pointer(best_match([fault]).absolute_path) for fault in faults]
+        return [json_pointer.join(best_match([fault]).absolute_path) for fault in faults]
 
     @functools.cached_property
     def _validator(self) -> Any:
@@ -117,7 +119,7 @@ def _describe(fault: ValidationError) -> str:
     message = fault.message
     if len(message) > 200:
         message = f"{message[:80]} ... {message[-110:]}"
-    return f"{jsontext.pointer(fault.absolute_path) or '/'}: {message} ({fault.validator})"
+    return f"{json_pointer.join(fault.absolute_path) or '/'}: {message} ({fault.validator})"
 
 
 @functools.cache

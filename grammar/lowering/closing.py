@@ -25,6 +25,7 @@ from goodform.regular import language as lang
 from goodform.regular.language import Language
 from goodform.regular.quoting import quoted
 from goodform.regular.search import Reader, matches
+from goodform.schema import json_pointer
 
 MAX_ADDED_CHARACTERS = 100_000
 
@@ -41,7 +42,7 @@ class Ending:
         return Ending(self.text + other.text, self.fields + other.fields)
 
     def under(self, step: str | int) -> "Ending":
-        base = jsontext.pointer([step])
+        base = json_pointer.join([step])
         return Ending(self.text, tuple(base + field for field in self.fields))
 
 

@@ -13,7 +13,8 @@ from goodform.grammar.lowering.numbers import number_shapes
 from goodform.grammar.lowering.objects import closed_by_default, sealed
 from goodform.grammar.lowering.scalars import kind_of, scalar_fits
 from goodform.grammar.lowering.strings import string_shapes
-from goodform.schema.conjunction import Conjunction, Own, branches, identity
+from goodform.jsontext import identity
+from goodform.schema.conjunction import Conjunction, Own, branches
 from goodform.schema.document import SchemaDocument
 from goodform.schema.keywords import DEPENDENCIES
 

@@ -22,9 +22,10 @@ from goodform.grammar.lowering.shapes import (
     without_dead_ends,
 )
 from goodform.grammar.lowering.strings import string_shapes
+from goodform.jsontext import identity
 from goodform.regular import language as lang
 from goodform.regular.language import Language
-from goodform.schema.conjunction import Conjunction, branches, identity
+from goodform.schema.conjunction import Conjunction, branches
 from goodform.schema.document import MAX_SUBSCHEMAS, SchemaDocument
 
 MAX_MASKED_ITEMS = 100_000

@@ -6,8 +6,9 @@ from typing import Any
 from goodform.grammar.lowering.numbers import BOUNDS, bounds
 from goodform.grammar.lowering.objects import is_closed
 from goodform.grammar.lowering.scalars import kind_of, scalar_fits
+from goodform.jsontext import identity
 from goodform.regular.pattern import pattern
-from goodform.schema.conjunction import Conjunction, Own, identity
+from goodform.schema.conjunction import Conjunction, Own
 from goodform.schema.formats import FORMATS
 from goodform.schema.keywords import DEPENDENCIES
 

@@ -3,8 +3,9 @@
 from typing import Any
 
 from goodform.grammar.lowering.numbers import bounds
+from goodform.jsontext import identity
 from goodform.regular.pattern import pattern
-from goodform.schema.conjunction import Conjunction, Own, identity
+from goodform.schema.conjunction import Conjunction, Own
 from goodform.schema.validation import has_format, is_multiple
 
 _KINDS = {str: "string", bool: "boolean", type(None): "null", list: "array", dict: "object"}

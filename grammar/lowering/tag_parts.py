@@ -12,6 +12,7 @@ from goodform.regular import language as lang
 from goodform.regular.language import ANY_CHARACTER, ANYTHING, EMPTY, Language
 from goodform.regular.pattern import Pattern
 from goodform.regular.syntax import MAX_COUNT
+from goodform.schema import json_pointer
 from goodform.schema.document import MAX_PATTERN_CHARACTERS, SchemaDocument
 
 
@@ -74,7 +75,7 @@ class _Fields:
         self._unread = {key for key, value in values.items() if value not in (None, False, [])}
 
     def error(self, key: str, reason: str) -> ConstraintError:
-        return ConstraintError(reason, keyword=key, pointer=jsontext.pointer([key], self.at))
+        return ConstraintError(reason, keyword=key, pointer=json_pointer.join([key], self.at))
 
     def get(self, key: str, kind: Any, default: Any = None) -> Any:
         self._unread.discard(key)
@@ -91,12 +92,12 @@ class _Fields:
         return list(values)
 
     def child(self, key: str) -> "_Fields":
-        return _Fields(self.get(key, dict), jsontext.pointer([key], self.at))
+        return _Fields(self.get(key, dict), json_pointer.join([key], self.at))
 
     def children(self, key: str) -> list["_Fields"]:
         if not (items := self.get(key, list)):
             raise self.error(key, "it must not be empty")
-        return [_Fields(item, jsontext.pointer([key, n], self.at)) for n, item in enumerate(items)]
+        return [_Fields(item, json_pointer.join([key, n], self.at)) for n, item in enumerate(items)]
 
     def finish(self) -> None:
         for key in sorted(self._unread):
@@ -178,14 +179,14 @@ def _format(fields: _Fields, *, is_last: bool, ends: list[str] | None = None) ->
 
 
 def _json(fields: _Fields, key: str) -> Json:
-    schema, at = fields.get(key, dict | bool), jsontext.pointer([key], fields.at)
+    schema, at = fields.get(key, dict | bool), json_pointer.join([key], fields.at)
     with errors_below(at):
         return Json(SchemaDocument(schema), at)
 
 
 def _regular(fields: _Fields, key: str) -> Language:
     source = fields.get(key, str)
-    with errors_below(jsontext.pointer([key], fields.at)):
+    with errors_below(json_pointer.join([key], fields.at)):
         if key == "pattern" and len(source) > MAX_PATTERN_CHARACTERS:
             raise ConstraintError(f"it has over {MAX_PATTERN_CHARACTERS:,} characters")
         if key == "grammar":

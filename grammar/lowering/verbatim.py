@@ -18,6 +18,7 @@ from goodform.grammar.lowering.shapes import (
     without_dead_ends,
 )
 from goodform.regular.search import matches
+from goodform.schema import json_pointer
 
 # A copy begins and ends between words. Scripts without case have no spaces to tell them by.
 _CHUNK = regex.compile(r"(?:[\p{Lu}\p{Ll}]\p{M}*)+|\d+|.", regex.DOTALL)
@@ -34,7 +35,7 @@ def narrowed(shapes: Shapes, verbatim: Verbatim) -> Shapes:
     """Empty if the text can't supply a value that the schema needs."""
     # Of two that name one place, the later wins: an index goes after `*`.
     given = sorted(verbatim.places, key=lambda place: -place[0].count("*"))
-    places = tuple((tuple(jsontext.steps(at)), on) for at, on in given)
+    places = tuple((tuple(json_pointer.steps(at)), on) for at, on in given)
     narrowing = _Narrowing(shapes, verbatim)
     narrowing.rule(ROOT, places, copied=False)
     return without_dead_ends(narrowing.shapes)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from goodform import jsontext
 from goodform.pipelines.evaluation.matching import normal, pair_items
 from goodform.records.run_folder import Json
+from goodform.schema import json_pointer
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +39,7 @@ def compare(data: Any, gold: Any, labelled: list[str] | None = None) -> list[Ver
     verdicts = _compare(data, gold, _At("", "", True, ""))
     if labelled is None:
         return list(verdicts)
-    return [v for v in verdicts if any(jsontext.is_within(v.in_gold, at) for at in labelled)]
+    return [v for v in verdicts if any(json_pointer.is_within(v.in_gold, at) for at in labelled)]
 
 
 def differences(data: Any, other: Any) -> list[Verdict]:
@@ -56,7 +56,7 @@ class _At:
     every_key: bool = False
 
     def key(self, key: str, *, in_answer: bool) -> "_At":
-        step = jsontext.pointer([key])
+        step = json_pointer.join([key])
         pointer = self.pointer + step if in_answer else self.pointer
         return _At(self.name + step, pointer, in_answer, self.in_gold + step, self.every_key)
 

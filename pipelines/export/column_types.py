@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from goodform import jsontext
 from goodform.errors import InputError
 from goodform.regular.pattern import pattern
+from goodform.schema import json_pointer
 from goodform.schema.conjunction import Conjunction, branches
 from goodform.schema.document import SchemaDocument
 
@@ -98,7 +98,7 @@ class _Reader:
             return Shape(Kind.JSON, at)
         inner = self._members(options) if name == "object" else {"*": self._items(options)}
         members = {
-            step: self.shape(found, jsontext.pointer([step], at), (*above, nodes))
+            step: self.shape(found, json_pointer.join([step], at), (*above, nodes))
             for step, found in inner.items()
         }
         kind = Kind.OBJECT if name == "object" else Kind.LIST

@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
-from goodform import jsontext
 from goodform.errors import InputError
 from goodform.pipelines.export.column_types import Kind, Shape
 from goodform.records.run_folder import Json
-from goodform.review.pointers import overlap
+from goodform.schema import json_pointer
 from goodform.wording import short_json
 
 PREFIX = "goodform_"
@@ -50,9 +49,13 @@ class Table:
                 "source": record["source"],
                 "status": record["status"],
                 **dict(zip(_index_names(len(indexes)), indexes, strict=True)),
-                "flagged": [pointer for pointer in flagged if overlap(pointer, at)],
+                "flagged": [pointer for pointer in flagged if json_pointer.overlap(pointer, at)],
                 **{
-                    name: [pointer for pointer in record.get(name, ()) if overlap(pointer, at)]
+                    name: [
+                        pointer
+                        for pointer in record.get(name, ())
+                        if json_pointer.overlap(pointer, at)
+                    ]
                     for name in _VERDICTS
                 },
                 "error_code": error.get("code"),
@@ -128,7 +131,7 @@ def _descend(
         for index, item in enumerate(value if isinstance(value, list) else ()):
             yield from _descend(item, path[1:], f"{at}/{index}", (*indexes, index))
     elif isinstance(value, dict):
-        yield from _descend(value.get(path[0]), path[1:], jsontext.pointer([path[0]], at), indexes)
+        yield from _descend(value.get(path[0]), path[1:], json_pointer.join([path[0]], at), indexes)
 
 
 def _undeclared(shape: Shape, value: Any, at: str, source: str) -> Iterator[tuple[str, Any]]:
@@ -145,6 +148,6 @@ def _undeclared(shape: Shape, value: Any, at: str, source: str) -> Iterator[tupl
         raise unfit(source, shape, value, "an object")
     for name, item in value.items():
         if (member := shape.members.get(name)) is None:
-            yield jsontext.pointer([name], at), item
+            yield json_pointer.join([name], at), item
         elif member.members:
-            yield from _undeclared(member, item, jsontext.pointer([name], at), source)
+            yield from _undeclared(member, item, json_pointer.join([name], at), source)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from goodform import jsontext
 from goodform.pipelines.report.summary import FieldCounts, Summary
+from goodform.schema import json_pointer
 from goodform.wording import percent
 
 _NOTABLE = 0.1
@@ -79,7 +79,7 @@ def suggest(manifest: dict[str, Any], summary: Summary) -> list[Suggestion]:
 
 def _mode(manifest: dict[str, Any], pointer: str) -> str:
     given = sorted(manifest["contract"].get("fields", {}).items(), key=lambda pair: len(pair[0]))
-    modes = [own.get("on_absent") for at, own in given if jsontext.is_within(pointer, at)]
+    modes = [own.get("on_absent") for at, own in given if json_pointer.is_within(pointer, at)]
     return str(next(filter(None, reversed(modes)), manifest["settings"]["on_absent"]))
 
 

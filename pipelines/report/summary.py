@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from goodform import jsontext
 from goodform.pipelines.runs.input_scan import scratch_database
+from goodform.schema import json_pointer
 
 RISK_BINS = 20
 
@@ -118,7 +118,7 @@ def _count_fields(summary: Summary, record: dict[str, Any]) -> None:
 
 @functools.lru_cache(maxsize=4096)
 def _parsed(pointer: str) -> tuple[str, list[str]]:
-    return _INDEX.sub("/*", pointer), jsontext.steps(pointer)
+    return _INDEX.sub("/*", pointer), json_pointer.steps(pointer)
 
 
 def _value_at(value: Any, steps: list[str]) -> Any:

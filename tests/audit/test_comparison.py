@@ -109,7 +109,7 @@ def test_whatever_is_read_can_be_stored(data, text, cut_off):
 
 @given(JSON)
 def test_an_answer_never_disagrees_with_itself(data):
-    from goodform.jsontext import walk
+    from goodform.schema.json_pointer import walk
 
     found = readings(json.dumps(data), data)
     assert all(agree(value, found[at].value) for at, value in walk(data))

@@ -6,11 +6,11 @@ from collections import Counter
 import jsonschema
 import pytest
 
-from goodform import jsontext
 from goodform.contracts.catalogue import Catalogue
 from goodform.contracts.contract import Contract, checked
 from goodform.errors import ContractError, UnknownContractError
 from goodform.grammar import JsonSchema
+from goodform.schema import json_pointer
 from tests.support.schemas import record
 
 WORDS, PARTY = {"type": "string"}, {"$ref": "#/$defs/party"}
@@ -59,8 +59,8 @@ def nullable_places(compiler, schema, data):
     grammar = compiler.compile(JsonSchema(schema))
     other = jsonschema.validators.validator_for(schema)(schema)
     found = set()
-    for at in (at for at, _ in jsontext.walk(data) if at.endswith("/name")):
-        emptied = jsontext.replaced(data, at, None)
+    for at in (at for at, _ in json_pointer.walk(data) if at.endswith("/name")):
+        emptied = json_pointer.put(data, at, None)
         assert grammar.accepts(json.dumps(emptied)) == other.is_valid(emptied), at
         found |= {at.removesuffix("/name")} if other.is_valid(emptied) else set()
     return found

@@ -1,8 +1,8 @@
 """Made-up runs to review."""
 
-from goodform import jsontext
 from goodform.contracts.contract import Contract
 from goodform.records.run_folder import RunFolder, to_lines
+from goodform.schema import json_pointer
 from goodform.storage import storage_path
 
 LINE = {
@@ -54,7 +54,7 @@ def flag(risk=0.9, *reasons, **more):
 
 def invoice(name, flags=None, text=TEXT, **changes):
     data, fields = DATA | changes, {}
-    for at, value in jsontext.walk(data):
+    for at, value in json_pointer.walk(data):
         if not isinstance(value, dict):
             start = text.find(str(value))
             span = [start, start + len(str(value))] if start >= 0 else None

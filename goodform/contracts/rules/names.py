@@ -8,10 +8,10 @@ from typing import Any
 
 from lark import Token, Tree
 
-from goodform import jsontext
 from goodform.contracts.rules.evaluator import literal
 from goodform.contracts.rules.functions import FUNCTIONS, LENIENT_FUNCTIONS, MACROS, ROOT, pattern
 from goodform.errors import ContractError, one_line
+from goodform.schema import json_pointer
 from goodform.schema.conjunction import Conjunction, branches, declared_for
 from goodform.schema.document import SchemaDocument
 
@@ -29,7 +29,7 @@ def refuse_undeclared(pointer: str, schema: SchemaDocument) -> None:
     if pointer and not pointer.startswith("/"):
         raise ContractError(f"'{pointer}' in `fields` is not a JSON Pointer, such as /{pointer}")
     place = _root(schema)
-    for step in jsontext.steps(pointer):
+    for step in json_pointer.steps(pointer):
         indexed = (step == "*" or step.isdecimal()) and place.may_be("array")
         place = place.item(step) if indexed else place.member(step)
 
@@ -73,7 +73,7 @@ class _Place:
         raise ContractError(f"the schema has no field '{name}'{place}{advice}")
 
     def _as_name(self) -> str:
-        return ".".join(jsontext.steps(self.pointer)) or ROOT
+        return ".".join(json_pointer.steps(self.pointer)) or ROOT
 
     def _has(self, option: Conjunction, name: str) -> bool:
         declared = [*option.property_names(), *option.conditional_names(self.schema)]
@@ -84,7 +84,7 @@ class _Place:
 
     def _below(self, step: str, schemas: list[list[Any]]) -> "_Place":
         options = [branch for parts in schemas for branch in branches(self.schema, parts)]
-        return _Place(self.schema, jsontext.pointer([step], self.pointer), options)
+        return _Place(self.schema, json_pointer.join([step], self.pointer), options)
 
 
 _Scope = dict[str, list[_Place]]

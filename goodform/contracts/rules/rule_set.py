@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from goodform import jsontext
 from goodform.contracts.options import Rule
 from goodform.errors import ContractError, one_line
+from goodform.schema import json_pointer
 from goodform.schema.document import SchemaDocument
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class RuleSet:
 
 
 def _pointers(patterns: Iterable[str], data: Any) -> tuple[str, ...]:
-    found = (at for pattern in patterns for at in _expand(jsontext.steps(pattern), data, ""))
+    found = (at for pattern in patterns for at in _expand(json_pointer.steps(pattern), data, ""))
     return tuple(dict.fromkeys(found))
 
 
@@ -65,4 +65,4 @@ def _expand(steps: list[str], value: Any, at: str) -> Iterator[str]:
     if not inside:
         yield at
     for name, item in inside:
-        yield from _expand(rest, item, jsontext.pointer([name], at))
+        yield from _expand(rest, item, json_pointer.join([name], at))

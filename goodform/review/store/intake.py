@@ -9,12 +9,12 @@ import sqlalchemy as sa
 
 from goodform import jsontext
 from goodform.records.run_folder import Json
-from goodform.review.pointers import same
 from goodform.review.reviewed_record import ReviewedRecord, in_force
 from goodform.review.rulebook import Rulebook
 from goodform.review.store.items import tally_record
 from goodform.review.store.repository import Stored, Writing
 from goodform.review.store.tables import decisions, key_of, records
+from goodform.schema import json_pointer
 
 _BATCH = 500
 
@@ -33,7 +33,7 @@ def searchable(text: str) -> str:
 
 
 def row_of(record: Json, part: str, terms: Terms) -> Json:
-    values = (value for _, value in jsontext.walk([record.get("data"), record.get("metadata")]))
+    values = (value for _, value in json_pointer.walk([record.get("data"), record.get("metadata")]))
     words = [str(value) for value in values if isinstance(value, str | int | float)]
     words += [record["id"], record["source"], record.get("text") or ""]
     return {
@@ -112,7 +112,7 @@ def _update(writing: Writing, rows: dict[int, Json], terms: Terms) -> None:
     for stored in writing.repository.load(writing.connection, records.c.id.in_(rows), lock=True):
         row, old = rows[stored.id], stored.reviewed
         update = records.update().where(records.c.id == stored.id)
-        is_same = same(row["body"].get("data"), old.record.get("data"))
+        is_same = jsontext.same(row["body"].get("data"), old.record.get("data"))
         if not is_same and in_force(old.history):
             # The decisions are about the data that the reviewer saw, so that record stands.
             writing.connection.execute(update.values(part=row["part"]))

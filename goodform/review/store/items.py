@@ -6,9 +6,10 @@ from typing import Any
 
 from goodform import jsontext
 from goodform.records.run_folder import Json
-from goodform.review.pointers import MISSING, find, pattern
 from goodform.review.reviewed_record import Cell, ReviewedRecord
 from goodform.review.store.tables import key_of
+from goodform.schema import json_pointer
+from goodform.schema.json_pointer import MISSING
 
 MAIN, SAMPLE, ASIDE, CLOSED = range(4)
 """Lanes. Spot checks are ranked at random, and the rest by risk. Disagreements that were not
@@ -67,12 +68,12 @@ def items_of(reviewed: ReviewedRecord, share: float) -> Iterator[Json]:
             "reasons": "".join(map(tag, sorted(reasons))),
             "approvers": "".join(map(tag, cell.approvers)) if state == "second" else "",
             "skippers": "".join(map(tag, cell.skippers)) if state != "done" else "",
-            "field": pattern(pointer),
+            "field": json_pointer.pattern_of(pointer),
             "pointer": pointer,
             "shown": {
                 "risk": risk,
                 "reasons": reasons,
-                "value_json": None if at is None else _brief(find(reviewed.data, at)),
+                "value_json": None if at is None else _brief(json_pointer.find(reviewed.data, at)),
                 "model_json": None if cell.origin is None else _brief(reviewed.original(cell)),
                 "other_json": None if other is MISSING else _brief(other),
             },
@@ -96,7 +97,9 @@ def tally_record(reviewed: ReviewedRecord, contract_id: int) -> Tally:
     tally = Tally([(contract_id, None, f"records_{reviewed.record['status']}")])
     for at, audit in (reviewed.record.get("fields") or {}).items():
         quiet = "passed" if reviewed.rulebook.may_sample(at) else "exempt"
-        tally[contract_id, pattern(at), "flagged" if audit.get("flagged") else quiet] += 1
+        tally[
+            contract_id, json_pointer.pattern_of(at), "flagged" if audit.get("flagged") else quiet
+        ] += 1
     return tally
 
 

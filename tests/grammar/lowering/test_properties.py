@@ -13,8 +13,9 @@ from goodform.grammar.backends.notation import to_lark
 from goodform.grammar.backends.vocabulary import new_bits
 from goodform.grammar.checking import Checker
 from goodform.grammar.masks.mask import MaskState
-from goodform.jsontext import unique_keys, walk
+from goodform.jsontext import unique_keys
 from goodform.schema.formats import FORMATS
+from goodform.schema.json_pointer import walk
 from tests.support.walks import Walker, random_schema, random_value, written
 
 SEEDS = range(12)

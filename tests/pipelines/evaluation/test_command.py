@@ -5,11 +5,11 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from goodform import jsontext
 from goodform.cli.main import app
 from goodform.errors import UsageError
 from goodform.pipelines.evaluation import evaluate_run
 from goodform.records.run_folder import RunFolder, to_lines
+from goodform.schema import json_pointer
 from goodform.storage import storage_path
 from tests.support.commands import free_port
 from tests.support.monitoring import otlp_receiver
@@ -23,7 +23,7 @@ def record(name, data, **audits):
     fields = {
         at: {"risk": 0.1, "flagged": False, "reasons": [], "span": [0, 1], "probability": 0.9}
         | audits.get(at[1:], {})
-        for at, _ in list(jsontext.walk(data))[1:]
+        for at, _ in list(json_pointer.walk(data))[1:]
     }
     flagged = any(audit["flagged"] for audit in fields.values())
     status = "failed" if data is None else "review" if flagged else "ok"

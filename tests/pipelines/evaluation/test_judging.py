@@ -3,13 +3,13 @@ import json
 
 import pytest
 
-from goodform import jsontext
 from goodform.errors import InputError
 from goodform.pipelines.evaluation import Gold, judge
+from goodform.schema import json_pointer
 
 
 def judged(data, gold, left_out=(), **row):
-    fields = {at: {} for at, value in jsontext.walk(data) if not isinstance(value, dict)}
+    fields = {at: {} for at, value in json_pointer.walk(data) if not isinstance(value, dict)}
     return judge({"data": data, "fields": fields | dict.fromkeys(left_out)}, {"gold": gold, **row})
 
 
