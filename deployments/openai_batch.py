@@ -7,14 +7,14 @@ from typing import Any
 from goodform import telemetry
 from goodform.deployments.protocols.failures import as_http, bad_request, openai_error
 from goodform.deployments.protocols.routes import OPENAI_BODIES
-from goodform.documents.readers import Columns
+from goodform.documents.document import Document, Failure
+from goodform.documents.readers import Columns, ReadOptions
 from goodform.engine.requests import Answer
 from goodform.errors import EngineError, GoodformError
 from goodform.pipelines.jobs.engine_job import EngineJob, EngineTask
 from goodform.pipelines.jobs.job import Order
 from goodform.pipelines.jobs.worker import Task
 from goodform.pipelines.report.summary import Summary
-from goodform.records.record import Document, Failure
 from goodform.records.run_folder import Json, to_lines
 
 OUTPUT_FILE, ERROR_FILE = "output.jsonl", "errors.jsonl"
@@ -56,7 +56,7 @@ class BatchJob(EngineJob):
     kind = "openai-batch"
 
     def __init__(self, order: Order) -> None:
-        super().__init__(order, Columns(text="url", id="custom_id"))
+        super().__init__(order, ReadOptions(Columns(text="url", id="custom_id")))
 
     def describe(self) -> tuple[Task, Json, Json]:
         settings = self.order.settings

@@ -10,13 +10,14 @@ from cachetools import LRUCache
 
 from goodform import telemetry
 from goodform.contracts.contract import Contract
+from goodform.documents.document import Document
 from goodform.engine.engine import Engine
 from goodform.engine.requests import Delta, Event, Request
 from goodform.engine.vllm.spec import EngineSpec
 from goodform.errors import GoodformError
 from goodform.extraction.extractor import DocumentExtractor
 from goodform.grammar.cache.cluster import ClusterCache
-from goodform.records.record import Document
+from goodform.records import record_json
 from goodform.settings import Settings
 from goodform.telemetry import metrics_hub
 
@@ -98,7 +99,7 @@ class ModelReplica:
                     terms = self._engine, assignment.contract, assignment.settings
                     extractor = await asyncio.to_thread(DocumentExtractor, *terms)
                     extractor = self._extractors.setdefault(assignment.key, extractor)
-                return [(await extractor.extract(document)).to_json()]
+                return [record_json.to_json(await extractor.extract(document))]
             except GoodformError as cause:
                 return [cause]
 

@@ -1,5 +1,6 @@
 """Settings: flags, then GOODFORM_* variables, then the config file, then defaults."""
 
+import codecs
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -92,6 +93,7 @@ class Settings(_Section):
 
     text_column: str = "text"
     id_column: str = "id"
+    encoding: str | None = None
     on_absent: OnAbsent = "allow"
     audit: bool = True
     thorough: bool = False
@@ -128,6 +130,18 @@ class Settings(_Section):
     @classmethod
     def _split_at_commas(cls, keys: Any) -> Any:
         return [key.strip() for key in keys.split(",")] if isinstance(keys, str) else keys
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        if name is None:
+            return None
+        try:
+            # Unlike a look-up, this also refuses codecs that give no text, such as `zip`.
+            "a".encode(name)
+        except (LookupError, ValueError):
+            raise ValueError(f"'{name}' is unknown; write one such as utf-8 or cp1252") from None
+        return codecs.lookup(name).name
 
     def for_each_model(self) -> dict[str | None, "Settings"]:
         """By the name that clients ask for. None is the `model` setting, under its own name."""

@@ -12,8 +12,8 @@ from starlette.datastructures import FormData, UploadFile
 from goodform import jsontext
 from goodform.deployments.protocols.failures import bad_request
 from goodform.deployments.protocols.wire import Part
-from goodform.documents.readers import Columns, read_documents
-from goodform.records.record import Document, Failure
+from goodform.documents.document import Document, Failure
+from goodform.documents.readers import ReadOptions, read_documents
 from goodform.settings import Method, OnAbsent
 
 Upload = tuple[str, bytes]
@@ -45,12 +45,12 @@ class ExtractBody(Part):
     def _number_as_text(cls, given: Any) -> Any:
         return str(given) if type(given) is int else given
 
-    def document(self, upload: Upload | None, columns: Columns) -> Document:
+    def document(self, upload: Upload | None, read_options: ReadOptions) -> Document:
         """Raises HttpError, or FileError."""
         if (self.text is None) == (upload is None):
             raise bad_request("give `text`, or a `file` in a form, and not both", "text")
         unique = uuid.uuid4().hex
-        own = _only_document(upload, columns) if upload else Document("", "", self.text or "")
+        own = _only_document(upload, read_options) if upload else Document("", "", self.text or "")
         if not (own.failure or own.text.strip()):
             own = replace(own, failure=Failure("empty_text", "the text is empty"))
         metadata = own.metadata | ({"file": upload[0]} if upload else {}) | self.metadata
@@ -79,9 +79,9 @@ async def from_form(form: FormData) -> tuple[dict[str, Any], Upload | None]:
     return values, upload
 
 
-def _only_document(upload: Upload, columns: Columns) -> Document:
+def _only_document(upload: Upload, read_options: ReadOptions) -> Document:
     name, content = upload
-    found = list(itertools.islice(read_documents(io.BytesIO(content), name, columns), 2))
+    found = list(itertools.islice(read_documents(io.BytesIO(content), name, read_options), 2))
     if len(found) != 1:
         count = "several documents; send each alone, or use `goodform extract`"
         raise bad_request(f"the file holds {count if found else 'no document'}", "file")

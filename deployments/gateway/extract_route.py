@@ -16,9 +16,11 @@ from goodform.deployments.gateway.online_store import OnlineStore
 from goodform.deployments.protocols.failures import bad_request
 from goodform.deployments.protocols.routes import EXTRACT_PATH
 from goodform.deployments.replica import Assignment
-from goodform.documents.readers import Columns
+from goodform.documents.document import Document
+from goodform.documents.readers import ReadOptions
 from goodform.errors import HttpError
-from goodform.records.record import Document, Record
+from goodform.records import record_json
+from goodform.records.record import ContractId, Record
 from goodform.settings import Settings
 
 _CHOICES = {"on_absent", "method", "audit", "thorough"}
@@ -36,10 +38,10 @@ class Extracting:
 
     async def extract(self, body: ExtractBody, upload: Upload | None) -> dict[str, Any]:
         """Raises HttpError for a record that failed, and stores it all the same."""
-        columns = Columns(self.settings.text_column, self.settings.id_column)
+        read_options = ReadOptions.of(self.settings)
         contract = await asyncio.to_thread(self._contract, body)
         model, client = self.client_for(body.model or contract.model)
-        document = await asyncio.to_thread(body.document, upload, columns)
+        document = await asyncio.to_thread(body.document, upload, read_options)
         assignment = self._assignment(contract, body)
         record = await self._record(client, assignment, document, body)
         record["model"] = model
@@ -53,8 +55,8 @@ class Extracting:
         self, client: ModelClient, assignment: Assignment, document: Document, body: ExtractBody
     ) -> dict[str, Any]:
         if document.failure:
-            named = assignment.contract.name, assignment.contract.version
-            return Record(document, named, error=document.failure).to_json()
+            named = ContractId(assignment.contract.name, assignment.contract.version)
+            return record_json.to_json(Record(document, named, error=document.failure))
         seconds = min(self.settings.request_seconds, body.timeout_seconds or float("inf"))
         return await client.extract(assignment, document, seconds)
 

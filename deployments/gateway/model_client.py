@@ -12,9 +12,9 @@ from ray.serve.exceptions import BackPressureError, RayServeException
 from goodform import telemetry
 from goodform.deployments.replica import Assignment
 from goodform.deployments.routing import affinity
+from goodform.documents.document import Document
 from goodform.engine.requests import Event, Request
 from goodform.errors import EngineError, GoodformError, HttpError
-from goodform.records.record import Document
 
 _TRIES = 2
 

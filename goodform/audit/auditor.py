@@ -17,8 +17,9 @@ from goodform.audit.signals.support import Reader, Support
 from goodform.contracts.contract import Contract
 from goodform.contracts.options import FieldOptions
 from goodform.contracts.rules.rule_set import RuleSet
+from goodform.documents.document import Document
 from goodform.extraction.synthetic_examples import make_synthetic_examples
-from goodform.records.record import Document, FieldAudit, Reading
+from goodform.records.record import FieldAudit, Reading
 from goodform.schema import json_pointer
 from goodform.schema.document import SchemaDocument
 from goodform.schema.fields import Field, list_fields

@@ -38,6 +38,14 @@ def extract(
     id_column: Annotated[
         str | None, typer.Option(metavar="NAME", help="The ids' column.", show_default="id")
     ] = None,
+    encoding: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="The encoding of text files, such as cp1252.",
+            show_default="detected",
+        ),
+    ] = None,
     limit: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Take only the first N documents.")
     ] = None,
@@ -83,6 +91,7 @@ def extract(
         "model": model,
         "text_column": text_column,
         "id_column": id_column,
+        "encoding": encoding,
         "on_absent": on_absent,
         "audit": False if no_audit else None,
         "thorough": thorough or None,
@@ -111,15 +120,19 @@ def extract(
 
 
 def _print_documents(inputs: list[str], settings: Settings, selection: "Selection") -> None:
-    from goodform.documents.readers import Columns
+    from goodform.documents.readers import ReadOptions
     from goodform.pipelines.runs.input_scan import scan_inputs, unseen
     from goodform.pipelines.runs.inputs import find_inputs
+    from goodform.records import record_json
 
-    columns = Columns(settings.text_column, settings.id_column)
-    for file in scan_inputs(unseen(find_inputs(inputs)), columns, selection):
-        for document in file.documents(columns):
+    read_options = ReadOptions.of(settings)
+    for file in scan_inputs(unseen(find_inputs(inputs)), read_options, selection):
+        for document in file.documents(read_options):
             row = {name: getattr(document, name) for name in ("id", "source", "text", "metadata")}
-            row |= {"error": document.failure and asdict(document.failure), **document.paging()}
+            row |= {
+                "error": document.failure and asdict(document.failure),
+                **record_json.pages_to_json(document),
+            }
             sys.stdout.buffer.write(jsontext.dumps_line(row).encode() + b"\n")
     sys.stdout.flush()
 

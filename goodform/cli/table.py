@@ -7,9 +7,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from goodform.audit.reasons import REASONS
 from goodform.cli.console import printable
 from goodform.pipelines.report.summary import Summary, field_rows
-from goodform.records.record import REASONS
 from goodform.wording import short_json
 
 _RECORDS = 10

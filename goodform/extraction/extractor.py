@@ -6,7 +6,7 @@ import functools
 import hashlib
 import weakref
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from cachetools import LRUCache
@@ -15,11 +15,12 @@ from goodform import jsontext, telemetry
 from goodform.audit.auditor import Auditor
 from goodform.contracts.contract import Contract
 from goodform.documents.chunking import Chunk, split
+from goodform.documents.document import Document, Failure
 from goodform.engine.engine import Engine
 from goodform.errors import InvalidAnswerError, RequestError, one_line
 from goodform.extraction.chunk_extractor import TextReader, TextReading, at_once
 from goodform.extraction.merging import Finding, Merged, merge
-from goodform.records.record import Document, Failure, Record, StoredAttempt
+from goodform.records.record import ChunkOutput, ContractId, Record, StoredAttempt
 from goodform.schema.fields import in_schema_order
 from goodform.settings import Settings
 
@@ -37,12 +38,13 @@ class _Whole:
     piece: Chunk
     reading: TextReading
 
-    def pieces(self) -> Iterator[dict[str, Any]]:
-        yield {
-            "span": (self.piece.start, self.piece.end),
-            "unconstrained": self.reading.second and self.reading.second.text,
-            "attempts": list(map(asdict, self.reading.climb.tries)),
-        }
+    def pieces(self) -> Iterator[ChunkOutput]:
+        second = self.reading.second
+        yield ChunkOutput(
+            (self.piece.start, self.piece.end),
+            second.text if second else None,
+            self.reading.climb.tries,
+        )
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class _Split:
     piece: Chunk
     parts: Sequence["_Whole | _Split"]
 
-    def pieces(self) -> Iterator[dict[str, Any]]:
+    def pieces(self) -> Iterator[ChunkOutput]:
         return (piece for part in self.parts for piece in part.pieces())
 
 
@@ -67,7 +69,7 @@ class DocumentExtractor:
         if settings.audit:
             engine.host.spec.check_can_audit()
         self._engine = engine
-        self._contract = contract.name, contract.version
+        self._contract = ContractId(contract.name, contract.version)
         self._settings = settings
         self._auditor = Auditor(contract, settings.on_absent, contract.scoring(settings))
         self._reader = TextReader(engine, contract, settings, self._auditor)
@@ -160,7 +162,7 @@ class DocumentExtractor:
             required_nulls=verdict.required_nulls,
         )
         if isinstance(whole, _Split):
-            return replace(record, pieces=tuple(whole.pieces()))
+            return replace(record, chunks=tuple(whole.pieces()))
         second = whole.reading.second.text if whole.reading.second else None
         return replace(record, attempts=whole.reading.climb.tries, unconstrained_text=second)
 

@@ -8,8 +8,8 @@ from typing import Any
 from goodform import jsontext
 from goodform.audit.comparison import agree
 from goodform.audit.grounding import search
-from goodform.audit.grounding.numerals import Span
 from goodform.documents.chunking import Chunk
+from goodform.documents.document import Span
 from goodform.records.record import FieldAudit
 from goodform.schema import json_pointer
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from goodform.audit.intervals import CONFIDENCE, wilson
-from goodform.records.record import REASONS
+from goodform.audit.reasons import REASONS
 from goodform.records.run_folder import Json
 from goodform.review.store.items import CLOSED, SAMPLE
 from goodform.review.store.repository import RecordRepository

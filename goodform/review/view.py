@@ -4,7 +4,7 @@ Values also come as JSON text, since a browser would round a long number.
 """
 
 from goodform import jsontext
-from goodform.records.record import REASONS
+from goodform.audit.reasons import REASONS
 from goodform.records.run_folder import Json
 from goodform.review.editors import Editors
 from goodform.review.reviewed_record import ReviewedRecord

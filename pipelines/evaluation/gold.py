@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from goodform import jsontext
 from goodform.contracts.schema_paths import options_at
+from goodform.documents.document import Document
 from goodform.errors import ColumnError, InputError, one_line
-from goodform.records.record import Document
 from goodform.records.run_folder import Json
 from goodform.schema.document import SchemaDocument
 from goodform.storage import storage_path
@@ -113,7 +113,7 @@ def _checked(row: Any, place: str) -> Json:
 
 def _read(path: str) -> Iterator[tuple[str, Json]]:
     """With the readers of documents, to which `gold` is the text column."""
-    from goodform.documents.readers import Columns, formats, read_documents
+    from goodform.documents.readers import Columns, ReadOptions, formats, read_documents
 
     place = storage_path(path)
     if not place.entry():
@@ -122,7 +122,7 @@ def _read(path: str) -> Iterator[tuple[str, Json]]:
     label = f"{path}.jsonl" if formats.by_name(path) in (*formats.WHOLE, "mail") else path
     with place.open() as stream:
         try:
-            for document in read_documents(stream, label, Columns("gold", "id")):
+            for document in read_documents(stream, label, ReadOptions(Columns("gold", "id"))):
                 at = path + document.source.removeprefix(label)
                 yield at, _row(document, at)
         except ColumnError:

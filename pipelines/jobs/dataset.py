@@ -14,7 +14,7 @@ from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from goodform import cluster
-from goodform.documents.readers import Columns
+from goodform.documents.readers import ReadOptions
 from goodform.errors import GoodformError, RunError, one_line
 from goodform.pipelines.jobs.worker import Assignment, Worker
 from goodform.pipelines.runs.state import Backlog, RunState
@@ -37,7 +37,7 @@ class Pool:
 @dataclass(frozen=True)
 class Reading:
     ledger: RunState
-    columns: Columns
+    read_options: ReadOptions
     patience: float
     on_this_node: bool
 
@@ -45,7 +45,7 @@ class Reading:
         """Gives the same units every time, which Ray relies on when it runs a task again."""
         try:
             for number, done in map(pickle.loads, batch["chunk"]):
-                for unit in self.ledger.chunk(number).units(self.columns, done, self.patience):
+                for unit in self.ledger.chunk(number).units(self.read_options, done, self.patience):
                     yield {"unit": [pickle.dumps(unit)]}
         except GoodformError as cause:
             yield {"unit": [pickle.dumps(cause)]}

@@ -2,7 +2,8 @@
 
 from goodform import telemetry
 from goodform.contracts.contract import Contract
-from goodform.documents.readers import Columns
+from goodform.documents.document import Document, Failure
+from goodform.documents.readers import ReadOptions
 from goodform.engine.prompting import Prompter
 from goodform.engine.vllm.spec import EngineSpec
 from goodform.errors import ContractError
@@ -16,7 +17,8 @@ from goodform.pipelines.jobs.worker import Task
 from goodform.pipelines.report.page import render_report
 from goodform.pipelines.report.summary import Summary
 from goodform.pipelines.runs.fingerprint import answer_fingerprint, scoring_fingerprint
-from goodform.records.record import Document, Failure, Record
+from goodform.records import record_json
+from goodform.records.record import ContractId, Record
 from goodform.records.run_folder import CALIBRATION_FILE, Json
 from goodform.settings import Settings
 
@@ -28,7 +30,7 @@ class Extraction(EngineTask):
     def __init__(self, spec: EngineSpec, contract: Contract, settings: Settings) -> None:
         super().__init__(spec, settings)
         self._contract = contract
-        self._named = contract.name, contract.version
+        self._named = ContractId(contract.name, contract.version)
 
     async def start(self) -> None:
         await super().start()
@@ -38,17 +40,17 @@ class Extraction(EngineTask):
     async def record(self, document: Document) -> Json:
         with telemetry.within(telemetry.Context("extract")):
             telemetry.label(contract=self._named)
-            return (await self._extractor.extract(document)).to_json()
+            return record_json.to_json(await self._extractor.extract(document))
 
     def failed(self, document: Document, failure: Failure) -> Json:
-        return Record(document, self._named, error=failure).to_json()
+        return record_json.to_json(Record(document, self._named, error=failure))
 
 
 class ExtractJob(EngineJob):
     kind = "extract"
 
     def __init__(self, order: Order, contract: Contract) -> None:
-        super().__init__(order, Columns(order.settings.text_column, order.settings.id_column))
+        super().__init__(order, ReadOptions.of(order.settings))
         self.contract = contract
         self.schema = contract.run_schema(order.settings.on_absent)
         self.deferred = make_plan(JsonSchema(self.schema)).deferred

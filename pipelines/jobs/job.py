@@ -11,7 +11,7 @@ from importlib.metadata import version
 from typing import Any, ClassVar
 
 from goodform import cluster
-from goodform.documents.readers import Columns
+from goodform.documents.readers import ReadOptions
 from goodform.errors import GoodformError, InputError, OutageError, RunError, StorageError, one_line
 from goodform.pipelines.jobs.worker import Assignment, Task
 from goodform.pipelines.report.summary import Summary, summarise
@@ -54,10 +54,10 @@ class Work:
 class Job(ABC):
     kind: ClassVar[str]
 
-    def __init__(self, order: Order, columns: Columns) -> None:
+    def __init__(self, order: Order, read_options: ReadOptions) -> None:
         self.order = order
         self.backlog = Backlog()
-        self._columns = columns
+        self._read_options = read_options
         # Trouble with storage is reported at once now, and waited out once the work has begun.
         self._run_state = RunState(RunFolder(storage_path(order.output)))
         self.folder = RunFolder(storage_path(order.output, order.settings.storage_seconds))
@@ -147,7 +147,7 @@ class Job(ABC):
             self._work = self.work()
             self._check_terms(earlier)
             files = ledger.new_among(files, retry_failed=retry and selection.is_everything)
-        census = scan_inputs(files, self._columns, selection, needs_any=not resumes)
+        census = scan_inputs(files, self._read_options, selection, needs_any=not resumes)
         if resumes and not selection.is_everything:
             # Its rows were chosen once. The files are still looked at, for any that changed.
             deque(files, maxlen=0)
@@ -178,7 +178,11 @@ class Job(ABC):
         ledger.folder.write_manifest(self._manifest)
 
     def _terms(self) -> Json:
-        own = {"command": self.kind, "columns": asdict(self._columns)}
+        own = {
+            "command": self.kind,
+            "columns": asdict(self._read_options.columns),
+            "--encoding": self._read_options.encoding,
+        }
         return own | {"--limit or --sample": asdict(self.order.selection)} | self._work.terms
 
     def _check_terms(self, earlier: Json) -> None:
@@ -204,7 +208,7 @@ class Job(ABC):
             here = has_local_input and not settings.shared_filesystem
             results = outcomes(
                 self.backlog,
-                Reading(RunState(self.folder), self._columns, settings.storage_seconds, here),
+                Reading(RunState(self.folder), self._read_options, settings.storage_seconds, here),
                 Assignment(work.task, self.folder, self._lock.token, self.order.retry_failed),
                 Pool(work.resources, settings.engine.most_replicas if is_set else None),
                 verbose=settings.verbose,

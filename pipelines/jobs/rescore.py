@@ -8,13 +8,14 @@ from typing import Any
 from goodform.audit.auditor import Auditor, AuditResult
 from goodform.audit.calibration import Calibration, Signals, fit
 from goodform.contracts.contract import Contract
+from goodform.documents.document import Document, Page
 from goodform.errors import InputError
 from goodform.pipelines.evaluation import Gold, judge
 from goodform.pipelines.report.page import render_report
 from goodform.pipelines.report.summary import Summary, summarise
 from goodform.pipelines.runs.fingerprint import answer_fingerprint, scoring_fingerprint
 from goodform.pipelines.runs.lock import RunLock
-from goodform.records.record import Document, FieldAudit
+from goodform.records import record_json
 from goodform.records.run_folder import CALIBRATION_FILE, RESCORING_MARK, Json, RunFolder, to_lines
 from goodform.review import gold_rows
 from goodform.settings import OnAbsent
@@ -190,10 +191,15 @@ def _answered(folder: RunFolder) -> Iterator[Json]:
     return (record for record in folder.records() if not record["error"])
 
 
+def _document(record: Json) -> Document:
+    starts = enumerate(record.get("pages", ()), 1)
+    pages = tuple(Page(start, number in record["unread_pages"]) for number, start in starts)
+    return Document(record["id"], record["source"], record["text"], pages=pages)
+
+
 def _verdict(auditor: Auditor, record: Json) -> AuditResult:
-    unread = tuple(record.get("unread_pages", ()))
-    document = Document(record["id"], record["source"], record["text"], unread_pages=unread)
-    seen = {at: FieldAudit.from_json(entry) for at, entry in record["fields"].items()}
+    document = _document(record)
+    seen = {at: record_json.audit_from_json(entry) for at, entry in record["fields"].items()}
     return auditor.judge(
         document, record["data"], seen, audited=record["audited"], is_placed="pieces" in record
     )
@@ -206,8 +212,11 @@ def _rewritten(
         for record in records:
             record["contract"] = {"name": contract.name, "version": contract.version}
             if not record["error"]:
-                verdict, pages = _verdict(auditor, record), tuple(record.get("pages", ()))
-                record["fields"] = {at: own.to_json(pages) for at, own in verdict.fields.items()}
+                verdict, document = _verdict(auditor, record), _document(record)
+                record["fields"] = {
+                    at: record_json.audit_to_json(own, document)
+                    for at, own in verdict.fields.items()
+                }
                 record["rules"] = verdict.rules
                 is_flagged = any(own.flagged for own in verdict.fields.values())
                 record["status"] = "review" if is_flagged else "ok"

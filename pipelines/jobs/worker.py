@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from goodform import telemetry
+from goodform.documents.document import Document, Failure
 from goodform.errors import EngineError, GoodformError, one_line
 from goodform.pipelines.runs.part import OpenPart
 from goodform.pipelines.runs.plan import Unit
-from goodform.records.record import Document, Failure
 from goodform.records.run_folder import Json, RunFolder
 
 SAVE_SECONDS = 20.0

@@ -8,9 +8,9 @@ from typing import Any
 import jinja2
 
 from goodform import jsontext
+from goodform.audit.reasons import REASONS
 from goodform.pipelines.report.suggestions import suggest
 from goodform.pipelines.report.summary import Summary, field_rows
-from goodform.records.record import REASONS
 from goodform.wording import percent
 
 _TEXT_CHARACTERS = 3000

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from goodform.errors import ColumnError, FileError, InputError, OutageError, StorageError, one_line
-from goodform.records.record import Failure
+from goodform.documents.document import Failure
 from goodform.pipelines.runs.inputs import InputFile
 from goodform.pipelines.runs.plan import PlannedFile
-from goodform.documents.readers import Columns
+from goodform.documents.readers import ReadOptions
 from goodform.documents.readers import count_documents
 from goodform.records.run_folder import in_order
 
@@ -33,13 +33,13 @@ def scratch_database() -> contextlib.closing[sqlite3.Connection]:
 
 
 def scan_inputs(
-    files: Iterable[InputFile], columns: Columns, selection: Selection, *, needs_any: bool = True
+    files: Iterable[InputFile], read_options: ReadOptions, selection: Selection, *, needs_any: bool = True
 ) -> Iterator[PlannedFile]:
     """Counts every file before it yields the first, so a bad input leaves nothing behind."""
     with scratch_database() as scratch:
         scratch.execute("create table files (file blob)")
         total, readable, first_failure = 0, 0, None
-        for file in in_order(lambda f: _counted(f, columns, selection.limit), files):
+        for file in in_order(lambda f: _counted(f, read_options, selection.limit), files):
             if selection.limit:
                 file = replace(file, rows=min(file.rows, selection.limit - total))
             scratch.execute("insert into files values (?)", [pickle.dumps(file)])
@@ -72,11 +72,11 @@ def key_of(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
-def _counted(file: InputFile, columns: Columns, most: int | None) -> PlannedFile:
+def _counted(file: InputFile, read_options: ReadOptions, most: int | None) -> PlannedFile:
     planned = PlannedFile(file.label, str(file.path), file.entry.stamp, "", rows=1)
     try:
         planned = replace(planned, fingerprint=file.path.fingerprint(file.entry))
-        return replace(planned, rows=count_documents(file.path.open, file.label, columns, most))
+        return replace(planned, rows=count_documents(file.path.open, file.label, read_options, most))
     except (FileError, StorageError) as cause:
         if isinstance(cause, OutageError) or (isinstance(cause, ColumnError) and file.named):
             raise

@@ -8,7 +8,7 @@ import json
 from collections import Counter
 
 from goodform.errors import RunError
-from goodform.records.record import Document
+from goodform.documents.document import Document
 from goodform.pipelines.runs.lock import LOCK_FILE
 from goodform.pipelines.runs.plan import Unit
 from goodform.records.run_folder import Json

@@ -10,9 +10,9 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from goodform.errors import FileError, OutageError, RunError, StorageError, one_line
-from goodform.records.record import Document
-from goodform.records.record import Failure
-from goodform.documents.readers import Columns
+from goodform.documents.document import Document
+from goodform.documents.document import Failure
+from goodform.documents.readers import ReadOptions
 from goodform.documents.readers import read_documents
 from goodform.storage import storage_path
 
@@ -30,11 +30,11 @@ class PlannedFile:
     failure: Failure | None = None
     """Set for a file that can't be read at all, which gives one record."""
 
-    def documents(self, columns: Columns, patience: float = 0) -> Iterator[Document]:
+    def documents(self, read_options: ReadOptions, patience: float = 0) -> Iterator[Document]:
         """Exactly `rows` of them."""
         count, failure = 0, self.failure
         try:
-            for document in () if failure else self._read(columns, patience):
+            for document in () if failure else self._read(read_options, patience):
                 count += 1
                 yield document
         except OutageError:
@@ -46,13 +46,13 @@ class PlannedFile:
             source = self.label if self.rows == 1 else f"{self.label}#unread-{number}"
             yield Document(source, source, "", failure=failure)
 
-    def _read(self, columns: Columns, patience: float) -> Iterator[Document]:
+    def _read(self, read_options: ReadOptions, patience: float) -> Iterator[Document]:
         place = storage_path(self.location, patience)
         entry = place.entry()
         if entry and entry.stamp != self.stamp and place.fingerprint(entry) != self.fingerprint:
             raise RunError(f"{self.label} changed while the job was running")
         with place.open() as stream:
-            documents = read_documents(stream, self.label, columns)
+            documents = read_documents(stream, self.label, read_options)
             if self.picked is not None:
                 picked = set(self.picked)
                 documents = (document for n, document in enumerate(documents) if n in picked)
@@ -94,13 +94,13 @@ class PlanSection:
             yield file, start, range(start // self.unit_rows, last + 1 if file.rows else 0)
             start += file.rows
 
-    def units(self, columns: Columns, done: Container[int], patience: float) -> Iterator[Unit]:
+    def units(self, read_options: ReadOptions, done: Container[int], patience: float) -> Iterator[Unit]:
         """A file whose units are all done is not opened."""
         numbered = (
             (place // self.unit_rows, document)
             for file, start, units in self.spans()
             if not all(unit in done for unit in units)
-            for place, document in enumerate(file.documents(columns, patience), start)
+            for place, document in enumerate(file.documents(read_options, patience), start)
         )
         for unit, pairs in itertools.groupby(numbered, key=lambda pair: pair[0]):
             if unit not in done:

@@ -5,7 +5,9 @@ import pytest
 from goodform.audit.auditor import Auditor
 from goodform.audit.calibration import Calibration, fit
 from goodform.contracts.contract import checked
-from goodform.records.record import Document, FieldAudit, Reading
+from goodform.documents.document import Document
+from goodform.records import record_json
+from goodform.records.record import FieldAudit, Reading
 from tests.support.schemas import record
 
 WORDS, NUMBER, WHOLE = ({"type": kind} for kind in ("string", "number", "integer"))
@@ -79,7 +81,7 @@ def test_an_independent_reading_moves_the_risk_both_ways():
 def test_a_choice_in_other_words_is_recorded_as_a_disagreement_but_passes():
     own = judged(seen={"/payment": {"unconstrained": Reading("cash in hand")}}).fields["/payment"]
     assert (own.flagged, own.reasons) == (False, ("disagrees",))
-    assert FieldAudit.from_json(own.to_json()) == own
+    assert record_json.audit_from_json(record_json.audit_to_json(own, Document("", "", ""))) == own
 
 
 def test_a_value_copied_from_an_example():

@@ -114,6 +114,7 @@ extract
 extract --config VALUE
 extract --contract VALUE
 extract --dry-run
+extract --encoding VALUE
 extract --id-column VALUE
 extract --limit VALUE
 extract --max-failed VALUE

@@ -9,10 +9,11 @@ import jsonschema
 import pytest
 
 from goodform.contracts.contract import checked
+from goodform.documents.document import Document
 from goodform.engine.requests import Attempt, Candidate, Token
 from goodform.extraction.extractor import DocumentExtractor
 from goodform.extraction.parsing import parse
-from goodform.records.record import Document
+from goodform.records import record_json
 from goodform.settings import Settings
 from tests.support.schemas import record
 
@@ -46,7 +47,9 @@ class Script:
 async def extracted(engine, schema=SCHEMA, terms=(), **settings):
     contract = checked({"name": "c", "schema": schema, **dict(terms)}, "the test")
     extractor = DocumentExtractor(engine, contract, Settings(**settings))
-    result = json.loads(json.dumps((await extractor.extract(Document("1", "1", TEXT))).to_json()))
+    result = json.loads(
+        json.dumps(record_json.to_json(await extractor.extract(Document("1", "1", TEXT))))
+    )
     assert engine.answers == []
     if result["status"] != "failed":
         jsonschema.validate(result["data"], contract.run_schema(Settings(**settings).on_absent))

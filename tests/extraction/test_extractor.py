@@ -7,13 +7,14 @@ import jsonschema
 import pytest
 
 from goodform.contracts.contract import Contract
+from goodform.documents.document import Document
 from goodform.engine.requests import Message, Request, Sampling
 from goodform.errors import SpeculationError
 from goodform.extraction.extractor import DocumentExtractor
 from goodform.extraction.prompt import ExtractionPrompt
 from goodform.extraction.unconstrained_pass import WithoutMask
 from goodform.grammar import JsonSchema
-from goodform.records.record import Document
+from goodform.records import record_json
 from goodform.settings import Settings
 from tests.support.metrics import vllm_counter
 from tests.support.schemas import ENDLESS, NEVER_VALID, TICKET
@@ -30,7 +31,7 @@ def extractor(engine, schema=TICKET, terms=(), **settings):
 
 async def extract(engine, schema=TICKET, documents=DOCUMENTS, **settings):
     records = await asyncio.gather(*map(extractor(engine, schema, **settings).extract, documents))
-    return [json.loads(json.dumps(record.to_json())) for record in records]
+    return [json.loads(json.dumps(record_json.to_json(record))) for record in records]
 
 
 async def test_forced_babble_is_valid_and_flagged(engine):

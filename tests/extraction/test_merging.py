@@ -9,10 +9,12 @@ import pytest
 
 from goodform.contracts.contract import Contract
 from goodform.documents.chunking import Chunk, split
+from goodform.documents.document import Document, Page
 from goodform.engine.requests import Answer, Attempt
 from goodform.extraction.extractor import DocumentExtractor
 from goodform.extraction.merging import Finding, merge
-from goodform.records.record import Document, FieldAudit
+from goodform.records import record_json
+from goodform.records.record import FieldAudit
 from goodform.settings import Settings
 from tests.support.schemas import record
 
@@ -48,7 +50,7 @@ class ExactReader:
 async def extract(text, schema=INVOICE, context=600, most_lines=999, skips=0, **document):
     engine, settings = ExactReader(context, most_lines, skips), Settings(audit=False)
     extractor = DocumentExtractor(engine, Contract(name="c", schema=schema), settings)
-    return (await extractor.extract(Document("1", "1", text, **document))).to_json()
+    return record_json.to_json(await extractor.extract(Document("1", "1", text, **document)))
 
 
 def flagged(record):
@@ -107,7 +109,7 @@ async def test_a_joined_list_that_would_break_the_schema_is_flagged_and_valid():
 
 
 async def test_unread_pages_flag_every_field():
-    result = await extract(invoice([], 7), pages=(0, 4), unread_pages=(2,))
+    result = await extract(invoice([], 7), pages=(Page(0), Page(4, is_unread=True)))
     assert flagged(result) == dict.fromkeys(["/total", "/lines"], ("unread_pages",))
 
 

@@ -1,14 +1,18 @@
 from goodform.cli.table import print_records
+from goodform.documents.document import Document, Failure
 from goodform.pipelines.report.page import render_report
 from goodform.pipelines.report.summary import summarise
-from goodform.records.record import Document, Failure, FieldAudit, Reading, Record
+from goodform.records import record_json
+from goodform.records.record import ContractId, FieldAudit, Reading, Record
 
 HOSTILE = "<script>x</script>[/bold]\x1b[2J\u2028"
 DOUBTFUL = FieldAudit(0.9, True, ("disagrees",), unconstrained=Reading(HOSTILE))
 DOCUMENT = Document(HOSTILE, HOSTILE, HOSTILE)
 RECORDS = [
-    Record(DOCUMENT, ("c", 1), True, {"a": [HOSTILE]}, {"/a/0": DOUBTFUL}).to_json(),
-    Record(DOCUMENT, ("c", 1), error=Failure("empty_text", HOSTILE)).to_json(),
+    record_json.to_json(
+        Record(DOCUMENT, ContractId("c", 1), True, {"a": [HOSTILE]}, {"/a/0": DOUBTFUL})
+    ),
+    record_json.to_json(Record(DOCUMENT, ContractId("c", 1), error=Failure("empty_text", HOSTILE))),
 ]
 
 

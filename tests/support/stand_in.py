@@ -8,11 +8,12 @@ import json
 import os
 import sys
 
-from goodform.documents.readers import Columns
+from goodform.documents.readers import ReadOptions
 from goodform.errors import EngineError
 from goodform.pipelines.jobs.job import Job, Order, Work
 from goodform.pipelines.jobs.worker import Assignment, Worker
-from goodform.records.record import FieldAudit, Record
+from goodform.records import record_json
+from goodform.records.record import ContractId, FieldAudit, Record
 from goodform.settings import load_settings
 
 
@@ -43,21 +44,26 @@ class StandIn:
         if document.text == "raise" and self.seen.count(document.id) == 1:
             raise ValueError("a bug")
         fields = {"/size": FieldAudit()}
-        return Record(
-            document, ("stand-in", 1), data={"size": len(document.text)}, fields=fields
-        ).to_json()
+        return record_json.to_json(
+            Record(
+                document,
+                ContractId("stand-in", 1),
+                data={"size": len(document.text)},
+                fields=fields,
+            )
+        )
 
     def failed(self, document, failure):
         if "break the worker" in document.source:
             raise RuntimeError("a fault outside any row")
-        return Record(document, ("stand-in", 1), error=failure).to_json()
+        return record_json.to_json(Record(document, ContractId("stand-in", 1), error=failure))
 
 
 class StandInJob(Job):
     kind = "stand-in"
 
     def __init__(self, order, task=None, terms=None):
-        super().__init__(order, Columns("text", "id"))
+        super().__init__(order, ReadOptions())
         self._task, self._own_terms = task or StandIn(), terms or {}
 
     def work(self):
@@ -76,7 +82,9 @@ class LocalJob(StandInJob):
                 Assignment(self._task, self.folder, self._lock.token, self.order.retry_failed)
             )
             chunks = ((self._run_state.chunk(n), done) for n, done in self.backlog.chunks.items())
-            units = [unit for chunk, done in chunks for unit in chunk.units(self._columns, done, 0)]
+            units = [
+                unit for chunk, done in chunks for unit in chunk.units(self._read_options, done, 0)
+            ]
             for outcome in asyncio.as_completed(map(worker.do, units)):
                 if isinstance(result := await outcome, Exception):
                     raise result

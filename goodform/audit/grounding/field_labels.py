@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import regex
 from rapidfuzz import fuzz
 
-from goodform.audit.grounding.numerals import Span
+from goodform.documents.document import Span
 
 _WORD = regex.compile(r"\p{Lu}{2,}\d?(?!\p{Ll})|\p{Lu}?\p{Ll}+|\p{Lo}+")
 _FILLER = frozenset(

@@ -5,11 +5,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import TypeAlias
 
 import regex
 
-Span: TypeAlias = tuple[int, int]
+from goodform.documents.document import Span
 
 # `regex` may know digits of a newer Unicode than `Decimal` does, and `re` never does.
 _DIGIT_RUN = re.compile(r"\d+(?:[.,]\d+)*|(?<![\w.])\.\d+")

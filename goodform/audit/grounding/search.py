@@ -9,8 +9,9 @@ from typing import Any, TypeAlias
 
 import regex
 
-from goodform.audit.grounding.numerals import Span, document_in_ascii, spans_of
+from goodform.audit.grounding.numerals import document_in_ascii, spans_of
 from goodform.audit.grounding.text_index import TextIndex
+from goodform.documents.document import Span
 
 Months: TypeAlias = tuple[tuple[str, ...], ...]
 """Each month's names beside its English ones."""

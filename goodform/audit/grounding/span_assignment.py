@@ -4,7 +4,7 @@ import bisect
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator
 
-from goodform.audit.grounding.numerals import Span
+from goodform.documents.document import Span
 from goodform.schema.fields import Field
 
 _BLOCK = 32

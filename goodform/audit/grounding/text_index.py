@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterable
 
 import regex
 
-from goodform.audit.grounding.numerals import Span, in_ascii
+from goodform.audit.grounding.numerals import in_ascii
+from goodform.documents.document import Span
 
 # As far as any pattern looks beyond its match.
 _MARGIN = 16

@@ -11,10 +11,10 @@ import regex
 from rapidfuzz import fuzz
 
 from goodform.audit.grounding import ambiguity, field_labels, numerals, search
-from goodform.audit.grounding.numerals import Span
 from goodform.audit.grounding.span_assignment import SpanAssignment, Vacancies
 from goodform.audit.grounding.text_index import TextIndex
 from goodform.contracts.options import Example
+from goodform.documents.document import Span
 from goodform.schema.document import SchemaDocument
 from goodform.schema.fields import Field, list_fields
 

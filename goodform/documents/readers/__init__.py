@@ -1,6 +1,6 @@
 """Turns an input file, in whatever format, into documents. See docs/inputs.md."""
 
 from goodform.documents.readers.dispatch import count_documents, read_documents
-from goodform.documents.readers.rows import Columns
+from goodform.documents.readers.options import Columns, ReadOptions
 
-__all__ = ["Columns", "count_documents", "read_documents"]
+__all__ = ["Columns", "ReadOptions", "count_documents", "read_documents"]

@@ -13,7 +13,8 @@ from goodform.documents.readers import decoding, limits, rows, table
 from goodform.documents.readers.content import Content
 from goodform.documents.readers.decoding import SURROGATE, LongLine
 from goodform.documents.readers.limits import UnreadableError
-from goodform.documents.readers.rows import Columns, Pending
+from goodform.documents.readers.options import Columns
+from goodform.documents.readers.rows import Pending
 
 _SEPARATORS = ",;\t|"
 _RARE_SEPARATORS = "\x01\x1f^~"

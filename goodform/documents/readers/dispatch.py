@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from typing import BinaryIO
 
+from goodform.documents.document import Document
 from goodform.documents.readers import (
     delimited,
     formats,
@@ -19,14 +20,14 @@ from goodform.documents.readers import (
 from goodform.documents.readers.content import Content
 from goodform.documents.readers.formats import Format
 from goodform.documents.readers.limits import UnreadableError
-from goodform.documents.readers.rows import Columns, Pending
+from goodform.documents.readers.options import Columns, ReadOptions
+from goodform.documents.readers.rows import Pending
 from goodform.errors import FileError
-from goodform.records.record import Document
 
 
-def read_documents(stream: BinaryIO, label: str, columns: Columns) -> Iterator[Document]:
+def read_documents(stream: BinaryIO, label: str, options: ReadOptions) -> Iterator[Document]:
     """Raises FileError, before the first document, for a file of rows that can give none."""
-    content = Content(stream)
+    content, columns = Content(stream), options.columns
     with _reading(content, label):
         for pending in _find(content, _format(content, label, columns), label, columns):
             document = pending()
@@ -35,11 +36,12 @@ def read_documents(stream: BinaryIO, label: str, columns: Columns) -> Iterator[D
 
 
 def count_documents(
-    open: Callable[[], BinaryIO], label: str, columns: Columns, most: int | None = None
+    open: Callable[[], BinaryIO], label: str, options: ReadOptions, most: int | None = None
 ) -> int:
     """How many documents `read_documents` yields, up to `most`. Closes what it opens."""
     if formats.by_name(label) in formats.WHOLE:
         return 1 if most is None else min(1, most)
+    columns = options.columns
     with open() as stream, _reading(content := Content(stream), label):
         kind = _format(content, label, columns)
         if kind == "parquet":

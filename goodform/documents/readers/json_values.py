@@ -11,7 +11,8 @@ from typing import Any
 from goodform.documents.readers import decoding, jsonl, limits, rows
 from goodform.documents.readers.content import Content
 from goodform.documents.readers.limits import UnreadableError, too_large
-from goodform.documents.readers.rows import Columns, Pending
+from goodform.documents.readers.options import Columns
+from goodform.documents.readers.rows import Pending
 
 # Unlike streaming parsers, this one takes the NaN and the half emoji that real exports have.
 _DECODER = json.JSONDecoder(strict=False, parse_int=str)

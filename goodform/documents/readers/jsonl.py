@@ -8,12 +8,13 @@ from functools import partial
 from typing import Any
 
 from goodform import jsontext
+from goodform.documents.document import Document
 from goodform.documents.readers import decoding, limits, rows
 from goodform.documents.readers.content import Content
 from goodform.documents.readers.decoding import SURROGATE, LongLine
-from goodform.documents.readers.rows import Columns, Pending
+from goodform.documents.readers.options import Columns
+from goodform.documents.readers.rows import Pending
 from goodform.errors import FileError, one_line
-from goodform.records.record import Document
 
 Numbered = Iterator[tuple[int, str]]
 

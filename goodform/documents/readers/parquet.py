@@ -8,13 +8,14 @@ from typing import Any
 import pyarrow as pa  # type: ignore[import-untyped, unused-ignore]
 import pyarrow.parquet as pq  # type: ignore[import-untyped, unused-ignore]
 
+from goodform.documents.document import Document
 from goodform.documents.readers import limits, rows, table
 from goodform.documents.readers.content import WINDOW_BYTES, Content
 from goodform.documents.readers.decoding import to_text
 from goodform.documents.readers.limits import UnreadableError, too_large
-from goodform.documents.readers.rows import Columns, Pending
+from goodform.documents.readers.options import Columns
+from goodform.documents.readers.rows import Pending
 from goodform.errors import one_line
-from goodform.records.record import Document
 
 _BATCH_ROWS = 512
 _BATCH_BYTES = 16 << 20

@@ -4,27 +4,21 @@ import base64
 import datetime
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from shlex import quote
 from typing import Any
 
 from goodform import jsontext
+from goodform.documents.document import Document, Failure
 from goodform.documents.readers import limits
 from goodform.documents.readers.decoding import SURROGATE, mend
+from goodform.documents.readers.options import Columns
 from goodform.errors import ColumnError
-from goodform.records.record import Document, Failure
 
 Pending = Callable[[], Document]
 """A document that has been found but not parsed, which is all that counting needs."""
 
 _DEFAULT_ID_COLUMN = "id"
-
-
-@dataclass(frozen=True)
-class Columns:
-    text: str
-    id: str
 
 
 def required(columns: Columns) -> list[str]:

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from goodform.documents.document import Document
 from goodform.documents.readers import rows
-from goodform.documents.readers.rows import Columns
+from goodform.documents.readers.options import Columns
 from goodform.errors import ColumnError
-from goodform.records.record import Document
 
 HEADER_SEARCH_ROWS = 100
 CELL_SEPARATOR = " | "

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from goodform.documents.document import Document, Failure, Page
 from goodform.documents.readers import (
     decoding,
     docx,
@@ -18,7 +19,6 @@ from goodform.documents.readers import (
 )
 from goodform.documents.readers.content import Content
 from goodform.documents.readers.limits import UnreadableError, too_large
-from goodform.records.record import Document, Failure
 
 _PAGE_BREAK = "\n\n"
 
@@ -26,8 +26,7 @@ _PAGE_BREAK = "\n\n"
 @dataclass(frozen=True)
 class Text:
     text: str
-    pages: tuple[int, ...] = ()
-    unread_pages: tuple[int, ...] = ()
+    pages: tuple[Page, ...] = ()
 
 
 def to_document(read: Callable[[], Text], source: str, metadata: dict[str, Any]) -> Document:
@@ -40,7 +39,7 @@ def to_document(read: Callable[[], Text], source: str, metadata: dict[str, Any])
     except UnreadableError as cause:
         failure = Failure(cause.code, f"the file can't be read: {cause.reason}")
         return Document(source, source, "", metadata, failure)
-    return Document(source, source, found.text, metadata, None, found.pages, found.unread_pages)
+    return Document(source, source, found.text, metadata, None, found.pages)
 
 
 def read_file(content: Content, name: str, charset: str | None = None, depth: int = 0) -> Text:
@@ -117,7 +116,8 @@ def _paged(pages: list[tuple[str, bool]]) -> Text:
         raise UnreadableError("scanned", "it is a scan with no text layer, which needs OCR first")
     texts = [text for text, _ in pages]
     starts = itertools.accumulate((len(text) + len(_PAGE_BREAK) for text in texts[:-1]), initial=0)
-    return Text(_PAGE_BREAK.join(texts), tuple(starts), unread)
+    placed = (Page(start, scanned) for start, (_, scanned) in zip(starts, pages, strict=True))
+    return Text(_PAGE_BREAK.join(texts), tuple(placed))
 
 
 def _joined(lines: Iterable[str]) -> Text:

@@ -13,7 +13,8 @@ from typing import IO, Any
 from goodform.documents.readers import decoding, formats, html, isolation, limits, table
 from goodform.documents.readers.content import Content
 from goodform.documents.readers.limits import UnreadableError
-from goodform.documents.readers.rows import Columns, Pending
+from goodform.documents.readers.options import Columns
+from goodform.documents.readers.rows import Pending
 
 _BATCH_ROWS = 1000
 

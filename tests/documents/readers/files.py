@@ -9,16 +9,17 @@ from PIL import Image
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
-from goodform.documents.readers import Columns, count_documents, read_documents
+from goodform.documents.readers import Columns, ReadOptions, count_documents, read_documents
 
 COLUMNS = Columns("text", "id")
+OPTIONS = ReadOptions(COLUMNS)
 
 
 def read(content, label, columns=COLUMNS):
     """Also holds every file to the promises about counts and sources."""
     data = content if isinstance(content, bytes) else content.encode()
-    documents = list(read_documents(io.BytesIO(data), label, columns))
-    assert count_documents(lambda: io.BytesIO(data), label, columns) == len(documents)
+    documents = list(read_documents(io.BytesIO(data), label, ReadOptions(columns)))
+    assert count_documents(lambda: io.BytesIO(data), label, ReadOptions(columns)) == len(documents)
     assert len({document.source for document in documents}) == len(documents)
     return documents
 

@@ -79,8 +79,9 @@ def test_a_filled_form_shows_its_values():
 
 def test_pages_are_placed_and_scanned_ones_are_listed():
     [document] = read(pdf("One", scan, "", "Four"), "a.pdf")
-    ends = [*document.pages[1:], None]
-    pages = [document.text[a:b].strip() for a, b in zip(document.pages, ends, strict=True)]
+    starts = [page.start for page in document.pages]
+    ends = [*starts[1:], None]
+    pages = [document.text[a:b].strip() for a, b in zip(starts, ends, strict=True)]
     assert (pages, document.unread_pages) == (["One", "", "", "Four"], (2,))
 
 
@@ -145,7 +146,7 @@ def test_each_attachment_is_a_document():
         ("a.eml#5-März.pdf", "Total 5"),
     ]
     assert documents[-1].metadata == {"subject": "Grüße", "attachment": "März.pdf"}
-    assert documents[-1].pages == (0,)
+    assert [page.start for page in documents[-1].pages] == [0]
 
 
 def test_an_email_with_raw_bytes_in_its_headers_is_read():

@@ -7,7 +7,7 @@ import pytest
 
 from goodform.documents.readers import content, count_documents, limits, read_documents
 from goodform.errors import FileError, StorageError
-from tests.documents.readers.files import COLUMNS, outcomes, parquet, pdf, read, xlsx
+from tests.documents.readers.files import OPTIONS, outcomes, parquet, pdf, read, xlsx
 
 TEXTS = [random.Random(n).randbytes(500).hex() for n in range(600)]
 LINES = "\n".join(json.dumps({"text": text}) for text in TEXTS).encode()
@@ -107,24 +107,24 @@ LARGE = {
 @pytest.mark.parametrize("label", LARGE)
 def test_a_storage_error_at_any_point_reaches_the_caller(label, monkeypatch):
     monkeypatch.setattr(content, "WINDOW_BYTES", 100_000)
-    list(read_documents(healthy := Storage(LARGE[label]), label, COLUMNS))
+    list(read_documents(healthy := Storage(LARGE[label]), label, OPTIONS))
     for good_reads in range(healthy.reads):
         documents = []
         with pytest.raises(StorageError):
-            documents.extend(read_documents(Storage(LARGE[label], good_reads), label, COLUMNS))
+            documents.extend(read_documents(Storage(LARGE[label], good_reads), label, OPTIONS))
         assert not any(document.failure for document in documents)
 
 
 @pytest.mark.parametrize("label", LARGE)
 def test_a_small_file_costs_one_read_and_stays_open(label):
-    list(read_documents(stream := Storage(LARGE[label]), label, COLUMNS))
+    list(read_documents(stream := Storage(LARGE[label]), label, OPTIONS))
     assert (stream.reads, stream.closed) == (1, False)
 
 
 def test_counting_is_capped_and_does_not_open_a_whole_file():
-    assert count_documents(pytest.fail, "a.PDF.gz", COLUMNS) == 1
+    assert count_documents(pytest.fail, "a.PDF.gz", OPTIONS) == 1
     for label in ("a.jsonl", "a.parquet"):
         for most, count in ((0, 0), (5, 5), (999, 600)):
             assert (
-                count_documents(io.BytesIO(LARGE[label]).__enter__, label, COLUMNS, most) == count
+                count_documents(io.BytesIO(LARGE[label]).__enter__, label, OPTIONS, most) == count
             )

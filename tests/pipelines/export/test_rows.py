@@ -1,8 +1,10 @@
 import pytest
 
 from goodform.contracts.nullable import make_nullable
+from goodform.documents.document import Document, Failure
 from goodform.errors import InputError
-from goodform.records.record import Document, Failure, FieldAudit, Record
+from goodform.records import record_json
+from goodform.records.record import ContractId, FieldAudit, Record
 from tests.pipelines.export.reading import FORMATS, column, list_of, object_of, read
 
 TEXT = {"type": "string"}
@@ -12,7 +14,9 @@ ORDER = make_nullable(object_of(items=list_of(object_of(name=TEXT, tags=list_of(
 @pytest.fixture
 def mixed_run(make_run):
     def record(name, **parts):
-        return Record(Document(name, f"in:{name}", "", {"box": 7}), ("c", 1), **parts).to_json()
+        return record_json.to_json(
+            Record(Document(name, f"in:{name}", "", {"box": 7}), ContractId("c", 1), **parts)
+        )
 
     records = [
         record("a", data={"id": "x"}),

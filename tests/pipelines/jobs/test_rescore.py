@@ -6,8 +6,10 @@ import pytest
 
 from goodform.audit.auditor import Auditor
 from goodform.contracts.contract import Contract
+from goodform.documents.document import Document
 from goodform.pipelines.runs.fingerprint import answer_fingerprint
-from goodform.records.record import Document, FieldAudit, Record
+from goodform.records import record_json
+from goodform.records.record import ContractId, FieldAudit, Record
 from goodform.records.run_folder import RunFolder, to_lines
 from goodform.storage import storage_path
 from tests.support.schemas import record
@@ -32,7 +34,9 @@ def rescore(machine):
         chance = (0.6 if is_wrong(n) else 0.9) + n / 1000
         seen = {"/shop": FieldAudit(probability=chance), "/total": FieldAudit(probability=0.99)}
         fields = auditor.judge(document, data, seen, audited=True).fields
-        records.append(Record(document, ("receipt", 1), True, data, fields).to_json())
+        records.append(
+            record_json.to_json(Record(document, ContractId("receipt", 1), True, data, fields))
+        )
         gold.append({"id": n, "gold": data | {"shop": "Oak"}})
     run = RunFolder(storage_path(str(machine.folder / "run")))
     run.write_json("schema.json", contract.run_schema("allow"))
