@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from starlette.types import Receive, Scope, Send
 
 from goodform import telemetry
+from goodform.audit.calibration import with_weights
 from goodform.contracts.contract import Contract
 from goodform.deployments.gateway.extract_body import Upload
 from goodform.errors import HttpError
@@ -36,7 +37,7 @@ class OnlineStore:
         self, record: dict[str, Any], contract: Contract, on_absent: OnAbsent, upload: Upload | None
     ) -> None:
         def write() -> None:
-            terms = contract.model_dump(mode="json"), contract.run_schema(on_absent)
+            terms = with_weights(contract).model_dump(mode="json"), contract.run_schema(on_absent)
             self._store().add_online(record, *terms, upload)
 
         if self._location:

@@ -6,19 +6,19 @@ Nothing here runs a model, so a stored record can be judged again.
 import functools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from goodform.audit.calibration import Calibration
+from goodform.audit.calibration import risk_of
 from goodform.audit.comparison import agree
 from goodform.audit.grounding.search import can_be_found, find
 from goodform.audit.signals.support import Reader, Support
+from goodform.contracts.calibration import Calibration
 from goodform.contracts.contract import Contract
-from goodform.contracts.options import FieldOptions
+from goodform.contracts.options import Example, FieldOptions
 from goodform.contracts.rules.rule_set import RuleSet
 from goodform.documents.document import Document
-from goodform.extraction.synthetic_examples import make_synthetic_examples
 from goodform.records.record import FieldAudit, Reading
 from goodform.schema import json_pointer
 from goodform.schema.document import SchemaDocument
@@ -64,11 +64,17 @@ class AuditResult:
 
 
 class Auditor:
-    def __init__(self, contract: Contract, on_absent: OnAbsent, calibration: Calibration) -> None:
+    def __init__(
+        self,
+        contract: Contract,
+        on_absent: OnAbsent,
+        calibration: Calibration,
+        prompt_examples: Sequence[Example],
+    ) -> None:
+        """`prompt_examples` are those that the model was shown, whether real or synthetic."""
         self.schema = SchemaDocument(contract.json_schema)
         self.rules = RuleSet(contract.rules, contract.json_schema)
-        nullable = SchemaDocument(contract.nullable_schema())
-        shown = () if contract.examples else make_synthetic_examples(nullable)
+        shown = () if contract.examples else prompt_examples
         self.reader = Reader(self.schema, contract.examples, contract.locale, shown)
         self.options = functools.lru_cache(4096)(contract.options)
         self._on_absent = on_absent
@@ -103,7 +109,7 @@ class Auditor:
             if audited:
                 signals |= {"base": 1.0, own.pattern or "/": 1.0} | support.signals
                 all_signals[at] = signals = signals | dict(_model_signals(own, before, support))
-            risk = round(self.calibration.risk(signals), 4) if audited else None
+            risk = round(risk_of(signals, self.calibration), 4) if audited else None
             demands = tuple(self._demands(own, support, document))
             audits[at] = self._decided(
                 replace(before, risk=risk, span=support.span), own, signals, demands

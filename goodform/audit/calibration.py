@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
-
-from goodform.audit.default_weights import THRESHOLD, WEIGHTS
+from goodform.audit.default_weights import WEIGHTS
+from goodform.contracts.calibration import Calibration
+from goodform.contracts.contract import Contract
 
 Signals = Mapping[str, float]
 
@@ -16,22 +15,21 @@ _FIELD_SPREAD = 0.7
 _STEPS = 50
 
 
-class Calibration(BaseModel):
-    """A logistic model. `goodform rescore` stores one in the run's folder."""
+def risk_of(signals: Signals, calibration: Calibration) -> float:
+    weights = calibration.weights or {}
+    odds = sum(weights.get(name, WEIGHTS.get(name, 0)) * x for name, x in signals.items())
+    return 1 / (1 + math.exp(-max(min(odds, 30), -30)))
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
 
-    format: Literal[1] = 1
-    weights: dict[str, FiniteFloat] = WEIGHTS
-    """By signal. A name that starts with `/` is that of a field, whose own weight it is."""
-    threshold: float = Field(THRESHOLD, gt=0)
-    is_chosen: bool = False
-    """Whether the threshold was picked for a target, which no signal may then overrule."""
-    labels: int = 0
+def weights_of(calibration: Calibration) -> dict[str, float]:
+    return dict(WEIGHTS) if calibration.weights is None else calibration.weights
 
-    def risk(self, signals: Signals) -> float:
-        odds = sum(self.weights.get(name, WEIGHTS.get(name, 0)) * x for name, x in signals.items())
-        return 1 / (1 + math.exp(-max(min(odds, 30), -30)))
+
+def with_weights(contract: Contract) -> Contract:
+    """For a contract that is stored, whose risks must not move when the priors do."""
+    calibration = contract.calibration
+    spelt_out = calibration.model_copy(update={"weights": weights_of(calibration)})
+    return contract.model_copy(update={"calibration": spelt_out})
 
 
 def fit(

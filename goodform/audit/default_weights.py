@@ -1,7 +1,5 @@
 """The risk's weights where there are no labels, in log-odds. docs/audit.md says how they came."""
 
-THRESHOLD = 0.15
-
 WEIGHTS = {
     "base": -2.8,
     # What the model did.

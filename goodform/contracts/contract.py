@@ -8,9 +8,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
 from goodform import datafile
-from goodform.audit.calibration import Calibration
-from goodform.audit.grounding.ambiguity import of_locale
+from goodform.contracts.calibration import Calibration
 from goodform.contracts.forced_fields import Forcing
+from goodform.contracts.locales import of_locale
 from goodform.contracts.nullable import make_nullable
 from goodform.contracts.options import Example, FieldOptions, RetryOptions, Rule
 from goodform.contracts.rules.rule_set import RuleSet

@@ -20,6 +20,7 @@ from goodform.engine.engine import Engine
 from goodform.errors import InvalidAnswerError, RequestError, one_line
 from goodform.extraction.chunk_extractor import TextReader, TextReading, at_once
 from goodform.extraction.merging import Finding, Merged, merge
+from goodform.extraction.synthetic_examples import prompt_examples
 from goodform.records.record import ChunkOutput, ContractId, Record, StoredAttempt
 from goodform.schema.fields import in_schema_order
 from goodform.settings import Settings
@@ -71,7 +72,9 @@ class DocumentExtractor:
         self._engine = engine
         self._contract = ContractId(contract.name, contract.version)
         self._settings = settings
-        self._auditor = Auditor(contract, settings.on_absent, contract.scoring(settings))
+        self._auditor = Auditor(
+            contract, settings.on_absent, contract.scoring(settings), prompt_examples(contract)
+        )
         self._reader = TextReader(engine, contract, settings, self._auditor)
         self._has_lists = any("items" in node for node in self._auditor.schema.nodes)
         self._turns: weakref.WeakValueDictionary[Any, asyncio.Lock] = weakref.WeakValueDictionary()

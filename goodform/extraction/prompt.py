@@ -6,7 +6,7 @@ from goodform import jsontext
 from goodform.contracts.contract import Contract
 from goodform.engine.requests import Message, Request, Tool, ToolCall, Tools
 from goodform.extraction.outline import outline
-from goodform.extraction.synthetic_examples import make_synthetic_examples
+from goodform.extraction.synthetic_examples import prompt_examples
 from goodform.schema.document import SchemaDocument
 from goodform.schema.fields import in_schema_order
 from goodform.settings import Method
@@ -27,7 +27,7 @@ class ExtractionPrompt:
         nullable = SchemaDocument(contract.nullable_schema())
         self._examples = [
             (example.text, in_schema_order(nullable, example.data))
-            for example in contract.examples or make_synthetic_examples(nullable)
+            for example in prompt_examples(contract)
         ]
         self._tools = None
         if method == "tool":

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from goodform import jsontext
+from goodform.contracts.contract import Contract
 from goodform.contracts.options import Example
 from goodform.grammar.lowering import shapes
 from goodform.grammar.lowering.json_schema import lower
@@ -28,6 +29,11 @@ _FORMATTED = {
 _SPOKEN = {"2021-07-19": "19 July 2021", "2021-07-19T09:40:00Z": "19 July 2021 at 09:40"}
 _MAX_DEPTH = 5
 _MAX_FACTS = 40
+
+
+def prompt_examples(contract: Contract) -> tuple[Example, ...]:
+    """The contract's own examples, or synthetic ones where it has none."""
+    return contract.examples or make_synthetic_examples(SchemaDocument(contract.nullable_schema()))
 
 
 def make_synthetic_examples(nullable: SchemaDocument) -> tuple[Example, ...]:

@@ -1,6 +1,7 @@
 """The job that extracts one audited record from each document."""
 
 from goodform import telemetry
+from goodform.audit.calibration import with_weights
 from goodform.contracts.contract import Contract
 from goodform.documents.document import Document, Failure
 from goodform.documents.readers import ReadOptions
@@ -56,7 +57,7 @@ class ExtractJob(EngineJob):
         self.deferred = make_plan(JsonSchema(self.schema)).deferred
 
     def describe(self) -> tuple[Task, Json, Json]:
-        settings, own = self.order.settings, self.contract
+        settings, own = self.order.settings, with_weights(self.contract)
         if settings.audit:
             self.model[0].check_can_audit()
         self._check_room()

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from goodform.audit.auditor import Auditor, AuditResult
-from goodform.audit.calibration import Calibration, Signals, fit
+from goodform.audit.calibration import Signals, fit, with_weights
+from goodform.contracts.calibration import Calibration
 from goodform.contracts.contract import Contract
 from goodform.documents.document import Document, Page
 from goodform.errors import InputError
+from goodform.extraction.synthetic_examples import prompt_examples
 from goodform.pipelines.evaluation import Gold, judge
 from goodform.pipelines.report.page import render_report
 from goodform.pipelines.report.summary import Summary, summarise
@@ -48,15 +50,18 @@ def rescore(order: Rescoring, say: Callable[[str], None]) -> tuple[Summary, Cali
         on_absent, audited = _on_absent(order.contract, manifest), manifest["settings"]["audit"]
         if not audited and (order.gold or order.has_target):
             raise InputError(f"{folder} was run with --no-audit, so it has no risks to work with")
-        contract = _contract(order.contract, manifest, on_absent, say)
+        contract = with_weights(_contract(order.contract, manifest, on_absent, say))
+        examples = prompt_examples(contract)
         calibration = contract.calibration
         if audited:
             labels = _Labels(order, folder)
-            calibration = _refitted(labels, folder, Auditor(contract, on_absent, calibration), say)
+            calibration = _refitted(
+                labels, folder, Auditor(contract, on_absent, calibration, examples), say
+            )
             if order.has_target:
                 # Only what is flagged whatever its risk is flagged under this one.
                 lax = calibration.model_copy(update={"threshold": _NEVER, "is_chosen": True})
-                tally = _Tally(folder, Auditor(contract, on_absent, lax), labels)
+                tally = _Tally(folder, Auditor(contract, on_absent, lax, examples), labels)
                 calibration = lax.model_copy(update={"threshold": tally.threshold(order, say)})
         contract = contract.model_copy(update={"calibration": calibration})
         manifest["contract"] = contract.model_dump(mode="json")
@@ -66,7 +71,7 @@ def rescore(order: Rescoring, say: Callable[[str], None]) -> tuple[Summary, Cali
         }
         folder.write_manifest(manifest | {RESCORING_MARK: True})
         folder.write_json(CALIBRATION_FILE, calibration.model_dump())
-        auditor = Auditor(contract, on_absent, calibration)
+        auditor = Auditor(contract, on_absent, calibration, examples)
         summary = summarise(_rewritten(folder, auditor, contract, lock))
         manifest.pop(RESCORING_MARK, None)
         manifest["counts"] |= summary.counts()

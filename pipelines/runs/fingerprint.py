@@ -5,7 +5,8 @@ import json
 from typing import Any
 
 from goodform.contracts.contract import Contract
-from goodform.audit.calibration import Calibration
+from goodform.contracts.calibration import Calibration
+from goodform.audit.calibration import weights_of
 from goodform.records.run_folder import Json
 from goodform.settings import OnAbsent
 
@@ -31,7 +32,7 @@ def scoring_fingerprint(contract: Contract, calibration: Calibration) -> Json:
         "rules, locale or field options": _digest(
             [own["rules"], own["locale"], sorted(own["fields"].items())]
         ),
-        "risk threshold or weights": _digest([calibration.threshold, calibration.weights]),
+        "risk threshold or weights": _digest([calibration.threshold, weights_of(calibration)]),
     }
 
 

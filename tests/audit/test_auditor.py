@@ -3,9 +3,11 @@ import random
 import pytest
 
 from goodform.audit.auditor import Auditor
-from goodform.audit.calibration import Calibration, fit
+from goodform.audit.calibration import fit, risk_of
+from goodform.contracts.calibration import Calibration
 from goodform.contracts.contract import checked
 from goodform.documents.document import Document
+from goodform.extraction.synthetic_examples import prompt_examples
 from goodform.records import record_json
 from goodform.records.record import FieldAudit, Reading
 from tests.support.schemas import record
@@ -33,7 +35,7 @@ DATA = {
 
 def judged(changes=(), seen=(), *, text=TEXT, schema=SCHEMA, data=DATA, audited=True, **terms):
     contract = checked({"name": "c", "schema": schema, **terms}, "the test")
-    auditor = Auditor(contract, "allow", contract.calibration)
+    auditor = Auditor(contract, "allow", contract.calibration, prompt_examples(contract))
     seen = {at: FieldAudit(**own) for at, own in dict(seen).items()}
     return auditor.judge(Document("1", "1", text), data | dict(changes), seen, audited=audited)
 
@@ -158,13 +160,13 @@ def test_fitting_finds_the_true_probabilities():
     for signals, chance in [({"base": 1}, 0.3), ({"base": 1, "not_in_text": 1}, 0.5)]:
         cases += [(signals, rng.random() < chance) for _ in range(3000)]
     fitted = Calibration(weights=fit(cases))
-    assert fitted.risk({"base": 1}) == pytest.approx(0.3, abs=0.03)
-    assert fitted.risk({"base": 1, "not_in_text": 1}) == pytest.approx(0.5, abs=0.03)
+    assert risk_of({"base": 1}, fitted) == pytest.approx(0.3, abs=0.03)
+    assert risk_of({"base": 1, "not_in_text": 1}, fitted) == pytest.approx(0.5, abs=0.03)
 
 
 def test_a_few_labels_move_the_defaults_only_a_little():
     fitted = Calibration(weights=fit([({"base": 1}, True)]))
-    assert Calibration().risk({"base": 1}) < fitted.risk({"base": 1}) < 0.2
+    assert risk_of({"base": 1}, Calibration()) < risk_of({"base": 1}, fitted) < 0.2
 
 
 @pytest.mark.parametrize("written", ["12 January 2026", "Jan 12th, 2026", "13.01.26", "2026-01-12"])

@@ -1,15 +1,13 @@
 """Whether a number or date, as a document spells it, can only mean the value that was read."""
 
-import functools
 import re
-from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal
 
 import regex
 
 from goodform.audit.grounding.numerals import has_one_reading, in_ascii
-from goodform.errors import ContractError
+from goodform.contracts.locales import Conventions
 
 Verdict = Literal["ambiguous", "against_locale"] | None
 
@@ -19,36 +17,6 @@ _NUMERIC_DATE = re.compile(r"(?<![\d.,/-])(\d\d?)([-/. ])(\d\d?)\2(\d{4}|\d\d)(?
 _DATE_TIME_OR_ADDRESS = regex.compile(r"\d{1,4}\.\d\d?\.\d{2,4}|(?<!\d)\d+(?:\.\d+){3}(?<!\.\d{3})")
 _FRACTION = regex.compile(r"\d([.,])\d\d?(?![.,]?\d)|(?<![\d.,])0([.,])\d")
 _GROUPS = regex.compile(r"\d([.,])\d{3}\1\d{3}")
-
-
-@dataclass(frozen=True)
-class Conventions:
-    """None stands for unknown."""
-
-    decimal_mark: str | None = None
-    date_order: str | None = None
-    """Such as `dmy`."""
-    months: tuple[tuple[str, ...], ...] = ((),) * 12
-
-
-@functools.cache
-def of_locale(name: str) -> Conventions:
-    import babel
-    from babel import dates, numbers
-
-    try:
-        locale = babel.Locale.parse(name.replace("-", "_"))
-    except (ValueError, babel.UnknownLocaleError):
-        raise ContractError(f"the locale '{name}' is unknown; write one such as de-DE") from None
-    letters = regex.findall("[dMy]", locale.date_formats["short"].pattern)
-    tables = [
-        dates.get_month_names(width, context, locale)
-        for width in ("wide", "abbreviated")
-        for context in ("format", "stand-alone")
-    ]
-    months = tuple(tuple({t[n].rstrip(".") for t in tables}) for n in range(1, 13))
-    order = "".join(dict.fromkeys(letters)).lower()
-    return Conventions(numbers.get_decimal_symbol(locale), order, months)
 
 
 def of_document(text: str) -> Conventions:

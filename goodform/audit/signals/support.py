@@ -13,6 +13,7 @@ from rapidfuzz import fuzz
 from goodform.audit.grounding import ambiguity, field_labels, numerals, search
 from goodform.audit.grounding.span_assignment import SpanAssignment, Vacancies
 from goodform.audit.grounding.text_index import TextIndex
+from goodform.contracts.locales import Conventions, of_locale
 from goodform.contracts.options import Example
 from goodform.documents.document import Span
 from goodform.schema.document import SchemaDocument
@@ -80,7 +81,7 @@ class Reader:
         shown: Sequence[Example] = (),
     ) -> None:
         """`shown` are examples that were made up for the prompt, and so tell nothing of habits."""
-        self.locale = ambiguity.of_locale(locale) if locale else ambiguity.Conventions()
+        self.locale = of_locale(locale) if locale else Conventions()
         self.habits = ExampleStats(schema, examples, self.locale.months)
         self.in_prompt = ExampleStats(schema, shown, self.locale.months) if shown else self.habits
         self.cues_for = functools.lru_cache(64)(self._cues_for)
@@ -204,7 +205,7 @@ class _Reading:
         return any(self._claims.is_free(span) for own in self._amounts.values() for span, _ in own)
 
     @functools.cached_property
-    def _conventions(self) -> ambiguity.Conventions:
+    def _conventions(self) -> Conventions:
         return ambiguity.of_document(self._text)
 
     def _named_choice(self, own: Field) -> Span | None:

@@ -7,6 +7,7 @@ import pytest
 from goodform.audit.auditor import Auditor
 from goodform.contracts.contract import Contract
 from goodform.documents.document import Document
+from goodform.extraction.synthetic_examples import prompt_examples
 from goodform.pipelines.runs.fingerprint import answer_fingerprint
 from goodform.records import record_json
 from goodform.records.record import ContractId, FieldAudit, Record
@@ -27,7 +28,11 @@ def is_wrong(number):
 def rescore(machine):
     """In a third of the rows the model, less sure than in the others, took the wrong shop."""
     contract = Contract.model_validate(CONTRACT)
-    auditor, records, gold = Auditor(contract, "allow", contract.calibration), [], []
+    auditor, records, gold = (
+        Auditor(contract, "allow", contract.calibration, prompt_examples(contract)),
+        [],
+        [],
+    )
     for n in range(ROWS):
         document = Document(str(n), f"in.jsonl:{n}", f"Oak, near Elm.\nTotal {n + 100}")
         data = {"shop": "Elm" if is_wrong(n) else "Oak", "total": n + 100}

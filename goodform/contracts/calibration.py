@@ -1,0 +1,21 @@
+"""The weights and threshold by which a contract has its fields flagged. The audit applies them."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+
+DEFAULT_THRESHOLD = 0.15
+
+
+class Calibration(BaseModel):
+    """A logistic model. `goodform rescore` stores one in the run's folder."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    format: Literal[1] = 1
+    weights: dict[str, FiniteFloat] | None = Field(None, exclude_if=lambda given: given is None)
+    """By signal, or by a field's pointer for its bias. A signal that is left out has its prior."""
+    threshold: float = Field(DEFAULT_THRESHOLD, gt=0)
+    is_chosen: bool = False
+    """Whether the threshold was picked for a target, which no signal may then overrule."""
+    labels: int = 0

@@ -1,0 +1,38 @@
+"""How a locale writes numbers and dates."""
+
+import functools
+from dataclasses import dataclass
+
+import regex
+
+from goodform.errors import ContractError
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """None stands for unknown."""
+
+    decimal_mark: str | None = None
+    date_order: str | None = None
+    """Such as `dmy`."""
+    months: tuple[tuple[str, ...], ...] = ((),) * 12
+
+
+@functools.cache
+def of_locale(name: str) -> Conventions:
+    import babel
+    from babel import dates, numbers
+
+    try:
+        locale = babel.Locale.parse(name.replace("-", "_"))
+    except (ValueError, babel.UnknownLocaleError):
+        raise ContractError(f"the locale '{name}' is unknown; write one such as de-DE") from None
+    letters = regex.findall("[dMy]", locale.date_formats["short"].pattern)
+    tables = [
+        dates.get_month_names(width, context, locale)
+        for width in ("wide", "abbreviated")
+        for context in ("format", "stand-alone")
+    ]
+    months = tuple(tuple({t[n].rstrip(".") for t in tables}) for n in range(1, 13))
+    order = "".join(dict.fromkeys(letters)).lower()
+    return Conventions(numbers.get_decimal_symbol(locale), order, months)
