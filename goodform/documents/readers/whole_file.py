@@ -1,7 +1,6 @@
 """Makes exactly one document of a file or an attachment, whatever it turns out to hold."""
 
 import io
-import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -15,12 +14,11 @@ from goodform.documents.readers import (
     isolation,
     limits,
     mail,
+    pdf_pages,
     workbook,
 )
 from goodform.documents.readers.content import Content
 from goodform.documents.readers.limits import UnreadableError, too_large
-
-_PAGE_BREAK = "\n\n"
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ def read_file(content: Content, name: str, charset: str | None = None, depth: in
         kind = "workbook"
     match kind:
         case "pdf":
-            return _paged(isolation.call(_pdf_pages, data))
+            return Text(*pdf_pages.read_pdf(data))
         case "docx":
             return Text(isolation.call(docx.to_text, data))
         case "workbook":
@@ -101,23 +99,6 @@ def _flattened(message: mail.Mail, depth: int) -> Text:
         except UnreadableError as cause:
             raise UnreadableError(cause.code, f"in {item.name}, {cause.reason}") from None
     return Text("\n\n".join(texts))
-
-
-def _pdf_pages(data: bytes) -> list[tuple[str, bool]]:
-    # Only the child process may load pdfium.
-    from goodform.documents.readers import pdf
-
-    return pdf.to_pages(data)
-
-
-def _paged(pages: list[tuple[str, bool]]) -> Text:
-    unread = tuple(number for number, (_, scanned) in enumerate(pages, 1) if scanned)
-    if unread and all(scanned or not text for text, scanned in pages):
-        raise UnreadableError("scanned", "it is a scan with no text layer, which needs OCR first")
-    texts = [text for text, _ in pages]
-    starts = itertools.accumulate((len(text) + len(_PAGE_BREAK) for text in texts[:-1]), initial=0)
-    placed = (Page(start, scanned) for start, (_, scanned) in zip(starts, pages, strict=True))
-    return Text(_PAGE_BREAK.join(texts), tuple(placed))
 
 
 def _joined(lines: Iterable[str]) -> Text:
