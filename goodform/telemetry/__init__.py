@@ -15,11 +15,12 @@ from goodform.telemetry.events import (
     masks_timed,
     request_failed,
     retried,
+    watch_reviews,
 )
 from goodform.telemetry.generation import Generation
 from goodform.telemetry.log_pipe import relaying_logs
 from goodform.telemetry.logs import log_content
-from goodform.telemetry.review_metrics import Reviews, watch_reviews
+from goodform.telemetry.review_metrics import Reviews
 from goodform.telemetry.runtime import flush, start, stop
 from goodform.telemetry.spans import note, span
 

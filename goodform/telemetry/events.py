@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, TypeAlias, get_args
 
 from goodform.telemetry import catalog, runtime
@@ -10,6 +10,7 @@ from goodform.telemetry.aggregator import series
 from goodform.telemetry.catalog import Metric
 from goodform.telemetry.context import Context, current
 from goodform.telemetry.labels import INPUT_LENGTHS, OUTPUT_LENGTHS
+from goodform.telemetry.review_metrics import ReviewReader, Reviews
 from goodform.telemetry.spans import note
 
 Step: TypeAlias = Literal["looser_schema", "json_mode", "review"]
@@ -109,6 +110,12 @@ def evaluated(model: str, contract: tuple[str, int], accuracy: float) -> None:
     if runtime.active:
         labels = model, contract[0], str(contract[1]), "evaluation"
         runtime.active.meters.keep(catalog.ACCURACY, accuracy, labels)
+
+
+def watch_reviews(query: Callable[[], Iterable[Reviews]]) -> None:
+    """`query` is called on a thread of its own, at each scrape and each OTLP export."""
+    if runtime.active:
+        runtime.active.meters.reviews = ReviewReader(query)
 
 
 @contextlib.contextmanager

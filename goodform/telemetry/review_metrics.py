@@ -7,8 +7,6 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from goodform.telemetry import runtime
-
 _FRESH_SECONDS = 2
 _PATIENCE_SECONDS = 2
 
@@ -21,12 +19,6 @@ class Reviews:
     backlog: int
     accuracy: float | None = None
     model: str = ""
-
-
-def watch_reviews(query: Callable[[], Iterable[Reviews]]) -> None:
-    """`query` is called on a thread of its own, at each scrape and each OTLP export."""
-    if runtime.active:
-        runtime.active.meters.reviews = ReviewReader(query)
 
 
 class ReviewReader:

@@ -10,7 +10,7 @@ import numpy as np
 
 from goodform.errors import ModelError, one_line
 from goodform.grammar.backends import Bits
-from goodform.grammar.masks.repeated_keys import QuoteIndex
+from goodform.grammar.backends.quote_index import QuoteIndex
 from goodform.model_files import ModelFiles
 
 if TYPE_CHECKING:

@@ -1,33 +1,12 @@
 """Keeps a key from coming twice in one JSON object, which no context-free grammar can."""
 
-import bisect
 import copy
 import re
-from collections.abc import Iterator, Sequence
+
+from goodform.grammar.backends.quote_index import QuoteIndex
 
 _QUOTE, _BACKSLASH = b'"\\'
 _MARK = re.compile(rb'["\\{}\[\],]')
-
-
-class QuoteIndex:
-    """The tokens that can end a key."""
-
-    def __init__(self, tokens: Sequence[bytes]) -> None:
-        self._sorted = sorted((piece, n) for n, piece in enumerate(tokens) if _QUOTE in piece)
-        self._holding: dict[bytes, list[tuple[bytes, int]]] = {}
-        for piece, token in self._sorted:
-            for inner in piece.split(b'"')[1:-1]:
-                self._holding.setdefault(inner, []).append((piece, token))
-
-    def starting_with(self, start: bytes) -> Iterator[int]:
-        index = bisect.bisect_left(self._sorted, (start, 0))
-        while index < len(self._sorted) and self._sorted[index][0].startswith(start):
-            yield self._sorted[index][1]
-            index += 1
-
-    def holding(self, key: bytes) -> list[tuple[bytes, int]]:
-        """Tokens with the whole of this key between two quotes."""
-        return self._holding.get(key, [])
 
 
 class KeyTracker:
