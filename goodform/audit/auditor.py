@@ -81,6 +81,10 @@ class Auditor:
         self._given = contract.fields
         self.calibration = calibration
 
+    def supports(self, text: str, fields: Sequence[Field]) -> dict[str, Support]:
+        """By pointer, what the text says for and against each field's value."""
+        return self.reader.supports(text, fields)
+
     def judge(
         self,
         document: Document,
