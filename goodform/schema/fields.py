@@ -5,24 +5,26 @@ from dataclasses import dataclass
 from typing import Any
 
 from goodform.schema import json_pointer
-from goodform.schema.conjunction import Conjunction, branches
+from goodform.schema.conjunction import Conjunction
 from goodform.schema.document import SchemaDocument
-
-_WORDS = ("title", "description")
+from goodform.schema.walker import SchemaNode
 
 
 @dataclass(frozen=True)
 class Field:
+    """One value of an answer, and what the schema expects of it."""
+
     pointer: str
     value: Any
     """None also for a declared field that was left out."""
     choices: tuple[Any, ...]
     """The values that the schema lists. A document may put one of them in other words."""
     needs_value: bool
+    """Whether the schema both requires it and forbids null."""
     pattern: str = ""
     """The pointer with `*` for each list index."""
     item: str | None = None
-    """The innermost list item that it is in, or is."""
+    """The pointer of the innermost list item that holds it, which may be the field itself."""
     description: str = ""
     types: frozenset[str] = frozenset()
     is_date: bool = False
@@ -42,86 +44,99 @@ class Field:
 
 def list_fields(schema: SchemaDocument, data: Any) -> list[Field]:
     """Every leaf and list of `data`, and every declared field that it leaves out."""
-    return list(_fields(_Place(schema, branches(schema, [schema.root]), data), "", "", None))
+    return list(_fields(SchemaNode.root(schema), data))
 
 
 def in_schema_order(schema: SchemaDocument, data: Any) -> Any:
     """`data` with its keys in the order in which the mask allows them."""
-    return _ordered(_Place(schema, branches(schema, [schema.root]), data))
+    return _ordered(SchemaNode.root(schema), data)
 
 
-@dataclass(frozen=True)
-class _Place:
-    """A value, with the branches of the schema that may apply to it."""
-
-    schema: SchemaDocument
-    options: list[Conjunction]
-    value: Any
-    required: bool = True
-
-    def members(self) -> dict[str, "_Place"]:
-        if not isinstance(self.value, dict):
-            return {}
-        objects = [option for option in self.options if "object" in option.types()]
-        objects = [o for o in objects if _describes(self.schema, o, self.value)] or objects
-        declared = objects[0].property_names() if objects else []
-        return {
-            name: self._below(
-                [option.property_schemas(name) for option in objects],
-                self.value.get(name),
-                required=bool(objects) and all(name in option.required for option in objects),
-            )
-            for name in (*declared, *self.value)
-        }
-
-    def items(self) -> list["_Place"]:
-        arrays = [option for option in self.options if "array" in option.types()]
-        return [
-            self._below([option.item_schemas(index) for option in arrays], item)
-            for index, item in enumerate(self.value if isinstance(self.value, list) else ())
-        ]
-
-    def _below(self, schemas: list[list[Any]], value: Any, required: bool = True) -> "_Place":
-        options = [branch for parts in schemas for branch in branches(self.schema, parts)]
-        return _Place(self.schema, options, value, required)
-
-
-def _fields(place: _Place, at: str, pattern: str, item: str | None) -> Iterator[Field]:
-    members, options = place.members(), place.options
-    if not members:
-        yield Field(
-            at,
-            place.value,
-            choices=tuple(value for option in options for value in option.literals() or ()),
-            needs_value=place.required and not any(option.allows_null() for option in options),
-            pattern=pattern,
-            item=item,
-            description=" ".join(
-                dict.fromkeys(t for o in options for k in _WORDS for t in map(str, o.values(k)))
-            ),
-            types=frozenset(kind for option in options for kind in option.types()) - {"null"},
-            is_date=any(f in ("date", "date-time") for o in options for f in o.values("format")),
-        )
-    for name, inner in members.items():
-        step = json_pointer.join([name])
-        yield from _fields(inner, at + step, pattern + step, item)
-    for index, inner in enumerate(place.items()):
-        yield from _fields(inner, f"{at}/{index}", f"{pattern}/*", f"{at}/{index}")
+def _fields(
+    node: SchemaNode,
+    value: Any,
+    pointer: str = "",
+    pattern: str = "",
+    item: str | None = None,
+    required: bool = True,
+) -> Iterator[Field]:
+    if isinstance(value, dict):
+        objects = _object_branches(node, value)
+        if names := _member_names(objects, value):
+            for name in names:
+                step = json_pointer.join([name])
+                yield from _fields(
+                    objects.member(name),
+                    value.get(name),
+                    pointer + step,
+                    pattern + step,
+                    item,
+                    objects.requires(name),
+                )
+            return
+    yield Field(
+        pointer,
+        value,
+        choices=tuple(node.choices()),
+        needs_value=required and not node.allows_null(),
+        pattern=pattern,
+        item=item,
+        description=_titles_and_descriptions(node),
+        types=frozenset(node.types() - {"null"}),
+        is_date=any(name in ("date", "date-time") for name in node.values("format")),
+    )
+    if isinstance(value, list):
+        for index, item_node in enumerate(_item_nodes(node, len(value))):
+            item_pointer = f"{pointer}/{index}"
+            yield from _fields(item_node, value[index], item_pointer, f"{pattern}/*", item_pointer)
 
 
-def _ordered(place: _Place) -> Any:
-    if isinstance(place.value, dict):
-        members = place.members().items()
-        return {name: _ordered(inner) for name, inner in members if name in place.value}
-    return list(map(_ordered, place.items())) if isinstance(place.value, list) else place.value
+def _ordered(node: SchemaNode, value: Any) -> Any:
+    if isinstance(value, dict):
+        objects = _object_branches(node, value)
+        names = [name for name in _member_names(objects, value) if name in value]
+        return {name: _ordered(objects.member(name), value[name]) for name in names}
+    if isinstance(value, list):
+        return list(map(_ordered, _item_nodes(node, len(value)), value))
+    return value
 
 
-def _describes(schema: SchemaDocument, option: Conjunction, value: dict[str, Any]) -> bool:
-    """Whether this branch of a union is the one that an object took."""
-    if not option.required <= value.keys() <= set(option.property_names()):
+def _object_branches(node: SchemaNode, value: dict[str, Any]) -> SchemaNode:
+    """The branches of a union that this object took, or all those for objects if none fits."""
+    objects = node.of_type("object")
+    if len(objects.branches) < 2:
+        return objects
+    return objects.where(lambda branch: _fits(objects, branch, value)) or objects
+
+
+def _fits(objects: SchemaNode, branch: Conjunction, value: dict[str, Any]) -> bool:
+    """Whether the object has this branch's keys, and no value outside the branch's choices."""
+    if not branch.required <= value.keys() <= set(branch.property_names()):
         return False
-    for name, item in value.items():
-        lists = [branch.literals() for branch in branches(schema, option.property_schemas(name))]
-        if item is not None and all(values and item not in values for values in lists):
+    for name, member in value.items():
+        choice_lists = [inner.literals() for inner in objects.only(branch).member(name).branches]
+        if member is not None and all(listed and member not in listed for listed in choice_lists):
             return False
     return True
+
+
+def _member_names(objects: SchemaNode, value: dict[str, Any]) -> list[str]:
+    """The keys that the first branch declares, and then any others that the object has."""
+    declared = objects.branches[0].property_names() if objects else []
+    return list(dict.fromkeys([*declared, *value]))
+
+
+def _item_nodes(node: SchemaNode, count: int) -> list[SchemaNode]:
+    """A node for each of a list's items. Those that share a schema share a node."""
+    arrays = node.of_type("array")
+    nodes = [arrays.item(index) for index in range(min(count, arrays.prefix_length()))]
+    if count > len(nodes):
+        nodes += [arrays.rest_item()] * (count - len(nodes))
+    return nodes
+
+
+def _titles_and_descriptions(node: SchemaNode) -> str:
+    texts: list[Any] = []
+    for branch in node.branches:
+        texts += branch.values("title") + branch.values("description")
+    return " ".join(dict.fromkeys(map(str, texts)))
