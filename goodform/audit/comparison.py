@@ -7,7 +7,7 @@ from typing import Any
 import json_repair
 
 from goodform import jsontext
-from goodform.audit.grounding import numerals, search
+from goodform.audit.grounding import numerals, search, words
 from goodform.records.record import Reading
 from goodform.schema import json_pointer
 
@@ -62,7 +62,7 @@ def agree(value: Any, other: Any) -> bool:
 
 
 def _signs(text: str) -> list[str]:
-    return [part for part in search.meaningful_parts(text.strip()) if not _plain(part)]
+    return [part for part in words.meaningful_parts(text.strip()) if not _plain(part)]
 
 
 def _parse(text: str, data: Any) -> tuple[Any, bool] | None:

@@ -1,65 +1,69 @@
 """Whether a number or date, as a document spells it, can only mean the value that was read."""
 
 import re
-from decimal import Decimal
-from typing import Any, Literal
+from collections.abc import Collection
+from typing import Literal
 
-import regex
-
-from goodform.audit.grounding.numerals import has_one_reading, in_ascii
+from goodform.audit.grounding import dates, numerals
+from goodform.audit.grounding.digits import in_ascii
 from goodform.contracts.locales import Conventions
 
-Verdict = Literal["ambiguous", "against_locale"] | None
+Ambiguity = Literal["ambiguous", "against_locale"]
 
-# With `re`, whose digits are all known to `int`.
-_TWO_WAY_NUMBER = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
-_NUMERIC_DATE = re.compile(r"(?<![\d.,/-])(\d\d?)([-/. ])(\d\d?)\2(\d{4}|\d\d)(?!\d)")
-_DATE_TIME_OR_ADDRESS = regex.compile(r"\d{1,4}\.\d\d?\.\d{2,4}|(?<!\d)\d+(?:\.\d+){3}(?<!\.\d{3})")
-_FRACTION = regex.compile(r"\d([.,])\d\d?(?![.,]?\d)|(?<![\d.,])0([.,])\d")
-_GROUPS = regex.compile(r"\d([.,])\d{3}\1\d{3}")
+_ISO_DATE = re.compile(r"\d\d(\d\d)-(\d\d)-(\d\d)")
 
 
-def of_document(text: str) -> Conventions:
-    """What the document's other numbers and dates give away, where they all agree."""
-    text = in_ascii(text)
-    amounts = _DATE_TIME_OR_ADDRESS.sub(" ", text)
-    marks = {found[1] or found[2] for found in _FRACTION.finditer(amounts)}
-    marks |= {".,".replace(found[1], "") for found in _GROUPS.finditer(amounts)}
-    pairs = [(int(f[1]), int(f[3])) for f in _NUMERIC_DATE.finditer(text) if f[2] != " "]
-    orders = {"dmy" if a > b else "mdy" for a, b in pairs if min(a, b) <= 12 < max(a, b) <= 31}
-    mark, order = (found.pop() if len(found) == 1 else None for found in (marks, orders))
-    return Conventions(mark, order)
+def conventions_in(text: str) -> Conventions:
+    """The conventions that a document's numbers and dates give away, where they all agree."""
+    return Conventions(_only(numerals.decimal_marks_in(text)), _only(dates.orders_in(text)))
 
 
-def judge(
-    value: Any, spelling: str, locale: Conventions, document: Conventions, *, is_whole: bool
-) -> Verdict:
+def of_date(
+    value: str, spelling: str, locale: Conventions, document: Conventions
+) -> Ambiguity | None:
+    """None also for a value that is no date."""
+    date = dates.NUMERIC_DATE.fullmatch(in_ascii(spelling))
+    iso = _ISO_DATE.match(value)
+    if not (date and iso):
+        return None
+    first, second = int(date["first"]), int(date["second"])
+    written = first, second, int(date["third"]) % 100
+    meant = tuple(map(int, iso.groups()))
+    fitting = {order for order in dates.ORDERS if dates.year_month_day(written, order) == meant}
+    if locale.date_order == "ymd" and len(date["third"]) == 2:
+        return None if "ymd" in fitting else "against_locale"
+    if max(first, second) > 12 or first == second:
+        # The day and the month can't be confused, but a short year seldom comes first.
+        return "ambiguous" if fitting == {"ymd"} else None
+    stated = None if locale.date_order == "ymd" else locale.date_order
+    return _unless_settled(fitting, stated, document.date_order)
+
+
+def of_number(
+    value: float, spelling: str, locale: Conventions, document: Conventions, *, is_whole: bool
+) -> Ambiguity | None:
     """`is_whole` says that the field takes integers only."""
-    if isinstance(value, str):
-        date = _NUMERIC_DATE.fullmatch(in_ascii(spelling))
-        iso = re.match(r"\d\d(\d\d)-(\d\d)-(\d\d)", value)
-        if not (date and iso):
-            return None
-        written, parts = (int(date[1]), int(date[3]), int(date[4]) % 100), map(int, iso.groups())
-        by_letter = dict(zip("ymd", parts, strict=True))
-        fitting = {o for o in ("dmy", "mdy", "ymd") if tuple(map(by_letter.get, o)) == written}
-        if locale.date_order == "ymd" and len(date[4]) == 2:
-            return None if "ymd" in fitting else "against_locale"
-        if max(written[:2]) > 12 or written[0] == written[1]:
-            return "ambiguous" if fitting == {"ymd"} else None
-        stated = locale.date_order if locale.date_order != "ymd" else None
-        return _verdict(fitting, stated, document.date_order)
-    if has_one_reading(spelling) or not (number := _TWO_WAY_NUMBER.fullmatch(in_ascii(spelling))):
+    readings = numerals.readings_of(spelling)
+    if len(set(readings.values())) < 2:
         return None
-    is_grouped = abs(Decimal(str(value))) == int(spelling.replace(number[1], ""))
+    as_fraction, as_thousands = sorted(readings, key=readings.__getitem__)
+    is_thousands = numerals.means(value, {readings[as_thousands]})
     # Nobody writes a whole number with three decimals.
-    if is_whole and is_grouped:
+    if is_whole and is_thousands:
         return None
-    marks = {".,".replace(number[1], "") if is_grouped else number[1]}
-    return _verdict(marks, locale.decimal_mark, None if is_whole else document.decimal_mark)
+    mark = as_thousands if is_thousands else as_fraction
+    shown = None if is_whole else document.decimal_mark
+    return _unless_settled({mark}, locale.decimal_mark, shown)
 
 
-def _verdict(fitting: set[str], stated: str | None, shown: str | None) -> Verdict:
+def _unless_settled(
+    fitting: Collection[str], stated: str | None, shown: str | None
+) -> Ambiguity | None:
+    """Tests the conventions that fit the value against the locale's, or else the document's."""
     if stated:
         return None if stated in fitting else "against_locale"
     return None if shown in fitting else "ambiguous"
+
+
+def _only(candidates: set[str]) -> str | None:
+    return next(iter(candidates)) if len(candidates) == 1 else None

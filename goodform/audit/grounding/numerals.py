@@ -1,4 +1,4 @@
-"""Reads the numbers in a text, in any script's digits and with any usual separators."""
+"""Reads and finds numbers, in any script's digits and with any usual separators."""
 
 import functools
 import re
@@ -8,85 +8,153 @@ from decimal import Decimal
 
 import regex
 
+from goodform.audit.grounding.digits import document_in_ascii, in_ascii
+from goodform.audit.grounding.patterns import matches
+from goodform.contracts.locales import Conventions
 from goodform.documents.document import Span
 
 # `regex` may know digits of a newer Unicode than `Decimal` does, and `re` never does.
 _DIGIT_RUN = re.compile(r"\d+(?:[.,]\d+)*|(?<![\w.])\.\d+")
 _DIGITS = re.compile(r"\d+")
-# Full-width marks, and then Arabic ones.
-_MARKS = dict(
-    zip("\uff0c\uff0e\uff0f\uff1a\uff0d\uff05\u066c\u066b\u066a", ",./:-%,.%", strict=True)
-)
-_FOREIGN = re.compile(
-    r"[^\D0-9]|[\uff0f\uff1a\uff0d\uff05\u066a]"
-    r"|(?:[\uff0e\u066b\u066c]|(?<=[^\D0-9])\uff0c)(?=\d)"
-)
-_ONE_WAY_MARK = re.compile("[\uff0c\uff0e\u066b\u066c]")
 # A space, or the comma of a Chinese or Arabic sentence, may part two numbers or group one.
 _SPACED_NUMBER = re.compile(
     r"(?<![\d.,])\d{1,3}(?:[ \u00a0\u2009\u202f'\u2019\uff0c\u060c]\d{3})+(?:[.,]\d+)?(?!\d)"
 )
-# Groups of two digits are Indian usage: 1,20,000.
-_GROUPED = {
-    mark: regex.compile(
-        rf"(?:[1-9]\d{{0,2}}(?:(?:[{mark}]\d\d)*[{mark}]\d{{3}})+|\d*)([{other}]\d+)?"
+# Full-width and Arabic marks don't swap their roles from one country to the next.
+_ONE_WAY_MARK = re.compile("[\uff0c\uff0e\u066b\u066c]")
+_OTHER_MARK = {".": ",", ",": "."}
+# By decimal mark. Groups of two digits are Indian usage: 1,20,000.
+_WELL_FORMED = {
+    decimal: regex.compile(
+        rf"(?:[1-9]\d{{0,2}}(?:(?:[{group}]\d\d)*[{group}]\d{{3}})+|\d*)([{decimal}]\d+)?"
     )
-    for mark, other in (",.", ".,")
+    for decimal, group in _OTHER_MARK.items()
 }
 _DATE_TIME_OR_CODE = regex.compile(
     r"\d{1,4}([-/.])\d\d?\1\d{2,4}|\d\d?(?::\d\d)+|[A-Z]\d+(?=[A-Z])"
 )
+_DOTTED_DATE_OR_ADDRESS = regex.compile(
+    r"\d{1,4}\.\d\d?\.\d{2,4}|(?<!\d)\d+(?:\.\d+){3}(?<!\.\d{3})"
+)
+_CLEAR_FRACTION = regex.compile(r"\d([.,])\d\d?(?![.,]?\d)|(?<![\d.,])0([.,])\d")
+_CLEAR_GROUPS = regex.compile(r"\d([.,])\d{3}\1\d{3}")
+
+# A currency symbol may stand between the sign and the digits.
+_MINUS_BEFORE = re.compile(r"[-\u2212][^\w\s]?$")
+_BRACKET_BEFORE = re.compile(r"\([^\w\s]?$")
+_ABBREVIATION_DOT = re.compile(r"(?<=[^\W\d])\.")
+_LONGEST_NUMBER = 100
+
+_SMALL_NUMBERS = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
+    "sixteen seventeen eighteen nineteen twenty"
+)
+_NUMBER_WORDS: dict[float, str] = dict(enumerate(_SMALL_NUMBERS.split()))
+_UNITS = "|".join(_SMALL_NUMBERS.split()[1:10])
+_SCALES = "hundred|thousand|million|billion"
 
 
-def in_ascii(text: str) -> str:
-    """With the digits, and the marks that go with them, in ASCII. Each stays in its place."""
-    return _FOREIGN.sub(lambda found: _MARKS.get(found[0]) or str(int(found[0])), text)
+def read_number(text: str, conventions: Conventions) -> int | float | None:
+    """The one number in a short text, or None if there is none or there are several.
+
+    A percentage is read as it is written. `1.234` is 1234, unless the decimal mark is a point.
+    """
+    text = " ".join(_ABBREVIATION_DOT.sub(" ", text).split())
+    plain = in_ascii(text)
+    token = _only_token(text, plain)
+    if token is None:
+        return None
+    (start, end), readings = token
+    if not readings or end - start > _LONGEST_NUMBER:
+        return None
+    size = readings.get(conventions.decimal_mark or "", max(readings.values()))
+    number = int(size) if size == int(size) else float(size)
+    before = plain[:start]
+    is_bracketed = _BRACKET_BEFORE.search(before) and plain.endswith(")")
+    return -number if is_bracketed or _MINUS_BEFORE.search(before) else number
 
 
-document_in_ascii = functools.lru_cache(16)(in_ascii)
-"""Apart from `in_ascii`, whose many short texts would push a document out."""
-
-
-def has_one_reading(spelling: str) -> bool:
-    """Full-width and Arabic marks don't swap their roles from one country to the next."""
-    return bool(_ONE_WAY_MARK.search(spelling))
+def find_number(value: float, text: str) -> Iterator[Span]:
+    """Where the text has the number, first in digits and then as an English word."""
+    yield from _spans_by_meaning(text).get(_size(value), ())
+    if word := _NUMBER_WORDS.get(abs(value)):
+        yield from matches(rf"(?i)(?<!-|\bno )\b{word}\b(?!-(?:{_UNITS})\b| (?:{_SCALES}))", text)
 
 
 def numbers_in(text: str) -> Iterator[tuple[Span, set[Decimal]]]:
     """Each number in the text with all that it may mean: 15.000 is 15 or 15000."""
     plain = document_in_ascii(text)
-
-    def meanings_of(digits: str, span: Span) -> set[Decimal]:
-        marks = "," if has_one_reading(text[slice(*span)]) else ",."
-        fitting = (mark for mark in marks if _GROUPED[mark].fullmatch(digits))
-        return {Decimal(digits.replace(mark, "").replace(",", ".")) for mark in fitting}
-
-    for found in _SPACED_NUMBER.finditer(plain):
-        yield found.span(), meanings_of(re.sub(r"[^\d.,]", "", found[0]), found.span())
-    for found in _DIGIT_RUN.finditer(plain):
-        if meanings := meanings_of(found[0], found.span()):
-            if plain.startswith(("%", " %"), found.end()):
+    for span, readings in _spaced_numbers(text, plain):
+        yield span, set(readings.values())
+    for span, readings in _digit_runs(text, plain):
+        if meanings := set(readings.values()):
+            if plain.startswith(("%", " %"), span[1]):
                 meanings |= {meaning / 100 for meaning in meanings}
-            yield found.span(), meanings
+            yield span, meanings
         else:
-            parts = _DIGITS.finditer(plain, *found.span())
-            yield from ((part.span(), {Decimal(part[0])}) for part in parts)
+            # No number is written like 1,2,3, so this is several.
+            for part in _DIGITS.finditer(plain, *span):
+                yield part.span(), {Decimal(part[0])}
 
 
 @functools.lru_cache(16)
 def amounts_in(text: str) -> list[tuple[Span, set[Decimal]]]:
-    """The 3 in 03/04/2025 is no amount, though the year may be wanted as a number."""
+    """The numbers outside dates, times and codes. A year stays, as a field may want it."""
     others = _DATE_TIME_OR_CODE.finditer(document_in_ascii(text))
-    taken = {n for found in others for n in range(*found.span())}
-    return [(s, m) for s, m in numbers_in(text) if s[1] - s[0] == 4 or s[0] not in taken]
+    taken = {offset for found in others for offset in range(*found.span())}
+    return [
+        ((start, end), meanings)
+        for (start, end), meanings in numbers_in(text)
+        if end - start == 4 or start not in taken
+    ]
 
 
 def means(value: float, meanings: set[Decimal]) -> bool:
     return _size(value) in meanings
 
 
-def spans_of(value: float, text: str) -> list[Span]:
-    return _by_meaning(text).get(_size(value), [])
+def readings_of(spelling: str) -> dict[str, Decimal]:
+    """By decimal mark, what a run of digits and marks means. Empty for any other text."""
+    digits = in_ascii(spelling)
+    return _readings(digits, spelling) if _DIGIT_RUN.fullmatch(digits) else {}
+
+
+def decimal_marks_in(text: str) -> set[str]:
+    """The decimal marks of those numbers in the text that have only one reading."""
+    amounts = _DOTTED_DATE_OR_ADDRESS.sub(" ", document_in_ascii(text))
+    marks = {found[1] or found[2] for found in _CLEAR_FRACTION.finditer(amounts)}
+    return marks | {_OTHER_MARK[found[1]] for found in _CLEAR_GROUPS.finditer(amounts)}
+
+
+def _spaced_numbers(text: str, plain: str) -> Iterator[tuple[Span, dict[str, Decimal]]]:
+    for found in _SPACED_NUMBER.finditer(plain):
+        digits = re.sub(r"[^\d.,]", "", found[0])
+        yield found.span(), _readings(digits, text[found.start() : found.end()])
+
+
+def _digit_runs(text: str, plain: str) -> Iterator[tuple[Span, dict[str, Decimal]]]:
+    for found in _DIGIT_RUN.finditer(plain):
+        yield found.span(), _readings(found[0], text[found.start() : found.end()])
+
+
+def _only_token(text: str, plain: str) -> tuple[Span, dict[str, Decimal]] | None:
+    """The number that takes in all of the text's digits, as 1 234 takes in 1 and 234."""
+    tokens = [*_spaced_numbers(text, plain), *_digit_runs(text, plain)]
+    if not tokens:
+        return None
+    (start, end), _ = tokens[0]
+    is_alone = all(start <= span[0] and span[1] <= end for span, _ in tokens)
+    return tokens[0] if is_alone else None
+
+
+def _readings(digits: str, spelling: str) -> dict[str, Decimal]:
+    """`digits` is the document's `spelling` in ASCII, without spaces."""
+    marks = "." if _ONE_WAY_MARK.search(spelling) else ".,"
+    return {
+        mark: Decimal(digits.replace(_OTHER_MARK[mark], "").replace(",", "."))
+        for mark in marks
+        if _WELL_FORMED[mark].fullmatch(digits)
+    }
 
 
 def _size(value: float) -> Decimal:
@@ -95,7 +163,7 @@ def _size(value: float) -> Decimal:
 
 
 @functools.lru_cache(16)
-def _by_meaning(text: str) -> dict[Decimal, list[Span]]:
+def _spans_by_meaning(text: str) -> dict[Decimal, list[Span]]:
     spans = defaultdict(list)
     for span, meanings in amounts_in(text):
         for meaning in meanings:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 
 import regex
 
-from goodform.audit.grounding.numerals import in_ascii
+from goodform.audit.grounding.digits import in_ascii
 from goodform.documents.document import Span
 
 # As far as any pattern looks beyond its match.

@@ -10,7 +10,7 @@ from typing import Any
 import regex
 from rapidfuzz import fuzz
 
-from goodform.audit.grounding import ambiguity, field_labels, numerals, search
+from goodform.audit.grounding import ambiguity, dates, digits, field_labels, numerals, search
 from goodform.audit.grounding.span_assignment import SpanAssignment, Vacancies
 from goodform.audit.grounding.text_index import TextIndex
 from goodform.contracts.locales import Conventions, of_locale
@@ -42,7 +42,7 @@ class ExampleStats:
     """What the examples show of each field, by its pattern."""
 
     def __init__(
-        self, schema: SchemaDocument, examples: Sequence[Example], months: search.Months
+        self, schema: SchemaDocument, examples: Sequence[Example], months: dates.Months
     ) -> None:
         self.values: dict[str, list[Any]] = defaultdict(list)
         self.labels: dict[str, list[str]] = defaultdict(list)
@@ -167,7 +167,7 @@ class _Reading:
     def _amounts(self) -> dict[str | None, list[tuple[Span, set[Any]]]]:
         """The document's numbers, by the field that their label names."""
         amounts, years = defaultdict(list), {end for _, end in self._dates}
-        plain = numerals.document_in_ascii(self._text)
+        plain = digits.document_in_ascii(self._text)
         for span, meanings in numerals.amounts_in(self._text)[: 10 * _MOST_LABELS]:
             if span[1] not in years and not _PERCENT.match(plain, span[1]):
                 amounts[self._owner(field_labels.label_before(self._text, span))].append(
@@ -193,8 +193,8 @@ class _Reading:
 
     @functools.cached_property
     def _dates(self) -> list[Span]:
-        dates = search.dates_in(self._text, self._reader.locale.months)
-        return list(itertools.islice(dates, _MOST_PLACES))
+        found = dates.dates_in(self._text, self._reader.locale.months)
+        return list(itertools.islice(found, _MOST_PLACES))
 
     @functools.cached_property
     def _spare_date(self) -> Span | None:
@@ -206,7 +206,7 @@ class _Reading:
 
     @functools.cached_property
     def _conventions(self) -> Conventions:
-        return ambiguity.of_document(self._text)
+        return ambiguity.conventions_in(self._text)
 
     def _named_choice(self, own: Field) -> Span | None:
         """Where the document names another of its choices, and no other field accounts for it."""
@@ -299,7 +299,11 @@ class _Reading:
             # The longer a passage, the less sure are its two ends.
             support.note(holds_span=takes_in, long_text=min((len(spelling.split()) - 1) / 10, 1))
         conventions = reader.locale, self._conventions
-        if verdict := ambiguity.judge(own.value, spelling, *conventions, is_whole=own.is_whole):
+        if isinstance(own.value, str):
+            verdict = ambiguity.of_date(own.value, spelling, *conventions)
+        else:
+            verdict = ambiguity.of_number(own.value, spelling, *conventions, is_whole=own.is_whole)
+        if verdict:
             support.note(**{verdict: 1})
         if not isinstance(own.value, str) and own.item is None:
             owner = self._owner(field_labels.label_before(self._text, span))

@@ -1,0 +1,61 @@
+"""Finds text in a document. Case, spacing and punctuation may differ, but no letter or digit."""
+
+import itertools
+import unicodedata
+from collections.abc import Iterator
+
+import regex
+
+from goodform.audit.grounding.patterns import matches
+from goodform.audit.grounding.text_index import TextIndex
+from goodform.documents.document import Span
+
+# A symbol or a sign changes what a value means, as in C++, $5 and A-. Punctuation does not.
+_MEANINGFUL = regex.compile(r"[^\W_]+|[\p{S}#%]|^-(?=\d)|(?<=\w)-$")
+_CASED = r"[\p{Lu}\p{Ll}]"
+
+
+def meaningful_parts(text: str) -> list[str]:
+    """The words, numbers and symbols of a text."""
+    return _MEANINGFUL.findall(text)
+
+
+def find_words(value: str, text: str, index: TextIndex | None) -> Iterator[Span]:
+    """Where the text has the value, exact copies first. No two spans overlap."""
+    value = value.strip()
+    if not value:
+        return
+    covered: set[int] = set()
+    forms = [value, unicodedata.normalize("NFC", value), unicodedata.normalize("NFD", value)]
+    for form in dict.fromkeys(forms):
+        within = index.for_words(form) if index else None
+        for pattern in _patterns(form):
+            for start, end in matches(pattern, text, within):
+                if covered.isdisjoint(range(start, end)):
+                    covered.update(range(start, end))
+                    yield start, end
+
+
+def _patterns(value: str) -> Iterator[str]:
+    """One for an exact copy, and then one for a loose copy."""
+    yield _left_edge(value[0]) + regex.escape(value) + _right_edge(value[-1])
+    if parts := meaningful_parts(value):
+        loose = regex.escape(parts[0])
+        for before, part in itertools.pairwise(parts):
+            between_digits = before[-1].isdigit() and part[0].isdigit()
+            gap = r"[\W_]{1,12}" if between_digits else r"[\W_]{0,80}"
+            loose += gap + regex.escape(part)
+        yield f"(?if){_left_edge(parts[0][0])}{loose}{_right_edge(parts[-1][-1])}"
+
+
+def _left_edge(character: str) -> str:
+    """Keeps `pub` out of `republic`, and `99` out of `5.99`. Scripts without case have no edges."""
+    if character.isdigit():
+        return r"(?<!\d[.,]?)"
+    return f"(?<!{_CASED})" if regex.match(_CASED, character) else ""
+
+
+def _right_edge(character: str) -> str:
+    if character.isdigit():
+        return r"(?![.,]?\d)"
+    return f"(?!{_CASED})" if regex.match(_CASED, character) else ""
