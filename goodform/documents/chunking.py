@@ -1,10 +1,12 @@
-"""Cuts a long text into pieces that overlap, at line ends where it can."""
+"""Cuts a long text into chunks that overlap, at line ends where it can."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 _OVERLAP = 0.15
 _BREAKS = ("\n", ". ", " ")
+# No more text than this is measured at once.
+_MOST_CHARACTERS_A_UNIT = 8
 
 
 @dataclass(frozen=True)
@@ -13,20 +15,22 @@ class Chunk:
     end: int
 
 
-def split(text: str, within: Chunk, most: int, size: Callable[[str], int]) -> list[Chunk]:
-    """Each piece has a `size` of at most `most`, unless it is a single character."""
-    pieces, start = [], within.start
-    reach = 8 * most
+def split(text: str, within: Chunk, max_size: int, size_of: Callable[[str], int]) -> list[Chunk]:
+    """No chunk's size is over `max_size`, unless it is a single character."""
+    chunks = []
+    start = within.start
     while True:
-        end = min(start + reach, within.end)
-        while (taken := size(text[start:end])) > most and end > start + 1:
-            end = _break_before(text, start, start + max(int((end - start) * most / taken), 1))
+        end = min(start + _MOST_CHARACTERS_A_UNIT * max_size, within.end)
+        while (size := size_of(text[start:end])) > max_size and end > start + 1:
+            fitting_length = max(int((end - start) * max_size / size), 1)
+            end = _break_before(text, start, start + fitting_length)
         if end < within.end:
             end = _break_before(text, start, end)
-        pieces.append(Chunk(start, end))
+        chunks.append(Chunk(start, end))
         if end == within.end:
-            return pieces
-        start = _break_before(text, start, max(end - int(_OVERLAP * (end - start)) - 1, start + 1))
+            return chunks
+        overlap = int(_OVERLAP * (end - start)) + 1
+        start = _break_before(text, start, max(end - overlap, start + 1))
 
 
 def _break_before(text: str, start: int, end: int) -> int:

@@ -25,7 +25,7 @@ _CHARACTERS_A_TOKEN = 8
 class ChatTemplate:
     def __init__(self, tokenizer: "PreTrainedTokenizerBase") -> None:
         self._tokenizer = tokenizer
-        self._own = None if tokenizer.chat_template else _PLAIN_TEMPLATE
+        self._fallback = None if tokenizer.chat_template else _PLAIN_TEMPLATE
         self.source = str(tokenizer.chat_template or _PLAIN_TEMPLATE)
         self.control_names = [
             token.content
@@ -33,7 +33,8 @@ class ChatTemplate:
             if len(token.content) > 1
             and (token.special or _LOOKS_LIKE_A_TAG.fullmatch(token.content))
         ]
-        self._seam = secrets.token_hex(16)
+        # Put inside the name of a control token, so that each side is encoded apart.
+        self._splitter = secrets.token_hex(16)
         # A model can have thousands of names. Their few beginnings are far quicker to look for.
         starts = "|".join({re.escape(name[:3]) for name in self.control_names}) or "(?!)"
         self._control_start = re.compile(f"(?={starts}).", re.DOTALL)
@@ -42,7 +43,7 @@ class ChatTemplate:
         self._reserved = {"messages", *inspect.signature(tokenizer.apply_chat_template).parameters}
 
     def as_text(self, value: Any) -> Any:
-        """Marks each control token's name to be cut in two, so that it never becomes that token."""
+        """Marks users' text so that the name of a control token is never encoded as that token."""
         if isinstance(value, str):
             return self._control_start.sub(self._cut, value)
         if isinstance(value, Mapping):
@@ -57,13 +58,13 @@ class ChatTemplate:
         *,
         for_answer: bool = True,
     ) -> str:
-        for name in self._reserved.intersection(arguments or ()):
-            raise PromptError(f"'{name}' can't be given to the chat template")
+        if reserved := self._reserved.intersection(arguments or ()):
+            raise PromptError(f"'{min(reserved)}' can't be given to the chat template")
         try:
             options = {"add_generation_prompt": for_answer, "tools": self.as_text(tools) or None}
             return self._render(self.as_text(turns), options | self.as_text(arguments or {}))
         except Exception as cause:
-            reason = one_line(cause).replace(self._seam, "")[:300]
+            reason = one_line(cause).replace(self._splitter, "")[:300]
             raise PromptError(f"the model's chat template refused the messages: {reason}") from None
 
     def check_size(self, text: str, most: int) -> None:
@@ -79,21 +80,21 @@ class ChatTemplate:
     def encode(self, text: str, most: int | None = None, *, with_start: bool = False) -> list[int]:
         if most:
             self.check_size(text, most)
-        first, *rest = text.split(self._seam)
+        first, *rest = text.split(self._splitter)
         tokens = self._tokenizer.encode(first, add_special_tokens=with_start, verbose=False)
-        for piece in rest:
-            tokens += self._tokenizer.encode(piece, add_special_tokens=False, verbose=False)
+        for segment in rest:
+            tokens += self._tokenizer.encode(segment, add_special_tokens=False, verbose=False)
         return list(tokens)
 
     def _cut(self, first: re.Match[str]) -> str:
-        text, at = first.string, first.start()
-        is_name = any(text[at : at + length] in self._names for length in self._lengths)
-        return first[0] + self._seam * is_name
+        text, start = first.string, first.start()
+        is_name = any(text[start : start + length] in self._names for length in self._lengths)
+        return first[0] + self._splitter if is_name else first[0]
 
     def _render(self, turns: list[Turn], options: Mapping[str, Any]) -> str:
         try:
             text = self._tokenizer.apply_chat_template(
-                turns, chat_template=self._own, tokenize=False, **options
+                turns, chat_template=self._fallback, tokenize=False, **options
             )
         except Exception:
             if [turn["role"] for turn in turns[:2]] != ["system", "user"]:

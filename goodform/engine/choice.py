@@ -1,27 +1,30 @@
-"""Generates one choice: any thoughts, then attempts until one is valid."""
+"""Generates one choice: any reasoning, then attempts until one is valid."""
 
 import asyncio
 import contextlib
-import re
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, replace
 
 from goodform import telemetry
+from goodform.engine.final_validation import validated
 from goodform.engine.grammars import LoadedGrammar
 from goodform.engine.prompting import Prompt, Prompter
 from goodform.engine.requests import Answer, Attempt, Delta, Event, Request, Sampling
-from goodform.engine.retries import next_try
+from goodform.engine.retries import RetryLoop, RetryPolicy
 from goodform.engine.tools.call_format import THINK_END
 from goodform.engine.tools.calls import Calling, CallReader
 from goodform.engine.vllm.host import VllmHost
 from goodform.errors import InvalidAnswerError, PromptTooLongError, TokenLimitError, is_unreadable
+from goodform.wording import counted
 
-# However long the thoughts may be, the answer keeps this many tokens, or else half of them all.
+# However long the reasoning may be, the answer keeps this many tokens, or else half of them all.
 _ANSWER_RESERVE = 256
 
 
 @dataclass
-class Choice:
+class ChoiceGenerator:
+    """One of the `n` answers that a request asks for."""
+
     host: VllmHost
     prompter: Prompter
     request: Request
@@ -32,19 +35,21 @@ class Choice:
 
     async def events(self) -> AsyncGenerator[Event]:
         answer = Answer(self.index, len(self.prompt.tokens), ())
-        tokens, request = self.prompt.tokens, replace(self.request, reasoning=False)
-        if self.prompt.thinks:
-            sampling, room = self._thinking()
-            steps = self.host.generate(tokens, sampling, None, stream=request.stream)
-            async with contextlib.aclosing(steps):
-                async for step in steps:
-                    if isinstance(step, Attempt):
+        tokens = self.prompt.tokens
+        request = replace(self.request, reasoning=False)
+        if self.prompt.opens_reasoning:
+            room = self.host.room_after(tokens, request.sampling)
+            sampling = self._reasoning_sampling(room)
+            outputs = self.host.generate(tokens, sampling, None, stream=request.stream)
+            async with contextlib.aclosing(outputs):
+                async for output in outputs:
+                    if isinstance(output, Attempt):
                         answer = replace(
-                            answer, reasoning=step.text, reasoning_tokens=step.token_count
+                            answer, reasoning=output.text, reasoning_tokens=output.token_count
                         )
-                    elif step.text:
-                        yield Delta(self.index, step.text, "reasoning")
-            tokens = [*tokens, *self.prompter.after_thoughts((answer.reasoning or "").rstrip())]
+                    elif output.text:
+                        yield Delta(self.index, output.text, "reasoning")
+            tokens = [*tokens, *self.prompter.after_reasoning((answer.reasoning or "").rstrip())]
             left = max(room - answer.reasoning_tokens, 1)
             sampling = replace(request.sampling, max_tokens=left, min_tokens=0)
             request = replace(request, sampling=sampling)
@@ -52,115 +57,107 @@ class Choice:
             async for event in events:
                 yield event
 
-    @property
-    def _stops(self) -> tuple[str, ...]:
-        """Those that end the free text before any call."""
-        return self.request.sampling.stop if self.calling and self.calling.allows_text else ()
-
-    def _thinking(self) -> tuple[Sampling, int]:
-        """How to sample the thoughts, and the tokens that they and the answer share."""
-        sampling = self.request.sampling
-        room = self.host.room_after(self.prompt.tokens, sampling)
+    def _reasoning_sampling(self, room: int) -> Sampling:
+        """`room` is the number of tokens that the reasoning and the answer share."""
         most = max(room // 2, room - _ANSWER_RESERVE)
         budget = min(self.request.reasoning_budget or room // 2, most)
-        thinking = replace(
-            sampling.for_any_end(), max_tokens=max(budget, 1), stop=(THINK_END,), top_logprobs=None
+        return replace(
+            self.request.sampling.without_stops(),
+            max_tokens=max(budget, 1),
+            stop=(THINK_END,),
+            top_logprobs=None,
         )
-        return thinking, room
+
+    @property
+    def _streams_at_once(self) -> bool:
+        """Otherwise the text is held back until it has passed the final validation."""
+        request, grammar = self.request, self.grammar
+        is_mask_exact = not grammar or (request.masked and not grammar.deferred)
+        may_be_cut_at_a_stop = self.calling and self.calling.allows_text and request.sampling.stop
+        return request.stream and is_mask_exact and not may_be_cut_at_a_stop
 
     async def _attempts(
         self, request: Request, prompt: list[int], answer: Answer
     ) -> AsyncGenerator[Event]:
-        # Where the mask is not exact, text is held back until it has passed.
-        is_exact = not self.grammar or (request.masked and not self.grammar.deferred)
-        live = request.stream and is_exact and not self._stops
-        key = self.grammar.key if self.grammar and request.masked else None
+        is_live = self._streams_at_once
+        grammar_key = self.grammar.key if self.grammar and request.masked else None
         reader = CallReader(self.calling, self.index) if self.calling else None
+        # Text that has been sent can't be taken back.
+        may_retry = not (is_live or request.caller_retries)
+        loop = RetryLoop(RetryPolicy() if may_retry else RetryPolicy(retries=0))
         attempts: list[Attempt] = []
         tokens, sampling = prompt, request.sampling
-        while True:
-            sampling = sampling.for_any_end() if self.grammar else sampling
-            steps = self.host.generate(tokens, sampling, key, stream=live)
-            async with contextlib.aclosing(steps):
-                async for step in steps:
-                    if isinstance(step, Attempt):
-                        generated = step
+        for step in loop:
+            if step != "first":
+                tokens, sampling = await asyncio.to_thread(self._retry, loop, request, prompt)
+            if self.grammar:
+                sampling = sampling.without_stops()
+            outputs = self.host.generate(tokens, sampling, grammar_key, stream=is_live)
+            async with contextlib.aclosing(outputs):
+                async for output in outputs:
+                    if isinstance(output, Attempt):
+                        generated = output
                     else:
-                        for delta in self._deltas(step, reader):
+                        for delta in self._deltas(output, reader):
                             yield delta
-            last = await self._validated(generated) if self.grammar else generated
+            last = await self._validated(generated)
             attempts.append(last)
-            cut_off = last.finish_reason == "length"
-            if not last.errors or (cut_off and request.on_token_limit == "partial"):
+            if self._is_accepted(last):
                 break
-            if live or cut_off or len(attempts) == request.attempts:
-                if request.keeps_failure:
-                    break
-                raise _failure(attempts)
-            telemetry.retried()
-            tokens, sampling = await asyncio.to_thread(self._retry, request, attempts, prompt)
-        unsent = last.text[len(generated.text) :] if live else last.text
-        rest = self._deltas(Delta(0, unsent, tokens=() if live else last.tokens), reader)
-        for delta in [*rest, *(reader.finish() if reader else ())]:
-            if request.stream:
+            loop.report_failure(last)
+        if not (self._is_accepted(last) or request.caller_retries):
+            raise _failure(attempts)
+        if is_live:
+            unsent = Delta(0, last.text[len(generated.text) :])
+        else:
+            unsent = Delta(0, last.text, tokens=last.tokens)
+        deltas = self._deltas(unsent, reader)
+        if reader:
+            deltas += reader.finish()
+            answer = replace(answer, content=reader.content, calls=tuple(reader.calls))
+        else:
+            answer = replace(answer, content=last.text)
+        if request.stream:
+            for delta in deltas:
                 yield delta
-        content, calls = (reader.content, tuple(reader.calls)) if reader else (last.text, ())
-        yield replace(answer, attempts=tuple(attempts), content=content, calls=calls)
+        yield replace(answer, attempts=tuple(attempts))
 
-    def _deltas(self, piece: Delta, reader: CallReader | None) -> list[Delta]:
-        deltas = reader.feed(piece.text) if reader else [Delta(self.index, piece.text)]
-        if piece.tokens:
+    def _is_accepted(self, attempt: Attempt) -> bool:
+        is_cut_off = attempt.finish_reason == "length"
+        return not attempt.errors or (is_cut_off and self.request.on_token_limit == "partial")
+
+    def _deltas(self, output: Delta, reader: CallReader | None) -> list[Delta]:
+        """The host's output as this choice's deltas, the first of which carries the tokens."""
+        deltas = reader.feed(output.text) if reader else [Delta(self.index, output.text)]
+        if output.tokens:
             first, *others = deltas or [Delta(self.index, "")]
-            return [replace(first, tokens=piece.tokens), *others]
-        return deltas if piece.text else []
+            return [replace(first, tokens=output.tokens), *others]
+        return deltas if output.text else []
 
     def _retry(
-        self, request: Request, failed: list[Attempt], first: list[int]
+        self, loop: RetryLoop, request: Request, first_prompt: list[int]
     ) -> tuple[list[int], Sampling]:
+        """With feedback if the request has messages, and the context has room for the answer."""
         if not request.prompts:
-            retry = next_try(request, failed)
+            retry = loop.next_request(request)
             with contextlib.suppress(PromptTooLongError):
                 [prompt] = self.prompter.prompts(retry, self.host.context_length)
-                if len(prompt.tokens) + failed[-1].token_count < self.host.context_length:
+                if len(prompt.tokens) + loop.failures[-1].token_count < self.host.context_length:
                     return prompt.tokens, retry.sampling
-        return first, next_try(request, failed, feedback=False).sampling
+        return first_prompt, loop.next_request(request, feedback=False).sampling
 
     async def _validated(self, attempt: Attempt) -> Attempt:
-        with telemetry.span("validation"):
-            judged = await asyncio.to_thread(self._judged, attempt)
-            # A caller that keeps failures judges them by its own terms, and counts them.
-            if judged.errors and not self.request.keeps_failure:
-                is_whole = judged.finish_reason == "stop" and not is_unreadable(judged.errors[0])
-                telemetry.attempt_failed("validation" if is_whole else "parse")
-            return judged
-
-    def _judged(self, attempt: Attempt) -> Attempt:
-        assert self.grammar
-        text, checker, calling = attempt.text, self.grammar.checker, self.calling
-        if not (self.request.masked or calling):
-            text = _unfenced(text)
-            attempt = replace(attempt, text=text)
-        said = calling.text_before_calls(text) if calling else ""
-        if found := [(said.index(stop), stop) for stop in self._stops if stop in said]:
-            at, stop = min(found)
-            return replace(attempt, text=said[:at], finish_reason="stop", stop_string=stop)
-        errors = checker.errors(text)
-        # A whole answer may lack only its end token. One that could go on may have lost more.
-        if attempt.finish_reason == "stop" or not (errors or checker.may_go_on(text)):
-            return replace(attempt, finish_reason="stop", errors=tuple(errors))
-        if calling and not errors and calling.is_plain_text(text):
+        if not self.grammar:
             return attempt
-        if self.request.on_token_limit == "close" and (ending := (calling or checker).close(text)):
-            text += ending.text
-            return replace(attempt, text=text, finish_reason="stop", closed_early=ending.fields)
-        cut = f"the answer was cut off at the limit of {attempt.token_count} tokens"
-        return replace(attempt, errors=(cut,))
-
-
-def _unfenced(text: str) -> str:
-    """Without a mask, models like to put their answer in a Markdown block."""
-    block = re.fullmatch(r"\s*```\w*\n(.*?)\n?```\s*", text, re.DOTALL)
-    return block[1] if block else text
+        with telemetry.span("validation"):
+            attempt = await asyncio.to_thread(
+                validated, attempt, self.request, self.grammar.checker, self.calling
+            )
+            # A caller that retries also judges the attempts, and counts its own failures.
+            if attempt.errors and not self.request.caller_retries:
+                is_parsed = attempt.finish_reason == "stop" and not is_unreadable(attempt.errors[0])
+                telemetry.attempt_failed("validation" if is_parsed else "parse")
+            return attempt
 
 
 def _failure(attempts: list[Attempt]) -> InvalidAnswerError:
@@ -168,5 +165,5 @@ def _failure(attempts: list[Attempt]) -> InvalidAnswerError:
     history = tuple((attempt.text, attempt.errors) for attempt in attempts)
     if last.finish_reason == "length":
         return TokenLimitError(f"{last.errors[0]}; raise max_tokens or shorten the prompt", history)
-    tries = f"{len(attempts)} attempts" if len(attempts) > 1 else "1 attempt"
-    return InvalidAnswerError(f"no valid answer in {tries}: {'; '.join(last.errors)}", history)
+    count = counted(len(attempts), "attempt")
+    return InvalidAnswerError(f"no valid answer in {count}: {'; '.join(last.errors)}", history)

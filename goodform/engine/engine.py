@@ -7,11 +7,11 @@ from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
 
 from goodform import telemetry
-from goodform.engine.choice import Choice
+from goodform.engine.choice import ChoiceGenerator
 from goodform.engine.grammars import LoadedGrammars, SharedCache
+from goodform.engine.language_model import Capabilities, LanguageModel
 from goodform.engine.prompting import Prompter
-from goodform.engine.requests import Answer, Event, Request, Watch
-from goodform.engine.retries import shifted_seed
+from goodform.engine.requests import Answer, Event, Request
 from goodform.engine.vllm.host import VllmHost
 from goodform.engine.vllm.launch import prepare_environment
 from goodform.engine.vllm.spec import EngineSpec
@@ -24,7 +24,9 @@ from goodform.grammar.backends.vocabulary import Vocabulary, stop_tokens
 from goodform.grammar.isolation import IsolatedCompiler
 
 
-class Engine:
+class Engine(LanguageModel):
+    """A model in vLLM, with our mask attached."""
+
     def __init__(
         self,
         host: VllmHost,
@@ -57,25 +59,25 @@ class Engine:
         self._compiler.stop()
         self.host.shutdown()
 
-    def prompt_size(self, request: Request) -> int:
+    def check_health(self) -> None:
+        self.host.check_health()
+
+    @property
+    def context_length(self) -> int:
+        return self.host.context_length
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return self.host.spec.capabilities
+
+    def count_prompt_tokens(self, request: Request) -> int:
         return len(self._prompter.prompts(request)[0].tokens)
 
-    def text_size(self, text: str) -> int:
-        return self._prompter.size(text)
-
-    async def answer(self, request: Request, watch: Watch | None = None) -> Answer:
-        """The answer to a request for one choice. `watch` gets its tokens as they come."""
-        events = self.generate(replace(request, stream=True) if watch else request)
-        async with contextlib.aclosing(events):
-            async for event in events:
-                if isinstance(event, Answer):
-                    answer = event
-                elif watch:
-                    watch(event.tokens)
-        return answer
+    def count_tokens(self, text: str) -> int:
+        return self._prompter.count_tokens(text)
 
     async def serve(self, request: Request) -> AsyncGenerator[Event]:
-        """`generate` for a caller's own request, whose outcome is counted."""
+        """`generate` for a request from outside, whose outcome goes into the metrics."""
         try:
             async with contextlib.aclosing(self.generate(request)) as events:
                 async for event in events:
@@ -94,19 +96,30 @@ class Engine:
         for prompt in prompts:
             self.host.room_after(prompt.tokens, request.sampling)
         calling = self._prompter.calling(request)
-        if not request.masked and request.keeps_failure:
+        if not request.masked and request.caller_retries:
             # The caller reads and checks the text itself.
             calling = None
         async with contextlib.AsyncExitStack() as stack:
             grammar = None
-            if (constraint := calling.constraint() if calling else request.constraint) is not None:
+            constraint = calling.constraint() if calling else request.constraint
+            if constraint is not None:
                 try:
                     grammar = await stack.enter_async_context(self._grammars.pinned(constraint))
                 except ConstraintError as cause:
-                    raise (calling.in_callers_terms(cause) if calling else cause) from None
+                    raise (calling.error_for_caller(cause) if calling else cause) from None
             choices = [
-                Choice(self.host, self._prompter, _seeded(request, n), prompt, grammar, calling, i)
-                for i, (prompt, n) in enumerate(itertools.product(prompts, range(request.n)))
+                ChoiceGenerator(
+                    self.host,
+                    self._prompter,
+                    _seeded(request, number),
+                    prompt,
+                    grammar,
+                    calling,
+                    index,
+                )
+                for index, (prompt, number) in enumerate(
+                    itertools.product(prompts, range(request.n))
+                )
             ]
             streams = [choice.events() for choice in choices]
             events = streams[0] if len(streams) == 1 else _interleave(streams)
@@ -121,10 +134,8 @@ def _read_tokenizer(spec: EngineSpec) -> tuple[Prompter, Vocabulary]:
     return prompter, Vocabulary.of(files, tokenizer, spoken=prompter.markers)
 
 
-def _seeded(request: Request, number: int) -> Request:
-    if (seed := request.sampling.seed) is None:
-        return request
-    return replace(request, sampling=replace(request.sampling, seed=shifted_seed(seed, number)))
+def _seeded(request: Request, choice_number: int) -> Request:
+    return replace(request, sampling=request.sampling.with_shifted_seed(choice_number))
 
 
 async def _interleave(streams: Sequence[AsyncGenerator[Event]]) -> AsyncGenerator[Event]:
@@ -140,6 +151,7 @@ async def _interleave(streams: Sequence[AsyncGenerator[Event]]) -> AsyncGenerato
 
     tasks = [asyncio.create_task(drain(stream)) for stream in streams]
     try:
+        # Each stream ends with one None.
         for _ in tasks:
             while (item := await queue.get()) is not None:
                 if isinstance(item, Exception):

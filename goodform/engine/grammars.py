@@ -49,15 +49,17 @@ class LoadedGrammar:
 
 
 @dataclass
-class _Entry:
+class _CachedGrammar:
     packed: PackedGrammar
     size: int
     checker: Checker | None = None
-    """None in an entry that came by warming, until a request brings the constraint."""
+    """None for a grammar loaded at start-up, until a request brings its constraint."""
     is_one_off: bool = False
 
 
 class LoadedGrammars:
+    """The grammars in one engine's workers: a cache, in which those in use are pinned."""
+
     def __init__(
         self,
         vocabulary: Vocabulary,
@@ -72,7 +74,7 @@ class LoadedGrammars:
         self._shared = shared
         self._max_bytes = max_bytes
         self._loads: dict[str, asyncio.Task[None]] = {}
-        self._entries: OrderedDict[str, _Entry] = OrderedDict()
+        self._entries: OrderedDict[str, _CachedGrammar] = OrderedDict()
         self._pins: Counter[str] = Counter()
         self._unreported: dict[str, PackedGrammar] = {}
         self._reporting: asyncio.Task[None] | None = None
@@ -94,7 +96,7 @@ class LoadedGrammars:
         self._pins[key] += 1
         try:
             with telemetry.span("grammar cache"):
-                # One that joins a load under way is served by this replica's own work.
+                # Waiting for a load that is under way counts as a hit in this replica.
                 if key in self._entries or key in self._loads:
                     telemetry.grammar_found("replica")
                 else:
@@ -158,6 +160,7 @@ class LoadedGrammars:
             await self._make_room(size)
         # Outside the lock, since each call waits for the end of an engine step.
         statuses = await self._call_workers("load_grammar", key, packed.payload)
+        # A status is True once loaded, False while loading, or the text of an error.
         while False in statuses:
             await asyncio.sleep(_POLL_SECONDS)
             statuses = await self._call_workers("grammar_status", key)
@@ -165,7 +168,7 @@ class LoadedGrammars:
             if isinstance(status, str):
                 await self._call_workers("drop_grammar", key)
                 raise MaskError(status)
-        self._entries[key] = _Entry(packed, size)
+        self._entries[key] = _CachedGrammar(packed, size)
 
     async def _make_room(self, needed: int) -> None:
         excess = sum(entry.size for entry in self._entries.values()) + needed - self._max_bytes

@@ -1,4 +1,4 @@
-"""Builds a request's prompt: its messages, its tools, and the opening of any thoughts."""
+"""Builds a request's prompt: its messages, its tools, and the opening of any reasoning."""
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -12,7 +12,7 @@ from goodform.engine.tools.call_format import (
     THINK_START,
     CallFormat,
     call_entry,
-    own_format,
+    native_format,
     short_id,
     tool_entry,
 )
@@ -28,19 +28,21 @@ _THINK_FIRST = f"Think step by step between {THINK_START} and {THINK_END}, and t
 @dataclass(frozen=True)
 class Prompt:
     tokens: list[int]
-    thinks: bool = False
-    """Whether it ends inside the model's thoughts."""
+    opens_reasoning: bool = False
+    """Whether it ends with the tag after which the model writes its reasoning."""
 
 
 class Prompter:
+    """Turns requests into prompt tokens for one model."""
+
     def __init__(self, tokenizer: "PreTrainedTokenizerBase", stop_tokens: list[int]) -> None:
         self._template = ChatTemplate(tokenizer)
         stop_names = [str(tokenizer.decode([token])) for token in stop_tokens]
-        self._own_format = own_format(self._template, stop_names)
+        self._native_format = native_format(self._template, stop_names)
         self._has_think_tags = THINK_END in self._template.source
         spoken = THINK_START + THINK_END
-        if self._own_format:
-            spoken += self._own_format.write([ToolCall("", "")] * 2)
+        if self._native_format:
+            spoken += self._native_format.write([ToolCall("", "")] * 2)
         self.markers = {name for name in self._template.control_names if name in spoken}
         """Control tokens that the model writes as part of an answer."""
 
@@ -48,18 +50,22 @@ class Prompter:
         tools = request.tools
         return Calling(tools, self._format(request), request.constraint) if tools else None
 
-    def prompts(self, request: Request, most: int | None = None) -> list[Prompt]:
+    def prompts(self, request: Request, context_length: int | None = None) -> list[Prompt]:
         """One for each of the request's raw prompts, or one for its messages."""
         encode = self._template.encode
-        if most:
+        if context_length:
             # Before the work of rendering a text that is plainly too long.
-            self._template.check_size("".join(m.content for m in request.messages), most)
+            self._template.check_size("".join(m.content for m in request.messages), context_length)
         if request.prompts:
             return [
-                Prompt(encode(raw, most, with_start=True) if isinstance(raw, str) else list(raw))
+                Prompt(
+                    encode(raw, context_length, with_start=True)
+                    if isinstance(raw, str)
+                    else list(raw)
+                )
                 for raw in request.prompts
             ]
-        text, thinks = self._with_thoughts(self._rendered(request), request)
+        text, opens_reasoning = self._with_reasoning_tags(self._rendered(request), request)
         start = request.answer_start
         if start and (request.constraint or request.tools or request.reasoning):
             raise PromptError(
@@ -67,21 +73,23 @@ class Prompter:
             )
         if isinstance(start, str):
             text, start = text + self._template.as_text(start), ()
-        return [Prompt([*encode(text, most), *start], thinks)]
+        return [Prompt([*encode(text, context_length), *start], opens_reasoning)]
 
-    def size(self, text: str) -> int:
+    def count_tokens(self, text: str) -> int:
         return len(self._template.encode(self._template.as_text(text)))
 
-    def after_thoughts(self, thoughts: str) -> list[int]:
-        return self._template.encode(f"{self._template.as_text(thoughts)}\n{THINK_END}\n\n")
+    def after_reasoning(self, reasoning: str) -> list[int]:
+        return self._template.encode(f"{self._template.as_text(reasoning)}\n{THINK_END}\n\n")
 
     def _format(self, request: Request) -> CallFormat:
-        own = self._own_format
+        native = self._native_format
         # Calls that are bare JSON could not be told from an answer in JSON.
-        return own if own and (own.marker or not request.constraint) else COMMON_FORMAT
+        if native and (native.marker or not request.constraint):
+            return native
+        return COMMON_FORMAT
 
     def _rendered(self, request: Request) -> str:
-        native = self._format(request) is self._own_format
+        native = self._format(request) is self._native_format
         notes = [_tool_guide(request.tools)] if request.tools and not native else []
         if request.reasoning and not self._has_think_tags:
             notes.append(_THINK_FIRST)
@@ -91,12 +99,14 @@ class Prompter:
         turns = _joined(_native_turns(messages) if native else _plain_turns(messages))
         tools = request.tools.offered if request.tools and native else ()
         arguments = request.template_arguments
-        if (wanted := False if request.answer_start else request.reasoning) is not None:
+        wanted = _wants_reasoning(request)
+        if wanted is not None:
             arguments = arguments | {"enable_thinking": wanted, "thinking": wanted}
         return self._template.render(turns, arguments, list(map(tool_entry, tools)))
 
-    def _with_thoughts(self, text: str, request: Request) -> tuple[str, bool]:
-        wanted = False if request.answer_start else request.reasoning
+    def _with_reasoning_tags(self, text: str, request: Request) -> tuple[str, bool]:
+        """The prompt with the model's reasoning opened or closed, and whether it is open."""
+        wanted = _wants_reasoning(request)
         if text.rstrip().endswith(THINK_START):
             return (f"{text}\n{THINK_END}\n\n", False) if wanted is False else (text, True)
         if wanted is None:
@@ -106,8 +116,12 @@ class Prompter:
         return text, False
 
 
+def _wants_reasoning(request: Request) -> bool | None:
+    return False if request.answer_start else request.reasoning
+
+
 def with_instruction(messages: tuple[Message, ...], instruction: str) -> tuple[Message, ...]:
-    """At the front, where the prefix cache serves it."""
+    """Adds it to the system message, where the prefix cache serves it."""
     if not instruction:
         return messages
     if messages and messages[0].role == "system":
@@ -161,8 +175,8 @@ def _joined(turns: list[Turn]) -> list[Turn]:
 
 
 def _one_call_a_turn(messages: tuple[Message, ...]) -> tuple[Message, ...]:
-    return tuple(
-        replace(message, content=message.content * (not n), calls=message.calls[n : n + 1])
-        for message in messages
-        for n in range(len(message.calls) or 1)
-    )
+    split = []
+    for message in messages:
+        split.append(replace(message, calls=message.calls[:1]))
+        split += (replace(message, content="", calls=(call,)) for call in message.calls[1:])
+    return tuple(split)

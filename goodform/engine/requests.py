@@ -1,6 +1,6 @@
 """The one request and the one stream of events that every protocol and job is translated to."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
@@ -63,7 +63,10 @@ class Sampling:
     ignore_eos: bool = False
     include_stop_str_in_output: bool = False
 
-    def for_any_end(self) -> "Sampling":
+    def with_shifted_seed(self, shift: int) -> "Sampling":
+        return self if self.seed is None else replace(self, seed=(self.seed + shift) % 2**63)
+
+    def without_stops(self) -> "Sampling":
         """Without the options that say where text ends."""
         return replace(
             self,
@@ -89,15 +92,14 @@ class Request:
     """In place of messages: texts or tokens to go on from, each for `n` choices."""
     tools: Tools | None = None
     reasoning: bool | None = None
-    """Whether to think before the answer. None leaves it to the model's own habit."""
+    """Whether to reason before the answer. None leaves that to the model's chat template."""
     reasoning_budget: int | None = None
     answer_start: str | tuple[int, ...] = ()
     """What an unconstrained answer goes on from. It is not part of the answer's text."""
     masked: bool = True
     """Without the mask, only validation and retries enforce the constraint."""
-    attempts: int = 3
-    keeps_failure: bool = False
-    """Whether a last attempt that is not valid is the answer, for the caller to deal with."""
+    caller_retries: bool = False
+    """If so, one attempt is made, and it is returned even if it is not valid."""
 
     @property
     def texts(self) -> Sequence[str | tuple[int, ...]]:
@@ -106,19 +108,26 @@ class Request:
 
 @dataclass(frozen=True)
 class Candidate:
+    """A token that the model could write next."""
+
     id: int
     piece: bytes
+    """The bytes that it writes."""
     logprob: float
 
 
 @dataclass(frozen=True)
 class Token(Candidate):
+    """A token that the model wrote."""
+
     alternatives: tuple[Candidate, ...] = ()
     """The model's likeliest tokens at this place before the mask, best first."""
 
 
 @dataclass(frozen=True)
 class Attempt:
+    """One generation, from the prompt to its end."""
+
     text: str
     finish_reason: FinishReason
     token_count: int
@@ -132,6 +141,8 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Delta:
+    """The next stretch of a streamed choice."""
+
     index: int
     text: str
     kind: Literal["content", "reasoning", "arguments"] = "content"
@@ -163,4 +174,3 @@ class Answer:
 
 
 Event: TypeAlias = Delta | Answer
-Watch: TypeAlias = Callable[[Sequence[Token]], None]

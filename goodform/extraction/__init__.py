@@ -1,1 +1,1 @@
-"""One document in, one audited record out. Knows nothing of Ray, HTTP or input files."""
+"""One document in, one audited record out. It knows nothing of vLLM, Ray or HTTP."""

@@ -1,162 +1,187 @@
-"""Reads one text that fits in a prompt: the answer, the second readings, and what they show."""
+"""Extracts from a text that fits in one prompt, and gathers what the audit needs of the model."""
 
 import asyncio
 import contextlib
-from collections.abc import Coroutine, Iterable
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from collections.abc import Coroutine
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from goodform.audit.auditor import Auditor
 from goodform.audit.signals.support import Support
 from goodform.contracts.contract import Contract
-from goodform.engine.engine import Engine
+from goodform.engine.language_model import LanguageModel
 from goodform.engine.requests import Request, Sampling
 from goodform.errors import PromptTooLongError
-from goodform.extraction import unconstrained_pass
+from goodform.extraction import field_questions
+from goodform.extraction.answer_checker import AnswerChecker
+from goodform.extraction.concurrency import run_together
 from goodform.extraction.prompt import ExtractionPrompt
 from goodform.extraction.repair import Repair
-from goodform.extraction.retries import Ladder, RetryResult
+from goodform.extraction.retries import Retrier, RetryResult
 from goodform.extraction.token_probabilities import Likelihood, likelihoods
-from goodform.extraction.unconstrained_pass import SecondReading, WithoutMask
+from goodform.extraction.unconstrained_pass import UnconstrainedAnswer, UnconstrainedPass
 from goodform.records.record import FieldAudit, Reading
 from goodform.schema import json_pointer
 from goodform.schema.fields import Field, in_schema_order, list_fields
 from goodform.settings import Settings
 
-_ALTERNATIVES = 5
-
-_T = TypeVar("_T")
+_TOP_LOGPROBS = 5
 
 
 @dataclass(frozen=True)
-class TextReading:
-    climb: RetryResult
+class ChunkResult:
+    retry_result: RetryResult
     data: Any = None
-    seen: dict[str, FieldAudit] | None = None
-    """What the model did at each field. None if there is no valid answer."""
-    second: SecondReading | None = None
+    observed: dict[str, FieldAudit] = field(default_factory=dict)
+    """By pointer, what the model did at each field. The auditor adds the risks and flags."""
+    unconstrained_text: str | None = None
 
 
-class TextReader:
+class ChunkExtractor:
     def __init__(
-        self, engine: Engine, contract: Contract, settings: Settings, auditor: Auditor
+        self, model: LanguageModel, contract: Contract, settings: Settings, auditor: Auditor
     ) -> None:
-        self._engine, self._settings, self._auditor = engine, settings, auditor
+        self._model = model
+        self._settings = settings
+        self._auditor = auditor
         self._masked = contract.mask and settings.method == "constrained"
         self._prompt = ExtractionPrompt(contract, settings.method)
-        schema = contract.run_schema(settings.on_absent)
-        self.ladder = Ladder(engine, contract, schema, auditor.rules, masked=self._masked)
+        self.checker = AnswerChecker(contract, contract.run_schema(settings.on_absent))
+        self._retrier = Retrier(model, contract, self.checker, auditor.rules, masked=self._masked)
 
     def request(self, text: str) -> Request:
-        count = _ALTERNATIVES if self._settings.audit else None
-        sampling = Sampling(self._settings.max_tokens, temperature=0, top_logprobs=count)
+        top_logprobs = _TOP_LOGPROBS if self._settings.audit else None
+        sampling = Sampling(self._settings.max_tokens, temperature=0, top_logprobs=top_logprobs)
         return replace(self._prompt.request(text), sampling=sampling)
 
-    async def read(self, text: str, *, stop_if_cut_off: bool) -> TextReading:
+    async def extract(self, text: str, *, retry_cut_off: bool) -> ChunkResult:
         request = self.request(text)
-        with contextlib.closing(WithoutMask(self._engine, request)) as unmasked:
-            watch = unmasked.follow if self._masked and self._settings.audit else None
-            climb = await self.ladder.climb(request, text, watch, stop_if_cut_off=stop_if_cut_off)
-            return await self._examined(request, text, climb, unmasked)
+        with contextlib.closing(UnconstrainedPass(self._model, request)) as unconstrained:
+            on_tokens = unconstrained.follow if self._masked and self._settings.audit else None
+            result = await self._retrier.ask(request, text, on_tokens, retry_cut_off=retry_cut_off)
+            if not result.parsed:
+                return ChunkResult(result)
+            data = result.parsed.value
+            if not self._masked:
+                data = in_schema_order(self._auditor.schema, data)
+            fields = await asyncio.to_thread(list_fields, self._auditor.schema, data)
+            chunk = ChunkResult(result, data, _mark_replaced(fields, result.replaced))
+            if not self._settings.audit:
+                return chunk
+            return await self._with_evidence(chunk, request, text, unconstrained)
 
-    async def _examined(
-        self, request: Request, text: str, climb: RetryResult, unmasked: WithoutMask
-    ) -> TextReading:
-        if not climb.parsed:
-            return TextReading(climb)
-        data = climb.parsed.value
-        data = data if self._masked else in_schema_order(self._auditor.schema, data)
-        fields = await asyncio.to_thread(list_fields, self._auditor.schema, data)
-        seen = _marked(fields, climb)
-        if not self._settings.audit:
-            return TextReading(climb, data, seen)
-        chances = {}
-        if climb.final:
-            chances = await asyncio.to_thread(likelihoods, climb.final.tokens, climb.parsed.span)
-        for at in chances.keys() & seen.keys():
-            value, null = (float(f"{p:.4g}") for p in (chances[at].value, chances[at].null))
-            seen[at] = replace(seen[at], probability=value, null_probability=null)
+    async def _with_evidence(
+        self, chunk: ChunkResult, request: Request, text: str, unconstrained: UnconstrainedPass
+    ) -> ChunkResult:
+        """Adds each field's probability and other readings, and repairs the data."""
+        result, data, observed = chunk.retry_result, chunk.data, dict(chunk.observed)
+        by_pointer: dict[str, Likelihood] = {}
+        if result.final and result.parsed:
+            tokens, span = result.final.tokens, result.parsed.span
+            by_pointer = await asyncio.to_thread(likelihoods, tokens, span)
+        for pointer in by_pointer.keys() & observed.keys():
+            observed[pointer] = replace(
+                observed[pointer],
+                probability=_rounded(by_pointer[pointer].value),
+                null_probability=_rounded(by_pointer[pointer].null),
+            )
         work: list[Coroutine[Any, Any, Any]] = [
-            self._revised(request, text, climb, seen, chances),
-            self._without_mask(unmasked, climb),
-            self._one_by_one(text, data, fields),
+            self._repair(request, text, result, observed, by_pointer),
+            self._unconstrained_answer(unconstrained, result),
+            self._ask_each_field(text, data, list(observed)),
         ]
-        revised, second, independent = await at_once(work)
-        others = await asyncio.to_thread(second.beside, data) if second else {}
-        data, seen = (revised.data, revised.seen) if revised else (data, seen)
-        for at, own in seen.items():
-            seen[at] = replace(own, unconstrained=others.get(at), independent=independent.get(at))
-        return TextReading(climb, data, seen, second)
+        repair, answer, independent = await run_together(work)
+        readings = await asyncio.to_thread(answer.readings_of, data) if answer else {}
+        if repair:
+            data, observed = repair.data, repair.seen
+        observed = {
+            pointer: replace(
+                audit, unconstrained=readings.get(pointer), independent=independent.get(pointer)
+            )
+            for pointer, audit in observed.items()
+        }
+        return ChunkResult(result, data, observed, answer.text if answer else None)
 
-    async def _without_mask(
-        self, unmasked: WithoutMask, climb: RetryResult
-    ) -> SecondReading | None:
-        return await unmasked.result(climb.first) if self._masked and climb.first else None
+    async def _unconstrained_answer(
+        self, unconstrained: UnconstrainedPass, result: RetryResult
+    ) -> UnconstrainedAnswer | None:
+        if not (self._masked and result.first):
+            return None
+        return await unconstrained.result(result.first)
 
-    async def _one_by_one(self, text: str, data: Any, fields: list[Field]) -> dict[str, Reading]:
+    async def _ask_each_field(
+        self, text: str, data: Any, pointers: list[str]
+    ) -> dict[str, Reading]:
+        """For a thorough audit: what the model says of each top-level field when asked alone."""
+        if not (self._settings.thorough and isinstance(data, dict)):
+            return {}
+
         async def ask(name: str) -> dict[str, Reading]:
             question, value = self._prompt.question(text, name), data.get(name)
             try:
-                answer = await unconstrained_pass.answer_to(
-                    self._engine, question, value, self._settings.max_tokens
+                answer = await field_questions.ask_alone(
+                    self._model, question, value, self._settings.max_tokens
                 )
             except PromptTooLongError:
                 return {}
-            return answer.beside({name: value})
+            return answer.readings_of({name: value})
 
-        if not (self._settings.thorough and isinstance(data, dict)):
-            return {}
-        names = dict.fromkeys(json_pointer.steps(own.pointer)[0] for own in fields if own.pointer)
-        return {at: r for answer in await at_once(map(ask, names)) for at, r in answer.items()}
+        names = dict.fromkeys(json_pointer.steps(pointer)[0] for pointer in pointers if pointer)
+        readings: dict[str, Reading] = {}
+        for answer in await run_together(map(ask, names)):
+            readings |= answer
+        return readings
 
-    async def _revised(
+    async def _repair(
         self,
         request: Request,
         text: str,
-        climb: RetryResult,
-        seen: dict[str, FieldAudit],
-        chances: dict[str, Likelihood],
+        result: RetryResult,
+        observed: dict[str, FieldAudit],
+        by_pointer: dict[str, Likelihood],
     ) -> Repair | None:
-        def weigh(data: Any) -> tuple[list[Field], dict[str, Support]]:
-            fields = list_fields(self._auditor.schema, data)
+        """Withholds values that seem invented, and asks again for nulls that seem stated."""
+        if not (self._masked and result.final and result.parsed):
+            return None
+        repair = await asyncio.to_thread(self._begin_repair, result.parsed.value, observed, text)
+        written, nulls = result.final.text.encode(), repair.doubtful_nulls()
+        readings = await run_together(
+            field_questions.ask_without_null(
+                self._model, request, written[: by_pointer[null.pointer].start].decode(), null
+            )
+            for null in nulls
+        )
+        answered = zip(nulls, readings, strict=True)
+        values = {null.pointer: reading.value for null, reading in answered if reading}
+        await asyncio.to_thread(repair.fill_in, values)
+        return repair
+
+    def _begin_repair(self, data: Any, observed: dict[str, FieldAudit], text: str) -> Repair:
+        def weigh(candidate: Any) -> tuple[list[Field], dict[str, Support]]:
+            fields = list_fields(self._auditor.schema, candidate)
             return fields, self._auditor.reader.supports(text, fields)
 
-        def begin(data: Any) -> Repair:
-            revision = Repair(data, seen, weigh, lambda own: not self.ladder.faults(own, text))
-            revision.withhold_inventions()
-            return revision
+        def is_valid(candidate: Any) -> bool:
+            return not self.checker.errors(candidate, text)
 
-        if not (self._masked and climb.final and climb.parsed):
-            return None
-        revision = await asyncio.to_thread(begin, climb.parsed.value)
-        written, nulls = climb.final.text.encode(), revision.doubtful_nulls()
-        looks = await at_once(
-            unconstrained_pass.in_place_of_null(
-                self._engine, request, written[: chances[own.pointer].start].decode(), own
-            )
-            for own in nulls
-        )
-        values = {f.pointer: look.value for f, look in zip(nulls, looks, strict=True) if look}
-        await asyncio.to_thread(revision.fill_in, values)
-        return revision
+        repair = Repair(data, observed, weigh, is_valid)
+        repair.withhold_inventions()
+        return repair
 
 
-def _marked(fields: list[Field], climb: RetryResult) -> dict[str, FieldAudit]:
-    pointers = [own.pointer for own in fields]
-    # Where something was dropped, no field is left to point at, so all are in doubt.
-    replaced = [at * any(json_pointer.is_within(p, at) for p in pointers) for at in climb.replaced]
-    marks = (any(json_pointer.is_within(at, own) for own in replaced) for at in pointers)
+def _rounded(probability: float) -> float:
+    return float(f"{probability:.4g}")
+
+
+def _mark_replaced(fields: list[Field], replaced: frozenset[str]) -> dict[str, FieldAudit]:
+    """An audit for each field, with a reason where its value was put in place of an invalid one."""
+    pointers = [field.pointer for field in fields]
+    doubtful: set[str] = set()
+    for above in replaced:
+        inside = [pointer for pointer in pointers if json_pointer.is_within(pointer, above)]
+        # Where something was dropped, no field is left to point at, so all are in doubt.
+        doubtful.update(inside or pointers)
     return {
-        at: FieldAudit(reasons=("invalid_answer",) * mark)
-        for at, mark in zip(pointers, marks, strict=True)
+        pointer: FieldAudit(reasons=("invalid_answer",) if pointer in doubtful else ())
+        for pointer in pointers
     }
-
-
-async def at_once(work: Iterable[Coroutine[Any, Any, _T]]) -> list[_T]:
-    """The first to fail ends the others."""
-    tasks = list(map(asyncio.create_task, work))
-    try:
-        return await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()

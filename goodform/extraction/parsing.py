@@ -9,7 +9,7 @@ from goodform import jsontext
 from goodform.errors import one_line
 
 _OPENING = re.compile(r"[\[{]")
-_CALL = re.compile(r'"(?:arguments|parameters|with)"\s*:\s*')
+_CALL = re.compile(r'"(?:arguments|parameters)"\s*:\s*')
 _MOST_OPENINGS = 20
 
 
@@ -21,27 +21,29 @@ class Parsed:
 
 
 def parse(text: str, *, is_call: bool = False) -> Parsed:
-    """Passes over talk and code fences, but repairs nothing. Raises ValueError."""
+    """Skips a preamble and code fences, but repairs nothing. Raises ValueError."""
     call = _CALL.search(text) if is_call else None
-    start, reason = call.end() if call else 0, "no JSON was found"
-    places = [start + len(text[start:]) - len(text[start:].lstrip())]
-    places += [found.start() for found in _OPENING.finditer(text, start)][:_MOST_OPENINGS]
+    start = call.end() if call else 0
+    reason = "no JSON was found"
+    # A bare number or string can only stand at the start. An object or list may come later.
+    offsets = [len(text) - len(text[start:].lstrip())]
+    offsets += [found.start() for found in _OPENING.finditer(text, start)][:_MOST_OPENINGS]
     failed_until = 0
-    for place in dict.fromkeys(places):
-        is_container = bool(_OPENING.match(text, place))
+    for offset in dict.fromkeys(offsets):
+        is_container = bool(_OPENING.match(text, offset))
         # An inner value of broken JSON is no answer.
-        if place < failed_until:
+        if offset < failed_until:
             continue
         try:
-            end = json.JSONDecoder().raw_decode(text, place)[1]
+            end = json.JSONDecoder().raw_decode(text, offset)[1]
         except json.JSONDecodeError as cause:
             if is_container:
                 reason = one_line(cause)
-                failed_until = len(text) if '"' in text[place : cause.pos] else cause.pos
+                failed_until = len(text) if '"' in text[offset : cause.pos] else cause.pos
         except RecursionError:
             raise ValueError("it is nested too deeply") from None
         else:
             if is_container or not text[end:].strip():
-                span = len(text[:place].encode()), len(text[:end].encode())
-                return Parsed(jsontext.loads(text[place:end]), span)
+                span = len(text[:offset].encode()), len(text[:end].encode())
+                return Parsed(jsontext.loads(text[offset:end]), span)
     raise ValueError(reason)

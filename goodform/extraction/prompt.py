@@ -33,11 +33,9 @@ class ExtractionPrompt:
         if method == "tool":
             tool = Tool(_TOOL, "Records the fields of a document.", contract.nullable_schema())
             self._tools = Tools((tool,), required=True, parallel=False)
-        self._shared = (
-            [self._system(_TOOL_TASK)]
-            if self._tools
-            else [self._system(_TASK, outline(self._schema))]
-        )
+            self._shared = [self._system(_TOOL_TASK)]
+        else:
+            self._shared = [self._system(_TASK, outline(self._schema))]
         for number, (text, data) in enumerate(self._examples):
             self._shared += [_document(text), *self._answer(str(number), jsontext.dumps(data))]
 
@@ -45,7 +43,7 @@ class ExtractionPrompt:
         return Request((*self._shared, _document(text)), tools=self._tools, reasoning=False)
 
     def question(self, text: str, name: str) -> Request:
-        """For one top-level field alone. The answer goes on as its value."""
+        """Asks for one top-level field alone. The answer is begun, up to that field's value."""
 
         def asked(text: str) -> Message:
             return _document(f"{text}\n\nQuestion: what is the {name.replace('_', ' ')}?")

@@ -1,178 +1,156 @@
-"""Gets one valid answer for a text, trying more when the first fails."""
+"""Asks the model until it gives a valid answer for a text, by the contract's retry options."""
 
 import asyncio
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 from goodform import jsontext, telemetry
-from goodform.audit.grounding import numerals, search
 from goodform.contracts.contract import Contract
 from goodform.contracts.rules.rule_set import RuleSet
-from goodform.engine.engine import Engine
-from goodform.engine.requests import Attempt, Request, Watch
-from goodform.engine.retries import next_try
+from goodform.engine.final_validation import cut_off_error
+from goodform.engine.language_model import LanguageModel, TokenListener
+from goodform.engine.requests import Attempt, Request
+from goodform.engine.retries import Fallback, RetryLoop, RetryPolicy, Step
 from goodform.errors import ConstraintError, MaskError, PromptTooLongError, one_line, unreadable
-from goodform.extraction.fallbacks import loosened, salvaged
+from goodform.extraction.answer_checker import AnswerChecker
+from goodform.extraction.fallbacks import loosened, salvage
 from goodform.extraction.parsing import Parsed, parse
-from goodform.grammar.checking import Checker
-from goodform.grammar.constraints import Constraint, JsonObject, JsonSchema, Verbatim
-from goodform.records.record import Step, StoredAttempt
-from goodform.schema import json_pointer
-from goodform.schema.document import SchemaDocument
-from goodform.schema.validation import Validator
-
-_MOST_NUMBERS = 2000
-_LARGEST = 10**40
+from goodform.extraction.verbatim import verbatim_constraint
+from goodform.grammar.constraints import Constraint, JsonObject, JsonSchema
+from goodform.records.record import StoredAttempt
 
 
 @dataclass(frozen=True)
 class RetryResult:
-    tries: tuple[StoredAttempt, ...]
+    attempts: tuple[StoredAttempt, ...]
     first: Attempt | None
-    final: Attempt | None = None
-    """The one that `parsed` is from. None, with `parsed`, for a salvaged value."""
+    """None if the first attempt's mask failed."""
     parsed: Parsed | None = None
-    """None if no valid value came of it."""
+    """The valid answer, if there is one."""
+    final: Attempt | None = None
+    """The attempt that gave `parsed`. None if that was salvaged from an invalid answer."""
     replaced: frozenset[str] = frozenset()
-    is_cut_off: bool = False
+    """In a salvaged answer, the pointers of the values that are not the model's."""
+
+    @property
+    def is_cut_off(self) -> bool:
+        return self.first is not None and self.first.finish_reason == "length"
 
 
-class Ladder:
+class Retrier:
+    """Runs the retry policy for extraction, where an answer is checked against its text too."""
+
     def __init__(
-        self, engine: Engine, contract: Contract, schema: Any, rules: RuleSet, *, masked: bool
+        self,
+        model: LanguageModel,
+        contract: Contract,
+        checker: AnswerChecker,
+        rules: RuleSet,
+        *,
+        masked: bool,
     ) -> None:
-        self._validator = Validator(SchemaDocument(schema))
-        self._engine, self._contract, self._schema, self._rules = engine, contract, schema, rules
+        self._model = model
+        self._contract = contract
+        self._checker = checker
+        self._rules = rules
         self._masked = masked
-        options = contract.fields.items()
-        self._copied = tuple(
-            (at, o.verbatim) for at, o in options if "verbatim" in o.model_fields_set
-        )
-        self._has_verbatim = any(on for _, on in self._copied)
 
-    async def climb(
-        self, request: Request, text: str, watch: Watch | None, *, stop_if_cut_off: bool
+    async def ask(
+        self, request: Request, text: str, on_tokens: TokenListener | None, *, retry_cut_off: bool
     ) -> RetryResult:
-        """`watch` gets the tokens of the first attempt."""
-        tries: list[StoredAttempt] = []
-        failed: list[Attempt] = []
+        """`on_tokens` gets the tokens of the first attempt."""
+        loop = RetryLoop(self._policy(retry_cut_off))
+        request = replace(request, caller_retries=True, masked=self._masked)
+        attempts: list[StoredAttempt] = []
         first: Attempt | None = None
-        best: RetryResult | None = None
-        draft: Parsed | None = None
-        for step, constraint in self._steps(text):
-            is_cut_off = bool(failed) and failed[-1].finish_reason == "length"
-            # Neither a rule nor an endless answer is helped by a looser mask.
-            if step not in ("first", "retry") and (best or is_cut_off):
-                break
-            if step == "retry":
-                telemetry.retried()
-            elif step != "first":
-                telemetry.fell_back(step)
+        best: tuple[Parsed, Attempt] | None = None
+        last_parsed: Parsed | None = None
+        for step in loop:
             try:
+                constrained = replace(request, constraint=self._constraint(step, text))
                 attempt = await self._attempt(
-                    replace(request, constraint=constraint),
-                    failed,
-                    watch if step == "first" else None,
+                    constrained, loop, on_tokens if step == "first" else None
                 )
             except (MaskError, ConstraintError) as cause:
-                tries.append(StoredAttempt(step, "", (one_line(cause),)))
+                attempts.append(StoredAttempt(step, "", (one_line(cause),)))
                 continue
-            first = first or (attempt if step == "first" else None)
-            parsed, errors = await asyncio.to_thread(self._checked, attempt, request, text)
-            if errors:
+            if step == "first":
+                first = attempt
+            parsed, errors = await asyncio.to_thread(self._parse_and_check, attempt, request, text)
+            last_parsed = parsed or last_parsed
+            if parsed and not errors:
+                errors = self._broken_rules(parsed)
+                # Of several answers that break a rule, the first is the least likely to be made up.
+                if best is None or not errors:
+                    best = parsed, attempt
+            else:
                 telemetry.attempt_failed("validation" if parsed else "parse")
-            broken = self._broken_rules(parsed.value) if parsed and not errors else ()
-            tries.append(StoredAttempt(step, attempt.text, errors or broken))
-            if parsed and not errors and not (broken and best):
-                best = RetryResult((), first, attempt, parsed)
-            if not (errors or broken) or (stop_if_cut_off and attempt.finish_reason == "length"):
+            attempts.append(StoredAttempt(step, attempt.text, errors))
+            if not errors:
                 break
-            draft = parsed or draft
-            failed.append(replace(attempt, errors=errors or broken))
+            loop.report_failure(replace(attempt, errors=errors), has_valid_answer=best is not None)
         if best:
-            return replace(best, tries=tuple(tries))
-        is_cut_off = bool(first and first.finish_reason == "length")
-        ended = RetryResult(tuple(tries), first, is_cut_off=is_cut_off)
-        if self._contract.ladder.then == "error" or (is_cut_off and stop_if_cut_off):
-            return ended
+            return RetryResult(tuple(attempts), first, *best)
+        failed = RetryResult(tuple(attempts), first)
+        if self._contract.ladder.then == "error" or (failed.is_cut_off and not retry_cut_off):
+            return failed
         telemetry.fell_back("review")
-        return await asyncio.to_thread(self._for_review, ended, draft, text)
+        return await asyncio.to_thread(self._salvaged, failed, last_parsed, text)
 
-    def _steps(self, text: str) -> Iterator[tuple[Step, Constraint | None]]:
-        ladder = self._contract.ladder
-        own = self._narrowed(self._schema, text) if self._masked else None
-        yield "first", own
-        for _ in range(ladder.retries):
-            yield "retry", own
-        if self._masked and ladder.looser_schema:
-            yield "looser_schema", self._narrowed(loosened(self._schema), text)
-        if self._masked and ladder.json_mode:
-            yield "json_mode", JsonObject(arrays=self._schema.get("type") != "object")
+    def _policy(self, retry_cut_off: bool) -> RetryPolicy:
+        options = self._contract.ladder
+        fallbacks: list[Fallback] = []
+        if self._masked and options.looser_schema:
+            fallbacks.append("looser_schema")
+        if self._masked and options.json_mode:
+            fallbacks.append("json_mode")
+        return RetryPolicy(options.retries, retry_cut_off, tuple(fallbacks))
 
-    def _narrowed(self, schema: Any, text: str) -> Constraint:
-        if not self._has_verbatim:
-            return JsonSchema(schema)
-        meanings = sorted({m for _, own in numerals.amounts_in(text)[:_MOST_NUMBERS] for m in own})
-        near = ((int(m) if m == int(m) else float(m), m) for m in meanings if m < _LARGEST)
-        # A float that has lost digits is no copy.
-        numbers = [number for number, meant in near if numerals.means(number, {meant})]
-        signs = (1, -1) if set(text) & set("-(\u2212\uff0d\uff08") else (1,)
-        written = dict.fromkeys(jsontext.dumps(sign * n) for n in numbers for sign in signs)
-        return Verbatim(schema, self._copied, text, tuple(written))
+    def _constraint(self, step: Step, text: str) -> Constraint | None:
+        if not self._masked:
+            return None
+        schema = self._checker.schema
+        if step == "json_mode":
+            return JsonObject(arrays=schema.get("type") != "object")
+        if step == "looser_schema":
+            schema = loosened(schema)
+        if self._checker.has_verbatim_fields:
+            return verbatim_constraint(self._contract, schema, text)
+        return JsonSchema(schema)
 
     async def _attempt(
-        self, request: Request, failed: list[Attempt], watch: Watch | None
+        self, request: Request, loop: RetryLoop, on_tokens: TokenListener | None
     ) -> Attempt:
-        request = replace(request, attempts=1, keeps_failure=True, masked=self._masked)
-        if not failed:
-            return (await self._engine.answer(request, watch)).final
         try:
-            return (await self._engine.answer(next_try(request, failed))).final
+            answer = await self._model.answer(loop.next_request(request), on_tokens)
         except PromptTooLongError:
-            return (await self._engine.answer(next_try(request, failed, feedback=False))).final
+            if not loop.failures:
+                raise
+            answer = await self._model.answer(loop.next_request(request, feedback=False))
+        return answer.final
 
-    def _checked(
+    def _parse_and_check(
         self, attempt: Attempt, request: Request, text: str
     ) -> tuple[Parsed | None, tuple[str, ...]]:
-        if self._masked and attempt.finish_reason == "length":
-            return None, attempt.errors
+        is_cut_off = attempt.finish_reason == "length"
+        if self._masked and is_cut_off:
+            return None, attempt.errors or (cut_off_error(attempt),)
         try:
             parsed = parse(attempt.text, is_call=bool(request.tools))
         except ValueError as cause:
-            cut = f"the answer was cut off at the limit of {attempt.token_count} tokens"
-            return None, (cut if attempt.finish_reason == "length" else unreadable(cause),)
-        return parsed, self.faults(parsed.value, text)
+            return None, (cut_off_error(attempt) if is_cut_off else unreadable(cause),)
+        return parsed, self._checker.errors(parsed.value, text)
 
-    def faults(self, data: Any, text: str) -> tuple[str, ...]:
-        uncopied = (f"{at}: not copied from the document" for at in self._uncopied(data, text))
-        return *self._validator.errors(data), *uncopied
-
-    def _uncopied(self, data: Any, text: str) -> Iterator[str]:
-        for at, value in json_pointer.walk(data) if self._has_verbatim else ():
-            if search.can_be_found(value) and self._contract.options(at).verbatim:
-                is_copy = value in text if isinstance(value, str) else search.find(value, text)
-                yield from [at] * (not is_copy)
-
-    def _broken_rules(self, data: Any) -> tuple[str, ...]:
+    def _broken_rules(self, parsed: Parsed) -> tuple[str, ...]:
         if not self._contract.ladder.retry_rules:
             return ()
-        outcomes = self._rules.check(data)
+        outcomes = self._rules.check(parsed.value)
         broken = (rule for rule in self._contract.rules if outcomes[rule.name].state == "failed")
         return tuple(f"it breaks the rule {rule.name}: {rule.check}" for rule in broken)
 
-    def _for_review(self, ended: RetryResult, draft: Parsed | None, text: str) -> RetryResult:
-        checker = Checker(JsonSchema(self._schema))
-        value, emptied = draft.value if draft else {}, []
-        if not draft and (ending := checker.close(partial := ended.tries[-1].text)):
-            value, emptied = jsontext.loads(partial + ending.text), [*ending.fields]
-        for at in list(self._uncopied(value, text)):
-            value, emptied = json_pointer.put(value, at, None), [*emptied, at]
-        if not (found := salvaged(value, self._validator, checker)) or any(
-            self._uncopied(found[0], text)
-        ):
-            return ended
-        tries = (*ended.tries, StoredAttempt("review", jsontext.dumps(found[0])))
-        # With nothing to point at, the whole answer is in doubt.
-        replaced = found[1].union(emptied) or frozenset([""])
-        return RetryResult(tries, ended.first, None, Parsed(found[0], (0, 0)), replaced)
+    def _salvaged(self, failed: RetryResult, last_parsed: Parsed | None, text: str) -> RetryResult:
+        salvaged = salvage(last_parsed, failed.attempts[-1].text, self._checker, text)
+        if not salvaged:
+            return failed
+        attempts = (*failed.attempts, StoredAttempt("review", jsontext.dumps(salvaged.value)))
+        parsed = Parsed(salvaged.value, (0, 0))
+        return RetryResult(attempts, failed.first, parsed, replaced=salvaged.replaced)

@@ -41,17 +41,20 @@ def make_synthetic_examples(nullable: SchemaDocument) -> tuple[Example, ...]:
     table, validator = lower(nullable).shapes, Validator(nullable)
     examples = []
     for half in (0, 1):
-        story = _Story(table, half)
-        data = story.value(shapes.ROOT, "answer", 0)
-        if story.facts and not validator.errors(data):
-            examples.append(Example(" ".join(story.facts), data))
+        builder = _ExampleBuilder(table, half)
+        data = builder.value(shapes.ROOT, "answer", 0)
+        if builder.facts and not validator.errors(data):
+            examples.append(Example(" ".join(builder.facts), data))
     return tuple(examples)
 
 
 @dataclass
-class _Story:
+class _ExampleBuilder:
+    """Makes up one answer, and the sentences of a document that state it."""
+
     table: shapes.Shapes
     half: int
+    """0 or 1: whether the document states the even fields, or the odd ones."""
     facts: list[str] = field(default_factory=list)
     _leaves: int = 0
 
@@ -64,9 +67,10 @@ class _Story:
             case shapes.Object(properties) if not (full and shapes.NULL in self.table[rule]):
                 return {p.name: self.value(p.rule, p.name, depth + 1) for p in properties}
             case shapes.Array(prefix, rest, fewest, most):
-                count = max(fewest, 0 if full else len(prefix) or 2 * (self.half == 0 or not depth))
-                rules = [*prefix, *([] if rest is None else [rest] * count)][:count][:most]
-                return [self.value(item, name, depth + 1) for item in rules[:_MAX_FACTS]]
+                count = max(fewest, 0 if full else len(prefix) or self._list_length(depth))
+                rules = list(prefix) if rest is None else [*prefix, *[rest] * count]
+                rules = rules[:count][:most][:_MAX_FACTS]
+                return [self.value(item, name, depth + 1) for item in rules]
         number = self._leaves
         self._leaves += 1
         # The first field is usually the subject, so both documents state it.
@@ -75,11 +79,18 @@ class _Story:
             return None
         value = _made_up(options, number + self.half)
         if value is not None:
-            words = (
-                ("no", "yes")[value] if isinstance(value, bool) else _SPOKEN.get(str(value), value)
-            )
-            self.facts.append(f"The {name.replace('_', ' ')} is {words}.")
+            self.facts.append(f"The {name.replace('_', ' ')} is {_in_words(value)}.")
         return value
+
+    def _list_length(self, depth: int) -> int:
+        """The second example shows an empty list, unless the whole answer is a list."""
+        return 2 if self.half == 0 or depth == 0 else 0
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return _SPOKEN.get(str(value), str(value))
 
 
 def _made_up(options: list[shapes.Shape], number: int) -> Any:

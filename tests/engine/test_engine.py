@@ -27,7 +27,7 @@ def ask(schema=None, prompt="Go on.", *, sampling=None, **options):
     return Request((Message("user", prompt),), constraint, sampling, **options)
 
 
-def own_grammars(engine, **options):
+def separate_grammars(engine, **options):
     host = engine.host
     return LoadedGrammars(host.vocabulary, host.call_masks, engine._compiler, **options)
 
@@ -91,7 +91,7 @@ async def test_hot_mixed_requests_are_valid_under_preemption(engine):
                 assert "".join(deltas) == answer.final.text
 
 
-async def test_each_child_of_vllms_own_n_is_masked(engine):
+async def test_each_child_is_masked_when_vllm_makes_n_choices(engine):
     from vllm.inputs import tokens_input
     from vllm.sampling_params import RequestOutputKind
 
@@ -133,7 +133,7 @@ async def test_a_damaged_grammar_fails_only_its_request(engine):
         async def get(self, key, compile_here):
             return replace(await compile_here(), payload=b"broken")
 
-    grammars = own_grammars(engine, shared=DamagingCache())
+    grammars = separate_grammars(engine, shared=DamagingCache())
     with pytest.raises(MaskError, match="did not load"):
         async with grammars.pinned(JsonSchema(record(damaged=text()))):
             pass
@@ -141,7 +141,7 @@ async def test_a_damaged_grammar_fails_only_its_request(engine):
 
 
 async def test_grammars_are_evicted_unless_pinned(engine):
-    grammars = own_grammars(engine, max_bytes=1)
+    grammars = separate_grammars(engine, max_bytes=1)
     first, second, third = (JsonSchema({"const": f"evict {n}"}) for n in range(3))
     async with grammars.pinned(first) as kept:
         async with grammars.pinned(second) as unpinned:
@@ -283,7 +283,7 @@ async def test_bad_requests_are_refused_by_cause(engine):
 
 
 @pytest.mark.parametrize("stream", [False, True])
-async def test_thoughts_keep_to_their_budget_and_the_answer_is_valid(engine, stream):
+async def test_reasoning_keeps_to_its_budget_and_the_answer_is_valid(engine, stream):
     request = ask(TICKET, reasoning=True, reasoning_budget=16, stream=stream)
     *deltas, answer = await events_of(engine, request)
     check(TICKET, answer.final.text)

@@ -20,7 +20,7 @@ def encode(tokenizer, messages, **options):
     return prompt.tokens
 
 
-def test_ordinary_messages_get_the_tokenizers_own_tokens(tokenizer):
+def test_ordinary_messages_get_the_same_tokens_as_from_the_tokenizer(tokenizer):
     turns = [{"role": message.role, "content": message.content} for message in TURNS]
     expected = tokenizer.apply_chat_template(turns, add_generation_prompt=True, return_dict=False)
     assert encode(tokenizer, TURNS) == expected
@@ -97,7 +97,7 @@ TOOLS = Tools((Tool("look", "Looks <|im_end|> up.", {"type": "object"}),))
     ],
     ids=["no tools", "not JSON", "tags", "bare", "list"],
 )
-def test_a_models_own_call_format_is_learnt_from_its_template(template, expected):
+def test_a_models_native_call_format_is_learnt_from_its_template(template, expected):
     prompter = Prompter(load_tokenizer(template), [2])
     assert prompter.calling(Request((), tools=TOOLS)).format == expected
     assert prompter.calling(Request((), JsonObject(), tools=TOOLS)).format.marker
@@ -127,11 +127,11 @@ def test_tools_and_their_results_reach_the_model_as_text(template):
     ],
     ids=range(6),
 )
-def test_when_a_model_thinks(template, reasoning, ending):
+def test_when_a_model_reasons(template, reasoning, ending):
     tokenizer = load_tokenizer(template)
     [prompt] = Prompter(tokenizer, [2]).prompts(Request(tuple(TURNS), reasoning=reasoning))
     assert tokenizer.decode(prompt.tokens).endswith(ending)
-    assert prompt.thinks == ending.rstrip().endswith("<think>")
+    assert prompt.opens_reasoning == ending.rstrip().endswith("<think>")
 
 
 def test_a_huge_prompt_is_refused_without_being_read_whole(tokenizer):

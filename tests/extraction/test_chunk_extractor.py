@@ -1,9 +1,8 @@
-"""What is made of a model's answers. A scripted engine gives the answers that each case needs."""
+"""What is made of a model's answers. A scripted model gives the answers that each case needs."""
 
 import json
 import math
 import re
-from types import SimpleNamespace
 
 import jsonschema
 import pytest
@@ -15,32 +14,30 @@ from goodform.extraction.extractor import DocumentExtractor
 from goodform.extraction.parsing import parse
 from goodform.records import record_json
 from goodform.settings import Settings
+from tests.support.fake_model import FakeModel
 from tests.support.schemas import record
 
 SCHEMA = record(shop={"type": "string"}, tax={"type": "number"}, total={"type": "number"})
 TEXT = "Oak Stores\nTax 0.90\nTotal 9.90"
 
 
-class Script:
-    host = SimpleNamespace(context_length=4096, spec=SimpleNamespace(check_can_audit=lambda: None))
-    text_size = len
-
+class Script(FakeModel):
     def __init__(self, *answers, doubts=()):
         self.answers, self.requests, self.doubts = list(answers), [], dict(doubts)
 
-    def prompt_size(self, request):
-        return 0
-
-    async def answer(self, request, watch=None):
+    def attempt(self, request):
         self.requests.append(request)
         text = self.answers.pop(0)
         tokens = tuple(map(self._token, re.findall(r" ?[\w.]+| ?\W", text)))
         stop = next(iter(request.sampling.stop), None)
-        return SimpleNamespace(final=Attempt(text, "stop", len(tokens), tokens, stop_string=stop))
+        return Attempt(text, "stop", len(tokens), tokens, stop_string=stop)
 
     def _token(self, piece):
-        own, null = self.doubts.get(piece, (1, 1e-9))
-        found = Candidate(0, piece.encode(), math.log(own)), Candidate(1, b" null", math.log(null))
+        chance, null = self.doubts.get(piece, (1, 1e-9))
+        found = (
+            Candidate(0, piece.encode(), math.log(chance)),
+            Candidate(1, b" null", math.log(null)),
+        )
         return Token(*vars(found[0]).values(), found)
 
 
@@ -82,8 +79,8 @@ async def test_a_thorough_audit_asks_for_each_field_alone():
     answer = '{"shop": "Oak Stores", "tax": 0.9, "total": 9.9}'
     engine = Script(answer, ' "OAK STORES"}', " null}", " 9.90}")
     fields = (await extracted(engine, thorough=True))["fields"]
-    assert [own["independent"] for own in fields.values()] == ["OAK STORES", None, 9.9]
-    assert [own["reasons"] for own in fields.values()] == [[], ["independent_disagrees"], []]
+    assert [audit["independent"] for audit in fields.values()] == ["OAK STORES", None, 9.9]
+    assert [audit["reasons"] for audit in fields.values()] == [[], ["independent_disagrees"], []]
     assert "total" not in engine.requests[2].messages[0].content
 
 
@@ -111,7 +108,7 @@ async def test_a_failed_rule_is_fed_back_only_on_request(retry_rules):
         "rules": [{"name": "less", "check": "tax < total"}],
         "ladder": {"retry_rules": retry_rules},
     }
-    result = await extracted(Script(*answers[: 1 + retry_rules]), terms=terms)
+    result = await extracted(Script(*answers[: 2 if retry_rules else 1]), terms=terms)
     assert result["rules"] == {"less": "passed" if retry_rules else "failed"}
     assert result["fields"]["/tax"]["flagged"]
 
@@ -126,14 +123,14 @@ async def test_a_failed_rule_is_fed_back_only_on_request(retry_rules):
         ("I can't.", "allow", (None, None, None), ["/shop", "/tax", "/total"]),
     ],
 )
-async def test_an_invalid_answer_is_mended_for_review_and_never_ok(answer, mode, data, flagged):
+async def test_an_invalid_answer_is_salvaged_for_review_and_never_ok(answer, mode, data, flagged):
     terms = {"mask": False, "ladder": {"retries": 0, "then": "review"}}
     terms |= {"fields": {"/shop": {"verbatim": True}}}
     engine = Script(answer if isinstance(answer, str) else json.dumps(answer))
     result = await extracted(engine, terms=terms, on_absent=mode, audit=False)
     assert (result["status"], tuple(result["data"].values())) == ("review", data)
     assert [
-        at for at, own in result["fields"].items() if "invalid_answer" in own["reasons"]
+        at for at, audit in result["fields"].items() if "invalid_answer" in audit["reasons"]
     ] == flagged
 
 

@@ -12,7 +12,7 @@ from goodform.engine.requests import Message, Request, Sampling
 from goodform.errors import SpeculationError
 from goodform.extraction.extractor import DocumentExtractor
 from goodform.extraction.prompt import ExtractionPrompt
-from goodform.extraction.unconstrained_pass import WithoutMask
+from goodform.extraction.unconstrained_pass import UnconstrainedPass
 from goodform.grammar import JsonSchema
 from goodform.records import record_json
 from goodform.settings import Settings
@@ -89,7 +89,7 @@ async def test_the_prefix_cache_serves_all_that_comes_before_the_document(engine
     )
 
 
-async def test_the_second_reading_equals_a_whole_unconstrained_answer(engine):
+async def test_the_unconstrained_pass_equals_a_whole_unconstrained_answer(engine):
     sampling = Sampling(80, temperature=0, top_logprobs=1)
     for number, shared in enumerate([0, 3, 7]):
         free = Request((Message("user", f"Prompt {number}"),), None, sampling)
@@ -98,20 +98,22 @@ async def test_the_second_reading_equals_a_whole_unconstrained_answer(engine):
         masked = (await engine.answer(replace(free, constraint=JsonSchema({"const": 1})))).final
         tokens = (*whole.tokens[:shared], *masked.tokens)
         first = replace(masked, tokens=tokens, token_count=len(tokens))
-        unmasked = WithoutMask(engine, replace(free, sampling=Sampling(40)))
+        unmasked = UnconstrainedPass(engine, replace(free, sampling=Sampling(40)))
         unmasked.follow(tokens)
         second = await unmasked.result(first)
         assert second.text == b"".join(t.piece for t in whole.tokens[:40]).decode(errors="replace")
 
 
-async def test_a_second_reading_costs_nothing_where_the_mask_overrode_nothing(engine):
+async def test_an_unconstrained_pass_costs_nothing_where_the_mask_overrode_nothing(engine):
     free = Request((Message("user", "Prompt"),), None, Sampling(20, temperature=0, top_logprobs=1))
-    unmasked = WithoutMask(None, free)
+    unmasked = UnconstrainedPass(None, free)
     first = (await engine.answer(free, unmasked.follow)).final
     assert (await unmasked.result(first)).text == first.text
 
 
-async def test_a_second_reading_runs_beside_the_first_and_ends_at_its_budget(engine, monkeypatch):
+async def test_an_unconstrained_pass_runs_beside_the_first_and_ends_at_its_budget(
+    engine, monkeypatch
+):
     passes, generate = [], engine.host.generate
 
     async def noted(prompt, sampling, key, **more):
@@ -122,25 +124,25 @@ async def test_a_second_reading_runs_beside_the_first_and_ends_at_its_budget(eng
         passes.append(("ended", bool(key)))
 
     schema, text = object_of(tag={"const": "a long constant " * 4}), "Anything."
-    own = extractor(engine, schema, on_absent="force", max_tokens=400)
-    request = own._reader.request(text)
+    forcing = extractor(engine, schema, on_absent="force", max_tokens=400)
+    request = forcing._chunk_extractor.request(text)
     first = (await engine.answer(replace(request, constraint=JsonSchema(schema)))).final
     budget = Sampling(2 * first.token_count + 64, temperature=0, top_logprobs=0)
     whole = (await engine.answer(replace(request, sampling=budget))).final
     monkeypatch.setattr(engine.host, "generate", noted)
-    record = await own.extract(Document("1", "1", text))
+    record = await forcing.extract(Document("1", "1", text))
     assert passes == [("began", True), ("began", False), ("ended", True)]
     assert record.unconstrained_text == b"".join(t.piece for t in whole.tokens).decode(
         errors="replace"
     )
 
 
-async def test_a_second_reading_is_called_off_when_the_first_fails(engine):
+async def test_an_unconstrained_pass_is_called_off_when_the_first_fails(engine):
     given = {"terms": {"ladder": {"retries": 0}}, "on_absent": "force", "max_tokens": 20}
     [record] = await extract(engine, ENDLESS, DOCUMENTS[:1], **given)
     assert record["status"] == "failed"
     await asyncio.sleep(0.01)
-    assert not [t for t in asyncio.all_tasks() if "WithoutMask" in t.get_coro().__qualname__]
+    assert not [t for t in asyncio.all_tasks() if "UnconstrainedPass" in t.get_coro().__qualname__]
 
 
 async def test_identical_documents_are_extracted_once(engine, monkeypatch):
@@ -162,7 +164,7 @@ async def test_a_babbling_model_can_only_copy_a_verbatim_field(engine):
     for record in await extract(engine, schema, documents, terms=terms, on_absent="force"):
         data, text = record["data"], record["text"]
         assert all(
-            own and own in text for own in (data["name"], *(q["said"] for q in data["quotes"]))
+            said and said in text for said in (data["name"], *(q["said"] for q in data["quotes"]))
         )
         assert data["amount"] in (1250.5, int(text[4]))
         assert len(record["attempts"]) == 1
@@ -175,7 +177,7 @@ async def test_a_babbling_model_can_only_copy_a_verbatim_field(engine):
         ({"retries": 0, "looser_schema": False}, ["first", "json_mode"]),
     ],
 )
-async def test_each_step_of_the_ladder_is_recorded(engine, ladder, steps):
+async def test_each_retry_and_fallback_is_recorded(engine, ladder, steps):
     options = {"terms": {"ladder": ladder}, "on_absent": "force", "max_tokens": 30}
     [record] = await extract(engine, NEVER_VALID, DOCUMENTS[:1], **options)
     assert [attempt["step"] for attempt in record["attempts"]] == steps

@@ -3,19 +3,19 @@
 import itertools
 import json
 import re
-from types import SimpleNamespace
 
 import pytest
 
 from goodform.contracts.contract import Contract
 from goodform.documents.chunking import Chunk, split
 from goodform.documents.document import Document, Page
-from goodform.engine.requests import Answer, Attempt
+from goodform.engine.requests import Attempt
 from goodform.extraction.extractor import DocumentExtractor
-from goodform.extraction.merging import Finding, merge
+from goodform.extraction.merging import ChunkValue, merge
 from goodform.records import record_json
 from goodform.records.record import FieldAudit
 from goodform.settings import Settings
+from tests.support.fake_model import FakeModel
 from tests.support.schemas import record
 
 LINE = record(what={"type": "string"}, count={"type": "integer"})
@@ -29,26 +29,23 @@ def invoice(lines, *totals):
     )
 
 
-class ExactReader:
-    """Counts a token for each character."""
-
+class ExactModel(FakeModel):
     def __init__(self, context, most_lines, skips):
-        self.host = SimpleNamespace(context_length=context)
-        self.text_size, self.prompt_size = len, lambda _: 0
+        self.context_length = context
         self._most_lines, self._skips = most_lines, skips
 
-    async def answer(self, request, watch=None):
+    def attempt(self, request):
         text = request.messages[-1].content
         lines = [{"what": w, "count": int(n)} for w, n in re.findall(r"(?m)^(.+) x (\d+)$", text)]
         if len(lines) > self._most_lines:
-            return Answer(0, 0, (Attempt("{", "length", 1, errors=("cut off",)),))
+            return Attempt("{", "length", 1, errors=("cut off",))
         total = re.search(r"Total (\d+)", text)
         data = {"total": total and int(total[1]), "lines": lines[self._skips :]}
-        return Answer(0, 0, (Attempt(json.dumps(data), "stop", 1),))
+        return Attempt(json.dumps(data), "stop", 1)
 
 
 async def extract(text, schema=INVOICE, context=600, most_lines=999, skips=0, **document):
-    engine, settings = ExactReader(context, most_lines, skips), Settings(audit=False)
+    engine, settings = ExactModel(context, most_lines, skips), Settings(audit=False)
     extractor = DocumentExtractor(engine, Contract(name="c", schema=schema), settings)
     return record_json.to_json(await extractor.extract(Document("1", "1", text, **document)))
 
@@ -88,14 +85,15 @@ def test_overlaps_that_differ_lose_nothing_and_are_flagged():
     def merged(first, second):
         sides = (Chunk(0, 35), first), (Chunk(7, 42), second)
         findings = [
-            Finding(piece, [f"item {x}" for x in seen], {"": FieldAudit()}) for piece, seen in sides
+            ChunkValue(piece, [f"item {x}" for x in seen], {"": FieldAudit()})
+            for piece, seen in sides
         ]
         items, audits = merge(text, findings)
         return "".join(item[-1] for item in items), audits[""].flagged
 
     assert merged("abcde", "bcdef") == ("abcdef", False)
     assert merged("acde", "bcdf") == ("abcdef", True)
-    nested = [Finding(piece, [{"of": ["item c"]}], {}) for piece in (Chunk(0, 35), Chunk(7, 42))]
+    nested = [ChunkValue(piece, [{"of": ["item c"]}], {}) for piece in (Chunk(0, 35), Chunk(7, 42))]
     assert merge(text, nested)[1][""].flagged
 
 

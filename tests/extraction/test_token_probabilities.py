@@ -13,10 +13,10 @@ def probabilities(*steps, of="value", span=None):
         options = step.items() if isinstance(step, dict) else [(step, 1)]
         found = [Candidate(n, text.encode(), math.log(p)) for n, (text, p) in enumerate(options)]
         tokens.append(Token(0, found[0].piece, found[0].logprob, tuple(found)))
-    return pytest.approx({at: getattr(own, of) for at, own in likelihoods(tokens, span).items()})
+    return pytest.approx({at: getattr(found, of) for at, found in likelihoods(tokens, span).items()})
 
 
-def test_only_a_values_own_tokens_count():
+def test_only_the_tokens_of_a_value_count():
     steps = [{'{"': 0.01}, {"é/": 0.1}, '":', {' "': 0.5, " null": 0.5}, {"x": 0.8}, '"}', ""]
     assert probabilities(*steps) == {"/é~1": 0.4}
 

@@ -15,7 +15,7 @@ THINK_START, THINK_END = "<think>", "</think>"
 
 @dataclass(frozen=True)
 class CallFormat:
-    """start NAME middle ARGUMENTS, then for each more call between NAME middle ARGUMENTS, end."""
+    """The text around calls. Two are `start NAME middle JSON between NAME middle JSON end`."""
 
     start: str
     middle: str
@@ -27,7 +27,7 @@ class CallFormat:
     def marker(self) -> str | None:
         """A tag that sets calls apart from any other answer."""
         found = re.match(r"\s*(<[^<>]+>|\[[A-Z_]+\])", self.start)
-        return found and found[0]
+        return found[0] if found else None
 
     def write(self, calls: Sequence[ToolCall]) -> str:
         written = (call.name + self.middle + call.arguments for call in calls)
@@ -40,22 +40,25 @@ COMMON_FORMAT = CallFormat(
     between='}\n</tool_call>\n<tool_call>\n{"name": "',
     end="}\n</tool_call>",
 )
-"""That of Hermes and Qwen, which is taught to a model that has none."""
+"""The format of Hermes and Qwen. The prompt teaches it to a model whose template has none."""
 
 _PROBES = ToolCall("a", "probe_a", '{"key": "one"}'), ToolCall("b", "probe_b", '{"key": "two"}')
 _PLAIN_ANSWER = "probe answer"
 
 
-def own_format(template: ChatTemplate, stop_names: Sequence[str]) -> CallFormat | None:
+def native_format(template: ChatTemplate, stop_names: Sequence[str]) -> CallFormat | None:
     """None unless the template shows tools, and writes a call's arguments as JSON."""
-    one, two = (_written(template, _PROBES[:count], stop_names) for count in (1, 2))
-    a, b = (f"{call.name}(.+?){re.escape(call.arguments)}" for call in _PROBES)
-    if not (single := re.fullmatch(f"(.+?){a}(.*)", one, re.DOTALL)):
+    one_call = _written(template, _PROBES[:1], stop_names)
+    two_calls = _written(template, _PROBES, stop_names)
+    first, second = (f"{call.name}(.+?){re.escape(call.arguments)}" for call in _PROBES)
+    single = re.fullmatch(f"(.+?){first}(.*)", one_call, re.DOTALL)
+    if not single:
         return None
     start, middle, end = single.groups()
-    double = re.fullmatch(f"{re.escape(start)}{a}(.+?){b}{re.escape(end)}", two, re.DOTALL)
-    alike = double and double[1] == double[3] == middle
-    return CallFormat(start, middle, double[2] if double and alike else None, end)
+    both = f"{re.escape(start)}{first}(.+?){second}{re.escape(end)}"
+    double = re.fullmatch(both, two_calls, re.DOTALL)
+    between = double[2] if double and double[1] == double[3] == middle else None
+    return CallFormat(start, middle, between, end)
 
 
 def tool_entry(tool: Tool) -> Turn:

@@ -14,11 +14,15 @@ from goodform.grammar.constraints import Constraint, JsonSchema, StructuralTag, 
 from goodform.grammar.lowering.closing import Ending
 
 _IN_A_TOOL = re.compile(r".*?/tags/(\d+)/content/json_schema(/.*|$)")
+# The depth of brackets while the opening brace of a call's arguments is still to come.
+_BEFORE_ARGUMENTS = -1
 _IN_THE_ANSWER = re.compile(r"/format/elements/1/json_schema(.*)")
 
 
 @dataclass(frozen=True)
 class Calling:
+    """How one request's answer may call its tools."""
+
     tools: Tools
     format: CallFormat
     answer: Constraint | None
@@ -63,8 +67,8 @@ class Calling:
             whole = {"type": "or", "elements": [whole, _json(schema.schema)]}
         return StructuralTag({"format": whole})
 
-    def in_callers_terms(self, error: ConstraintError) -> ConstraintError:
-        """The caller knows nothing of the structural tag."""
+    def error_for_caller(self, error: ConstraintError) -> ConstraintError:
+        """Points into the caller's schema, and not into the structural tag that wraps it."""
         if found := _IN_THE_ANSWER.match(error.pointer):
             return ConstraintError(error.reason, keyword=error.keyword, pointer=found[1])
         if found := _IN_A_TOOL.match(error.pointer):
@@ -81,12 +85,10 @@ class Calling:
         if not reader.calls:
             return Checker(self.answer).close(text) if self.answer and reader.content else None
         schemas = {tool.name: tool.parameters for tool in self.tools.offered}
-        *earlier, (last, checker) = (
-            (c, Checker(JsonSchema(schemas[c.name]))) for c in reader.calls
-        )
-        if any(own.errors(call.arguments) for call, own in earlier):
+        *earlier, last = reader.calls
+        if any(Checker(JsonSchema(schemas[call.name])).errors(call.arguments) for call in earlier):
             return None
-        return checker.close(last.arguments)
+        return Checker(JsonSchema(schemas[last.name])).close(last.arguments)
 
     def _only_call_left(self, text: str) -> Ending | None:
         """A choice between tools is never made for the model."""
@@ -110,12 +112,14 @@ class CallReader:
 
     def feed(self, text: str) -> list[Delta]:
         self._waiting += text
-        return [] if not text else [*self._read_content(), *self._read_calls()]
+        if not text:
+            return []
+        return [*self._read_content(), *self._read_calls()]
 
     def finish(self) -> list[Delta]:
         """Release text that was held back in case it began a call."""
         is_text = not self.calls and self._calling.is_plain_text(self._waiting)
-        return self._say(len(self._waiting)) if is_text else []
+        return self._release_content(len(self._waiting)) if is_text else []
 
     def _read_content(self) -> list[Delta]:
         if self.calls:
@@ -123,14 +127,15 @@ class CallReader:
         start, text = self._calling.format.start, self._waiting
         if not (self._calling.allows_text and self._calling.format.marker):
             is_call = not self.content and start.startswith(text[: len(start)])
-            return [] if is_call else self._say(len(text))
-        places = (n for n in range(len(text)) if start.startswith(text[n : n + len(start)]))
-        return self._say(len(text[: next(places, len(text))].rstrip()))
+            return [] if is_call else self._release_content(len(text))
+        # Text is held back from the first offset at which a call may begin.
+        offsets = (n for n in range(len(text)) if start.startswith(text[n : n + len(start)]))
+        return self._release_content(len(text[: next(offsets, len(text))].rstrip()))
 
-    def _say(self, count: int) -> list[Delta]:
-        said, self._waiting = self._waiting[:count], self._waiting[count:]
-        self.content += said
-        return [Delta(self._index, said)] if said else []
+    def _release_content(self, count: int) -> list[Delta]:
+        released, self._waiting = self._waiting[:count], self._waiting[count:]
+        self.content += released
+        return [Delta(self._index, released)] if released else []
 
     def _read_calls(self) -> Iterator[Delta]:
         form = self._calling.format
@@ -142,14 +147,14 @@ class CallReader:
                 if not (begun and named):
                     return
                 self.calls.append(ToolCall(f"call_{secrets.token_hex(12)}", name))
-                self._waiting, self._depth = rest, -1
+                self._waiting, self._depth = rest, _BEFORE_ARGUMENTS
             arguments = self._take_arguments()
             call = self.calls[-1]
             self.calls[-1] = replace(call, arguments=call.arguments + arguments)
             yield Delta(self._index, arguments, "arguments", replace(call, arguments=""))
 
     def _take_arguments(self) -> str:
-        """A depth of -1 means that the opening brace is still to come."""
+        """As much of the waiting text as belongs to the current call's JSON."""
         count = 0
         while count < len(self._waiting) and self._depth:
             character = self._waiting[count]
@@ -159,8 +164,9 @@ class CallReader:
                 self._escaped = character == "\\" and not self._escaped
             elif character in "{[":
                 self._depth = max(self._depth, 0) + 1
+            elif character in "}]":
+                self._depth -= 1
             else:
-                self._depth -= character in "}]"
                 self._in_string = character == '"'
         taken, self._waiting = self._waiting[:count], self._waiting[count:]
         return taken

@@ -41,7 +41,7 @@ class VllmHost:
         self.llm = llm
         self.vocabulary = vocabulary
         self._watchdog: asyncio.Task[None] | None = None
-        self._fate = "died"
+        self._how_it_failed = "died"
         self.spec = spec
 
     @classmethod
@@ -67,25 +67,26 @@ class VllmHost:
         return await self._awaited(self.llm.collective_rpc(method, args=arguments))
 
     async def call_masks(
-        self, method: str, *arguments: Any, patience: float = math.inf
+        self, method: str, *arguments: Any, timeout_seconds: float = math.inf
     ) -> list[Any]:
-        """A method of each GrammarKeeper. Raises TimeoutError."""
+        """Calls a method wherever the masks live: in the scheduler, or in each worker."""
         if self.spec.speculates:
             core: Any = self.llm.engine_core
             call = core.call_utility_async("call_masks", method, arguments)
         else:
             call = self.llm.collective_rpc("call_masks", args=(method, arguments))
-        return await self._awaited(call, patience)
+        return await self._awaited(call, timeout_seconds)
 
-    async def _awaited(self, work: Awaitable[Any], patience: float = math.inf) -> list[Any]:
-        """`patience` counts the seconds that this process was running."""
-        with self._own_errors():
+    async def _awaited(self, work: Awaitable[Any], timeout_seconds: float = math.inf) -> list[Any]:
+        """The timeout counts only the seconds in which this process was running."""
+        with self._translated_errors():
             call = asyncio.ensure_future(work)
             try:
                 # vLLM never answers a call that was in flight when its engine died.
                 while not (await asyncio.wait([call], timeout=1))[0]:
                     self.check_health()
-                    if (patience := patience - 1) <= 0:
+                    timeout_seconds -= 1
+                    if timeout_seconds <= 0:
                         raise TimeoutError
                 return list(call.result())
             finally:
@@ -93,10 +94,11 @@ class VllmHost:
 
     def room_after(self, prompt: list[int], sampling: Sampling) -> int:
         """How many tokens may be generated."""
-        for name in ("logit_bias", "min_p") if self.spec.speculates else ():
-            if getattr(sampling, name):
+        for name in ("logit_bias", "min_p"):
+            if self.spec.speculates and getattr(sampling, name):
                 raise SpeculationError(f"{name} can't be used on a model that speculates", name)
-        if (room := self.context_length - len(prompt)) < 1:
+        room = self.context_length - len(prompt)
+        if room < 1:
             raise PromptTooLongError(
                 f"the prompt has {len(prompt)} tokens, and the model's context holds "
                 f"{self.context_length}"
@@ -106,18 +108,18 @@ class VllmHost:
     async def generate(
         self, prompt: list[int], sampling: Sampling, grammar_key: str | None, *, stream: bool
     ) -> AsyncGenerator[Delta | Attempt]:
-        """Yield pieces of text if streaming, and then the whole attempt."""
+        """Yield deltas if streaming, and then the whole attempt."""
         from vllm.inputs import tokens_input
 
         # Under a mask the text is the very bytes that the mask saw, with no clean-up.
         decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        pieces: list[str] = []
+        texts: list[str] = []
         tokens: list[Token] = []
         count = 0
         timed = telemetry.Generation.of(
             len(prompt), max_tokens=sampling.max_tokens, temperature=sampling.temperature
         )
-        with timed as timing, self._own_errors():
+        with timed as timing, self._translated_errors():
             params = self._params(prompt, sampling, grammar_key)
             outputs = self.llm.generate(tokens_input(prompt), params, uuid.uuid4().hex)
             async with contextlib.aclosing(outputs):
@@ -133,18 +135,18 @@ class VllmHost:
                         if self._reports_fault(output.token_ids):
                             raise MaskError("the token mask failed; the engine's log has the cause")
                         text = decoder.decode(b"".join(map(self._piece, output.token_ids)))
-                    pieces.append(text)
+                    texts.append(text)
                     if stream and (text or new_tokens):
                         yield Delta(0, text, tokens=new_tokens)
         if output.finish_reason not in ("stop", "length"):
             raise EngineError(f"the engine ended the request ({output.finish_reason})")
         reason: Any = output.finish_reason
         stop_string = output.stop_reason if isinstance(output.stop_reason, str) else None
-        yield Attempt("".join(pieces), reason, count, tuple(tokens), stop_string=stop_string)
+        yield Attempt("".join(texts), reason, count, tuple(tokens), stop_string=stop_string)
 
     def check_health(self) -> None:
         if self.llm.errored:
-            raise EngineError(f"the engine has {self._fate}")
+            raise EngineError(f"the engine has {self._how_it_failed}")
 
     def shutdown(self) -> None:
         if self._watchdog and not self._watchdog.get_loop().is_closed():
@@ -158,13 +160,13 @@ class VllmHost:
             while True:
                 await asyncio.sleep(_PING_SECONDS)
                 # The engine answers between two steps.
-                measures = (await self.call_masks("measures", patience=stall_seconds))[0]
+                measures = (await self.call_masks("measures", timeout_seconds=stall_seconds))[0]
                 telemetry.masks_timed(measures["mask_seconds"])
                 telemetry.drafts_checked(*measures.get("drafts", (0, 0)))
         except EngineError:
             pass
         except TimeoutError:
-            self._fate = f"stalled for {stall_seconds:g} s"
+            self._how_it_failed = f"stalled for {stall_seconds:g} s"
             for worker in workers:
                 with contextlib.suppress(psutil.Error):
                     worker.kill()
@@ -176,25 +178,23 @@ class VllmHost:
 
         if grammar_key:
             sampling = replace(sampling, stop_token_ids=(self.vocabulary.fault_token,))
-        if (
-            max((*prompt, *sampling.stop_token_ids), default=0)
-            >= self.llm.model_config.get_vocab_size()
-        ):
+        highest_id = max((*prompt, *sampling.stop_token_ids), default=0)
+        if highest_id >= self.llm.model_config.get_vocab_size():
             raise PromptError("a token id is not in the model's vocabulary")
         ends = () if sampling.ignore_eos else self.vocabulary.stop_tokens
-        own: dict[str, Any] = vars(sampling) | {
+        options: dict[str, Any] = vars(sampling) | {
             "max_tokens": self.room_after(prompt, sampling),
             "stop": list(sampling.stop),
             "stop_token_ids": [*ends, *sampling.stop_token_ids],
         }
         return SamplingParams(
-            logprobs=own.pop("top_logprobs"),
+            logprobs=options.pop("top_logprobs"),
             detokenize=not grammar_key,
-            # Thoughts end at a tag, which may be a control token.
+            # Reasoning ends at a tag, which may be a control token.
             skip_special_tokens=THINK_END not in sampling.stop,
             extra_args={GRAMMAR_ARGUMENT: grammar_key} if grammar_key else None,
             output_kind=RequestOutputKind.DELTA,
-            **own,
+            **options,
         )
 
     def _piece(self, token: int) -> bytes:
@@ -213,14 +213,14 @@ class VllmHost:
         return Token(chosen, self._piece(chosen), logprobs[chosen].logprob, alternatives)
 
     @contextlib.contextmanager
-    def _own_errors(self) -> Iterator[None]:
+    def _translated_errors(self) -> Iterator[None]:
         from vllm.exceptions import VLLMClientError
         from vllm.v1.engine.exceptions import EngineDeadError, EngineGenerateError
 
         try:
             yield
         except EngineDeadError as cause:
-            raise EngineError(f"the engine has {self._fate}") from cause
+            raise EngineError(f"the engine has {self._how_it_failed}") from cause
         except (VLLMClientError, ValueError, EngineGenerateError) as cause:
             self.check_health()
             raise PromptError(one_line(cause.__cause__ or cause)) from cause

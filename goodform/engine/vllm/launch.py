@@ -60,8 +60,10 @@ def _configure(spec: EngineSpec) -> "VllmConfig":
     from vllm import AsyncEngineArgs
 
     known = [field.name for field in dataclasses.fields(AsyncEngineArgs)]
-    for name in spec.arguments.keys() - set(known):
-        hint = "".join(f"; did you mean {n}?" for n in difflib.get_close_matches(name, known, 1))
+    if unknown := spec.arguments.keys() - set(known):
+        name = min(unknown)
+        close = difflib.get_close_matches(name, known, 1)
+        hint = f"; did you mean {close[0]}?" if close else ""
         raise SettingsError(f"engine.vllm.{name} is not an argument of vLLM{hint}")
     attachment = _scheduler_hook() if spec.speculates else _PROCESSOR
     try:

@@ -5,6 +5,7 @@ vLLM does not call this hook public, so `hook_differences` checks it before an e
 
 import functools
 import inspect
+import math
 import re
 import time
 from collections.abc import Iterator, Sequence
@@ -42,8 +43,9 @@ _MOST_TIMED_TOKENS = 256
 
 
 def hook_differences() -> Iterator[str]:
-    own = {(StructuredOutputManager, name): wanted for name, wanted in _MANAGER_CALLS.items()}
-    for (kind, name), wanted in (_HOOKS | own).items():
+    """What in the installed vLLM is not as this module expects."""
+    manager = {(StructuredOutputManager, name): wanted for name, wanted in _MANAGER_CALLS.items()}
+    for (kind, name), wanted in (_HOOKS | manager).items():
         method = getattr(kind, name, None)
         if method is None or list(inspect.signature(method).parameters)[1:] != wanted:
             yield f"{kind.__name__}.{name}"
@@ -64,7 +66,7 @@ class NoProposer:
         return [[] for _ in sampled]
 
 
-class _Masks(GrammarKeeper):
+class SchedulerMasks(GrammarKeeper):
     """Takes the place of vLLM's manager of structured outputs."""
 
     def __init__(self, tokenizer: Any, rows: int) -> None:
@@ -88,10 +90,12 @@ class _Masks(GrammarKeeper):
             return [token for token in vocabulary.spell(data)[:2] if token >= 0]
 
         self.sequences = Sequences(self.registry, encode)
-        self._bits = np.zeros((self._rows, -(-len(vocabulary.tokens) // 32)), dtype=np.int32)
+        words = math.ceil(len(vocabulary.tokens) / 32)
+        self._bits = np.zeros((self._rows, words), dtype=np.int32)
 
     def measures(self) -> dict[str, Any]:
-        counts, self.drafted, self.accepted = (self.drafted, self.accepted), 0, 0
+        counts = self.drafted, self.accepted
+        self.drafted = self.accepted = 0
         return super().measures() | {"drafts": counts}
 
     def grammar_bitmask(
@@ -118,11 +122,11 @@ class GrammarScheduler(Scheduler):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         rows = self.scheduler_config.max_num_seqs * (1 + self.num_spec_tokens)
-        self.masks = _Masks(self.structured_output_manager.tokenizer, rows)
+        self.masks = SchedulerMasks(self.structured_output_manager.tokenizer, rows)
         self.structured_output_manager: Any = self.masks
         method = getattr(self.vllm_config.speculative_config, "method", None)
-        # A draft model's own probabilities go with its tokens, so those are only ever cut short.
-        self._drafts_too = method in ("custom_class", "ngram", "suffix")
+        # A draft model's tokens come with their probabilities, so ours can't replace them.
+        self._adds_drafts = method in ("custom_class", "ngram", "suffix")
         # Without such a table, vLLM pads some new requests to the length of the longest draft.
         same = [self.num_spec_tokens] * (self.scheduler_config.max_num_seqs + 1)
         self.dynamic_sd_lookup = self.dynamic_sd_lookup or same
@@ -140,7 +144,8 @@ class GrammarScheduler(Scheduler):
         return super().schedule(*arguments, **options)
 
     def update_from_output(self, scheduler_output: Any, model_runner_output: Any) -> Any:
-        if 0 < (tokens := scheduler_output.total_num_scheduled_tokens) <= _MOST_TIMED_TOKENS:
+        tokens = scheduler_output.total_num_scheduled_tokens
+        if 0 < tokens <= _MOST_TIMED_TOKENS:
             self._costs.observe(tokens, time.perf_counter() - self._step_began)
         drafts = scheduler_output.scheduled_spec_decode_tokens
         for request_id, count in scheduler_output.num_scheduled_tokens.items():
@@ -165,11 +170,11 @@ class GrammarScheduler(Scheduler):
                 request.spec_token_ids = []
                 continue
             is_answering = request.num_output_tokens and not request.is_prefill_chunk
-            if not (self._drafts_too and request.use_structured_output and is_answering):
+            if not (self._adds_drafts and request.use_structured_output and is_answering):
                 continue
             most = min(self.num_spec_tokens, request.max_tokens - request.num_output_tokens - 1)
-            own = _guided(request).draft(most, least_chance)
-            request.spec_token_ids = max(own, request.spec_token_ids, key=len)
+            draft = _guided(request).draft(most, least_chance)
+            request.spec_token_ids = max(draft, request.spec_token_ids, key=len)
 
 
 _ANY_PARAMS = StructuredOutputsParams(json_object=True)

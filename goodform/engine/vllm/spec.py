@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import psutil
 
-from goodform.errors import SettingsError, SpeculationError, UsageError
+from goodform.engine.language_model import Capabilities
+from goodform.errors import SettingsError, UsageError
 from goodform.grammar.isolation import Limits
 from goodform.model_files import ModelFiles
 from goodform.settings import Device, Settings
@@ -59,19 +60,21 @@ class EngineSpec:
 
     @property
     def gpus(self) -> int:
-        sizes = (self.arguments.get(f"{kind}_parallel_size", 1) for kind in ("tensor", "pipeline"))
-        return int(next(sizes) * next(sizes)) if self.device == "gpu" else 0
+        if self.device != "gpu":
+            return 0
+        tensor_size = self.arguments.get("tensor_parallel_size", 1)
+        return int(tensor_size * self.arguments.get("pipeline_parallel_size", 1))
 
     @property
     def batch_size(self) -> int:
         return int(self.arguments["max_num_seqs"])
 
+    @property
+    def capabilities(self) -> Capabilities:
+        return Capabilities(raw_probabilities=not self.speculates)
+
     def check_can_audit(self, who: str = "") -> None:
-        if self.speculates:
-            raise SpeculationError(
-                f"{who}the audit needs probabilities from before the mask, which a speculating "
-                "engine hides; use a model without `speculate`, or turn the audit off"
-            )
+        self.capabilities.check_can_audit(who)
 
     def files(self) -> ModelFiles:
         return ModelFiles.find(self.location, self.revision)
@@ -104,7 +107,8 @@ class EngineSpec:
 def plan_engine(settings: Settings) -> tuple[EngineSpec, ModelFiles]:
     device = installed_device()
     chosen = {name.replace("-", "_"): value for name, value in settings.engine.vllm.items()}
-    for name in chosen.keys() & _RESERVED_ARGUMENTS.keys():
+    if reserved := chosen.keys() & _RESERVED_ARGUMENTS.keys():
+        name = min(reserved)
         raise SettingsError(f"engine.vllm.{name} can't be set: {_RESERVED_ARGUMENTS[name]}")
     if "speculative_config" in chosen and not settings.engine.speculate:
         raise SettingsError("engine.vllm.speculative_config needs --speculate, or engine.speculate")

@@ -53,8 +53,8 @@ def _for_each_drafted_token(
     values: torch.Tensor, ends: torch.Tensor, size: int, replace_from: int = 0, replace_to: int = 0
 ) -> torch.Tensor:
     counts = torch.diff(ends, prepend=ends.new_zeros(1))
-    own = values.masked_fill(values == replace_from, replace_to)
-    return own.repeat_interleave(counts, output_size=size)
+    filled = values.masked_fill(values == replace_from, replace_to)
+    return filled.repeat_interleave(counts, output_size=size)
 
 
 class _RewindableGenerator(torch.Generator):

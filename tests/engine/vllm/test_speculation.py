@@ -13,14 +13,14 @@ from tests.support.schemas import MIXED, TICKET
 
 def greedy(constraint, prompt="Go on.", **sampling):
     sampling = Sampling(200, temperature=0, **sampling)
-    return Request((Message("user", prompt),), constraint, sampling, attempts=1, keeps_failure=True)
+    return Request((Message("user", prompt),), constraint, sampling, caller_retries=True)
 
 
 async def test_greedy_text_is_the_same_with_and_without_drafts(
     engine, speculating_engine, monkeypatch
 ):
     counts = []
-    monkeypatch.setattr("goodform.telemetry.drafts_checked", lambda *own: counts.append(own))
+    monkeypatch.setattr("goodform.telemetry.drafts_checked", lambda *pair: counts.append(pair))
     constraints = [*map(JsonSchema, MIXED), Lark('start: head "!"\nhead[stop="."]: /[a-c]{0,5}/')]
     for constraint in constraints:
         for number in (0, 1, 0):
@@ -54,8 +54,8 @@ async def test_drafts_leave_the_odds_of_each_answer_alone(engine, speculating_en
     constraint = Regex("The answer is: [a-d]")
     request = Request((Message("user", "Go on."),), constraint, Sampling(30, **sampling), n=24)
 
-    async def counts(own):
-        answers = [answer for _ in range(10) async for answer in own.generate(request)]
+    async def counts(engine):
+        answers = [answer for _ in range(10) async for answer in engine.generate(request)]
         return Counter(answer.final.text for answer in answers)
 
     plain, drafted = await asyncio.gather(counts(engine), counts(speculating_engine))
