@@ -1,0 +1,1 @@
+"""What lets a run resume: its inputs, plan, lock, parts and fingerprint."""
