@@ -159,7 +159,7 @@ class ChunkExtractor:
     def _begin_repair(self, data: Any, observed: dict[str, FieldAudit], text: str) -> Repair:
         def weigh(candidate: Any) -> tuple[list[Field], dict[str, Support]]:
             fields = list_fields(self._auditor.schema, candidate)
-            return fields, self._auditor.reader.supports(text, fields)
+            return fields, self._auditor.supports(text, fields)
 
         def is_valid(candidate: Any) -> bool:
             return not self.checker.errors(candidate, text)
