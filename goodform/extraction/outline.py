@@ -4,96 +4,121 @@ from collections.abc import Iterator
 from typing import Any
 
 from goodform import jsontext
-from goodform.schema.conjunction import Conjunction, branches
+from goodform.schema.conjunction import Conjunction
 from goodform.schema.document import SchemaDocument
 from goodform.schema.keywords import TYPES
+from goodform.schema.walker import SchemaNode
 
 _LIMITS = (
     *("format", "pattern", "minLength", "maxLength", "minItems", "maxItems", "uniqueItems"),
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
 )
-_SPELT_FORMATS = {"date": "YYYY-MM-DD", "time": "HH:MM:SSZ", "date-time": "YYYY-MM-DDTHH:MM:SSZ"}
+_DATE_LAYOUTS = {"date": "YYYY-MM-DD", "time": "HH:MM:SSZ", "date-time": "YYYY-MM-DDTHH:MM:SSZ"}
+# Null is written apart, and a number may be an integer.
+_ANY_TYPE = [name for name in TYPES if name not in ("null", "integer")]
 _MAX_CHOICES = 200
+_MAX_LIST_DEPTH = 3
+
+_Listed = dict[tuple[int, ...], str]
+"""For each definition whose fields have been listed, the name under which they stand."""
 
 
 def outline(schema: SchemaDocument, only: str | None = None) -> str:
-    """Every field is shown as nullable, so that a model can say null even where a mask won't."""
-    options = branches(schema, [schema.root])
-    writer = _Outline(schema)
-    heading = _description(options)
-    if any(option.types() != ["object"] for option in options):
-        heading = f"The answer is {writer.kind(options)}. {heading}".strip()
-    fields = "\n".join(writer.below(options, "", "the answer", only))
-    return "\n\n".join(filter(None, [heading, fields and f"Fields:\n{fields}"]))
+    """Lists all the fields, or `only` one of the top level.
+
+    Every field is shown as nullable, so that a model can say null even where a mask won't.
+    """
+    root = SchemaNode.root(schema)
+    heading = _description(root)
+    if any(branch.types() != ["object"] for branch in root.branches):
+        heading = f"The answer is {_type_phrase(root)}. {heading}".strip()
+    sections = [heading] if heading else []
+    if lines := list(_field_lines(root, "the answer", "", {}, only)):
+        sections.append("\n".join(["Fields:", *lines]))
+    return "\n\n".join(sections)
 
 
-class _Outline:
-    def __init__(self, schema: SchemaDocument) -> None:
-        self._schema = schema
-        self._shown: dict[tuple[int, ...], str] = {}
-
-    def kind(self, options: list[Conjunction], depth: int = 0) -> str:
-        kinds = (kind for option in options for kind in self._kinds(option, depth))
-        return " or ".join(dict.fromkeys(kinds)) or "null"
-
-    def below(
-        self, options: list[Conjunction], indent: str, owner: str, only: str | None = None
-    ) -> Iterator[str]:
-        """The lines for the fields inside a value, and inside its items."""
-        objects = self._objects(options)
-        for number, option in enumerate(objects):
-            if len(objects) > 1:
-                yield f"{indent}{'or' if number else 'either'}:"
-            # A definition is spelt out once, which also ends recursion.
-            identity = tuple(map(id, option.values("properties")))
-            if identity in self._shown:
-                yield f"{indent}(the same fields as {self._shown[identity]})"
-                continue
-            self._shown[identity] = owner
-            for name in option.property_names() if only is None else [only]:
-                if inner := branches(self._schema, option.property_schemas(name)):
-                    kind = f"{self.kind(inner)} or null".removeprefix("null or ")
-                    yield f"{indent}- {name} ({kind}): {_description(inner)}".removesuffix(": ")
-                    yield from self.below(inner, indent + "  ", name)
-
-    def _objects(self, options: list[Conjunction], depth: int = 0) -> list[Conjunction]:
-        found = [option for option in options if option.values("properties")]
-        for option in options:
-            if depth < 3 and (option.values("items") or option.values("prefixItems")):
-                for index in range(option.prefix_length() + 1):
-                    found += self._objects(self._items(option, index), depth + 1)
-        return found
-
-    def _items(self, option: Conjunction, index: int) -> list[Conjunction]:
-        return branches(self._schema, option.item_schemas(index))
-
-    def _kinds(self, option: Conjunction, depth: int) -> Iterator[str]:
-        if (literals := option.literals()) is not None:
-            choices = [jsontext.dumps(value) for value in literals if value is not None]
-            more = ", ..." if len(choices) > _MAX_CHOICES else ""
-            if choices:
-                yield ("one of " if choices[1:] else "") + ", ".join(choices[:_MAX_CHOICES]) + more
-            return
-        types = [name for name in option.types() if name != "null"]
-        if len(types) == len(TYPES) - 2:
-            types = ["object" if option.values("properties") else "any value"]
-        limits = "".join(f", {_limit(k, v)}" for k in _LIMITS for v in option.values(k))
-        for name in types:
-            if name != "array" or depth == 3:
-                yield name + limits
-            elif length := option.prefix_length():
-                items = (self.kind(self._items(option, n), depth + 1) for n in range(length))
-                yield f"list of [{', '.join(items)}]{limits}"
-            else:
-                yield f"list of {self.kind(self._items(option, 0), depth + 1)}{limits}"
+def _field_lines(
+    node: SchemaNode, owner: str, indent: str, listed: _Listed, only: str | None = None
+) -> Iterator[str]:
+    """The lines for the fields inside a value, and inside its items."""
+    objects = _objects(node)
+    for number, alternative in enumerate(objects):
+        if len(objects) > 1:
+            yield f"{indent}either:" if number == 0 else f"{indent}or:"
+        # A definition is listed once, which also ends recursion.
+        identity = tuple(map(id, alternative.values("properties")))
+        if identity in listed:
+            yield f"{indent}(the same fields as {listed[identity]})"
+            continue
+        listed[identity] = owner
+        names = alternative.property_names() if only is None else [only]
+        for name in names:
+            if member := alternative.member(name):
+                phrase = f"{_type_phrase(member)} or null".removeprefix("null or ")
+                yield f"{indent}- {name} ({phrase}): {_description(member)}".removesuffix(": ")
+                yield from _field_lines(member, name, indent + "  ", listed)
 
 
-def _description(options: list[Conjunction]) -> str:
-    texts = (text for option in options for text in option.values("description"))
-    return " ".join(" ".join(dict.fromkeys(texts)).split())
+def _objects(node: SchemaNode, list_depth: int = 0) -> list[SchemaNode]:
+    """Each kind of object with fields that a value may be, or may hold as an item."""
+    found = node.where(lambda branch: branch.values("properties")).alternatives()
+    if list_depth < _MAX_LIST_DEPTH:
+        lists = node.where(lambda branch: branch.present("items", "prefixItems"))
+        for alternative in lists.alternatives():
+            for item in alternative.items():
+                found += _objects(item, list_depth + 1)
+    return found
 
 
-def _limit(keyword: str, value: Any) -> str:
-    if keyword == "format" and value in _SPELT_FORMATS:
-        return f"written as {_SPELT_FORMATS[value]}"
+def _type_phrase(node: SchemaNode, list_depth: int = 0) -> str:
+    """Such as `integer or list of string, maxItems 3`."""
+    phrases: list[str] = []
+    for branch in node.branches:
+        phrases += _branch_phrases(node, branch, list_depth)
+    return " or ".join(dict.fromkeys(phrases)) or "null"
+
+
+def _branch_phrases(node: SchemaNode, branch: Conjunction, list_depth: int) -> Iterator[str]:
+    if (literals := branch.literals()) is not None:
+        if choices := [jsontext.dumps(value) for value in literals if value is not None]:
+            yield _choices_phrase(choices)
+        return
+    types = [name for name in branch.types() if name != "null"]
+    if types == _ANY_TYPE:
+        types = ["object" if branch.values("properties") else "any value"]
+    limits = "".join(
+        f", {_limit_phrase(keyword, value)}"
+        for keyword in _LIMITS
+        for value in branch.values(keyword)
+    )
+    for name in types:
+        if name == "array" and list_depth < _MAX_LIST_DEPTH:
+            yield _list_phrase(node.only(branch), list_depth + 1) + limits
+        else:
+            yield name + limits
+
+
+def _choices_phrase(choices: list[str]) -> str:
+    if len(choices) == 1:
+        return choices[0]
+    more = ", ..." if len(choices) > _MAX_CHOICES else ""
+    return f"one of {', '.join(choices[:_MAX_CHOICES])}{more}"
+
+
+def _list_phrase(node: SchemaNode, list_depth: int) -> str:
+    if length := node.prefix_length():
+        items = [_type_phrase(node.item(index), list_depth) for index in range(length)]
+        return f"list of [{', '.join(items)}]"
+    return f"list of {_type_phrase(node.rest_item(), list_depth)}"
+
+
+def _limit_phrase(keyword: str, value: Any) -> str:
+    if keyword == "format" and value in _DATE_LAYOUTS:
+        return f"written as {_DATE_LAYOUTS[value]}"
     return f"{keyword} {value if isinstance(value, str) else jsontext.dumps(value)}"
+
+
+def _description(node: SchemaNode) -> str:
+    """On one line."""
+    return " ".join(" ".join(node.descriptions()).split())

@@ -100,6 +100,10 @@ class SchemaNode:
         """The value of this key, whether or not the schema declares it."""
         return self.step(name, lambda branch: branch.property_schemas(name))
 
+    def additional_member(self) -> "SchemaNode":
+        """The value of a key that only `additionalProperties` describes."""
+        return self.step("*", lambda branch: branch.values("additionalProperties"))
+
     def item(self, index: int) -> "SchemaNode":
         return self.step(index, lambda branch: branch.item_schemas(index))
 
