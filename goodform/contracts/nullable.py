@@ -3,16 +3,20 @@
 from collections.abc import Iterator
 from typing import Any
 
-from goodform.contracts.forced_fields import DESCRIBING_IN_PLACE, Forcing, reached, settle
-from goodform.schema.conjunction import branches
+from goodform.contracts.forced_fields import DESCRIBING_IN_PLACE, Forcing, plan_forcing
 from goodform.schema.document import SchemaDocument
+from goodform.schema.walker import SchemaNode, reachable
 
 # These describe values. `if`, `not` and `contains` ask questions about them, and stay as they are.
 _DESCRIBING = (
     *("properties", "patternProperties", "additionalProperties", "unevaluatedProperties"),
     *("items", "prefixItems", "additionalItems", "unevaluatedItems", *DESCRIBING_IN_PLACE),
 )
-_OPAQUE = ("$ref", "$dynamicRef", "$recursiveRef", "allOf", "not", "if", "then", "else")
+# Null can't be added to these, so they move into one branch of an `anyOf`, in this order.
+_MAY_FORBID_NULL = (
+    *("$ref", "$dynamicRef", "$recursiveRef", "allOf"),
+    *("not", "if", "then", "else", "oneOf", "const"),
+)
 
 
 def make_nullable(schema: Any, forcing: Forcing | None = None) -> Any:
@@ -22,18 +26,24 @@ def make_nullable(schema: Any, forcing: Forcing | None = None) -> Any:
     """
     document = SchemaDocument(schema)
     root = document.root
-    tags = {id(tag) for n in reached(document, root, _DESCRIBING) for tag in _tags(document, n)}
+    tag_ids: set[int] = set()
+    for subschema in reachable(document, root, _DESCRIBING):
+        tag_ids.update(map(id, _union_tags(document, subschema)))
 
-    def fields_in(start: Any) -> list[dict[str, Any]]:
-        nodes = reached(document, start, _DESCRIBING)
-        fields = (f for node in nodes for f in node.get("properties", {}).values())
-        others = (f for f in fields if isinstance(f, dict) and id(f) not in tags)
-        return [field for field in others if not _allows_null(document, field)]
+    def fields_lacking_null(start: Any) -> list[dict[str, Any]]:
+        return [
+            field
+            for field in _declared_fields(document, start)
+            if id(field) not in tag_ids and not _surely_allows_null(document, field)
+        ]
 
-    kept, bans = settle(document, forcing, fields_in) if forcing else (set(), [])
-    for field in fields_in(root):
-        if id(field) not in kept:
-            _allow_null(field)
+    forced_ids: set[int] = set()
+    bans: list[dict[str, Any]] = []
+    if forcing:
+        forced_ids, bans = plan_forcing(document, forcing, fields_lacking_null)
+    for field in fields_lacking_null(root):
+        if id(field) not in forced_ids:
+            _add_null(field)
     if bans:
         if "$ref" in root and document.ignores_ref_siblings:
             root["allOf"] = [{"$ref": root.pop("$ref")}]
@@ -41,34 +51,47 @@ def make_nullable(schema: Any, forcing: Forcing | None = None) -> Any:
     return root
 
 
-def _tags(document: SchemaDocument, node: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    options = branches(document, [{"anyOf": [*node.get("oneOf", ()), *node.get("anyOf", ())]}])
-    objects = [option for option in options if option.values("properties")]
-    named = node["discriminator"] if isinstance(node.get("discriminator"), dict) else {}
-    for option in objects if len(objects) > 1 else ():
-        for properties in option.values("properties"):
-            for name, field in properties.items():
-                if isinstance(field, dict) and (
-                    name == named.get("propertyName")
-                    or "const" in field
-                    or len(field.get("enum", ())) == 1
-                ):
-                    yield field
+def _declared_fields(document: SchemaDocument, start: Any) -> Iterator[dict[str, Any]]:
+    """The subschema of every property at or below `start`."""
+    for schema in reachable(document, start, _DESCRIBING):
+        for field in schema.get("properties", {}).values():
+            if isinstance(field, dict):
+                yield field
 
 
-def _allows_null(document: SchemaDocument, field: dict[str, Any]) -> bool:
-    """Whether null is certain to pass."""
-    options = [option for option in branches(document, [field]) if option.allows_null()]
-    if any(option.values("not") or option.values("if") for option in options):
+def _union_tags(document: SchemaDocument, schema: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The subschemas of the properties that tell apart the objects in this schema's union."""
+    options = [*schema.get("oneOf", ()), *schema.get("anyOf", ())]
+    union = SchemaNode.of(document, [{"anyOf": options}])
+    objects = union.where(lambda branch: branch.values("properties"))
+    if len(objects.branches) < 2:
+        return
+    discriminator = schema.get("discriminator")
+    tag_name = discriminator.get("propertyName") if isinstance(discriminator, dict) else None
+    for properties in objects.values("properties"):
+        for name, field in properties.items():
+            if isinstance(field, dict) and (name == tag_name or _is_constant(field)):
+                yield field
+
+
+def _is_constant(field: dict[str, Any]) -> bool:
+    return "const" in field or len(field.get("enum", ())) == 1
+
+
+def _surely_allows_null(document: SchemaDocument, field: dict[str, Any]) -> bool:
+    nullable = SchemaNode.of(document, [field]).where(lambda branch: branch.allows_null())
+    if nullable.values("not") or nullable.values("if"):
         return False
-    return len(options) == 1 or any(not option.values("oneOf") for option in options)
+    # A `oneOf` refuses a null that two of its branches allow.
+    is_unambiguous = len(nullable.branches) == 1
+    return is_unambiguous or any(not branch.values("oneOf") for branch in nullable.branches)
 
 
-def _allow_null(field: dict[str, Any]) -> None:
+def _add_null(field: dict[str, Any]) -> None:
     """Edits in place wherever it can, so that references into the field still resolve."""
     if "const" in field and "enum" not in field:
         field["enum"] = [field.pop("const")]
-    moved = {key: field.pop(key) for key in (*_OPAQUE, "oneOf", "const") if key in field}
+    moved = {key: field.pop(key) for key in _MAY_FORBID_NULL if key in field}
     if moved:
         if "anyOf" in field:
             moved["anyOf"] = field.pop("anyOf")
