@@ -14,12 +14,13 @@ from goodform.contracts.locales import of_locale
 from goodform.contracts.nullable import make_nullable
 from goodform.contracts.options import Example, FieldOptions, RetryOptions, Rule
 from goodform.contracts.rules.rule_set import RuleSet
-from goodform.contracts.schema_paths import check_pointer, options_at
+from goodform.contracts.schema_paths import check_pointer
 from goodform.errors import ConstraintError, ContractError, one_line
 from goodform.grammar.lowering.json_schema import lower
 from goodform.schema import json_pointer
 from goodform.schema.document import SchemaDocument
 from goodform.schema.validation import Validator
+from goodform.schema.walker import SchemaNode
 from goodform.settings import OnAbsent, Settings
 
 _DESCRIBES_VALUES = {"type", "properties", "items", "enum", "$ref", "allOf", "anyOf", "oneOf"}
@@ -139,6 +140,6 @@ def _check_pointers(contract: Contract, document: SchemaDocument) -> None:
         if not pointer.startswith("/"):
             raise ContractError(f"`fields` takes JSON Pointers, such as /{pointer}")
         check_pointer(document, pointer, sorted(options.model_fields_set & _MASKING))
-        kinds = {kind for option in options_at(document, pointer) for kind in option.types()}
-        if (options.verbatim or options.require_evidence) and kinds <= {"boolean", "null"}:
+        types = SchemaNode.root(document).at(pointer).types()
+        if (options.verbatim or options.require_evidence) and types <= {"boolean", "null"}:
             raise ContractError(f"{pointer} is a boolean, which can't be found in a text")

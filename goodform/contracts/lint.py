@@ -14,7 +14,7 @@ from goodform.contracts.contract import (
     looks_like_a_contract,
 )
 from goodform.contracts.diff import changes
-from goodform.contracts.lint_warnings import Advice, advise
+from goodform.contracts.lint_warnings import LintWarning, find_warnings
 from goodform.contracts.schema_diff import Change
 from goodform.errors import ConstraintError, ContractError, one_line
 from goodform.grammar import Compiler, JsonSchema
@@ -35,7 +35,7 @@ class LintReport:
     measured: str
     """What `compile_seconds` covers."""
     rules: list[str]
-    warnings: list[Advice]
+    warnings: list[LintWarning]
     against: str | None
     changes: list[Change]
 
@@ -71,7 +71,7 @@ def lint_file(path: Path, against: Path | None = None, model: str | None = None)
         compile_seconds=round(seconds, 6),
         measured=measured,
         rules=[rule.name for rule in contract.rules],
-        warnings=advise(contract),
+        warnings=find_warnings(contract),
         against=str(against) if against else None,
         changes=found,
     )

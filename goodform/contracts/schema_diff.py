@@ -7,16 +7,19 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from goodform import jsontext
-from goodform.grammar.lowering.numbers import bounds
+from goodform.contracts.union_matching import describe_branch, match_branches
+from goodform.grammar.lowering.numbers import Bound, bounds
 from goodform.grammar.lowering.scalars import kind_of
 from goodform.jsontext import identity
 from goodform.schema import json_pointer
-from goodform.schema.conjunction import Conjunction, branches
+from goodform.schema.conjunction import Conjunction
 from goodform.schema.document import SchemaDocument
 from goodform.schema.keywords import DEPENDENCIES
+from goodform.schema.walker import SchemaNode
 
 Breaks = Literal["consumers", "contract"] | None
 
+# The JSON types that are compared one by one. An integer counts as a number.
 _KINDS = ("string", "number", "boolean", "array", "object")
 _COUNTED = {"string": "Length", "array": "Items", "object": "Properties"}
 _CONDITIONS = ("not", "if", "then", "else")
@@ -28,274 +31,306 @@ _CONSTRAINTS = {
     "object": ("patternProperties", "propertyNames", "unevaluatedProperties", *DEPENDENCIES),
 }
 _ANNOTATIONS = ("description", "title", "examples", "$comment")
+_LEADING_KEYWORDS = {"$ref", "anyOf", "oneOf", "allOf", *_ANNOTATIONS}
+_MAX_CHOICES_SHOWN = 8
 _MAX_VISITS = 20
-"""Definitions that use each other can be reached by more ways than can be listed."""
+"""To one pair of definitions. Those that use each other have too many pointers to list them all."""
+
+_BranchPair = tuple[str, tuple[int, ...], tuple[int, ...]]
+"""A kind, and the identities of an old branch and a new one."""
 
 
 @dataclass(frozen=True)
 class Change:
+    """One difference between two versions of a contract."""
+
     code: str
     pointer: str
     message: str
     breaks: Breaks
-    """`consumers` may get what they never got. Or the `contract` refuses what it accepted."""
+    """`consumers` if they may get what they never got, `contract` if it refuses what it took."""
 
 
 def schema_changes(old: Any, new: Any) -> list[Change]:
-    before, after = SchemaDocument(old), SchemaDocument(new)
-    found = _Comparison(before, after).values([before.root], [after.root], "", frozenset())
+    old_root = SchemaNode.root(SchemaDocument(old))
+    new_root = SchemaNode.root(SchemaDocument(new))
+    found = _SchemaComparison().compare(old_root, new_root, frozenset())
     return list(dict.fromkeys(found))
 
 
-class _Comparison:
-    def __init__(self, old: SchemaDocument, new: SchemaDocument) -> None:
-        self._old, self._new = old, new
-        self._visits: Counter[Any] = Counter()
+class _SchemaComparison:
+    """Walks two schemas side by side. `ancestors` has the branches above, to end a recursion."""
 
-    def values(
-        self, old: list[Any], new: list[Any], at: str, above: frozenset[Any]
+    def __init__(self) -> None:
+        self._visits: Counter[_BranchPair] = Counter()
+
+    def compare(
+        self, old: SchemaNode, new: SchemaNode, ancestors: frozenset[_BranchPair]
     ) -> Iterator[Change]:
-        before, after = branches(self._old, old), branches(self._new, new)
-        was, now = (any(o.allows_null() for o in options) for options in (before, after))
-        if now and not was:
-            yield Change("now_nullable", at, "it may now be null", "consumers")
-        elif was and not now:
-            yield Change("no_longer_nullable", at, "it may no longer be null", "contract")
-        if _texts(before) != _texts(after):
-            yield Change("description_changed", at, "its description changed", None)
-        if (old_types := _types(before)) != (new_types := _types(after)):
-            covered = old_types | ({"integer"} if "number" in old_types else set())
-            message = f"its type was {_either(old_types)}, and is now {_either(new_types)}"
-            yield Change(
-                "type_changed", at, message, "contract" if new_types <= covered else "consumers"
-            )
+        pointer = old.pointer
+        if new.allows_null() and not old.allows_null():
+            yield Change("now_nullable", pointer, "it may now be null", "consumers")
+        elif old.allows_null() and not new.allows_null():
+            yield Change("no_longer_nullable", pointer, "it may no longer be null", "contract")
+        if set(old.descriptions()) != set(new.descriptions()):
+            yield Change("description_changed", pointer, "its description changed", None)
+        yield from _type_changes(old, new)
         for kind in _KINDS:
-            yield from _choices(kind, before, after, at)
-            olds, news = _open(kind, before), _open(kind, after)
-            if olds and news:
-                yield from self._union(kind, olds, news, at, above)
+            yield from _choice_changes(kind, old, new)
+            old_open, new_open = _open_branches(kind, old), _open_branches(kind, new)
+            if old_open and new_open:
+                yield from self._compare_unions(kind, old_open, new_open, ancestors)
 
-    def _union(
-        self,
-        kind: str,
-        olds: list[Conjunction],
-        news: list[Conjunction],
-        at: str,
-        above: frozenset[Any],
+    def _compare_unions(
+        self, kind: str, old: SchemaNode, new: SchemaNode, ancestors: frozenset[_BranchPair]
     ) -> Iterator[Change]:
-        own, theirs = [_traits(self._old, o) for o in olds], [_traits(self._new, o) for o in news]
-        likeness = sorted(
-            (-len(a & b) / (len(a | b) or 1), i, j)
-            for i, a in enumerate(own)
-            for j, b in enumerate(theirs)
-            if len(olds) == len(news) == 1 or not _tags_differ(a, b)
-        )
-        left, right = dict(enumerate(olds)), dict(enumerate(news))
-        for _, i, j in likeness:
-            if i in left and j in right:
-                yield from self._branch(kind, left.pop(i), right.pop(j), at, above)
-        for i in left:
-            message = f"its union lost {_named(kind, own[i])}"
-            yield Change("branch_removed", at, message, "contract")
-        for j in right:
-            message = f"its union gained {_named(kind, theirs[j])}"
-            yield Change("branch_added", at, message, "consumers")
+        matched = match_branches(old, new)
+        for old_branch, new_branch in matched.pairs:
+            yield from self._compare_branches(kind, old_branch, new_branch, ancestors)
+        for branch in matched.removed:
+            message = f"its union lost {describe_branch(kind, branch)}"
+            yield Change("branch_removed", old.pointer, message, "contract")
+        for branch in matched.added:
+            message = f"its union gained {describe_branch(kind, branch)}"
+            yield Change("branch_added", old.pointer, message, "consumers")
 
-    def _branch(
-        self, kind: str, old: Conjunction, new: Conjunction, at: str, above: frozenset[Any]
+    def _compare_branches(
+        self, kind: str, old: SchemaNode, new: SchemaNode, ancestors: frozenset[_BranchPair]
     ) -> Iterator[Change]:
-        pair = (kind, _identity(old), _identity(new))
+        """From here down to the next value, each node has a single branch."""
+        [old_branch], [new_branch] = old.branches, new.branches
+        pair = (kind, _branch_identity(old_branch), _branch_identity(new_branch))
         if kind in ("array", "object"):
-            if pair in above or self._visits[pair] == _MAX_VISITS:
+            if pair in ancestors or self._visits[pair] == _MAX_VISITS:
                 return
             self._visits[pair] += 1
-        yield from _bounds(kind, old, new, at)
-        for keyword in (*_CONSTRAINTS[kind], *_CONDITIONS):
-            was, now = _meaning(self._old, old, keyword), _meaning(self._new, new, keyword)
-            if was != now:
-                how = "added" if not was else "removed" if not now else "changed"
-                breaks: Breaks = "contract" if now > was else "consumers"
-                yield Change("constraint_changed", at, f"`{keyword}` was {how}", breaks)
+        yield from _bound_changes(kind, old_branch, new_branch, old.pointer)
+        yield from _constraint_changes(kind, old, new)
+        ancestors |= {pair}
         if kind == "object":
-            yield from self._members(old, new, at, above | {pair})
+            yield from self._compare_properties(old, new, ancestors)
+            yield from self._compare_undeclared_keys(old, new, ancestors)
         elif kind == "array":
-            for index in range((length := max(old.prefix_length(), new.prefix_length())) + 1):
-                place = f"{at}/{'*' if index == length else index}"
-                yield from self.values(
-                    old.item_schemas(index), new.item_schemas(index), place, above | {pair}
-                )
+            for index in range(max(old.prefix_length(), new.prefix_length())):
+                yield from self.compare(old.item(index), new.item(index), ancestors)
+            yield from self.compare(old.rest_item(), new.rest_item(), ancestors)
 
-    def _members(
-        self, old: Conjunction, new: Conjunction, at: str, above: frozenset[Any]
+    def _compare_properties(
+        self, old: SchemaNode, new: SchemaNode, ancestors: frozenset[_BranchPair]
     ) -> Iterator[Change]:
-        olds, news = dict.fromkeys(old.property_names()), dict.fromkeys(new.property_names())
-        for name in olds | news:
-            place = json_pointer.join([name], at)
-            was, now = name in old.required, name in new.required
-            if name not in news:
-                yield Change("field_removed", place, "it was removed", "consumers")
-            elif name not in olds and now:
+        old_names = dict.fromkeys(old.property_names())
+        new_names = dict.fromkeys(new.property_names())
+        for name in old_names | new_names:
+            pointer = json_pointer.join([name], old.pointer)
+            if name not in new_names:
+                yield Change("field_removed", pointer, "it was removed", "consumers")
+            elif name not in old_names and new.requires(name):
                 message = "it was added as required, and earlier data lacks it"
-                yield Change("required_field_added", place, message, "contract")
-            elif name not in olds:
-                yield Change("field_added", place, "it was added", None)
+                yield Change("required_field_added", pointer, message, "contract")
+            elif name not in old_names:
+                yield Change("field_added", pointer, "it was added", None)
             else:
-                if was and not now:
-                    yield Change("no_longer_required", place, "it may now be left out", "consumers")
-                elif now and not was:
-                    yield Change("now_required", place, "it is now required", "contract")
-                yield from self.values(
-                    old.property_schemas(name), new.property_schemas(name), place, above
-                )
-        before, after = old.values("additionalProperties"), new.values("additionalProperties")
-        if (had := _has_free_keys(old)) and _has_free_keys(new):
-            yield from self.values(before, after, f"{at}/*", above)
-        elif had:
-            yield Change("object_closed", at, "it no longer gets undeclared keys", "consumers")
-        elif _has_free_keys(new):
-            yield Change("object_opened", at, "it may now get undeclared keys", "consumers")
-        elif (False in before) != (False in after):
+                if old.requires(name) and not new.requires(name):
+                    message = "it may now be left out"
+                    yield Change("no_longer_required", pointer, message, "consumers")
+                elif new.requires(name) and not old.requires(name):
+                    yield Change("now_required", pointer, "it is now required", "contract")
+                yield from self.compare(old.member(name), new.member(name), ancestors)
+
+    def _compare_undeclared_keys(
+        self, old: SchemaNode, new: SchemaNode, ancestors: frozenset[_BranchPair]
+    ) -> Iterator[Change]:
+        pointer = old.pointer
+        if _gets_undeclared_keys(old) and _gets_undeclared_keys(new):
+            yield from self.compare(old.additional_member(), new.additional_member(), ancestors)
+        elif _gets_undeclared_keys(old):
+            yield Change("object_closed", pointer, "it no longer gets undeclared keys", "consumers")
+        elif _gets_undeclared_keys(new):
+            yield Change("object_opened", pointer, "it may now get undeclared keys", "consumers")
+        elif _forbids_undeclared_keys(old) != _forbids_undeclared_keys(new):
             message = "`additionalProperties` changed, though the same keys are generated"
-            yield Change("constraint_changed", at, message, None)
+            yield Change("constraint_changed", pointer, message, None)
 
 
-def _has_free_keys(option: Conjunction) -> bool:
-    others = option.values("additionalProperties")
-    return False not in others and bool(others or not option.values("properties"))
+def _forbids_undeclared_keys(node: SchemaNode) -> bool:
+    return False in node.values("additionalProperties")
 
 
-def _identity(option: Conjunction) -> tuple[int, ...]:
-    """Without the parts that only lead to others, so that a recursion is seen at once."""
-    leading = {"$ref", "anyOf", "oneOf", "allOf", *_ANNOTATIONS}
-    own = (p for p in option.parts if any(isinstance(k, str) and k not in leading for k in p))
-    return tuple(map(id, own))
+def _gets_undeclared_keys(node: SchemaNode) -> bool:
+    """They are generated only where the schema asks for them, or declares no properties."""
+    if _forbids_undeclared_keys(node):
+        return False
+    return bool(node.values("additionalProperties")) or not node.values("properties")
 
 
-def _texts(options: list[Conjunction]) -> set[str]:
-    return {str(text) for option in options for text in option.values("description")}
+def _branch_identity(branch: Conjunction) -> tuple[int, ...]:
+    """Leaves out the parts that only lead to others, so that a recursion is seen at once."""
+    return tuple(
+        id(part)
+        for part in branch.parts
+        if any(isinstance(keyword, str) and keyword not in _LEADING_KEYWORDS for keyword in part)
+    )
 
 
-def _types(options: list[Conjunction]) -> set[str]:
+def _type_changes(old: SchemaNode, new: SchemaNode) -> Iterator[Change]:
+    old_types, new_types = _intended_types(*old.branches), _intended_types(*new.branches)
+    if old_types == new_types:
+        return
+    allowed_before = old_types | {"integer"} if "number" in old_types else old_types
+    breaks: Breaks = "contract" if new_types <= allowed_before else "consumers"
+    message = f"its type was {_types_phrase(old_types)}, and is now {_types_phrase(new_types)}"
+    yield Change("type_changed", old.pointer, message, breaks)
+
+
+def _intended_types(*branches: Conjunction) -> set[str]:
+    """Without null. A branch with no `type` is judged by its choices or its properties."""
     found: set[str] = set()
-    for option in options:
-        literals, declared = option.literals(), option.types()
-        if literals is not None and not option.values("type"):
-            declared = list(map(kind_of, literals))
-        elif not option.values("type") and option.values("properties"):
-            declared = ["object"]
-        found.update(declared)
-    return found - {"null"} - ({"integer"} if "number" in found else set())
+    for branch in branches:
+        literals = branch.literals()
+        if branch.values("type"):
+            found.update(branch.types())
+        elif literals is not None:
+            found.update(map(kind_of, literals))
+        elif branch.values("properties"):
+            found.add("object")
+        else:
+            found.update(branch.types())
+    if "number" in found:
+        found.discard("integer")
+    return found - {"null"}
 
 
-def _either(types: set[str]) -> str:
-    return "anything" if len(types) == len(_KINDS) else " or ".join(sorted(types)) or "null"
+def _types_phrase(types: set[str]) -> str:
+    if len(types) == len(_KINDS):
+        return "anything"
+    return " or ".join(sorted(types)) or "null"
 
 
-def _kind(name: str) -> str:
+def _kind_of_type(name: str) -> str:
     return "number" if name == "integer" else name
 
 
-def _open(kind: str, options: list[Conjunction]) -> list[Conjunction]:
-    return [o for o in options if o.literals() is None and kind in map(_kind, _types([o]))]
-
-
-def _choices(
-    kind: str, old: list[Conjunction], new: list[Conjunction], at: str
-) -> Iterator[Change]:
-    def listed(options: list[Conjunction]) -> dict[Any, Any]:
-        values = (value for option in options for value in option.literals() or ())
-        return {identity(value): value for value in values if _kind(kind_of(value)) == kind}
-
-    before, after = listed(old), listed(new)
-    was_open, is_open = bool(_open(kind, old)), bool(_open(kind, new))
-    if before and not was_open and is_open:
-        yield Change("enum_removed", at, "it is no longer limited to its choices", "consumers")
-    elif after and was_open and not is_open:
-        yield Change("enum_added", at, f"it is now limited to {_some(after)}", "contract")
-    elif before and after and not was_open:
-        if added := {key: value for key, value in after.items() if key not in before}:
-            yield Change("enum_value_added", at, f"it may now be {_some(added)}", "consumers")
-        if gone := {key: value for key, value in before.items() if key not in after}:
-            yield Change("enum_value_removed", at, f"it may no longer be {_some(gone)}", "contract")
-
-
-def _some(values: dict[Any, Any]) -> str:
-    shown = ", ".join(map(jsontext.dumps, list(values.values())[:8]))
-    return shown + (f" and {len(values) - 8:,} more" if len(values) > 8 else "")
-
-
-def _limit(kind: str, option: Conjunction, side: str) -> tuple[float, bool] | None:
-    """The bound and whether it is strict. An upper one is negated, so that more is tighter."""
-    sign = 1 if side == "min" else -1
-    if kind in _COUNTED:
-        count = option.counts(_COUNTED[kind])[side == "max"]
-        return None if count is None or (side == "min" and not count) else (sign * count, False)
-    own = (bound for bound in bounds(option) if bound.is_upper == (side == "max"))
-    found = [(sign * bound.limit, bound.exclusive) for bound in own]
-    return max(found, default=None) if kind == "number" else None
-
-
-def _bounds(kind: str, old: Conjunction, new: Conjunction, at: str) -> Iterator[Change]:
-    for side, sign in (("min", 1), ("max", -1)):
-        if (was := _limit(kind, old, side)) == (now := _limit(kind, new, side)):
-            continue
-        first, second = (
-            f"{sign * x[0]}{' (exclusive)' * x[1]}" if x else "not set" for x in (was, now)
+def _open_branches(kind: str, node: SchemaNode) -> SchemaNode:
+    """Those that allow this kind of value, without limiting it to a list of choices."""
+    return node.where(
+        lambda branch: (
+            branch.literals() is None and kind in map(_kind_of_type, _intended_types(branch))
         )
-        message = f"`{side}{_COUNTED.get(kind, 'imum')}` was {first}, and is now {second}"
-        if now is None or (was is not None and now < was):
-            yield Change("bound_loosened", at, message, "consumers")
-        else:
-            yield Change("bound_tightened", at, message, "contract")
-
-
-def _meaning(schema: SchemaDocument, option: Conjunction, keyword: str) -> set[str]:
-    """A keyword's values, with what their references lead to."""
-    found = set()
-    for value in option.values(keyword):
-        reached, seen = [value], {id(value)}
-        for node in reached:
-            for _, inner in json_pointer.walk(node):
-                targets = [t for t in schema.targets(inner) if id(t) not in seen]
-                seen.update(map(id, targets))
-                reached += targets
-        if (keyword, value) != ("uniqueItems", False):
-            found.add(json.dumps(list(map(_bare, reached)), sort_keys=True))
-    return found
-
-
-def _bare(value: Any) -> Any:
-    if isinstance(value, dict):
-        noise = {k for k in (*_ANNOTATIONS, "$ref") if isinstance(value.get(k), str)}
-        return {key: _bare(item) for key, item in value.items() if key not in noise}
-    return list(map(_bare, value)) if isinstance(value, list) else value
-
-
-_Trait = tuple[str, str, str]
-
-
-def _traits(schema: SchemaDocument, option: Conjunction) -> set[_Trait]:
-    """What tells a union's branch from the others: its tags, its keys and its keywords."""
-    found = {("key", name, "") for name in option.property_names()}
-    for name in option.property_names():
-        lists = [inner.literals() for inner in branches(schema, option.property_schemas(name))]
-        if len(lists) == 1 and lists[0] and len(lists[0]) == 1:
-            found.add(("tag", name, jsontext.dumps(lists[0][0])))
-    for part in option.parts:
-        for keyword in part.keys() - {"anyOf", "oneOf", "allOf", "properties", "$defs"}:
-            if isinstance(keyword, str):
-                found.add(("keyword", keyword, json.dumps(part[keyword], sort_keys=True)))
-    return found
-
-
-def _tags_differ(own: set[_Trait], other: set[_Trait]) -> bool:
-    first, second = (
-        {name: value for sort, name, value in t if sort == "tag"} for t in (own, other)
     )
-    return any(first[name] != second[name] for name in first.keys() & second.keys())
 
 
-def _named(kind: str, traits: set[_Trait]) -> str:
-    tags = [f"{name} = {value}" for sort, name, value in sorted(traits) if sort == "tag"]
-    keys = [name for sort, name, _ in sorted(traits) if sort == "key"]
-    return f"the {kind} with {', '.join((tags or keys)[:5])}" if keys else f"a kind of {kind}"
+def _choice_changes(kind: str, old: SchemaNode, new: SchemaNode) -> Iterator[Change]:
+    pointer = old.pointer
+    before, after = _choices_of_kind(kind, old), _choices_of_kind(kind, new)
+    was_open, is_open = bool(_open_branches(kind, old)), bool(_open_branches(kind, new))
+    if before and not was_open and is_open:
+        yield Change("enum_removed", pointer, "it is no longer limited to its choices", "consumers")
+    elif after and was_open and not is_open:
+        message = f"it is now limited to {_choices_phrase(list(after.values()))}"
+        yield Change("enum_added", pointer, message, "contract")
+    elif before and after and not was_open:
+        if added := [value for key, value in after.items() if key not in before]:
+            message = f"it may now be {_choices_phrase(added)}"
+            yield Change("enum_value_added", pointer, message, "consumers")
+        if removed := [value for key, value in before.items() if key not in after]:
+            message = f"it may no longer be {_choices_phrase(removed)}"
+            yield Change("enum_value_removed", pointer, message, "contract")
+
+
+def _choices_of_kind(kind: str, node: SchemaNode) -> dict[Any, Any]:
+    """By identity, under which 1 and 1.0 are the same choice."""
+    values = [value for value in node.choices() if _kind_of_type(kind_of(value)) == kind]
+    return {identity(value): value for value in values}
+
+
+def _choices_phrase(values: list[Any]) -> str:
+    shown = ", ".join(map(jsontext.dumps, values[:_MAX_CHOICES_SHOWN]))
+    hidden = len(values) - _MAX_CHOICES_SHOWN
+    return f"{shown} and {hidden:,} more" if hidden > 0 else shown
+
+
+def _bound_changes(kind: str, old: Conjunction, new: Conjunction, pointer: str) -> Iterator[Change]:
+    for side in ("min", "max"):
+        was, now = _tightest_bound(kind, old, side), _tightest_bound(kind, new, side)
+        if was == now:
+            continue
+        keyword = side + _COUNTED.get(kind, "imum")
+        message = f"`{keyword}` was {_bound_phrase(was)}, and is now {_bound_phrase(now)}"
+        if now is None or (was is not None and _tightness(now) < _tightness(was)):
+            yield Change("bound_loosened", pointer, message, "consumers")
+        else:
+            yield Change("bound_tightened", pointer, message, "contract")
+
+
+def _tightest_bound(kind: str, branch: Conjunction, side: str) -> Bound | None:
+    """On a number itself, or on the length of a string, list or object."""
+    is_upper = side == "max"
+    if kind == "number":
+        on_this_side = [bound for bound in bounds(branch) if bound.is_upper == is_upper]
+        return max(on_this_side, key=_tightness, default=None)
+    if kind not in _COUNTED:
+        return None
+    fewest, most = branch.counts(_COUNTED[kind])
+    if is_upper:
+        return None if most is None else Bound(most, is_upper=True, exclusive=False)
+    return None if fewest == 0 else Bound(fewest, is_upper=False, exclusive=False)
+
+
+def _tightness(bound: Bound) -> tuple[float, bool]:
+    """Greater for a bound that allows less."""
+    return (-bound.limit if bound.is_upper else bound.limit), bound.exclusive
+
+
+def _bound_phrase(bound: Bound | None) -> str:
+    if bound is None:
+        return "not set"
+    return f"{bound.limit} (exclusive)" if bound.exclusive else str(bound.limit)
+
+
+def _constraint_changes(kind: str, old: SchemaNode, new: SchemaNode) -> Iterator[Change]:
+    """For keywords whose values can be compared only as equal or not."""
+    for keyword in (*_CONSTRAINTS[kind], *_CONDITIONS):
+        was, now = _meanings(old, keyword), _meanings(new, keyword)
+        if was == now:
+            continue
+        if not was:
+            how = "added"
+        elif not now:
+            how = "removed"
+        else:
+            how = "changed"
+        breaks: Breaks = "contract" if now > was else "consumers"
+        yield Change("constraint_changed", old.pointer, f"`{keyword}` was {how}", breaks)
+
+
+def _meanings(node: SchemaNode, keyword: str) -> set[str]:
+    """Each of a keyword's values as JSON, with all that its references lead to."""
+    found = set()
+    for value in node.values(keyword):
+        if keyword == "uniqueItems" and value is False:
+            continue
+        schemas = _with_reference_targets(node.document, value)
+        found.add(json.dumps(_without_annotations(schemas), sort_keys=True))
+    return found
+
+
+def _with_reference_targets(document: SchemaDocument, value: Any) -> list[Any]:
+    found = [value]
+    seen = {id(value)}
+    # The list grows as it is read, so that references inside a target are followed too.
+    for schema in found:
+        for _, inner in json_pointer.walk(schema):
+            targets = [target for target in document.targets(inner) if id(target) not in seen]
+            seen.update(map(id, targets))
+            found += targets
+    return found
+
+
+def _without_annotations(value: Any) -> Any:
+    """The text of a reference goes too, since a definition may be renamed."""
+    if isinstance(value, list):
+        return list(map(_without_annotations, value))
+    if not isinstance(value, dict):
+        return value
+    ignored = {key for key in (*_ANNOTATIONS, "$ref") if isinstance(value.get(key), str)}
+    return {key: _without_annotations(item) for key, item in value.items() if key not in ignored}

@@ -1,66 +1,53 @@
-"""Walks a schema by the places in its data."""
+"""Checks that the options under a contract's `fields` can take effect at their pointers."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Sequence
 
 from goodform.errors import ContractError
 from goodform.schema import json_pointer
-from goodform.schema.conjunction import Conjunction, branches
+from goodform.schema.conjunction import Conjunction
 from goodform.schema.document import SchemaDocument
+from goodform.schema.walker import SchemaNode, declared_schemas, declares_item
 
 
 def options_at(schema: SchemaDocument, pattern: str) -> list[Conjunction]:
-    """The branches that may apply at a pointer. Empty where the schema declares no such place."""
-    options = branches(schema, [schema.root])
-    for step in json_pointer.steps(pattern):
-        options = [b for option in options for b in branches(schema, _below(option, step))]
-    return options
+    """The branches that may apply at a pointer. Empty unless the schema declares it."""
+    return list(SchemaNode.root(schema).at(pattern).branches)
 
 
-def _below(option: Conjunction, step: str) -> list[Any]:
-    if "object" in option.types() and (
-        step in option.property_names()
-        or option.values("patternProperties")
-        or any(option.values("additionalProperties"))
-    ):
-        return option.property_schemas(step)
-    if _is_index(option, step):
-        return option.item_schemas(option.prefix_length() if step == "*" else int(step)) or [True]
-    return [False]
-
-
-def _is_index(option: Conjunction, step: str) -> bool:
-    types, most = option.types(), option.counts("Items")[1]
-    if "array" not in types or not (option.present("items", "prefixItems") or len(types) < 3):
-        return False
-    return step == "*" or (json_pointer.is_index(step) and (most is None or int(step) < most))
-
-
-def check_pointer(schema: SchemaDocument, pattern: str, masking: Iterable[str]) -> None:
+def check_pointer(schema: SchemaDocument, pattern: str, mask_options: Sequence[str]) -> None:
     """Raises ContractError unless options can take effect at this pointer.
 
-    `masking` names those that change the mask, which tells apart only what the schema does.
+    `mask_options` names those that change the mask. The mask can treat an item or a key differently
+    from its siblings only if the schema describes it separately.
     """
-    if not options_at(schema, pattern):
+    parent = SchemaNode.root(schema)
+    if not parent.at(pattern):
         raise ContractError(f"`fields` names {pattern}, which the schema does not declare")
-    names = " and ".join(f"`{name}`" for name in masking)
-    steps = json_pointer.steps(pattern)
-    for depth, step in enumerate(steps):
-        above = json_pointer.join(steps[:depth])
-        owner, options = above or "the answer", options_at(schema, above)
-        unnamed = [
-            option
-            for option in options
-            if _below(option, step) != [False] and step not in option.property_names()
-        ]
-        lists = [option for option in unnamed if _is_index(option, step)]
-        if step == "*":
-            if unnamed and not lists:
-                reason = f"* stands for a list index, and {owner} is an object"
-                raise ContractError(f"`fields` names {pattern}, but {reason}; name {owner} itself")
-        elif names and any(int(step) >= option.prefix_length() for option in lists):
-            reason = f"can't single out item {step} of {owner}, whose items share one schema"
-            raise ContractError(f"{names} at {pattern} {reason}; write * for the index")
-        elif names and len(lists) < len(unnamed):
-            reason = f"can't single out the key '{step}' of {owner}"
-            raise ContractError(f"{names} at {pattern} {reason}; declare it in `properties`")
+    for step in json_pointer.steps(pattern):
+        _check_step(parent, step, pattern, mask_options)
+        parent = parent.at(json_pointer.join([step]))
+
+
+def _check_step(parent: SchemaNode, step: str, pattern: str, mask_options: Sequence[str]) -> None:
+    owner = parent.pointer or "the answer"
+    # The branches that allow the step without naming it describe either a list or a map.
+    unnamed = [
+        branch
+        for branch in parent.branches
+        if declared_schemas(branch, step) != [False] and step not in branch.property_names()
+    ]
+    lists = [branch for branch in unnamed if declares_item(branch, step)]
+    if step == "*":
+        if unnamed and not lists:
+            reason = f"* stands for a list index, and {owner} is an object"
+            raise ContractError(f"`fields` names {pattern}, but {reason}; name {owner} itself")
+        return
+    if not mask_options:
+        return
+    names = " and ".join(f"`{name}`" for name in mask_options)
+    if any(int(step) >= branch.prefix_length() for branch in lists):
+        reason = f"can't single out item {step} of {owner}, whose items share one schema"
+        raise ContractError(f"{names} at {pattern} {reason}; write * for the index")
+    if len(lists) < len(unnamed):
+        reason = f"can't single out the key '{step}' of {owner}"
+        raise ContractError(f"{names} at {pattern} {reason}; declare it in `properties`")

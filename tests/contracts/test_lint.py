@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from goodform.cli.main import app
 from goodform.contracts.contract import Contract
 from goodform.contracts.diff import changes
-from goodform.contracts.lint_warnings import advise
+from goodform.contracts.lint_warnings import find_warnings
 from goodform.errors import ContractError
 
 TEXT, NUMBER, NULL = {"type": "string"}, {"type": "number"}, {"type": "null"}
@@ -23,7 +23,7 @@ def contract(schema, **more):
 
 
 def warned(schema, **more):
-    return {(found.code, found.pointer) for found in advise(contract(schema, **more))}
+    return {(found.code, found.pointer) for found in find_warnings(contract(schema, **more))}
 
 
 def changed(old, new):
@@ -40,7 +40,7 @@ def test_warnings_reach_through_references_lists_and_recursion():
         ("enum_without_fallback", "/tree/size"),
         ("unbounded_array", "/tree/parts"),
     }
-    places = {found.pointer: found.schema_pointer for found in advise(contract(schema))}
+    places = {found.pointer: found.schema_pointer for found in find_warnings(contract(schema))}
     assert places["/tree/size"] == "/$defs/node/properties/size"
     assert ("cannot_be_absent", "/tree/size") not in warned(schema, on_absent="review")
 
