@@ -1,8 +1,10 @@
 """A document: its text and, where the file has them, its pages."""
 
 import bisect
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
+
+from goodform.documents.page import Box, Page, Words
 
 Span: TypeAlias = tuple[int, int]
 """The start and end of a stretch of a document's text, in characters."""
@@ -17,11 +19,10 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Page:
-    start: int
-    """Where the page begins in the document's text."""
-    is_unread: bool = False
-    """Whether it is a scan, whose words are missing from the text."""
+class PageBox:
+    page: int
+    """Counted from 1."""
+    box: Box
 
 
 @dataclass(frozen=True)
@@ -42,3 +43,24 @@ class Document:
     def page_at(self, offset: int) -> int:
         """The number, from 1, of the page that holds this character of the text."""
         return bisect.bisect_right(self.pages, offset, key=lambda page: page.start)
+
+    def boxes(self, span: Span) -> list[PageBox]:
+        """A box around the span's words on each of its lines. Empty without pages."""
+        start, end = span
+        if start >= end or not self.pages:
+            return []
+        boxes: list[PageBox] = []
+        previous_end = start
+        for number in range(self.page_at(start), self.page_at(end - 1) + 1):
+            for word in self.pages[number - 1].words.overlapping(start, end):
+                # Pages are parted by line breaks too.
+                if boxes and "\n" not in self.text[previous_end : word.start]:
+                    boxes[-1] = PageBox(number, boxes[-1].box.union(word.box))
+                else:
+                    boxes.append(PageBox(number, word.box))
+                previous_end = word.end
+        return boxes
+
+    def without_words(self) -> "Document":
+        """For sending to another process, since the words' boxes are far larger than the text."""
+        return replace(self, pages=tuple(replace(page, words=Words()) for page in self.pages))

@@ -4,9 +4,9 @@ import hashlib
 import json
 from typing import Any
 
-from goodform.contracts.contract import Contract
-from goodform.contracts.calibration import Calibration
 from goodform.audit.calibration import weights_of
+from goodform.contracts.calibration import Calibration
+from goodform.contracts.contract import Contract
 from goodform.records.run_folder import Json
 from goodform.settings import OnAbsent
 

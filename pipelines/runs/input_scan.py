@@ -7,12 +7,11 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from goodform.errors import ColumnError, FileError, InputError, OutageError, StorageError, one_line
 from goodform.documents.document import Failure
+from goodform.documents.readers import ReadOptions, count_documents
+from goodform.errors import ColumnError, FileError, InputError, OutageError, StorageError, one_line
 from goodform.pipelines.runs.inputs import InputFile
 from goodform.pipelines.runs.plan import PlannedFile
-from goodform.documents.readers import ReadOptions
-from goodform.documents.readers import count_documents
 from goodform.records.run_folder import in_order
 
 
@@ -33,7 +32,11 @@ def scratch_database() -> contextlib.closing[sqlite3.Connection]:
 
 
 def scan_inputs(
-    files: Iterable[InputFile], read_options: ReadOptions, selection: Selection, *, needs_any: bool = True
+    files: Iterable[InputFile],
+    read_options: ReadOptions,
+    selection: Selection,
+    *,
+    needs_any: bool = True,
 ) -> Iterator[PlannedFile]:
     """Counts every file before it yields the first, so a bad input leaves nothing behind."""
     with scratch_database() as scratch:
@@ -76,7 +79,9 @@ def _counted(file: InputFile, read_options: ReadOptions, most: int | None) -> Pl
     planned = PlannedFile(file.label, str(file.path), file.entry.stamp, "", rows=1)
     try:
         planned = replace(planned, fingerprint=file.path.fingerprint(file.entry))
-        return replace(planned, rows=count_documents(file.path.open, file.label, read_options, most))
+        return replace(
+            planned, rows=count_documents(file.path.open, file.label, read_options, most)
+        )
     except (FileError, StorageError) as cause:
         if isinstance(cause, OutageError) or (isinstance(cause, ColumnError) and file.named):
             raise

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 
 from goodform.errors import InputError, OutageError, StorageError
 from goodform.storage import storage_path
-from goodform.storage.path import Entry
-from goodform.storage.path import StoragePath
+from goodform.storage.path import Entry, StoragePath
 
 # What Spark, Office and file managers leave beside data.
 _CLUTTER = re.compile(

@@ -7,13 +7,11 @@ died over the unit, since whoever takes the unit next knows nothing else of them
 import json
 from collections import Counter
 
-from goodform.errors import RunError
 from goodform.documents.document import Document
+from goodform.errors import RunError
 from goodform.pipelines.runs.lock import LOCK_FILE
 from goodform.pipelines.runs.plan import Unit
-from goodform.records.run_folder import Json
-from goodform.records.run_folder import RunFolder
-from goodform.records.run_folder import to_lines
+from goodform.records.run_folder import Json, RunFolder, to_lines
 
 
 class OpenPart:

@@ -9,11 +9,9 @@ from collections.abc import Container, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
+from goodform.documents.document import Document, Failure
+from goodform.documents.readers import ReadOptions, read_documents
 from goodform.errors import FileError, OutageError, RunError, StorageError, one_line
-from goodform.documents.document import Document
-from goodform.documents.document import Failure
-from goodform.documents.readers import ReadOptions
-from goodform.documents.readers import read_documents
 from goodform.storage import storage_path
 
 
@@ -94,7 +92,9 @@ class PlanSection:
             yield file, start, range(start // self.unit_rows, last + 1 if file.rows else 0)
             start += file.rows
 
-    def units(self, read_options: ReadOptions, done: Container[int], patience: float) -> Iterator[Unit]:
+    def units(
+        self, read_options: ReadOptions, done: Container[int], patience: float
+    ) -> Iterator[Unit]:
         """A file whose units are all done is not opened."""
         numbered = (
             (place // self.unit_rows, document)

@@ -7,16 +7,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from goodform.errors import InputError
-from goodform.pipelines.runs.input_scan import key_of
-from goodform.pipelines.runs.input_scan import scratch_database
+from goodform.pipelines.runs.input_scan import key_of, scratch_database
 from goodform.pipelines.runs.inputs import InputFile
-from goodform.pipelines.runs.plan import PlanSection
-from goodform.pipelines.runs.plan import PlannedFile
-from goodform.pipelines.runs.plan import chunk_and_unit
-from goodform.pipelines.runs.plan import chunk_name
-from goodform.pipelines.runs.plan import part_name
-from goodform.records.run_folder import RunFolder
-from goodform.records.run_folder import in_order
+from goodform.pipelines.runs.plan import (
+    PlannedFile,
+    PlanSection,
+    chunk_and_unit,
+    chunk_name,
+    part_name,
+)
+from goodform.records.run_folder import RunFolder, in_order
 from goodform.storage import storage_path
 
 _CHUNK_FILES = 1000
@@ -92,9 +92,7 @@ class RunState:
             for file in files:
                 query = "select chunk, file from old where location = ? or label = ?"
                 if not (
-                    found := scratch.execute(
-                        query, [key_of(str(file.path)), file.label]
-                    ).fetchone()
+                    found := scratch.execute(query, [key_of(str(file.path)), file.label]).fetchone()
                 ):
                     yield file
                 elif (old := pickle.loads(found[1])).failure and retry_failed:

@@ -13,7 +13,9 @@ def probabilities(*steps, of="value", span=None):
         options = step.items() if isinstance(step, dict) else [(step, 1)]
         found = [Candidate(n, text.encode(), math.log(p)) for n, (text, p) in enumerate(options)]
         tokens.append(Token(0, found[0].piece, found[0].logprob, tuple(found)))
-    return pytest.approx({at: getattr(found, of) for at, found in likelihoods(tokens, span).items()})
+    return pytest.approx(
+        {at: getattr(found, of) for at, found in likelihoods(tokens, span).items()}
+    )
 
 
 def test_only_the_tokens_of_a_value_count():
