@@ -155,3 +155,11 @@ async def test_a_long_number_can_be_copied():
     text = "Parcel 40128888888818811 weighs 0.12345678901234567891"
     assert not (await extractor.extract(Document("1", "1", text))).error
     assert engine.requests[0].constraint.numbers == ("40128888888818811",)
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("arguments", {"a": 1}), ("parameters", {"a": 1}), ("with", {"with": {"a": 1}})],
+)
+def test_only_the_usual_keys_hold_the_arguments_of_a_call(key, value):
+    assert parse(json.dumps({key: {"a": 1}}), is_call=True).value == value
