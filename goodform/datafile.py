@@ -19,6 +19,7 @@ class _JsonLikeLoader(yaml.SafeLoader):
     yaml_implicit_resolvers = {}  # noqa: RUF012
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """Refuses a repeated key, and keeps every key as text."""
         seen = set()
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode) and key.tag != _TAG + "merge":
@@ -41,9 +42,10 @@ for _name, _pattern in {
 
 
 def read(path: Path, what: str, error: type[UsageError]) -> Any:
-    """Return the file's JSON value, or raise `error` with a line that names `what` it is."""
+    """The file's JSON value. Raises `error`, with a message that calls the file `what`."""
     try:
         raw = path.read_bytes()
+        # JSON and YAML are Unicode by their standards, so no code page is guessed.
         text = raw.decode(json.detect_encoding(raw))
         if path.suffix.lower() == ".json":
             return jsontext.loads(text)
@@ -56,8 +58,8 @@ def read(path: Path, what: str, error: type[UsageError]) -> Any:
         reason = f"{cause.msg} (line {cause.lineno}, column {cause.colno})"
     except yaml.MarkedYAMLError as cause:
         mark = cause.problem_mark
-        place = f" (line {mark.line + 1}, column {mark.column + 1})" if mark else ""
-        reason = f"{cause.problem}{place}"
+        position = f" (line {mark.line + 1}, column {mark.column + 1})" if mark else ""
+        reason = f"{cause.problem}{position}"
     except (ValueError, TypeError, RecursionError, yaml.YAMLError) as cause:
         reason = one_line(cause)
     raise error(f"can't read the {what} {path}: {reason}")

@@ -1,7 +1,6 @@
-"""A file's bytes, without their gzip layer, in bounded memory."""
+"""A file's bytes and text, without their gzip layer, in bounded memory."""
 
 import gzip
-import io
 import tempfile
 import zlib
 from collections.abc import Iterator
@@ -10,105 +9,66 @@ from functools import cached_property
 from typing import IO, Any, BinaryIO
 
 from goodform.documents.readers import limits
+from goodform.documents.readers.buffered_stream import BufferedStream
+from goodform.documents.readers.decoding import TextDecoder
 from goodform.documents.readers.limits import UnreadableError, too_large
 from goodform.errors import one_line
 
-WINDOW_BYTES = 2 << 20
 _BLOCK_BYTES = 1 << 18
+_OPENING_BYTES = 8192
 
 
-class Source(io.RawIOBase):
-    """Reads storage in big pieces, and remembers its errors, which parsers wrap or swallow."""
+class FileContent:
+    """Can be read many times over, each time from its start."""
 
-    def __init__(self, stream: BinaryIO) -> None:
-        self._stream = stream
-        self._window = b""
-        self._start = self._position = 0
-        self._fault: Exception | None = None
-
-    def check(self) -> None:
-        if self._fault:
-            raise self._fault
-
-    @contextmanager
-    def _watched(self) -> Iterator[None]:
-        self.check()
-        try:
-            yield
-        except Exception as fault:
-            self._fault = fault
-            raise
-
-    @cached_property
-    def size(self) -> int:
-        with self._watched():
-            return self._stream.seek(0, io.SEEK_END)
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def close(self) -> None:
-        """The stream is the caller's to close."""
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + (0, self._position, self.size)[whence]
-        if position < 0:
-            raise OSError("it is cut short")
-        self._position = position
-        return position
-
-    def readinto(self, buffer: Any) -> int:
-        done = 0
-        while done < len(buffer) and self._position < self.size:
-            offset = self._position - self._start
-            if not 0 <= offset < len(self._window):
-                with self._watched():
-                    self._stream.seek(self._position)
-                    self._window = self._stream.read(max(WINDOW_BYTES, len(buffer) - done))
-                self._start, offset = self._position, 0
-                if not self._window:
-                    break
-            piece = self._window[offset : offset + len(buffer) - done]
-            buffer[done : done + len(piece)] = piece
-            done += len(piece)
-            self._position += len(piece)
-        return done
-
-
-class Content:
-    def __init__(self, stream: BinaryIO) -> None:
-        self.source = Source(stream)
+    def __init__(self, stream: BinaryIO, decoder: TextDecoder) -> None:
+        self.stream = BufferedStream(stream)
+        self.decoder = decoder
 
     @cached_property
     def gzipped(self) -> bool:
-        self.source.seek(0)
-        return self.source.read(3) == b"\x1f\x8b\x08"
+        self.stream.seek(0)
+        return self.stream.read(3) == b"\x1f\x8b\x08"
 
     @cached_property
     def head(self) -> bytes:
         return next(self.blocks(), b"")
 
+    @cached_property
+    def opening(self) -> str:
+        """The start of the text, to tell its format by."""
+        # A separate decoder, because what it makes of so few bytes must not stand for the file.
+        text = TextDecoder(self.decoder.chosen).stream([self.head[:_OPENING_BYTES]])
+        try:
+            return next(text)
+        except UnreadableError:
+            # The user's encoding does not fit, which matters only if this is a text file.
+            return ""
+
+    def text_blocks(self) -> Iterator[str]:
+        return self.decoder.stream(self.blocks())
+
     def blocks(self) -> Iterator[bytes]:
-        """From the start. Calling it again spoils an earlier iterator."""
+        """Only the iterator from the latest call may be used."""
         gzipped = self.gzipped
-        self.source.seek(0)
+        self.stream.seek(0)
         if gzipped:
             return self._unpacked()
-        return iter(lambda: self.source.read(_BLOCK_BYTES), b"")
+        return iter(lambda: self.stream.read(_BLOCK_BYTES), b"")
 
     def _unpacked(self) -> Iterator[bytes]:
-        block, total, damage = bytearray(), 0, None
-        most = max(limits.GZIP_FREE_BYTES, limits.GZIP_RATIO * self.source.size)
+        block = bytearray()
+        total = 0
+        damage = None
+        limit = max(limits.GZIP_FREE_BYTES, limits.GZIP_RATIO * self.stream.size)
         try:
-            with gzip.GzipFile(fileobj=self.source, mode="rb") as file:
-                # Unlike read, read1 gives up all that precedes any damage.
-                while piece := file.read1(_BLOCK_BYTES):
-                    if (total := total + len(piece)) > most:
-                        raise too_large("its decompressed size", most)
-                    block += piece
+            with gzip.GzipFile(fileobj=self.stream, mode="rb") as file:
+                # Unlike read, read1 returns all that precedes any damage.
+                while data := file.read1(_BLOCK_BYTES):
+                    total += len(data)
+                    if total > limit:
+                        raise too_large("its decompressed size", limit)
+                    block += data
                     if len(block) >= _BLOCK_BYTES:
                         yield bytes(block)
                         block.clear()
@@ -120,11 +80,12 @@ class Content:
             raise UnreadableError("corrupt_file", f"its gzip data is damaged ({damage})")
 
     def _at_most(self, limit: int) -> Iterator[bytes]:
-        if self.source.size > limit:
+        if self.stream.size > limit:
             raise too_large("its size", limit)
         total = 0
         for block in self.blocks():
-            if (total := total + len(block)) > limit:
+            total += len(block)
+            if total > limit:
                 raise too_large("its decompressed size", limit)
             yield block
 
@@ -144,4 +105,4 @@ class Content:
             with self.on_disk(limits.UNZIPPED_BYTES) as file:
                 yield file
         else:
-            yield self.source
+            yield self.stream

@@ -1,134 +1,152 @@
-"""Bytes to text and lines. A byte that doesn't fit the encoding becomes a lone surrogate."""
+"""Turns bytes into text. Unless the user names the encoding, chardet does."""
 
 import codecs
 import re
 from collections.abc import Iterable, Iterator
 
-from goodform.documents.readers import limits
+from goodform.documents.readers.limits import UnreadableError
 
 SURROGATE = re.compile("[\ud800-\udfff]")
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
+"""In decoded text, a byte that did not fit the encoding."""
+
+_UNICODE = (
+    *("ascii", "utf-8", "utf-8-sig"),
+    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
 )
-_LATIN = ["cp1252", "cp1250", "cp1254", "iso8859_2", "cp850", "mac_roman"]
-_OTHER_SCRIPTS = [
-    *("cp1251", "koi8_r", "cp1253", "cp1255", "cp1256", "cp874"),
-    *("cp932", "euc_jp", "gb18030", "big5", "euc_kr"),
-]
-_NOT_WESTERN = re.compile("\ufffd|[A-Za-z][¹³¿¾\xb8¼±¶‰ˆŸ†‡ìùý][a-z]")
-_SAMPLE_BYTES = 1 << 16
-_NOT_ASCII = re.compile(rb"[\x80-\xff]+")
+# Each further candidate wins some Windows-1252 files that have few accents: cp850 won a quarter.
+_LEGACY = (
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
+    *("iso8859-2", "koi8-r", "mac-roman", "cp932", "euc_jis_2004", "gb18030", "big5hkscs", "cp949"),
+)
+_DEFAULT = "cp1252"
+_SAMPLE_BYTES = 16 << 10
+_KEPT_BYTES = 100
+_LONG_ASCII_RUN = re.compile(rb"(?<![\x01-\x7f])[\x01-\x7f]{%d,}" % (2 * _KEPT_BYTES))
+# Control characters between cells would make a table look binary.
+_SEPARATORS_TO_TABS = bytes.maketrans(b"\x01\x1f", b"\t\t")
 
 
-class LongLine(str):
-    """The start of a line that is over the limit."""
+def _mark_bad_bytes(error: UnicodeError) -> tuple[str, int]:
+    """Like `surrogateescape`, which refuses the ASCII bytes in a bad UTF-16 character."""
+    assert isinstance(error, UnicodeDecodeError)
+    return "".join(chr(0xDC00 + byte) for byte in error.object[error.start : error.end]), error.end
 
 
-def marked_encoding(start: bytes) -> str | None:
-    """By the byte-order mark, or by the zero bytes of UTF-16 that has none."""
-    for mark, name in _MARKS:
-        if start.startswith(mark):
-            return name
-    even, odd = start[:2000:2].count(0), start[1:2000:2].count(0)
-    if max(even, odd) > max(min(len(start), 2000) / 10, 8 * min(even, odd)):
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
+codecs.register_error("goodform.mark", _mark_bad_bytes)
 
 
-def _guess(block: bytes) -> str:
-    text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(block)
-    bad = len(SURROGATE.findall(text))
-    if len(text) - len(text.encode("ascii", "ignore")) >= 2 * bad:
-        return "utf-8"
-    telling = [line for line in block.splitlines() if not line.isascii()]
-    sample = b"\n".join(telling[:-1] if len(block) > _SAMPLE_BYTES and telling[1:] else telling)
-    runs = [len(run) for run in _NOT_ASCII.findall(sample)]
-    # Accents stand alone among ASCII letters, and other scripts come in runs.
-    latin = 2 * sum(run for run in runs if run > 3) < sum(runs) < max(len(sample) / 2, 10)
-    # A few accents fit many code pages, so the commonest stands unless it gives nonsense.
-    if latin and not _NOT_WESTERN.search(sample.decode("cp1252", "replace")):
-        return "cp1252"
-    from charset_normalizer import from_bytes
+def detect(data: bytes, declared: str | None = None) -> str:
+    """A `declared` code page is the only one considered. Unicode is always told by the bytes."""
+    import chardet
+    from chardet.output_names import PREFERRED_SUPERSET
+    from chardet.registry import lookup_encoding
 
-    best = from_bytes(sample, cp_isolation=_LATIN if latin else _OTHER_SCRIPTS).best()
-    return best.encoding if best else "cp1252"
+    candidates: tuple[str, ...] = _LEGACY
+    default = _DEFAULT
+    known = lookup_encoding(declared) if declared else None
+    if known and known not in _UNICODE:
+        default = PREFERRED_SUPERSET.get(known, known)
+        candidates = (default,)
+        if _is_ascii_text(data):
+            # ISO-2022-JP is all ASCII bytes, so the sample could miss its Japanese.
+            return default
+    result = chardet.detect(
+        _sample(data),
+        max_bytes=_SAMPLE_BYTES,
+        include_encodings=(*_UNICODE, *candidates),
+        no_match_encoding=default,
+        compat_names=False,
+    )
+    # chardet names no encoding for what it takes to be binary.
+    return result["encoding"] or default
 
 
-def decode(blocks: Iterable[bytes]) -> Iterator[str]:
-    decoder = None
-    held = b""
-    for number, block in enumerate(blocks):
-        if number == 0 and (name := marked_encoding(block)):
-            errors = "surrogateescape" if name == "utf-8" else "replace"
-            decoder = codecs.getincrementaldecoder(name)(errors)
-            yield decoder.decode(block).lstrip("\ufeff")
-        elif decoder:
-            yield decoder.decode(block)
-        elif not held and block.isascii():
-            # The encoding can't be told, and doesn't matter, until something is not ASCII.
+def _sample(data: bytes) -> bytes:
+    """chardet weighs only the start of its input, which long stretches of ASCII would fill."""
+    short = _LONG_ASCII_RUN.sub(lambda run: run[0][:_KEPT_BYTES] + run[0][-_KEPT_BYTES:], data)
+    return short.translate(_SEPARATORS_TO_TABS)
+
+
+def is_wide(encoding: str) -> bool:
+    """Whether it takes several bytes for an ASCII character."""
+    return encoding.startswith(("utf-16", "utf-32"))
+
+
+class TextDecoder:
+    """Decodes one file, and remembers the encoding that it used."""
+
+    def __init__(self, chosen: str | None = None, declared: str | None = None) -> None:
+        """`chosen` is the user's encoding. `declared` is what an email or a web page claims."""
+        self.chosen = chosen
+        self.declared = declared
+        self.encoding = chosen
+        """None until a byte has told it."""
+
+    @property
+    def has_guessed(self) -> bool:
+        return not self.chosen and self.encoding not in (None, *_UNICODE)
+
+    @property
+    def mismatch(self) -> str:
+        """What to tell the user about bytes that don't fit."""
+        return f"is not valid {self.encoding}; give the file's encoding with --encoding"
+
+    def stream(self, blocks: Iterable[bytes]) -> Iterator[str]:
+        """A byte that doesn't fit becomes a `SURROGATE`, so that only its row fails."""
+        blocks = iter(blocks)
+        for block in blocks:
+            if self.chosen or self.declared or not _is_ascii_text(block):
+                yield from self._decode(_with_lookahead(block, blocks))
+                return
+            # While the text is ASCII, its encoding can't be told and doesn't matter.
             yield block.decode("ascii")
-        elif number and not held and not _NOT_ASCII.search(block[:-16]):
-            held = block
-        else:
-            block, held = held + block, b""
-            decoder = codecs.getincrementaldecoder(_guess(block))("surrogateescape")
-            yield decoder.decode(block)
-    if decoder:
-        yield decoder.decode(b"", final=True)
-    elif held:
-        yield held.decode(_guess(held + b"\n"), "surrogateescape")
 
-
-def to_text(data: bytes, declared: str | None = None) -> str:
-    """A declared encoding is believed only if the bytes fit it and are not plainly Unicode."""
-    if declared and not marked_encoding(data) and (data.isascii() or not _is_utf8(data)):
+    def _decode(self, blocks: Iterator[bytes]) -> Iterator[str]:
+        first = next(blocks)
+        if self.encoding is None:
+            self.encoding = detect(first, self.declared)
+        decoder = codecs.getincrementaldecoder(self.encoding)("goodform.mark")
         try:
-            name = codecs.lookup(declared).name
-            if not name.startswith(("utf-16", "utf-32")):
-                return tidy(data.decode("cp1252" if name == "iso8859-1" else name))
-        except (LookupError, ValueError):
-            pass
-    step = 4 * _SAMPLE_BYTES
-    return tidy("".join(decode(data[at : at + step] for at in range(0, len(data), step))))
+            yield decoder.decode(first).lstrip("\ufeff")
+            yield from map(decoder.decode, blocks)
+            yield decoder.decode(b"", final=True)
+        except UnicodeError:
+            # The utf-16 and utf-32 codecs refuse a file that has no byte-order mark.
+            raise UnreadableError("corrupt_file", f"it {self.mismatch}") from None
+
+    def to_text(self, data: bytes) -> str:
+        """A byte that doesn't fit becomes U+FFFD, or an error if the user chose the encoding."""
+        text = "".join(self.stream([data]))
+        if self.chosen and SURROGATE.search(text):
+            raise UnreadableError("corrupt_file", f"it {self.mismatch}")
+        return normalize(text)
 
 
-def _is_utf8(data: bytes) -> bool:
-    return not SURROGATE.search(data.decode(errors="surrogateescape"))
+def _is_ascii_text(block: bytes) -> bool:
+    """English in UTF-16 is ASCII bytes too, but with zeros."""
+    return block.isascii() and (b"\0" not in block or not is_wide(detect(block)))
 
 
-def mend(text: str) -> str:
+def _with_lookahead(block: bytes, later: Iterator[bytes]) -> Iterator[bytes]:
+    """Joins the next block to this one, in which the telling bytes may be only the last few."""
+    try:
+        block += next(later, b"")
+    except UnreadableError:
+        yield block
+        raise
+    yield block
+    yield from later
+
+
+def replace_surrogates(text: str) -> str:
     return text if text.isascii() else SURROGATE.sub("\ufffd", text)
 
 
-def tidy(text: str) -> str:
-    return mend(text).replace("\r\n", "\n").replace("\r", "\n")
+def show_bad_bytes(text: str) -> str:
+    """Writes each byte that did not fit as an escape, such as \\xe9."""
+    return SURROGATE.sub(lambda mark: f"\\x{ord(mark[0]) & 0xFF:02x}", text)
 
 
-def lines(pieces: Iterable[str], *, any_ending: bool) -> Iterator[str]:
-    """Without their endings. Unless `any_ending`, a lone CR ends none in a file that has LFs."""
-    start, held = "", ""
-    decided = any_ending
-    for piece in pieces:
-        if not decided and ("\n" in piece or "\r" in piece[:-1]):
-            decided, any_ending = True, "\n" not in piece
-        if any_ending:
-            piece, held = held + piece, ""
-            if piece.endswith("\r"):
-                piece, held = piece[:-1], "\r"
-            piece = piece.replace("\r\n", "\n").replace("\r", "\n")
-        found = piece.split("\n")
-        if isinstance(start, LongLine):
-            found[0] = start
-        elif len(start) + len(found[0]) > limits.ROW_CHARACTERS:
-            found[0] = LongLine((start or found[0])[:1000])
-        else:
-            found[0] = start + found[0]
-        start = found.pop()
-        yield from found
-    # DOS programs end a file with Ctrl-Z.
-    if start and start != "\x1a":
-        yield start
+def normalize(text: str) -> str:
+    """Valid Unicode, with LF for every line ending."""
+    return replace_surrogates(text).replace("\r\n", "\n").replace("\r", "\n")

@@ -19,14 +19,17 @@ def to_text(data: bytes) -> str:
     formats.check_office_file(file)
     # python-docx's paragraphs leave out insertions, content controls, text boxes and notes.
     main = OpcPackage.open(file).main_document_part
-    parts: dict[str, list[str]] = {"header": [], "footnotes": [], "endnotes": [], "footer": []}
+    related: dict[str, list[str]] = {"header": [], "footnotes": [], "endnotes": [], "footer": []}
     for link in main.rels.values():
-        texts = parts.get(link.reltype.rpartition("/")[2])
+        texts = related.get(link.reltype.rpartition("/")[2])
         if texts is not None and not link.is_external:
-            texts.append(_text(parse_xml(link.target_part.blob)))
-    headers, *below = (dict.fromkeys(texts) for texts in parts.values())
-    found = [*headers, _text(parse_xml(main.blob)), *(text for texts in below for text in texts)]
-    return "\n\n".join(filter(None, found))
+            text = _text(parse_xml(link.target_part.blob))
+            # Sections often repeat a header or a footer.
+            if text not in texts:
+                texts.append(text)
+    body = _text(parse_xml(main.blob))
+    notes = [*related["footnotes"], *related["endnotes"]]
+    return "\n\n".join(filter(None, [*related["header"], body, *notes, *related["footer"]]))
 
 
 def _name(element: Any) -> str:
@@ -34,10 +37,10 @@ def _name(element: Any) -> str:
 
 
 def _text(element: Any) -> str:
-    return "".join(_pieces(element)).strip()
+    return "".join(_fragments(element)).strip()
 
 
-def _pieces(parent: Any) -> Iterator[str]:
+def _fragments(parent: Any) -> Iterator[str]:
     for element in parent:
         name = _name(element)
         if name == "t":
@@ -48,9 +51,10 @@ def _pieces(parent: Any) -> Iterator[str]:
             cells = list(_cells(element))
             nested = any(True for _ in element.iter("{*}tbl"))
             line = "\n".join(cells) if nested or len(cells) == 1 else table.to_line(cells)
-            yield line + "\n" if line.strip() else ""
+            if line.strip():
+                yield line + "\n"
         elif name not in _UNSEEN:
-            yield from _pieces(element)
+            yield from _fragments(element)
             if name == "p":
                 yield "\n"
 

@@ -5,16 +5,17 @@ import zipfile
 from typing import IO, Literal
 
 from goodform.documents.readers import decoding, limits
-from goodform.documents.readers.content import Content
+from goodform.documents.readers.content import FileContent
 from goodform.documents.readers.limits import UnreadableError, too_large
 
-Format = Literal[
+FileFormat = Literal[
     "json", "csv", "parquet", "workbook", "mail", "text", "html", "docx", "pdf", "image", "other"
 ]
 
-WHOLE: frozenset[Format] = frozenset({"text", "html", "docx", "pdf", "image", "other"})
+WHOLE: frozenset[FileFormat] = frozenset({"text", "html", "docx", "pdf", "image", "other"})
+"""The formats in which a file is one document."""
 
-_ENDINGS: dict[Format, str] = {
+_ENDINGS: dict[FileFormat, str] = {
     "json": "json jsonl ndjson",
     "csv": "csv tsv tab psv",
     "parquet": "parquet parq pq",
@@ -29,42 +30,54 @@ _ENDINGS: dict[Format, str] = {
 }
 _BY_ENDING = {ending: kind for kind, endings in _ENDINGS.items() for ending in endings.split()}
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
-_IMAGE = re.compile(
-    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|BM.{4}\0{4}|RIFF.{4}WEBP|.{4}ftyp(heic|avif)",
-    re.DOTALL,
-)
-_OTHER = re.compile(rb"\{\\rtf|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a|\x1f\x8b")
+_RTF = b"{\\rtf"
+_ARCHIVE_TYPE = re.compile(r"application/(x-)?(g?zip|bzip2|xz|zstd|7z-compressed|vnd\.rar|tar)")
 _HTML = re.compile(
     r"\s*(<\?xml[^>]*>\s*)?(<!--(?:(?!-->).)*-->\s*)*<(!doctype html|html|head|body|table|meta)\b",
     re.IGNORECASE | re.DOTALL,
 )
 _CONTROLS = re.compile("[\0\x02-\x08\x0e-\x19]")
+_JSON = re.compile(r'\s*(\[\s*)?\{\s*"(\\.|[^"\\])*"\s*:|\s*\[\s*\]\s*$')
 _MAIL_HEADERS = re.compile(r"(From .*\n)?([\w-]+:.*\n([ \t].*\n)*)+")
+_MAIL_ONLY_HEADER = re.compile("^(mime-version|message-id|received):", re.IGNORECASE | re.MULTILINE)
 
 
-def by_name(label: str) -> Format | None:
+def by_name(label: str) -> FileFormat | None:
     name = re.sub(r"\.gz(ip)?$", "", label.lower())
     return _BY_ENDING.get(name.rpartition(".")[2]) if "." in name else None
 
 
-def by_signature(content: Content) -> Format | None:
+def by_signature(content: FileContent) -> FileFormat | None:
     """None for what seems to be text."""
     head = content.head
+    # PDF viewers allow white space before the signature, so some writers put it there.
     if re.match(rb"(\xef\xbb\xbf)?\s*%PDF-", head):
         return "pdf"
-    if head.startswith((b"PAR1\x15", b"PARE")) and _CONTROLS.search(head[:999].decode("latin-1")):
-        return "parquet"
     if head.startswith(b"PK\x03\x04"):
         return _zipped(content)
-    if _IMAGE.match(head):
-        return "image"
-    if head.startswith(_OLD_OFFICE) or _OTHER.match(head):
+    # chardet does not know these two, nor encrypted Parquet.
+    if head.startswith((_OLD_OFFICE, _RTF)):
         return "other"
-    start = _start(head)
-    return "other" if len(_CONTROLS.findall(start)) > max(len(start) / 20, 1) else None
+    media_type = _media_type(head)
+    if media_type.endswith("parquet") or (head.startswith(b"PARE") and b"\0" in head[:999]):
+        return "parquet"
+    if media_type.startswith("image/"):
+        return "image"
+    if _ARCHIVE_TYPE.fullmatch(media_type):
+        return "other"
+    # To chardet, a table with \x01 between its cells is binary too.
+    controls = len(_CONTROLS.findall(content.opening))
+    return "other" if controls > max(len(content.opening) / 20, 1) else None
 
 
-def _zipped(content: Content) -> Format:
+def _media_type(data: bytes) -> str:
+    import chardet
+
+    return chardet.detect(data, max_bytes=1024)["mime_type"] or ""
+
+
+def _zipped(content: FileContent) -> FileFormat:
+    """By the zip's whole directory, since the telling member need not be among the first."""
     try:
         with content.seekable() as file, zipfile.ZipFile(file) as archive:
             names = archive.namelist()
@@ -72,13 +85,8 @@ def _zipped(content: Content) -> Format:
         raise UnreadableError("corrupt_file", "its zip data is damaged or cut short") from None
     if any(name.startswith("word/") for name in names):
         return "docx"
-    sheet = b"opendocument.spreadsheet" in content.head[:200]
-    return "workbook" if sheet or any(name.startswith("xl/") for name in names) else "other"
-
-
-def _start(head: bytes) -> str:
-    encoding = decoding.marked_encoding(head) or "latin-1"
-    return head[:8192].decode(encoding, "replace").lstrip("\ufeff")
+    is_ods = b"opendocument.spreadsheet" in content.head[:200]
+    return "workbook" if is_ods or any(name.startswith("xl/") for name in names) else "other"
 
 
 def is_old_office(head: bytes) -> bool:
@@ -86,26 +94,26 @@ def is_old_office(head: bytes) -> bool:
     return head.startswith(_OLD_OFFICE)
 
 
-def is_html(head: bytes) -> bool:
-    return bool(_HTML.match(_start(head)))
+def is_html(content: FileContent) -> bool:
+    return bool(_HTML.match(content.opening))
 
 
-def is_json(head: bytes) -> bool:
-    return bool(re.match(r'\s*(\[\s*)?\{\s*"(\\.|[^"\\])*"\s*:|\s*\[\s*\]\s*$', _start(head)))
+def is_json(content: FileContent) -> bool:
+    return bool(_JSON.match(content.opening))
 
 
-def is_mail(head: bytes) -> bool:
-    headers = _MAIL_HEADERS.match(decoding.tidy(_start(head)))
-    marks = re.compile("^(mime-version|message-id|received):", re.IGNORECASE | re.MULTILINE)
-    return bool(headers and marks.search(headers[0]))
+def is_mail(content: FileContent) -> bool:
+    headers = _MAIL_HEADERS.match(decoding.normalize(content.opening))
+    return bool(headers and _MAIL_ONLY_HEADER.search(headers[0]))
 
 
 def refusal(data: bytes) -> UnreadableError:
+    """The error for a file that no reader takes, with advice."""
     if is_old_office(data) and "EncryptedPackage".encode("utf-16-le") in data:
         return UnreadableError("encrypted", "it is protected by a password")
-    if is_old_office(data) or data.startswith(b"{\\rtf"):
+    if is_old_office(data) or data.startswith(_RTF):
         advice = "save it as .docx, .xlsx, .eml or PDF"
-    elif data.startswith(b"PK") or _OTHER.match(data):
+    elif data.startswith(b"PK") or _ARCHIVE_TYPE.fullmatch(_media_type(data)):
         advice = "unpack it if it is an archive, or else save it as PDF"
     else:
         advice = "it is neither text nor a known kind of document"
@@ -121,6 +129,7 @@ def check_office_file(file: IO[bytes]) -> None:
                 raise too_large("its decompressed size", limits.UNZIPPED_BYTES)
     else:
         file.seek(0)
-        if (fault := refusal(file.read())).code == "encrypted":
-            raise fault
+        error = refusal(file.read())
+        if error.code == "encrypted":
+            raise error
     file.seek(0)

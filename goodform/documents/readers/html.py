@@ -1,10 +1,14 @@
-"""The text of HTML, with a line for each block and each table row."""
+"""The text of HTML, with a line for each block and each table row.
+
+Renderers such as inscriptis lay a row out over several lines, which parts a value from its label.
+"""
 
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from goodform.documents.readers import decoding, table
+from goodform.documents.readers import table
+from goodform.documents.readers.decoding import TextDecoder
 
 if TYPE_CHECKING:
     from bs4 import Tag
@@ -20,28 +24,30 @@ _SPACES = re.compile(r"\s+")
 _EDGE = "\0"
 
 
-def to_text(data: bytes, declared: str | None = None) -> str:
-    return _text(_parse(data, declared))
+def to_text(data: bytes, decoder: TextDecoder) -> str:
+    return _text(_parse(data, decoder))
 
 
-def tables(data: bytes) -> list[list[list[str]]]:
+def tables(data: bytes, decoder: TextDecoder) -> list[list[list[str]]]:
     return [
         [_cells(row) for row in grid.find_all("tr")]
-        for grid in _parse(data, None).find_all("table")
+        for grid in _parse(data, decoder).find_all("table")
         if not grid.find("table")
     ]
 
 
-def _parse(data: bytes, declared: str | None) -> "Tag":
+def _parse(data: bytes, decoder: TextDecoder) -> "Tag":
     from bs4 import BeautifulSoup
     from bs4.dammit import EncodingDetector
 
-    declared = declared or EncodingDetector.find_declared_encoding(data, is_html=True)
-    return BeautifulSoup(decoding.to_text(data, declared).replace(_EDGE, ""), "lxml")
+    declared = decoder.declared or EncodingDetector.find_declared_encoding(data, is_html=True)
+    markup = TextDecoder(decoder.chosen, declared).to_text(data)
+    return BeautifulSoup(markup.replace(_EDGE, ""), "lxml")
 
 
 def _text(tag: "Tag") -> str:
-    text = re.sub(f" *{_EDGE}[ {_EDGE}]*", _EDGE, re.sub(" +", " ", "".join(_pieces(tag))))
+    text = re.sub(" +", " ", "".join(_fragments(tag)))
+    text = re.sub(f" *{_EDGE}[ {_EDGE}]*", _EDGE, text)
     lines = text.replace(f"\n{_EDGE}", "\n").replace(_EDGE, "\n").split("\n")
     text = "\n".join(line.strip(" ") for line in lines).replace("\xa0", " ")
     return re.sub(r"\n{3,}", "\n\n", text).strip()
@@ -51,8 +57,10 @@ def _cells(row: "Tag") -> list[str]:
     cells = []
     for cell in row.find_all(["td", "th"]):
         if cell.find_parent("tr") is row:
+            cells.append(_text(cell))
             span = str(cell.get("colspan", "")).strip()
-            cells += [_text(cell), *[""] * (int(span[:2]) - 1 if span.isdecimal() else 0)]
+            if span.isdecimal():
+                cells += [""] * (int(span[:2]) - 1)
     return cells
 
 
@@ -62,7 +70,7 @@ def _is_data_row(row: "Tag") -> bool:
     return len(cells) > 1 and all(len(inner.find_all("tr")) < 2 for inner in row.find_all("table"))
 
 
-def _pieces(root: "Tag") -> Iterator[str]:
+def _fragments(root: "Tag") -> Iterator[str]:
     from bs4 import Tag
     from bs4.element import PreformattedString
 

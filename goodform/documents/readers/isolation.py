@@ -28,7 +28,8 @@ os.register_at_fork(after_in_child=_idle.clear)
 
 def call(parser: Callable[..., _T], *arguments: Any) -> _T:
     """Raises UnreadableError for whatever goes wrong in the parser."""
-    child, seconds = _take(), limits.PARSER_SECONDS
+    child = _take_child()
+    seconds = limits.PARSER_SECONDS
     assert child.stdin
     assert child.stdout
     started = time.monotonic()
@@ -51,11 +52,18 @@ def call(parser: Callable[..., _T], *arguments: Any) -> _T:
     return cast(_T, answer)
 
 
-def _take() -> _Child:
-    with contextlib.suppress(IndexError):
-        while (child := _idle.pop()).poll() is not None:
-            _stop(child)
-        return child
+def _take_child() -> _Child:
+    while True:
+        try:
+            child = _idle.pop()
+        except IndexError:
+            return _start_child()
+        if child.poll() is None:
+            return child
+        _stop(child)
+
+
+def _start_child() -> _Child:
     child = subprocess.Popen(
         [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
         stdin=subprocess.PIPE,
@@ -73,6 +81,7 @@ def _take() -> _Child:
 
 def _stop(child: _Child) -> None:
     child.kill()
+    # Leaving the child's context closes its pipes and waits for it.
     with contextlib.suppress(OSError), child:
         pass
 
@@ -84,7 +93,7 @@ def _stop_idle() -> None:
 
 
 def serve() -> None:
-    """The child. It ends when its parent does, because its input closes."""
+    """The child's main loop. It ends when its parent does, because its input closes."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -93,6 +102,7 @@ def serve() -> None:
     # Left unhandled, the alarm ends even native code, and even if the parent has been killed.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
+    # The parent waits for this byte, to know that the child has started.
     answers.write(b"!")
     answers.flush()
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from email.message import Message
 
 from goodform.documents.readers import decoding, html, isolation
+from goodform.documents.readers.decoding import TextDecoder
 from goodform.documents.readers.limits import UnreadableError
 from goodform.errors import one_line
 
@@ -24,6 +25,7 @@ _LOGO_CHARACTERS = 64 << 10
 class Attachment:
     name: str
     part: Message
+    decoder: TextDecoder
 
     @property
     def data(self) -> bytes:
@@ -32,9 +34,13 @@ class Attachment:
 
 @dataclass(frozen=True)
 class Mail:
+    """A message, sorted into the parts that make its body and those that are attached."""
+
     name: str
     headers: dict[str, str]
     encrypted: bool
+    default_charset: str | None
+    """For the headers and parts that declare none."""
     bodies: list[Message] = field(default_factory=list)
     attached: list["Attachment | Mail"] = field(default_factory=list)
 
@@ -49,59 +55,90 @@ class Mail:
         if self.encrypted:
             raise UnreadableError("encrypted", "it is encrypted, or wrapped in a signature")
         head = "\n".join(f"{name}: {value}" for name, value in self.headers.items())
-        return "\n\n".join(filter(None, [head, *map(_body_text, self.bodies)]))
+        texts = [head, *map(self._body_text, self.bodies)]
+        return "\n\n".join(filter(None, texts))
+
+    def decoder_for(self, part: Message) -> TextDecoder:
+        return TextDecoder(declared=part.get_content_charset() or self.default_charset)
+
+    def _body_text(self, part: Message) -> str:
+        if part.get_content_type() == "text/html":
+            return isolation.call(html.to_text, _payload(part), self.decoder_for(part))
+        return self.decoder_for(part).to_text(_payload(part)).strip()
 
 
-def parse(data: bytes) -> Mail:
-    if decoding.marked_encoding(data):
-        data = decoding.to_text(data).encode()
+def parse(data: bytes, default_charset: str | None) -> Mail:
+    encoding = decoding.detect(data[:4096])
+    if decoding.is_wide(encoding) or encoding == "utf-8-sig":
+        # An editor has saved it as Unicode text, which the email parser does not expect.
+        data = decoding.normalize(data.decode(encoding, "replace")).encode()
     try:
         # The newer policy raises on some malformed headers, so it is used only to decode them.
-        return _to_mail(email.message_from_bytes(data.lstrip()), "")
+        return _to_mail(email.message_from_bytes(data.lstrip()), "", default_charset)
     except (RecursionError, ValueError, LookupError) as cause:
         raise UnreadableError("corrupt_file", f"it is damaged ({one_line(cause)})") from None
 
 
-def _to_mail(message: Message, name: str) -> Mail:
+def _to_mail(message: Message, name: str, default_charset: str | None) -> Mail:
     given = {key.lower(): str(value) for key, value in message.raw_items()}
-    headers = {key: _header(given[key.lower()]) for key in _HEADERS if key.lower() in given}
-    mail = Mail(name, headers, bool(_ENCRYPTED.fullmatch(message.get_content_type())))
-    if not mail.encrypted:
-        _sort(message, mail)
+    headers = {
+        key: _header(given[key.lower()], default_charset)
+        for key in _HEADERS
+        if key.lower() in given
+    }
+    encrypted = bool(_ENCRYPTED.fullmatch(message.get_content_type()))
+    mail = Mail(name, headers, encrypted, default_charset)
+    if not encrypted:
+        _add_part(mail, message)
     return mail
 
 
-def _sort(part: Message, mail: Mail, *, shown: bool = True) -> None:
-    kind, payload = part.get_content_type(), part.get_payload()
-    name = _file_name(part)
-    attached = part.get_content_disposition() == "attachment"
+def _add_part(mail: Mail, part: Message, *, shown: bool = True) -> None:
+    """`shown` is false within the versions of the body that another is preferred to."""
+    kind = part.get_content_type()
+    name = _file_name(part, mail.default_charset)
+    is_file = bool(name) or part.get_content_disposition() == "attachment"
+    payload = part.get_payload()
     if isinstance(payload, list):
         children = [child for child in payload if isinstance(child, Message)]
         if kind in ("message/rfc822", "message/global") and children:
-            inner = children[0]
-            if "base64" in str(part.get("Content-Transfer-Encoding")).lower():
-                inner["Content-Transfer-Encoding"] = "base64"
-                inner = email.message_from_bytes(_payload(inner))
-            mail.attached.append(_to_mail(inner, name or "message.eml"))
+            forwarded = _forwarded_message(part, children[0])
+            mail.attached.append(_to_mail(forwarded, name or "message.eml", mail.default_charset))
             return
-        best = _best(children) if kind == "multipart/alternative" else None
+        best = _best_version(children) if kind == "multipart/alternative" else None
         for child in children:
-            _sort(child, mail, shown=shown and (best is None or child is best))
-    elif (kind in _BODIES or kind.startswith("multipart/")) and not (attached or name):
+            _add_part(mail, child, shown=shown and (best is None or child is best))
+    elif (kind in _BODIES or kind.startswith("multipart/")) and not is_file:
         if shown:
             mail.bodies.append(part)
-    else:
-        inline = kind.startswith("image/") and "Content-ID" in part and not attached
-        if not (inline and len(str(payload)) < _LOGO_CHARACTERS) and not _SIGNATURE.fullmatch(kind):
-            name = name or f"attachment{mimetypes.guess_extension(kind) or ''}"
-            mail.attached.append(Attachment(name, part))
+    elif not _is_logo(part) and not _SIGNATURE.fullmatch(kind):
+        name = name or f"attachment{mimetypes.guess_extension(kind) or ''}"
+        mail.attached.append(Attachment(name, part, mail.decoder_for(part)))
 
 
-def _best(versions: list[Message]) -> Message | None:
+def _forwarded_message(part: Message, inner: Message) -> Message:
+    """Some programs send it as base64, which the standard forbids and the parser leaves."""
+    if "base64" not in str(part.get("Content-Transfer-Encoding")).lower():
+        return inner
+    inner["Content-Transfer-Encoding"] = "base64"
+    return email.message_from_bytes(_payload(inner))
+
+
+def _is_logo(part: Message) -> bool:
+    return (
+        part.get_content_maintype() == "image"
+        and "Content-ID" in part
+        and part.get_content_disposition() != "attachment"
+        and len(str(part.get_payload())) < _LOGO_CHARACTERS
+    )
+
+
+def _best_version(versions: list[Message]) -> Message | None:
     """HTML, because it keeps table rows together, and its plain twin is often only a stub."""
     for kind in reversed(_BODIES):
         for version in versions:
-            if any(p.get_content_type() == kind and _payload(p).strip() for p in version.walk()):
+            parts = [part for part in version.walk() if part.get_content_type() == kind]
+            if any(_payload(part).strip() for part in parts):
                 return version
     return None
 
@@ -111,26 +148,21 @@ def _payload(part: Message) -> bytes:
     return data if isinstance(data, bytes) else b""
 
 
-def _body_text(part: Message) -> str:
-    data, charset = _payload(part), part.get_content_charset()
-    if part.get_content_type() == "text/html":
-        return isolation.call(html.to_text, data, charset)
-    return decoding.to_text(data, charset).strip()
-
-
-def _file_name(part: Message) -> str:
+def _file_name(part: Message, charset: str | None) -> str:
     # Raw bytes in a header would otherwise come back as question marks.
     readable = Message()
     for key, value in part.raw_items():
         if key.lower() in ("content-type", "content-disposition"):
-            readable[key] = _unescaped(str(value))
-    return re.split(r"[/\\]", _header(readable.get_filename("")))[-1][-200:]
+            readable[key] = _decode_raw_bytes(str(value), charset)
+    path = _header(readable.get_filename(""), charset)
+    return re.split(r"[/\\]", path)[-1][-200:]
 
 
-def _unescaped(value: str) -> str:
-    return decoding.to_text(value.encode(errors="surrogateescape"))
+def _decode_raw_bytes(value: str, charset: str | None) -> str:
+    return TextDecoder(declared=charset).to_text(value.encode(errors="surrogateescape"))
 
 
-def _header(value: str) -> str:
-    unfolded = " ".join(_unescaped(value).split())
-    return " ".join(decoding.mend(email.policy.default.header_factory("x", unfolded)).split())
+def _header(value: str, charset: str | None) -> str:
+    unfolded = " ".join(_decode_raw_bytes(value, charset).split())
+    decoded = email.policy.default.header_factory("x", unfolded)
+    return " ".join(decoding.replace_surrogates(decoded).split())

@@ -10,24 +10,25 @@ import pyarrow.parquet as pq  # type: ignore[import-untyped, unused-ignore]
 
 from goodform.documents.document import Document
 from goodform.documents.readers import limits, rows, table
-from goodform.documents.readers.content import WINDOW_BYTES, Content
-from goodform.documents.readers.decoding import to_text
+from goodform.documents.readers.buffered_stream import WINDOW_BYTES
+from goodform.documents.readers.content import FileContent
+from goodform.documents.readers.decoding import TextDecoder
 from goodform.documents.readers.limits import UnreadableError, too_large
 from goodform.documents.readers.options import Columns
-from goodform.documents.readers.rows import Pending
+from goodform.documents.readers.rows import PendingDocument
 from goodform.errors import one_line
 
 _BATCH_ROWS = 512
 _BATCH_BYTES = 16 << 20
-_FAULTS = (pa.ArrowException, OSError, ValueError, OverflowError)
+_ARROW_ERRORS = (pa.ArrowException, OSError, ValueError, OverflowError)
 
 
 @contextlib.contextmanager
-def _open(content: Content) -> Iterator[Any]:
+def _open(content: FileContent) -> Iterator[Any]:
     with content.seekable() as stream:
         try:
             file = pq.ParquetFile(stream, buffer_size=WINDOW_BYTES, pre_buffer=False)
-        except _FAULTS as cause:
+        except _ARROW_ERRORS as cause:
             if "ncrypt" in str(cause):
                 raise UnreadableError("encrypted", "it is encrypted") from None
             reason = f"it is not a complete Parquet file ({one_line(cause)})"
@@ -39,44 +40,47 @@ def _groups(file: Any) -> list[Any]:
     return [file.metadata.row_group(group) for group in range(file.num_row_groups)]
 
 
-def _names(file: Any, label: str, columns: Columns) -> list[str]:
+def _checked_names(file: Any, label: str, columns: Columns) -> list[str]:
     names = rows.unique_names(file.schema_arrow.names)
+    if not file.metadata.num_rows:
+        return names
     example: dict[str, Any] = dict.fromkeys(names)
-    if file.metadata.num_rows and rows.column_in(example, columns.text) is None:
+    if rows.column_in(example, columns.text) is None:
+        # The first row's values let the error suggest a column.
         with contextlib.suppress(UnreadableError):
-            example = dict(zip(names, next(_cells(file, 0), ()), strict=False)) or example
-    if file.metadata.num_rows:
-        rows.check_columns(label, columns, example)
+            example.update(zip(names, next(_cells(file, 0), ()), strict=False))
+    rows.check_columns(label, columns, example)
     return names
 
 
-def count(content: Content, label: str, columns: Columns) -> int:
+def count(content: FileContent, label: str, columns: Columns) -> int:
     with _open(content) as file:
-        _names(file, label, columns)
+        _checked_names(file, label, columns)
         return sum(group.num_rows for group in _groups(file))
 
 
-def read(content: Content, label: str, columns: Columns) -> Iterator[Pending]:
+def read(content: FileContent, label: str, columns: Columns) -> Iterator[PendingDocument]:
     with _open(content) as file:
-        names = _names(file, label, columns)
+        names = _checked_names(file, label, columns)
         first = 1
         for index, group in enumerate(_groups(file)):
-            number, end = first, first + group.num_rows
-            fault = UnreadableError("corrupt_file", "its row group is cut short")
+            number = first
+            end = first + group.num_rows
+            error = UnreadableError("corrupt_file", "its row group is cut short")
             try:
                 for _, cells in zip(range(first, end), _cells(file, index), strict=False):
                     row = dict(zip(names, cells, strict=True))
                     yield partial(_to_document, row, f"{label}:{number}", columns)
                     number += 1
             except UnreadableError as cause:
-                fault = cause
+                error = cause
             for lost in range(number, end):
-                reason = f"the row can't be read: {fault.reason}"
-                yield partial(rows.failed_row, f"{label}:{lost}", "", fault.code, reason)
+                reason = f"the row can't be read: {error.reason}"
+                yield partial(rows.failed_row, f"{label}:{lost}", "", error.code, reason)
             first = end
 
 
-def lines(content: Content) -> Iterator[str]:
+def lines(content: FileContent) -> Iterator[str]:
     with _open(content) as file:
         yield table.to_line(file.schema_arrow.names)
         for group in range(file.num_row_groups):
@@ -91,7 +95,7 @@ def _cells(file: Any, index: int) -> Iterator[tuple[Any, ...]]:
     try:
         for batch in file.iter_batches(size, row_groups=[index], use_threads=False):
             yield from zip(*map(_values, batch.columns), strict=True)
-    except _FAULTS as cause:
+    except _ARROW_ERRORS as cause:
         reason = f"its row group is damaged ({one_line(cause)})"
         raise UnreadableError("corrupt_file", reason) from None
 
@@ -99,7 +103,7 @@ def _cells(file: Any, index: int) -> Iterator[tuple[Any, ...]]:
 def _values(column: Any) -> list[Any]:
     try:
         return list(column.to_pylist())
-    except _FAULTS:
+    except _ARROW_ERRORS:
         return [_value(scalar) for scalar in column]
 
 
@@ -107,7 +111,7 @@ def _value(scalar: Any) -> Any:
     """Python has no year 10000, no nanoseconds, and no strings that are not Unicode."""
     try:
         return scalar.as_py()
-    except _FAULTS:
+    except _ARROW_ERRORS:
         if hasattr(scalar, "as_buffer"):
             return scalar.as_buffer().to_pybytes().decode(errors="replace")
         if isinstance(scalar, pa.StructScalar):
@@ -120,7 +124,8 @@ def _value(scalar: Any) -> Any:
 def _to_document(row: dict[str, Any], source: str, columns: Columns) -> Document:
     if key := rows.column_in(row, columns.text):
         # Older writers store strings as plain bytes.
-        row[key] = to_text(row[key]) if isinstance(row[key], bytes) else row[key]
+        if isinstance(row[key], bytes):
+            row[key] = TextDecoder().to_text(row[key])
         if isinstance(row[key], str) and len(row[key]) > limits.ROW_CHARACTERS:
             return rows.long_row(source, row[key])
     if key := rows.column_in(row, columns.id):

@@ -10,22 +10,23 @@ from typing import Any
 
 from goodform import jsontext
 from goodform.documents.document import Document, Failure
-from goodform.documents.readers import limits
-from goodform.documents.readers.decoding import SURROGATE, mend
+from goodform.documents.readers import decoding, limits
 from goodform.documents.readers.options import Columns
 from goodform.errors import ColumnError
 
-Pending = Callable[[], Document]
+PendingDocument = Callable[[], Document]
 """A document that has been found but not parsed, which is all that counting needs."""
 
 _DEFAULT_ID_COLUMN = "id"
 
 
 def required(columns: Columns) -> list[str]:
+    """The id column must exist only if the user named it."""
     return [columns.text] if columns.id == _DEFAULT_ID_COLUMN else [columns.text, columns.id]
 
 
 def alike(names: Iterable[str], name: str) -> list[str]:
+    """Those that are `name`, apart from case and padding."""
     wanted = name.strip().casefold()
     return [key for key in names if key.strip().casefold() == wanted]
 
@@ -42,7 +43,8 @@ def missing_column(
     label: str, name: str, columns: Columns, example: Mapping[str, Any]
 ) -> ColumnError:
     flag = "--text-column" if name == columns.text else "--id-column"
-    if len(keys := alike(example, name)) > 1:
+    keys = alike(example, name)
+    if len(keys) > 1:
         both = " and ".join(map(repr, keys))
         return ColumnError(f"{label} has both {both}; choose one with {flag} {quote(keys[0])}")
     texts = [key for key, value in example.items() if isinstance(value, str)]
@@ -59,12 +61,13 @@ def check_columns(label: str, columns: Columns, example: Mapping[str, Any]) -> N
 
 
 def unique_names(header: Sequence[Any]) -> list[str]:
+    """A blank or repeated name gets its position, as in `column_3` and `a_3`."""
     given = [as_text(cell).replace("\ufeff", "").strip() for cell in header]
     taken = set(given)
     names: dict[str, None] = {}
-    for place, name in enumerate(given, 1):
+    for position, name in enumerate(given, 1):
         if not name or name in names:
-            name = f"{name or 'column'}_{place}"
+            name = f"{name or 'column'}_{position}"
             while name in taken:
                 name += "_"
             taken.add(name)
@@ -76,7 +79,7 @@ def plain(value: Any) -> Any:
     """The value as JSON can hold it."""
     match value:
         case str():
-            return mend(value)
+            return decoding.replace_surrogates(value)
         case None | int():
             return value
         case float():
@@ -98,13 +101,13 @@ def as_text(cell: Any) -> str:
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     value = plain(cell)
-    return value if isinstance(value, str) else "" if value is None else jsontext.dumps(value)
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else jsontext.dumps(value)
 
 
 def failed_row(source: str, text: str, code: str, reason: str) -> Document:
-    if SURROGATE.search(text):
-        text = text.encode(errors="surrogateescape").decode(errors="backslashreplace")
-    return Document(source, source, text, failure=Failure(code, reason))
+    return Document(source, source, decoding.show_bad_bytes(text), failure=Failure(code, reason))
 
 
 def long_row(source: str, start: str) -> Document:
@@ -113,8 +116,9 @@ def long_row(source: str, start: str) -> Document:
 
 
 def to_document(row: dict[str, Any], source: str, columns: Columns) -> Document:
-    """Takes over `row`, whose values must be plain."""
-    id_key, text_key = column_in(row, columns.id), column_in(row, columns.text)
+    """What is left of `row` becomes the metadata, so its values must be `plain`."""
+    id_key = column_in(row, columns.id)
+    text_key = column_in(row, columns.text)
     given_id = None if id_key is None else row[id_key]
     identifier = given_id if given_id is None or type(given_id) is str else jsontext.dumps(given_id)
     text = None if text_key is None else row[text_key]

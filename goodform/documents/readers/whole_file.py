@@ -7,7 +7,6 @@ from typing import Any
 
 from goodform.documents.document import Document, Failure, Page
 from goodform.documents.readers import (
-    decoding,
     docx,
     formats,
     html,
@@ -17,17 +16,17 @@ from goodform.documents.readers import (
     pdf_pages,
     workbook,
 )
-from goodform.documents.readers.content import Content
+from goodform.documents.readers.content import FileContent
 from goodform.documents.readers.limits import UnreadableError, too_large
 
 
 @dataclass(frozen=True)
-class Text:
+class FileText:
     text: str
     pages: tuple[Page, ...] = ()
 
 
-def to_document(read: Callable[[], Text], source: str, metadata: dict[str, Any]) -> Document:
+def to_document(read: Callable[[], FileText], source: str, metadata: dict[str, Any]) -> Document:
     try:
         found = read()
         if len(found.text) > limits.DOCUMENT_BYTES:
@@ -40,11 +39,13 @@ def to_document(read: Callable[[], Text], source: str, metadata: dict[str, Any])
     return Document(source, source, found.text, metadata, None, found.pages)
 
 
-def read_file(content: Content, name: str, charset: str | None = None, depth: int = 0) -> Text:
+def read_file(content: FileContent, name: str, depth: int = 0) -> FileText:
+    """`depth` counts the emails that the file lies within."""
     data = content.read(limits.DOCUMENT_BYTES)
     if not data:
-        return Text("")
-    content, named = Content(io.BytesIO(data)), formats.by_name(name)
+        return FileText("")
+    content = FileContent(io.BytesIO(data), content.decoder)
+    named = formats.by_name(name)
     kind = "other" if content.gzipped else formats.by_signature(content)
     if named == "pdf" and b"%PDF-" in data[:1024]:
         kind = "pdf"
@@ -52,9 +53,9 @@ def read_file(content: Content, name: str, charset: str | None = None, depth: in
         kind = "workbook"
     match kind:
         case "pdf":
-            return Text(*pdf_pages.read_pdf(data))
+            return FileText(*pdf_pages.read_pdf(data))
         case "docx":
-            return Text(isolation.call(docx.to_text, data))
+            return FileText(isolation.call(docx.to_text, data))
         case "workbook":
             return _joined(workbook.lines(content))
         case "parquet":
@@ -63,32 +64,32 @@ def read_file(content: Content, name: str, charset: str | None = None, depth: in
             return _joined(parquet.lines(content))
         case "image":
             raise UnreadableError("scanned", "it is an image, which needs OCR first")
-    if named in ("pdf", "docx", "image") and not formats.is_html(data):
-        fault = formats.refusal(data)
-        if kind is None or not (formats.is_old_office(data) or data.startswith((b"PK", b"{"))):
-            ending = name.lower().removesuffix(".gz").rpartition(".")[2]
-            fault = UnreadableError("corrupt_file", f"it is not really a .{ending} file")
-        raise fault
+    if named in ("pdf", "docx", "image") and not formats.is_html(content):
+        if kind and (formats.is_old_office(data) or data.startswith((b"PK", b"{"))):
+            raise formats.refusal(data)
+        ending = name.lower().removesuffix(".gz").rpartition(".")[2]
+        raise UnreadableError("corrupt_file", f"it is not really a .{ending} file")
     if kind:
         raise formats.refusal(data)
-    # Markdown may well begin with a tag.
-    if named == "html" or (formats.is_html(data) and (named != "text" or b"</html>" in data[-99:])):
-        return Text(isolation.call(html.to_text, data, charset))
+    # Markdown may well begin with a tag, so a text file must also end as a web page does.
+    is_web_page = formats.is_html(content) and (named != "text" or b"</html>" in data[-99:])
+    if named == "html" or is_web_page:
+        return FileText(isolation.call(html.to_text, data, content.decoder))
     if named == "mail":
-        return _flattened(mail.parse(data), depth)
-    return Text(decoding.to_text(data, charset))
+        return _flattened(mail.parse(data, content.decoder.chosen), depth)
+    return FileText(content.decoder.to_text(data))
 
 
-def read_part(item: mail.Mail | mail.Attachment, depth: int = 0) -> Text:
+def read_part(item: mail.Mail | mail.Attachment, depth: int = 0) -> FileText:
     if isinstance(item, mail.Mail):
-        return Text(item.text())
+        return FileText(item.text())
     name = item.name
     if not formats.by_name(name) and item.part.get_content_type() == "text/html":
         name += ".html"
-    return read_file(Content(io.BytesIO(item.data)), name, item.part.get_content_charset(), depth)
+    return read_file(FileContent(io.BytesIO(item.data), item.decoder), name, depth)
 
 
-def _flattened(message: mail.Mail, depth: int) -> Text:
+def _flattened(message: mail.Mail, depth: int) -> FileText:
     """An email that was attached as a mere file, and so is a single document."""
     if depth >= limits.MAIL_DEPTH:
         raise UnreadableError("too_large", f"it has emails nested over {depth} deep")
@@ -98,12 +99,13 @@ def _flattened(message: mail.Mail, depth: int) -> Text:
             texts.append(f"{item.name}\n{read_part(item, depth + 1).text}")
         except UnreadableError as cause:
             raise UnreadableError(cause.code, f"in {item.name}, {cause.reason}") from None
-    return Text("\n\n".join(texts))
+    return FileText("\n\n".join(texts))
 
 
-def _joined(lines: Iterable[str]) -> Text:
+def _joined(lines: Iterable[str]) -> FileText:
     text = io.StringIO()
     for line in lines:
-        if text.write(line + "\n") and text.tell() > limits.DOCUMENT_BYTES:
+        text.write(line + "\n")
+        if text.tell() > limits.DOCUMENT_BYTES:
             raise too_large("its text", limits.DOCUMENT_BYTES)
-    return Text(text.getvalue().strip())
+    return FileText(text.getvalue().strip())

@@ -4,50 +4,55 @@ import contextlib
 import itertools
 import pickle
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 from goodform.documents.readers import decoding, formats, html, isolation, limits, table
-from goodform.documents.readers.content import Content
+from goodform.documents.readers.content import FileContent
+from goodform.documents.readers.decoding import TextDecoder
 from goodform.documents.readers.limits import UnreadableError
 from goodform.documents.readers.options import Columns
-from goodform.documents.readers.rows import Pending
+from goodform.documents.readers.rows import PendingDocument
 
 _BATCH_ROWS = 1000
 
+_Grids = Iterator[tuple[str, Iterable[list[Any]]]]
+"""Each sheet's name, and its rows of cells."""
+
 
 @dataclass(frozen=True)
-class _Sheet:
+class _UnpackedSheet:
+    """A sheet whose rows lie pickled, in batches, in a temporary file."""
+
     name: str
     top: list[table.Row]
-    batches: list[int]
-    """Where they begin in the unpacked file."""
+    batch_offsets: list[int]
 
     def rows(self, file: IO[bytes]) -> Iterator[table.Row]:
-        for position in self.batches:
-            file.seek(position)
+        for offset in self.batch_offsets:
+            file.seek(offset)
             yield from pickle.load(file)
 
 
-def read(content: Content, label: str, columns: Columns) -> Iterator[Pending]:
+def read(content: FileContent, label: str, columns: Columns) -> Iterator[PendingDocument]:
     with _open(content) as (sheets, file):
         headers = []
         for sheet in sheets:
             if row := table.find_header(sheet.top, columns):
-                where = f"{label}:{sheet.name}" if len(sheets) > 1 else label
-                headers.append((sheet, where, table.to_header(row, where, columns)))
+                sheet_label = f"{label}:{sheet.name}" if len(sheets) > 1 else label
+                headers.append((sheet, sheet_label, table.to_header(row, sheet_label, columns)))
         if sheets and not headers:
             raise table.no_header(max((sheet.top for sheet in sheets), key=len), label, columns)
-        for sheet, where, header in headers:
+        for sheet, sheet_label, header in headers:
             for number, cells in sheet.rows(file):
-                if number > header.number and not header.is_repeated_by(cells):
-                    yield partial(header.to_document, cells, f"{where}:{number}")
+                if number > header.row_number and not header.is_repeated_by(cells):
+                    yield partial(header.to_document, cells, f"{sheet_label}:{number}")
 
 
-def lines(content: Content) -> Iterator[str]:
+def lines(content: FileContent) -> Iterator[str]:
     with _open(content) as (sheets, file):
         for sheet in sheets:
             if len(sheets) > 1:
@@ -56,35 +61,36 @@ def lines(content: Content) -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def _open(content: Content) -> Iterator[tuple[list[_Sheet], IO[bytes]]]:
+def _open(content: FileContent) -> Iterator[tuple[list[_UnpackedSheet], IO[bytes]]]:
     # Many systems export an HTML table under the name of a spreadsheet.
-    parser = _web_grids if formats.is_html(content.head) else _grids
-    with tempfile.NamedTemporaryFile(prefix="goodform-") as named:
+    parser = partial(_web_grids, decoder=content.decoder) if formats.is_html(content) else _grids
+    with tempfile.NamedTemporaryFile(prefix="goodform-") as unpacked:
         with content.on_disk(limits.WORKBOOK_BYTES) as book:
-            sheets = isolation.call(_unpack, parser, Path(book.name), Path(named.name))
-        file = Path(named.name).open("rb")  # noqa: SIM115
+            sheets = isolation.call(_unpack, parser, Path(book.name), Path(unpacked.name))
+        file = Path(unpacked.name).open("rb")  # noqa: SIM115
     # It has no name by now, so a killed job leaves nothing behind.
     with file:
         yield sheets, file
 
 
-def _unpack(parser: Any, book: Path, target: Path) -> list[_Sheet]:
+def _unpack(parser: Callable[[Path], _Grids], book: Path, target: Path) -> list[_UnpackedSheet]:
     sheets = []
     with target.open("wb") as file:
         for name, grid in parser(book):
             found = ((n, cells) for n, cells in enumerate(grid, 1) if table.filled(cells))
             top: list[table.Row] = []
-            batches = []
+            offsets = []
             while batch := list(itertools.islice(found, _BATCH_ROWS)):
-                top = top or batch[: table.HEADER_SEARCH_ROWS]
-                batches.append(file.tell())
+                if not top:
+                    top = batch[: table.HEADER_SEARCH_ROWS]
+                offsets.append(file.tell())
                 pickle.dump(batch, file)
             if top:
-                sheets.append(_Sheet(name, top, batches))
+                sheets.append(_UnpackedSheet(name, top, offsets))
     return sheets
 
 
-def _grids(book: Path) -> Iterator[tuple[str, Iterable[list[Any]]]]:
+def _grids(book: Path) -> _Grids:
     from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum
 
     with book.open("rb") as file:
@@ -101,13 +107,14 @@ def _grids(book: Path) -> Iterator[tuple[str, Iterable[list[Any]]]]:
 
 def _cell(cell: Any) -> Any:
     if isinstance(cell, str):
-        return decoding.tidy(cell)
+        return decoding.normalize(cell)
     # A spreadsheet keeps every number as a float.
     whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**63
     return int(cell) if whole else cell
 
 
-def _web_grids(page: Path) -> Iterator[tuple[str, Iterable[list[Any]]]]:
-    if not (tables := html.tables(page.read_bytes())):
+def _web_grids(page: Path, decoder: TextDecoder) -> _Grids:
+    tables = html.tables(page.read_bytes(), decoder)
+    if not tables:
         raise UnreadableError("unsupported_format", "it is a web page that has no table")
     return ((f"Table {number}", grid) for number, grid in enumerate(tables, 1))

@@ -15,11 +15,12 @@ COLUMNS = Columns("text", "id")
 OPTIONS = ReadOptions(COLUMNS)
 
 
-def read(content, label, columns=COLUMNS):
+def read(content, label, columns=COLUMNS, encoding=None):
     """Also holds every file to the promises about counts and sources."""
     data = content if isinstance(content, bytes) else content.encode()
-    documents = list(read_documents(io.BytesIO(data), label, ReadOptions(columns)))
-    assert count_documents(lambda: io.BytesIO(data), label, ReadOptions(columns)) == len(documents)
+    options = ReadOptions(columns, encoding)
+    documents = list(read_documents(io.BytesIO(data), label, options))
+    assert count_documents(lambda: io.BytesIO(data), label, options) == len(documents)
     assert len({document.source for document in documents}) == len(documents)
     return documents
 

@@ -28,7 +28,7 @@ def test_a_parser_that_crashes_hangs_or_swells_costs_one_file(call, code, monkey
     assert isolation.call(os.getpid) == isolation.call(os.getpid) != os.getpid()
 
 
-def test_threads_get_their_own_answers():
+def test_threads_do_not_mix_up_their_answers():
     texts = [f"File {n}" for n in range(12)]
     files = [pdf(text) for text in texts]
     with ThreadPoolExecutor(3) as pool:
@@ -39,5 +39,15 @@ def test_threads_get_their_own_answers():
 def test_importing_the_readers_loads_no_parser():
     script = "import sys, goodform.documents.readers; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    heavy = {"pyarrow", "pypdfium2", "python_calamine", "docx", "bs4", "ray", "torch", "vllm"}
+    heavy = {
+        "pyarrow",
+        "pypdfium2",
+        "python_calamine",
+        "docx",
+        "bs4",
+        "chardet",
+        "ray",
+        "torch",
+        "vllm",
+    }
     assert not heavy.intersection(loaded)

@@ -43,7 +43,8 @@ def test_windows_1252_is_noticed_however_late_it_shows():
 def test_a_bad_line_is_a_failed_document_among_good_ones(line, code, place):
     lines = [good.encode() for good in LINES[:2]]
     lines.insert(place, line)
-    documents = read(b"\n".join(lines), "a.jsonl")
+    # A bad byte this early rules out UTF-8, unless the user names it.
+    documents = read(b"\n".join(lines), "a.jsonl", encoding=None if line.isascii() else "utf-8")
     bad = documents.pop(place)
     assert (bad.failure.code, bad.id, bad.source) == (code, *[f"a.jsonl:{place + 1}"] * 2)
     assert as_rows(documents) == ROWS[:2]
@@ -80,7 +81,7 @@ def test_every_layout_gives_the_same_documents(content, label):
     assert as_rows(read(content, label)) == ROWS
 
 
-def test_an_object_with_a_text_of_its_own_is_not_an_envelope():
+def test_an_object_with_a_text_column_is_not_an_envelope():
     assert outcomes(read('{"replies": [{"text": "b"}], "text": "a"}', "a.json")) == ["a"]
 
 

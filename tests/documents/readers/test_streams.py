@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from goodform.documents.readers import content, count_documents, limits, read_documents
+from goodform.documents.readers import buffered_stream, count_documents, limits, read_documents
 from goodform.errors import FileError, StorageError
 from tests.documents.readers.files import OPTIONS, outcomes, parquet, pdf, read, xlsx
 
@@ -106,7 +106,7 @@ LARGE = {
 
 @pytest.mark.parametrize("label", LARGE)
 def test_a_storage_error_at_any_point_reaches_the_caller(label, monkeypatch):
-    monkeypatch.setattr(content, "WINDOW_BYTES", 100_000)
+    monkeypatch.setattr(buffered_stream, "WINDOW_BYTES", 100_000)
     list(read_documents(healthy := Storage(LARGE[label]), label, OPTIONS))
     for good_reads in range(healthy.reads):
         documents = []

@@ -73,7 +73,7 @@ def test_a_very_long_cell_is_kept_unless_over_the_limit(monkeypatch):
 
 
 @pytest.mark.parametrize(("last", "text"), [("c", "c"), ('"c"', "c"), ('5"', '5"')])
-def test_an_unclosed_quote_fails_its_own_row_only(last, text):
+def test_an_unclosed_quote_fails_only_its_row(last, text):
     documents = read(f'id,text\n1,"open\n2,b\n3,{last}\n', "a.csv")
     assert outcomes(documents) == ["malformed_row", "b", text]
     assert [d.source for d in documents] == ["a.csv:2", "a.csv:3", "a.csv:4"]
@@ -166,7 +166,7 @@ def test_parquet_values_become_json():
     }
 
 
-def test_a_damaged_row_group_fails_its_own_rows_only():
+def test_a_damaged_row_group_fails_only_its_rows():
     content = bytearray(parquet({"text": list("abcdef")}, row_group_size=2))
     start = pq.read_metadata(io.BytesIO(content)).row_group(1).column(0).dictionary_page_offset
     content[start : start + 12] = b"\xff" * 12

@@ -116,8 +116,8 @@ def _compound_file(name, stream):
 
     def entry(name, kind, child, start, size):
         label = f"{name}\0".encode("utf-16-le")
-        own = label, len(label), kind, 1, _FREE, _FREE, child, start, size
-        return struct.pack("<64sHBB3i36xiQ", *own)
+        fields = label, len(label), kind, 1, _FREE, _FREE, child, start, size
+        return struct.pack("<64sHBB3i36xiQ", *fields)
 
     # A stream under 4,096 bytes would need small sectors of its own.
     count = max(8, -(-len(stream) // _SECTOR))
