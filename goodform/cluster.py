@@ -40,7 +40,7 @@ _SERVE_DEFAULTS = {
 # Only small messages pass through it. Ray's default is 30% of the machine's memory.
 _OBJECT_STORE_BYTES = 512 << 20
 _PR_SET_CHILD_SUBREAPER = 36
-_KNOCK_SECONDS = 10
+_CONNECT_SECONDS = 10
 
 
 def is_given() -> bool:
@@ -88,11 +88,11 @@ def check_private_gpus(need: int) -> None:
         )
 
 
-def _knock(address: str) -> None:
+def _check_reachable(address: str) -> None:
     """Where nothing listens, Ray itself would go on trying for many minutes."""
-    place = urlsplit(address if "://" in address else f"//{address}")
-    if place.port:
-        socket.create_connection((place.hostname, place.port), _KNOCK_SECONDS).close()
+    url = urlsplit(address if "://" in address else f"//{address}")
+    if url.port:
+        socket.create_connection((url.hostname, url.port), _CONNECT_SECONDS).close()
 
 
 def _init(address: str, verbose: bool, **options: Any) -> None:
@@ -120,7 +120,7 @@ def _existing_cluster(verbose: bool) -> Iterator[None]:
 
     address = os.environ.get("RAY_ADDRESS") or "auto"
     try:
-        _knock(address)
+        _check_reachable(address)
         _init(address, verbose)
     except Exception as cause:
         raise RunError(f"can't join the Ray cluster at {address}: {one_line(cause)}") from None
@@ -145,7 +145,7 @@ def _private_cluster(cpus: int, verbose: bool) -> Iterator[None]:
         telemetry.relaying_logs(Path(folder)),
     ):
         try:
-            with _stand_in_home(Path(folder)) as real_home:
+            with _temporary_home(Path(folder)) as real_home:
                 _init(
                     "local",
                     verbose,
@@ -160,7 +160,7 @@ def _private_cluster(cpus: int, verbose: bool) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _stand_in_home(folder: Path) -> Iterator[str]:
+def _temporary_home(folder: Path) -> Iterator[str]:
     """Ray asks the cloud metadata services who it is, unless its home folder has this file."""
     (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
     real_home = str(Path.home())

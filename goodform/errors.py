@@ -175,8 +175,8 @@ def is_unreadable(error: str) -> bool:
 
 def describe_fault(item: Any) -> str:
     """One of the faults in a pydantic error."""
-    place = ".".join(str(step) for step in item["loc"])
+    path = ".".join(str(step) for step in item["loc"])
     if item["type"] == "extra_forbidden":
-        return f"'{place}' is not supported"
+        return f"'{path}' is not supported"
     message = one_line(item["msg"]).removeprefix("Value error, ")
-    return f"{place}: {message}" if place else message
+    return f"{path}: {message}" if path else message

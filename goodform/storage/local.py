@@ -26,26 +26,29 @@ class LocalPath(StoragePath):
         return str(self.on_disk)
 
     def entry(self) -> Entry | None:
-        with self._doing("read"), contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        with (
+            self._as_storage_error("read"),
+            contextlib.suppress(FileNotFoundError, NotADirectoryError),
+        ):
             status = self.on_disk.stat()
             return _entry(self.on_disk.name, status) if stat.S_ISREG(status.st_mode) else None
         return None
 
     def entries(self) -> Iterator[Entry]:
-        with self._doing("list"):
+        with self._as_storage_error("list"):
             if self.on_disk.is_dir():
                 yield from _walk(self.on_disk, "", {self.on_disk.resolve()})
 
     def open(self) -> BinaryIO:
-        with self._doing("read"):
+        with self._as_storage_error("read"):
             return self.on_disk.open("rb")
 
     def fingerprint(self, entry: Entry) -> str:
-        with self._doing("read"), self.on_disk.open("rb") as file:
+        with self._as_storage_error("read"), self.on_disk.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
     def read(self) -> tuple[bytes, str] | None:
-        with self._doing("read"), contextlib.suppress(FileNotFoundError):
+        with self._as_storage_error("read"), contextlib.suppress(FileNotFoundError):
             content = self.on_disk.read_bytes()
             return content, _version(content)
         return None
@@ -57,7 +60,7 @@ class LocalPath(StoragePath):
     def swap(self, version: str | None, content: bytes) -> str | None:
         with self._draft() as (file, draft):
             file.write(content)
-            _save(file)
+            _sync_to_disk(file)
             folder = os.open(self.on_disk.parent, os.O_RDONLY)
             try:
                 # Some network file systems can't lock a folder. The comparison still helps there.
@@ -75,11 +78,11 @@ class LocalPath(StoragePath):
     def writing(self) -> Iterator[BinaryIO]:
         with self._draft() as (file, draft):
             yield file
-            _save(file)
+            _sync_to_disk(file)
             draft.replace(self.on_disk)
 
     def delete(self) -> None:
-        with self._doing("delete"):
+        with self._as_storage_error("delete"):
             self.on_disk.unlink(missing_ok=True)
 
     @contextlib.contextmanager
@@ -95,7 +98,7 @@ class LocalPath(StoragePath):
     @contextlib.contextmanager
     def _draft(self) -> Iterator[tuple[BinaryIO, Path]]:
         draft = self.on_disk.with_name(f".{uuid.uuid4().hex}.tmp")
-        with self._doing("write"):
+        with self._as_storage_error("write"):
             self.on_disk.parent.mkdir(parents=True, exist_ok=True)
             try:
                 with draft.open("w+b") as file:
@@ -104,7 +107,7 @@ class LocalPath(StoragePath):
                 draft.unlink(missing_ok=True)
 
     @contextlib.contextmanager
-    def _doing(self, verb: str) -> Iterator[None]:
+    def _as_storage_error(self, verb: str) -> Iterator[None]:
         try:
             yield
         except OSError as cause:
@@ -131,7 +134,7 @@ def _version(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _save(file: BinaryIO) -> None:
+def _sync_to_disk(file: BinaryIO) -> None:
     if not file.closed:
         file.flush()
         os.fsync(file.fileno())

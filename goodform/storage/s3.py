@@ -22,8 +22,8 @@ from goodform.storage.path import Entry, StoragePath
 _READ_BYTES = 8 << 20
 _LONGEST_PAUSE_SECONDS = 15
 _ERRORS = (exceptions.BotoCoreError, exceptions.ClientError, S3UploadFailedError, ValueError)
-_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
-_PASSING_ERRORS = (
+_TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
+_TRANSIENT_ERRORS = (
     exceptions.ConnectionError,
     exceptions.HTTPClientError,
     exceptions.IncompleteReadError,
@@ -97,7 +97,7 @@ class S3Path(StoragePath):
             asked = {"Range": f"bytes={start}-{end - 1}", "IfMatch": entry.stamp}
             return self._get(**asked)[0]
 
-        return io.BufferedReader(_Ranges(fetch, entry.size), min(entry.size + 1, _READ_BYTES))
+        return io.BufferedReader(_RangeReader(fetch, entry.size), min(entry.size + 1, _READ_BYTES))
 
     def fingerprint(self, entry: Entry) -> str:
         return entry.stamp.strip('"')
@@ -163,13 +163,13 @@ class S3Path(StoragePath):
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
 
-class _Ranges(io.RawIOBase):
+class _RangeReader(io.RawIOBase):
     """Each read is a request of its own, which can be tried again."""
 
     def __init__(self, fetch: Callable[[int, int], bytes], size: int) -> None:
         self._fetch = fetch
         self._size = size
-        self._at = 0
+        self._position = 0
 
     def readable(self) -> bool:
         return True
@@ -178,9 +178,9 @@ class _Ranges(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        if (target := offset + (0, self._at, self._size)[whence]) < 0:
+        if (target := offset + (0, self._position, self._size)[whence]) < 0:
             raise OSError("a seek before the start of the file")
-        self._at = target
+        self._position = target
         return target
 
     def readall(self) -> bytes:
@@ -192,21 +192,21 @@ class _Ranges(io.RawIOBase):
         return len(data)
 
     def _take(self, count: int) -> bytes:
-        end = min(self._at + count, self._size)
-        data = self._fetch(self._at, end) if end > self._at else b""
-        self._at += len(data)
+        end = min(self._position + count, self._size)
+        data = self._fetch(self._position, end) if end > self._position else b""
+        self._position += len(data)
         return data
 
 
 def _failure(what: str, cause: Exception) -> StorageError:
     origin = cause.__context__ if isinstance(cause, S3UploadFailedError) else cause
     reply = getattr(origin, "response", None) or {}
-    status, said = reply.get("ResponseMetadata", {}).get("HTTPStatusCode"), reply.get("Error", {})
-    message = f"{what}: {said.get('Message') or one_line(cause)}"
-    if isinstance(cause, _PASSING_ERRORS) or status in _PASSING_STATUSES:
+    status, error = reply.get("ResponseMetadata", {}).get("HTTPStatusCode"), reply.get("Error", {})
+    message = f"{what}: {error.get('Message') or one_line(cause)}"
+    if isinstance(cause, _TRANSIENT_ERRORS) or status in _TRANSIENT_STATUSES:
         return OutageError(message)
-    refusal = _RefusedError(f"{message} ({said['Code']})" if "Code" in said else message)
-    refusal.status, refusal.reason = status or 0, said.get("Code", "")
+    refusal = _RefusedError(f"{message} ({error['Code']})" if "Code" in error else message)
+    refusal.status, refusal.reason = status or 0, error.get("Code", "")
     return refusal
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-Kind: TypeAlias = Literal["counter", "histogram", "level", "reading"]
+MetricKind: TypeAlias = Literal["counter", "histogram", "level", "reading"]
 """A level is a gauge that adds up over processes. A reading is one that does not."""
 
 _MODEL = ("model",)
@@ -16,7 +16,7 @@ _SECONDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)
 @dataclass(frozen=True, eq=False)
 class Metric:
     name: str
-    kind: Kind
+    kind: MetricKind
     help: str
     labels: tuple[str, ...]
     bounds: tuple[float, ...] = ()

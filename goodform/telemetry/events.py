@@ -10,18 +10,18 @@ from goodform.telemetry.aggregator import series
 from goodform.telemetry.catalog import Metric
 from goodform.telemetry.context import Context, current
 from goodform.telemetry.labels import INPUT_LENGTHS, OUTPUT_LENGTHS
-from goodform.telemetry.review_metrics import ReviewReader, Reviews
+from goodform.telemetry.review_metrics import ReviewMetricsReader, Reviews
 from goodform.telemetry.spans import note
 
-Step: TypeAlias = Literal["looser_schema", "json_mode", "review"]
-Tier: TypeAlias = Literal["replica", "cluster", "compiled"]
+FallbackStep: TypeAlias = Literal["looser_schema", "json_mode", "review"]
+CacheTier: TypeAlias = Literal["replica", "cluster", "compiled"]
 
 _EXPECTED_VALUES: dict[str, tuple[str, ...]] = {
     "input_length": INPUT_LENGTHS.names,
     "output_length": OUTPUT_LENGTHS.names,
     "valid": ("true", "false"),
-    "step": get_args(Step),
-    "tier": get_args(Tier),
+    "step": get_args(FallbackStep),
+    "tier": get_args(CacheTier),
     "direction": ("input", "output"),
     "status": ("200", "400", "422", "429", "500", "503", "504"),
     "role": ("replica",),
@@ -75,12 +75,12 @@ def retried() -> None:
     record(catalog.RETRIES, 1)
 
 
-def fell_back(step: Step) -> None:
+def fell_back(step: FallbackStep) -> None:
     record(catalog.FALLBACKS, 1, step=step)
     note({"goodform.fallback": step})
 
 
-def grammar_found(tier: Tier, compile_seconds: float | None = None) -> None:
+def grammar_found(tier: CacheTier, compile_seconds: float | None = None) -> None:
     record(catalog.GRAMMAR_LOOKUPS, 1, tier=tier)
     if compile_seconds is not None:
         record(catalog.COMPILE_TIME, compile_seconds * 1000)
@@ -115,7 +115,7 @@ def evaluated(model: str, contract: tuple[str, int], accuracy: float) -> None:
 def watch_reviews(query: Callable[[], Iterable[Reviews]]) -> None:
     """`query` is called on a thread of its own, at each scrape and each OTLP export."""
     if runtime.active:
-        runtime.active.meters.reviews = ReviewReader(query)
+        runtime.active.meters.reviews = ReviewMetricsReader(query)
 
 
 @contextlib.contextmanager

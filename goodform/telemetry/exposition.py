@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import prometheus_client
 
 from goodform.telemetry import catalog
-from goodform.telemetry.aggregator import Series, Tally
+from goodform.telemetry.aggregator import MetricValues, Series
 from goodform.telemetry.catalog import Metric
 from goodform.telemetry.gauges import readings
 from goodform.telemetry.meters import Meters
@@ -24,7 +24,7 @@ class _Families:
         return self.families
 
 
-def render(total: Tally, own: Meters) -> bytes:
+def render(total: MetricValues, own: Meters) -> bytes:
     """Every process's `total`, with the zeros and review figures that this one knows of."""
     gauges = total.levels | readings(total, own.reviews)
     rows: dict[Series, tuple[float, ...]] = dict.fromkeys(own.expected, (0,))

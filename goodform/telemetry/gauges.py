@@ -3,13 +3,13 @@
 from collections import defaultdict
 
 from goodform.telemetry import catalog
-from goodform.telemetry.aggregator import Series, Tally, series
-from goodform.telemetry.review_metrics import ReviewReader
+from goodform.telemetry.aggregator import MetricValues, Series, series
+from goodform.telemetry.review_metrics import ReviewMetricsReader
 
 
-def readings(tally: Tally, reviews: ReviewReader | None) -> dict[Series, float]:
+def readings(values: MetricValues, reviews: ReviewMetricsReader | None) -> dict[Series, float]:
     """A share of nothing is left out."""
-    found = _match_rates(tally) | {key: value for key, (_, value) in tally.results.items()}
+    found = _match_rates(values) | {key: value for key, (_, value) in values.results.items()}
     for each in reviews.read() if reviews else ():
         labels = each.model, each.contract[0], str(each.contract[1])
         found[series(catalog.REVIEW_BACKLOG, labels)] = each.backlog
@@ -18,10 +18,10 @@ def readings(tally: Tally, reviews: ReviewReader | None) -> dict[Series, float]:
     return found
 
 
-def _match_rates(tally: Tally) -> dict[Series, float]:
+def _match_rates(values: MetricValues) -> dict[Series, float]:
     valid: dict[Series, float] = defaultdict(float)
     answers: dict[Series, float] = defaultdict(float)
-    for (name, labels), counts in tally.counts.items():
+    for (name, labels), counts in values.counts.items():
         if name == catalog.ANSWERS.name and counts[0]:
             key = catalog.MATCH_RATE.name, labels[:-1]
             answers[key] += counts[0]

@@ -11,7 +11,7 @@ Origin: TypeAlias = tuple[str, str, str, str]
 """The model, contract, contract version and route."""
 
 
-class Buckets:
+class LengthBuckets:
     def __init__(self, *bounds: int) -> None:
         self._bounds = bounds
         ranges = (f"{low + 1}-{high}" for low, high in itertools.pairwise((-1, *bounds)))
@@ -21,11 +21,11 @@ class Buckets:
         return self.names[bisect.bisect_left(self._bounds, tokens)]
 
 
-INPUT_LENGTHS = Buckets(512, 2048, 8192)
-OUTPUT_LENGTHS = Buckets(64, 512)
+INPUT_LENGTHS = LengthBuckets(512, 2048, 8192)
+OUTPUT_LENGTHS = LengthBuckets(64, 512)
 
 
-class Origins:
+class OriginLimit:
     """Call sites give only names that the operator chose. This holds if one of them slips."""
 
     def __init__(self) -> None:

@@ -14,11 +14,11 @@ from opentelemetry.sdk.metrics.export import InMemoryMetricReader, MetricReader
 from opentelemetry.sdk.resources import Resource
 
 from goodform.telemetry import catalog, otlp
-from goodform.telemetry.aggregator import Series, Snapshot, Tally, series
+from goodform.telemetry.aggregator import MetricValues, Series, Snapshot, series
 from goodform.telemetry.catalog import Metric
 from goodform.telemetry.gauges import readings
-from goodform.telemetry.labels import OTHER, Origins
-from goodform.telemetry.review_metrics import ReviewReader
+from goodform.telemetry.labels import OTHER, OriginLimit
+from goodform.telemetry.review_metrics import ReviewMetricsReader
 
 _BY_NAME = {metric.name: metric for metric in catalog.METRICS}
 
@@ -26,10 +26,10 @@ _BY_NAME = {metric.name: metric for metric in catalog.METRICS}
 class Meters:
     def __init__(self, resource: Resource, model: str) -> None:
         self.model = model
-        self.origins = Origins()
+        self.origins = OriginLimit()
         self.expected: set[Series] = set()
         """Shown at zero until something is recorded."""
-        self.reviews: ReviewReader | None = None
+        self.reviews: ReviewMetricsReader | None = None
         self._results: dict[Series, tuple[float, float]] = {}
         self._source = uuid.uuid4().hex
         self._numbers = itertools.count()
@@ -62,17 +62,17 @@ class Meters:
     def snapshot(self) -> Snapshot:
         with self._collecting:
             data, number = self._memory.get_metrics_data(), next(self._numbers)
-        tally = Tally(results=dict(self._results))
+        values = MetricValues(results=dict(self._results))
         for metric, point in _points(data):
             # Beyond its own limit on series, the SDK drops the labels.
             key = series(metric, (point.attributes.get(name, OTHER) for name in metric.labels))
             if metric.kind == "level":
-                tally.levels[key] = point.value
+                values.levels[key] = point.value
             elif metric.kind == "histogram":
-                tally.counts[key] = (point.sum, *point.bucket_counts)
+                values.counts[key] = (point.sum, *point.bucket_counts)
             else:
-                tally.counts[key] = (point.value,)
-        return Snapshot(self._source, number, tally)
+                values.counts[key] = (point.value,)
+        return Snapshot(self._source, number, values)
 
     def flush(self) -> None:
         for provider in self._providers:
@@ -90,7 +90,7 @@ class Meters:
         return provider.get_meter("goodform")
 
     def _observe(self, metric: Metric, _: CallbackOptions) -> list[Observation]:
-        found = readings(self.snapshot().tally, self.reviews).items()
+        found = readings(self.snapshot().values, self.reviews).items()
         return [Observation(v, dict(labels)) for (name, labels), v in found if name == metric.name]
 
 

@@ -13,7 +13,7 @@ from ray.exceptions import GetTimeoutError, RayError
 
 from goodform.settings import Settings
 from goodform.telemetry import runtime
-from goodform.telemetry.aggregator import Copy, MetricAggregator, Snapshot
+from goodform.telemetry.aggregator import AggregatorState, MetricAggregator, Snapshot
 
 ACTOR_NAME = "metrics-hub"
 NAMESPACE = "goodform"
@@ -35,7 +35,7 @@ class MetricsHub:
         self._aggregator.add(snapshot)
         self._aggregator.retire()
 
-    def exchange(self, copy: Copy) -> Copy:
+    def exchange(self, copy: AggregatorState) -> AggregatorState:
         self._aggregator.merge(copy)
         return self._aggregator.copy()
 
@@ -49,17 +49,17 @@ def hub_actor() -> Any:
     ).remote()
 
 
-def report(settings: Settings, role: runtime.Role, model: str = "") -> "Reporter":
+def report(settings: Settings, role: runtime.Role, model: str = "") -> "MetricsReporter":
     """Starts this process's telemetry and its reports. A second call changes nothing."""
     return _reporter(runtime.start(settings, role, model))
 
 
 @functools.lru_cache(maxsize=1)
-def _reporter(own: runtime.Runtime) -> "Reporter":
-    return Reporter(own)
+def _reporter(own: runtime.Runtime) -> "MetricsReporter":
+    return MetricsReporter(own)
 
 
-class Reporter:
+class MetricsReporter:
     """Reports from a thread, until `telemetry.stop`.
 
     A gateway keeps a copy of the hub's ledger. It shows that while the hub is away, and hands it

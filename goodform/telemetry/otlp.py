@@ -13,7 +13,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from goodform.errors import SettingsError
 
-_Signal = Literal["TRACES", "METRICS"]
+_OtlpSignal = Literal["TRACES", "METRICS"]
 
 _PACKAGES = {
     "grpc": "opentelemetry.exporter.otlp.proto.grpc",
@@ -44,7 +44,7 @@ def metric_reader() -> MetricReader | None:
     return PeriodicExportingMetricReader(exporter)
 
 
-def protocol(signal: _Signal) -> str | None:
+def protocol(signal: _OtlpSignal) -> str | None:
     """None where this signal is not to be sent."""
     exporters = _variable(f"OTEL_{signal}_EXPORTER").replace(",", " ").split()
     endpoint = _option(signal, "ENDPOINT")
@@ -58,7 +58,7 @@ def protocol(signal: _Signal) -> str | None:
     return chosen
 
 
-def _option(signal: _Signal, name: str) -> str:
+def _option(signal: _OtlpSignal, name: str) -> str:
     own, shared = f"OTEL_EXPORTER_OTLP_{signal}_{name}", f"OTEL_EXPORTER_OTLP_{name}"
     return _variable(own) or _variable(shared)
 

@@ -21,7 +21,7 @@ class Reviews:
     model: str = ""
 
 
-class ReviewReader:
+class ReviewMetricsReader:
     def __init__(self, query: Callable[[], Iterable[Reviews]]) -> None:
         self._query = query
         self._found: tuple[Reviews, ...] = ()

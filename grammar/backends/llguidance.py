@@ -24,7 +24,7 @@ _LIMITS = llguidance.LLParserLimits(
     max_grammar_size=5_000_000,
     verbose_errors=False,
 )
-_PLACE = re.compile(r"(?:at )?(\d+)\((\d+)\): ")
+_LINE_AND_COLUMN = re.compile(r"(?:at )?(\d+)\((\d+)\): ")
 # It reports no size, so a cache has to go by an estimate.
 _BYTES_PER_CHARACTER, _BASE_BYTES = 100, 128 << 10
 # It compiles by recursion, and a long chain of rules would overflow an ordinary stack.
@@ -97,7 +97,7 @@ class _Tokenizer:
         self._vocabulary = vocabulary
         self.eos_token_id = vocabulary.stop_tokens[0]
         # A first byte of 0xFF marks a token that is not text.
-        self.tokens = [piece or b"\xff<[%d]>" % n for n, piece in enumerate(vocabulary.tokens)]
+        self.tokens = [written or b"\xff<[%d]>" % n for n, written in enumerate(vocabulary.tokens)]
 
     def __call__(self, text: bytes) -> list[int]:
         return [token for token in self._vocabulary.spell(text) if token >= 0]
@@ -119,6 +119,6 @@ def _reworded(error: str) -> str:
         return "the grammar needs over 65,000 symbols, which is more than llguidance holds"
     first = error.partition("\n")[0].partition("; following special")[0][:300]
     reason = "".join(f" {cause}" for cause in re.findall(r"^error: (.*)", error, re.MULTILINE))
-    if place := _PLACE.match(first):
-        return f"{first[place.end() :]}{reason} (line {place[1]}, column {place[2]})"
+    if position := _LINE_AND_COLUMN.match(first):
+        return f"{first[position.end() :]}{reason} (line {position[1]}, column {position[2]})"
     return first + reason

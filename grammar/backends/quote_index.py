@@ -8,11 +8,11 @@ class QuoteIndex:
     """The tokens that can end a key."""
 
     def __init__(self, tokens: Sequence[bytes]) -> None:
-        self._sorted = sorted((piece, n) for n, piece in enumerate(tokens) if b'"' in piece)
+        self._sorted = sorted((written, n) for n, written in enumerate(tokens) if b'"' in written)
         self._holding: dict[bytes, list[tuple[bytes, int]]] = {}
-        for piece, token in self._sorted:
-            for inner in piece.split(b'"')[1:-1]:
-                self._holding.setdefault(inner, []).append((piece, token))
+        for written, token in self._sorted:
+            for inner in written.split(b'"')[1:-1]:
+                self._holding.setdefault(inner, []).append((written, token))
 
     def starting_with(self, start: bytes) -> Iterator[int]:
         index = bisect.bisect_left(self._sorted, (start, 0))

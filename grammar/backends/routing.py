@@ -7,7 +7,7 @@ from goodform.regular.language import Language
 from goodform.regular.quoting import ANY_STRING
 
 # xgrammar scans the vocabulary for each place in a grammar, and the more so the wider its class.
-_MAX_PLACES = 1500
+_MAX_POSITIONS = 1500
 _MAX_CLASS_WIDTH = 32
 _MAX_COUNT = 32
 # A class of letters matches much of the vocabulary, and a mask then takes it milliseconds.
@@ -16,7 +16,7 @@ _MAX_LETTERS = 12
 
 def suits_xgrammar(rules: Rules) -> bool:
     """Fixed text, free strings and short runs of digits, in a grammar that is small."""
-    places = 0
+    positions = 0
     seen: set[Language] = {ANY_STRING}
     pending: list[Language] = []
     for symbol in rules.symbols():
@@ -29,14 +29,14 @@ def suits_xgrammar(rules: Rules) -> bool:
             return False
         while pending:
             language = pending.pop()
-            places += len(language.text)
+            positions += len(language.text)
             if language not in seen:
                 seen.add(language)
-                places += len(language.parts)
+                positions += len(language.parts)
                 pending += language.parts
                 if not _is_narrow(language):
                     return False
-        if places > _MAX_PLACES:
+        if positions > _MAX_POSITIONS:
             return False
     return True
 

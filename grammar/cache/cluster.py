@@ -36,7 +36,7 @@ _RETRY_SECONDS = 5
 
 logger = logging.getLogger(__name__)
 
-Entry = PackedGrammar | ConstraintError
+CompileResult = PackedGrammar | ConstraintError
 
 
 class Claim(enum.Enum):
@@ -45,25 +45,25 @@ class Claim(enum.Enum):
 
 
 @dataclass
-class _Stored:
-    entry: Entry
+class _CachedResult:
+    result: CompileResult
     uses: int = 1
 
 
 class GrammarStore:
     def __init__(self, max_bytes: int = _MAX_BYTES, lease_seconds: float = _LEASE_SECONDS) -> None:
-        self._stored: TLRUCache[str, _Stored] = TLRUCache(max_bytes, _expiry, getsizeof=_size)
+        self._cache: TLRUCache[str, _CachedResult] = TLRUCache(max_bytes, _expiry, getsizeof=_size)
         self._leases: dict[str, tuple[asyncio.Event, asyncio.TimerHandle]] = {}
         self._lease_seconds = lease_seconds
         self._counts: Counter[str] = Counter()
 
-    async def claim(self, key: str) -> Entry | Claim:
+    async def claim(self, key: str) -> CompileResult | Claim:
         if key in self._leases:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._leases[key][0].wait(), self._lease_seconds)
         if not await self.touch([key]):
             self._counts["hits"] += 1
-            return self._stored[key].entry
+            return self._cache[key].result
         if key in self._leases:
             return Claim.BUSY
         self._counts["misses"] += 1
@@ -76,33 +76,33 @@ class GrammarStore:
             timer.cancel()
             self._lease(key, ended)
 
-    async def settle(self, key: str, entry: Entry | None) -> None:
-        if entry is not None and _size(_Stored(entry)) <= self._stored.maxsize:
-            self._stored[key] = _Stored(entry)
+    async def settle(self, key: str, result: CompileResult | None) -> None:
+        if result is not None and _size(_CachedResult(result)) <= self._cache.maxsize:
+            self._cache[key] = _CachedResult(result)
         self._release(key)
 
     async def touch(self, keys: Sequence[str]) -> list[str]:
         """Count a use of each entry, and give the keys that are not here."""
-        for stored in filter(None, map(self._stored.get, keys)):
-            stored.uses += 1
-        return [key for key in keys if key not in self._stored]
+        for cached in filter(None, map(self._cache.get, keys)):
+            cached.uses += 1
+        return [key for key in keys if key not in self._cache]
 
     async def hottest(self, prefix: str, count: int, max_bytes: int) -> dict[str, PackedGrammar]:
         found: dict[str, PackedGrammar] = {}
         # Reading them in the usual way would count as a use of each.
-        entries = [(key, Cache.__getitem__(self._stored, key)) for key in self._stored]
-        for key, stored in sorted(entries, key=lambda item: -item[1].uses):
-            if key.startswith(prefix) and isinstance(stored.entry, PackedGrammar):
-                size = len(stored.entry.payload) + stored.entry.loaded_bytes
+        entries = [(key, Cache.__getitem__(self._cache, key)) for key in self._cache]
+        for key, cached in sorted(entries, key=lambda item: -item[1].uses):
+            if key.startswith(prefix) and isinstance(cached.result, PackedGrammar):
+                size = len(cached.result.payload) + cached.result.loaded_bytes
                 if len(found) < count and size <= max_bytes:
-                    found[key] = stored.entry
+                    found[key] = cached.result
                     max_bytes -= size
         self._counts["warmed"] += len(found)
         return found
 
     async def stats(self) -> dict[str, int]:
         counts = {name: self._counts[name] for name in ("hits", "misses", "warmed")}
-        return counts | {"entries": len(self._stored), "bytes": int(self._stored.currsize)}
+        return counts | {"entries": len(self._cache), "bytes": int(self._cache.currsize)}
 
     def _lease(self, key: str, ended: asyncio.Event) -> None:
         # The holder may die before it settles.
@@ -116,14 +116,16 @@ class GrammarStore:
             ended.set()
 
 
-def _size(stored: _Stored) -> int:
-    entry = stored.entry
-    payload = entry.payload if isinstance(entry, PackedGrammar) else str(entry)
+def _size(cached: _CachedResult) -> int:
+    result = cached.result
+    payload = result.payload if isinstance(result, PackedGrammar) else str(result)
     return len(payload) + _ENTRY_OVERHEAD_BYTES
 
 
-def _expiry(_: str, stored: _Stored, now: float) -> float:
-    return now + _LIMIT_REFUSAL_SECONDS if isinstance(stored.entry, CompileLimitError) else math.inf
+def _expiry(_: str, cached: _CachedResult, now: float) -> float:
+    return (
+        now + _LIMIT_REFUSAL_SECONDS if isinstance(cached.result, CompileLimitError) else math.inf
+    )
 
 
 def cache_actor() -> Any:
@@ -143,21 +145,21 @@ class ClusterCache:
     async def get(
         self, key: str, compile_here: Callable[[], Awaitable[PackedGrammar]]
     ) -> PackedGrammar:
-        entry: Entry | Claim | None = Claim.BUSY
-        while entry is Claim.BUSY:
-            entry = await self._call("claim", key)
-        if not isinstance(entry, PackedGrammar | ConstraintError):
-            entry, renewing = None, asyncio.create_task(self._keep_lease(key))
+        result: CompileResult | Claim | None = Claim.BUSY
+        while result is Claim.BUSY:
+            result = await self._call("claim", key)
+        if not isinstance(result, PackedGrammar | ConstraintError):
+            result, renewing = None, asyncio.create_task(self._keep_lease(key))
             try:
-                entry = await compile_here()
+                result = await compile_here()
             except ConstraintError as refusal:
-                entry = refusal
+                result = refusal
             finally:
                 renewing.cancel()
-                await self._call("settle", key, entry)
-        if isinstance(entry, ConstraintError):
-            raise entry
-        return entry
+                await self._call("settle", key, result)
+        if isinstance(result, ConstraintError):
+            raise result
+        return result
 
     async def report_use(self, used: Mapping[str, PackedGrammar]) -> None:
         """Keeps the entries hot, and puts back any that the actor has lost."""

@@ -32,7 +32,7 @@ class Guess(NamedTuple):
     prior: float
 
 
-class Experience:
+class DraftHistory:
     """What earlier answers under one grammar have shown: how it is written, and what to trust."""
 
     def __init__(self, mask: Mask) -> None:
@@ -68,22 +68,22 @@ class Drafter:
         mask: Mask,
         state: MaskState,
         prompt: Sequence[int],
-        experience: Experience,
+        history: DraftHistory,
         encode: Encode,
     ) -> None:
-        self._state, self._experience, self._encode = state, experience, encode
-        self._pieces = mask.vocabulary.tokens
+        self._state, self._history, self._encode = state, history, encode
+        self._token_bytes = mask.vocabulary.tokens
         self._prompt = prompt[-_PROMPT_TOKENS:]
         # What this prompt shares with the one before is instructions, and the rest its document.
-        pairs = enumerate(zip(self._prompt, experience.last_prompt, strict=False))
+        pairs = enumerate(zip(self._prompt, history.last_prompt, strict=False))
         self._shared = next((n for n, (own, other) in pairs if own != other), 0)
-        experience.last_prompt = self._prompt
+        history.last_prompt = self._prompt
         self._written: list[int] = []
 
     def follow(self, token: int, *, learn: bool) -> None:
         """Every guess is scored, drafted or not, so that one that was given up can come back."""
-        if learn and self._experience.can_draft:
-            self._experience.learn(self._written, list(self._guesses(self._written)), token)
+        if learn and self._history.can_draft:
+            self._history.learn(self._written, list(self._guesses(self._written)), token)
         self._state.accept(token)
         self._written.append(token)
 
@@ -92,8 +92,8 @@ class Drafter:
         tokens, chance = self._written[-_LOOK_BACK:], 1.0
         start = len(tokens)
         with self._state.on_trial():
-            while len(tokens) - start < most and self._experience.can_draft:
-                rated = ((self._experience.chance(g), g.token) for g in self._guesses(tokens))
+            while len(tokens) - start < most and self._history.can_draft:
+                rated = ((self._history.chance(g), g.token) for g in self._guesses(tokens))
                 own, token = max(rated, default=(0.0, 0))
                 if (chance := chance * own) < least_chance or not self._state.try_accept(token):
                     break
@@ -115,7 +115,7 @@ class Drafter:
 
     def _remembered(self, before: Sequence[int]) -> Iterator[Guess]:
         for order in _ORDERS:
-            if counts := self._experience.followers.get(tuple(before[-order:])):
+            if counts := self._history.followers.get(tuple(before[-order:])):
                 ranked, total = counts.most_common(), counts.total()
                 share = ranked[0][1] / (total + 0.5)
                 yield Guess(ranked[0][0], ("usual", order, round(share * 12)), share)
@@ -125,7 +125,7 @@ class Drafter:
                 return
 
     def _copied_or_closed(self, before: Sequence[int]) -> Iterator[Guess]:
-        tail = b"".join(self._pieces[token] for token in before[-_LOOK_BACK:])
+        tail = b"".join(self._token_bytes[token] for token in before[-_LOOK_BACK:])
         if not (value := _OPEN_VALUE.search(tail)):
             return
         begun, goes_on = value[1] or value[2], None
@@ -140,16 +140,16 @@ class Drafter:
             return
 
     def _is_in_document(self, token: int) -> bool:
-        word = self._pieces[token].strip().lower()
+        word = self._token_bytes[token].strip().lower()
         return len(word) > 2 and word in self._document
 
     @functools.cached_property
     def _text(self) -> bytes:
-        return b"".join(self._pieces[token] or b"\n" for token in self._prompt)
+        return b"".join(self._token_bytes[token] or b"\n" for token in self._prompt)
 
     @functools.cached_property
     def _document(self) -> bytes:
-        return b"".join(self._pieces[token] for token in self._prompt[self._shared :]).lower()
+        return b"".join(self._token_bytes[token] for token in self._prompt[self._shared :]).lower()
 
 
 class StepCosts:

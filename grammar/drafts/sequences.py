@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from goodform.errors import MaskError
 from goodform.grammar.backends import Bits
-from goodform.grammar.drafts.drafter import Drafter, Encode, Experience
+from goodform.grammar.drafts.drafter import Drafter, DraftHistory, Encode
 from goodform.grammar.masks.mask import Mask, MaskState
 from goodform.grammar.masks.registry import GrammarRegistry
 
@@ -20,14 +20,14 @@ class Sequences:
     def __init__(self, registry: GrammarRegistry, encode: Encode) -> None:
         self.registry = registry
         self.encode = encode
-        self._experience: dict[int, Experience] = {}
+        self._history: dict[int, DraftHistory] = {}
 
-    def experience(self, mask: Mask) -> Experience:
+    def history(self, mask: Mask) -> DraftHistory:
         """It lasts as long as the grammar is loaded."""
-        if id(mask) not in self._experience:
-            self._experience[id(mask)] = Experience(mask)
-            weakref.finalize(mask, self._experience.pop, id(mask))
-        return self._experience[id(mask)]
+        if id(mask) not in self._history:
+            self._history[id(mask)] = DraftHistory(mask)
+            weakref.finalize(mask, self._history.pop, id(mask))
+        return self._history[id(mask)]
 
 
 class GuidedSequence:
@@ -39,9 +39,9 @@ class GuidedSequence:
 
         def begin() -> None:
             mask = sequences.registry.get(key)
-            self._state, experience = MaskState(mask), sequences.experience(mask)
-            self._can_draft = experience.can_draft
-            self._drafter = Drafter(mask, self._state, prompt, experience, sequences.encode)
+            self._state, history = MaskState(mask), sequences.history(mask)
+            self._can_draft = history.can_draft
+            self._drafter = Drafter(mask, self._state, prompt, history, sequences.encode)
 
         self._guarded(begin, None)
 

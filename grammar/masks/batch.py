@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass
-class _Row:
+class _MaskedRow:
     key: str
     tokens: Sequence[int]
     """The engine's own list of output tokens, which grows in place."""
@@ -41,7 +41,7 @@ class BatchMask:
         self._registry = registry
         self._width = len(registry.vocabulary.tokens)
         self._fault_token = registry.vocabulary.fault_token
-        self._rows: dict[int, _Row] = {}
+        self._rows: dict[int, _MaskedRow] = {}
         shape = xgrammar.get_bitmask_shape(max_rows, self._width)
         self._bitmask = torch.zeros(shape, dtype=torch.int32, device="cpu", pin_memory=pin_memory)
         self._bits = self._bitmask.numpy()
@@ -51,7 +51,7 @@ class BatchMask:
         if key is None:
             self.remove(slot)
         else:
-            self._rows[slot] = _Row(key, tokens)
+            self._rows[slot] = _MaskedRow(key, tokens)
 
     def remove(self, slot: int) -> None:
         self._rows.pop(slot, None)

@@ -95,8 +95,8 @@ class MaskState:
 
     def allows(self, token: int) -> bool:
         """For a token that writes text."""
-        pieces = self._vocabulary.tokens
-        is_text = 0 <= token < len(pieces) and pieces[token]
+        token_bytes = self._vocabulary.tokens
+        is_text = 0 <= token < len(token_bytes) and token_bytes[token]
         return bool(is_text) and not self._ended and self._matcher.allows(token)
 
     def try_accept(self, token: int) -> bool:

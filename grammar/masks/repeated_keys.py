@@ -20,12 +20,12 @@ class KeyTracker:
         self._in_string = self._escaped = self._key_is_due = False
         self._inside_tokens: list[tuple[bytes, int]] = []
 
-    def feed(self, piece: bytes) -> bool:
+    def feed(self, written: bytes) -> bool:
         """Return whether the piece completes a key that its object already has."""
-        if self._key is None and not self._escaped and not _MARK.search(piece):
+        if self._key is None and not self._escaped and not _MARK.search(written):
             return False
         repeated = False
-        for byte in piece:
+        for byte in written:
             if not self._in_string:
                 self._outside_string(byte)
             elif byte != _QUOTE or self._escaped:
@@ -43,7 +43,7 @@ class KeyTracker:
 
     def banned(self) -> list[int]:
         """The tokens that would complete such a key."""
-        tokens = [token for piece, token in self._inside_tokens if self.copy().feed(piece)]
+        tokens = [token for written, token in self._inside_tokens if self.copy().feed(written)]
         if self._key is not None:
             for seen in self._open[-1] or ():
                 if seen.startswith(self._key):

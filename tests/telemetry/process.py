@@ -28,7 +28,7 @@ def started(variables=None, **settings):
 
 def scrape():
     meters = runtime.active.meters
-    return render(meters.snapshot().tally, meters)
+    return render(meters.snapshot().values, meters)
 
 
 async def post(path="/v1/extract", text="", **headers):

@@ -6,8 +6,8 @@ from goodform.telemetry.aggregator import (
     RETIRE_SECONDS,
     SILENT_SECONDS,
     MetricAggregator,
+    MetricValues,
     Snapshot,
-    Tally,
 )
 
 KEY = ("name", ())
@@ -26,25 +26,25 @@ def clock():
 
 
 def snapshot(source, count, *, is_last=False):
-    return Snapshot(source, count, Tally({KEY: (count, 1)}, {KEY: 3}), is_last)
+    return Snapshot(source, count, MetricValues({KEY: (count, 1)}, {KEY: 3}), is_last)
 
 
 def test_processes_add_up_and_late_snapshots_are_passed_over():
     aggregator = MetricAggregator()
     for source, count in [("a", 1), ("a", 5), ("b", 2), ("a", 5), ("a", 3)]:
         aggregator.add(snapshot(source, count))
-    assert aggregator.total() == Tally({KEY: (7, 2)}, {KEY: 6})
+    assert aggregator.total() == MetricValues({KEY: (7, 2)}, {KEY: 6})
 
 
 def test_a_process_that_ends_keeps_its_counts_and_loses_its_levels(clock):
     aggregator = MetricAggregator(clock)
     aggregator.add(snapshot("killed", 5))
     aggregator.add(snapshot("stopped", 2, is_last=True))
-    assert aggregator.total() == Tally({KEY: (7, 2)}, {KEY: 3})
+    assert aggregator.total() == MetricValues({KEY: (7, 2)}, {KEY: 3})
     clock.now += SILENT_SECONDS
-    assert aggregator.total() == Tally({KEY: (7, 2)})
+    assert aggregator.total() == MetricValues({KEY: (7, 2)})
     aggregator.add(snapshot("killed", 6))
-    assert aggregator.total() == Tally({KEY: (8, 2)}, {KEY: 3})
+    assert aggregator.total() == MetricValues({KEY: (8, 2)}, {KEY: 3})
 
 
 def test_a_copy_does_not_revive_the_dead_on_a_node_with_another_clock(clock):
@@ -53,7 +53,7 @@ def test_a_copy_does_not_revive_the_dead_on_a_node_with_another_clock(clock):
     clock.now += SILENT_SECONDS
     hub.add(snapshot("alive", 1))
     gateway.merge(hub.copy())
-    assert gateway.total() == Tally({KEY: (6, 2)}, {KEY: 3})
+    assert gateway.total() == MetricValues({KEY: (6, 2)}, {KEY: 3})
 
 
 def test_the_long_dead_are_folded_together_and_counted_once(clock):
@@ -66,13 +66,13 @@ def test_the_long_dead_are_folded_together_and_counted_once(clock):
     hub.merge(gateway.copy())
     gateway.merge(hub.copy())
     for aggregator in (hub, gateway):
-        assert (aggregator.copy().aged, aggregator.total()) == ((), Tally({KEY: (15, 3)}))
+        assert (aggregator.copy().aged, aggregator.total()) == ((), MetricValues({KEY: (15, 3)}))
 
 
 def test_the_latest_result_stands_after_its_process_has_gone(clock):
     aggregator = MetricAggregator(clock)
     for source, result in [("new", (200, 0.7)), ("old", (100, 0.9))]:
-        aggregator.add(Snapshot(source, 0, Tally(results={KEY: result}), is_last=True))
+        aggregator.add(Snapshot(source, 0, MetricValues(results={KEY: result}), is_last=True))
     clock.now += RETIRE_SECONDS + 1
     aggregator.retire()
     assert aggregator.total().results == {KEY: (200, 0.7)}
@@ -94,7 +94,7 @@ def test_gateways_show_the_true_count_whatever_restarts(happenings):
             gateways = [gateways[1], MetricAggregator(clock)]
         else:
             clock.now += RETIRE_SECONDS + 1
-        hub.add(Snapshot(str(replica), int(clock.now) + truth, Tally({KEY: (own,)})))
+        hub.add(Snapshot(str(replica), int(clock.now) + truth, MetricValues({KEY: (own,)})))
         hub.retire()
         for gateway in gateways:
             hub.merge(gateway.copy())

@@ -34,8 +34,8 @@ def allowed(mask, rows, width, dtype=torch.float32):
 
 def continuations(vocabulary, words, tokens):
     rest = f'"{words}"'.encode()[sum(len(vocabulary.tokens[t]) for t in tokens) :]
-    pieces = enumerate(vocabulary.tokens)
-    return {n for n, piece in pieces if piece and rest.startswith(piece)} or {
+    token_bytes = enumerate(vocabulary.tokens)
+    return {n for n, written in token_bytes if written and rest.startswith(written)} or {
         *vocabulary.stop_tokens
     }
 
