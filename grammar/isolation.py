@@ -8,33 +8,21 @@ import asyncio
 import contextlib
 import os
 import pickle
-import resource
-import signal
 import socket
-import struct
 import sys
-import time
-import traceback
 from dataclasses import dataclass
 
-import psutil
-
-from goodform.errors import CompileLimitError, ConstraintError, EngineError, MaskError, one_line
+from goodform.errors import CompileLimitError, ConstraintError, EngineError
 from goodform.grammar.backends.vocabulary import Vocabulary
+from goodform.grammar.compile_server import HEADER
 from goodform.grammar.constraints import Constraint
-from goodform.grammar.masks.mask import MaskMaker
-from goodform.grammar.masks.packing import PackedGrammar, compile_and_pack
+from goodform.grammar.masks.packing import PackedGrammar
 
-# A job that has no CPU time to spend is ended by the clock, this many times later.
-_WALL_FACTOR = 4
+_SERVER_MODULE = "goodform.grammar.compile_server"
 _QUICK_SECONDS = 1
-_QUICK_JOBS, _SLOW_JOBS = 16, 2
-_NICENESS = 5
+_QUICK_JOBS = 16
+_SLOW_JOBS = 2
 _IDLE_PROCESSES = 4
-_LIGHT_SECONDS = 0.1
-_LIGHT_BYTES = 64 << 20
-_HEADER = struct.Struct("Q?")
-"""An answer's size, and whether its process stays."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +73,7 @@ class IsolatedCompiler:
                 ours, theirs = socket.socketpair()
                 with theirs:
                     process = await asyncio.create_subprocess_exec(
-                        *(sys.executable, "-P", "-m", __name__),
+                        *(sys.executable, "-P", "-m", _SERVER_MODULE),
                         stdin=theirs.fileno(),
                         stdout=asyncio.subprocess.DEVNULL,
                         env=os.environ | {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""},
@@ -134,7 +122,7 @@ class IsolatedCompiler:
             try:
                 loop = asyncio.get_running_loop()
                 await loop.sock_sendall(process, pickle.dumps((job, seconds)))
-                size, stays = _HEADER.unpack(await _receive(process, _HEADER.size))
+                size, stays = HEADER.unpack(await _receive(process, HEADER.size))
                 answer = await _receive(process, size)
             except (OSError, EOFError):
                 return None
@@ -153,67 +141,3 @@ async def _receive(process: socket.socket, size: int) -> bytearray:
             raise EOFError
         left = left[count:]
     return data
-
-
-def _serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    parent = socket.socket(fileno=0)
-    parent.setblocking(True)
-    vocabulary, megabytes = pickle.load(parent.makefile("rb"))
-    masks = MaskMaker(Vocabulary(*vocabulary))
-    masks.warm_up()
-    parent.sendall(b".")
-    while sent := socket.recv_fds(parent, 1, 1)[1]:
-        with socket.socket(fileno=sent[0]) as caller:
-            if not os.fork():
-                try:
-                    parent.close()
-                    with contextlib.suppress(ConnectionError, EOFError):
-                        _take_jobs(caller, masks, megabytes)
-                except Exception:
-                    traceback.print_exc()
-                finally:
-                    os._exit(0)
-
-
-def _take_jobs(caller: socket.socket, masks: MaskMaker, megabytes: int) -> None:
-    own = psutil.Process()
-    at_first = own.memory_info().vms
-    resource.setrlimit(resource.RLIMIT_AS, (at_first + (megabytes << 20),) * 2)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    os.nice(_NICENESS)
-    jobs, stays = caller.makefile("rb"), True
-    while stays:
-        job, seconds = pickle.load(jobs)
-        started = time.process_time()
-        _end_after(seconds)
-        outcome = _outcome(pickle.loads(job), masks)
-        _end_after(0)
-        stays = (
-            isinstance(outcome, PackedGrammar)
-            and time.process_time() - started < _LIGHT_SECONDS
-            and own.memory_info().vms - at_first < _LIGHT_BYTES
-        )
-        answer = pickle.dumps(outcome)
-        caller.sendall(_HEADER.pack(len(answer), stays) + answer)
-
-
-def _end_after(seconds: int) -> None:
-    """Zero lifts the limit. These signals end a process even while it runs native code."""
-    signal.setitimer(signal.ITIMER_PROF, seconds)
-    signal.setitimer(signal.ITIMER_REAL, _WALL_FACTOR * seconds)
-
-
-def _outcome(constraint: Constraint, masks: MaskMaker) -> PackedGrammar | ConstraintError:
-    try:
-        return compile_and_pack(constraint, masks)
-    except ConstraintError as refusal:
-        return refusal
-    except MaskError as cause:
-        return ConstraintError(f"no mask can be made for the constraint: {one_line(cause)}")
-
-
-if __name__ == "__main__":
-    with contextlib.suppress(ConnectionError, EOFError):
-        _serve()
