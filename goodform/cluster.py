@@ -44,13 +44,15 @@ _CONNECT_SECONDS = 10
 
 
 def is_given() -> bool:
+    """Whether the user has a cluster for this command to join."""
     return bool(os.environ.get("RAY_ADDRESS") or os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR"))
 
 
 @contextlib.contextmanager
 def connect(cpus: int, *, verbose: bool = False) -> Iterator[None]:
     """Call on the main thread, before Ray is imported. `cpus` sizes a private cluster."""
-    with _existing_cluster(verbose) if is_given() else _private_cluster(cpus, verbose):
+    cluster = _existing_cluster(verbose) if is_given() else _private_cluster(cpus, verbose)
+    with cluster:
         # Ray's own handler exits without unwinding through our clean-up messages.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         yield
@@ -59,7 +61,7 @@ def connect(cpus: int, *, verbose: bool = False) -> Iterator[None]:
 def node_count() -> int:
     import ray
 
-    return sum(node["Alive"] for node in ray.nodes())
+    return sum(1 for node in ray.nodes() if node["Alive"])
 
 
 def engine_resources(spec: EngineSpec) -> dict[str, Any]:
@@ -67,8 +69,12 @@ def engine_resources(spec: EngineSpec) -> dict[str, Any]:
 
 
 def check_private_memory(needs: Mapping[str, int]) -> None:
-    """By model, in bytes. Otherwise an engine is killed as it loads, several times over."""
-    need, have = sum(needs.values()), psutil.virtual_memory().total
+    """Refuses models that don't fit this machine, whose engines would be killed as they load.
+
+    `needs` holds the bytes that each model needs.
+    """
+    need = sum(needs.values())
+    have = psutil.virtual_memory().total
     if need > have and not is_given():
         raise SettingsError(
             f"{' with '.join(needs)} needs over {need / 2**30:.0f} GiB of memory here, and this "
@@ -77,7 +83,7 @@ def check_private_memory(needs: Mapping[str, int]) -> None:
 
 
 def check_private_gpus(need: int) -> None:
-    """A given cluster may grow, but a private one would wait for ever."""
+    """Refuses to wait for GPUs that this machine lacks. A user's cluster may still add them."""
     import ray
 
     have = int(ray.cluster_resources().get("GPU", 0))
@@ -174,7 +180,9 @@ def _temporary_home(folder: Path) -> Iterator[str]:
 def _stop_private_cluster(earlier: set[psutil.Process]) -> None:
     import ray
 
-    handlers = {s: signal.signal(s, signal.SIG_IGN) for s in (signal.SIGINT, signal.SIGTERM)}
+    handlers = {}
+    for number in (signal.SIGINT, signal.SIGTERM):
+        handlers[number] = signal.signal(number, signal.SIG_IGN)
     # Ray knows nothing of vLLM's processes. As their parents end, they become our children.
     with contextlib.suppress(AttributeError):
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)

@@ -16,7 +16,7 @@ GoodformError
 │   ├── PromptError
 │   ├── PromptTooLongError
 │   ├── MaskError
-│   ├── RefusalError        the review queue won't do it: pipelines/review/refusal.py
+│   ├── RefusalError        the review queue won't do it: review/refusal.py
 │   └── InvalidAnswerError
 │       └── TokenLimitError
 ├── HttpError               what the endpoint answers in place of a reply
@@ -98,7 +98,7 @@ class ConstraintError(UsageError):
 
 
 class CompileLimitError(ConstraintError):
-    pass
+    """A compile that crashed, or met its limit on time or memory."""
 
 
 class RequestError(GoodformError):
@@ -128,7 +128,7 @@ class InvalidAnswerError(RequestError):
 
 
 class TokenLimitError(InvalidAnswerError):
-    pass
+    """An answer that was cut off at the limit on tokens."""
 
 
 class HttpError(GoodformError):
@@ -159,6 +159,7 @@ class OutageError(StorageError):
 
 
 def one_line(error: BaseException | str) -> str:
+    """An error's message with no line breaks, or its type's name if it has no message."""
     if isinstance(error, ValidationError):
         return "; ".join(describe_fault(item) for item in error.errors()[:3])
     return " ".join(str(error).split()) or type(error).__name__

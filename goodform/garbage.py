@@ -4,5 +4,5 @@ import gc
 
 
 def collect_garbage_rarely() -> None:
-    """At Python's usual rate, that takes a third of the time of importing vLLM."""
+    """At Python's usual rate, collecting takes a third of the time of importing vLLM."""
     gc.set_threshold(50_000)

@@ -20,7 +20,7 @@ def dumps(value: Any) -> str:
 
 
 def dumps_line(value: Any) -> str:
-    """For line-based formats. Some readers, such as `str.splitlines`, also break at these."""
+    """JSON for one line. It also escapes the characters at which `str.splitlines` breaks."""
     text = dumps(value)
     for character in "\x85\u2028\u2029":
         text = text.replace(character, f"\\u{ord(character):04x}")
@@ -33,6 +33,7 @@ def loads(text: str | bytes) -> Any:
         value = json.loads(
             text, object_pairs_hook=unique_keys, parse_constant=_refuse, parse_float=_finite
         )
+        # This fails on a lone surrogate.
         dumps(value).encode()
     except UnicodeEncodeError:
         raise ValueError("a string holds half of a surrogate pair") from None
@@ -55,13 +56,14 @@ def _refuse(name: str) -> NoReturn:
 
 
 def _finite(digits: str) -> float:
-    if math.isinf(number := float(digits)):
+    number = float(digits)
+    if math.isinf(number):
         _refuse(digits)
     return number
 
 
 def identity(value: Any) -> Any:
-    """A hashable stand-in under which 1 equals 1.0 but not true."""
+    """A hashable form of a JSON value, in which 1 equals 1.0 but not true."""
     if isinstance(value, dict):
         return frozenset((key, identity(item)) for key, item in value.items())
     if isinstance(value, list):
@@ -76,8 +78,11 @@ def same(one: Any, other: Any) -> bool:
 
 def levels(root: Any) -> list[list[Any]]:
     """The objects and arrays at each depth."""
-    found, level = [], [root]
-    while level := [node for node in level if isinstance(node, dict | list)]:
-        found.append(level)
-        level = [x for node in level for x in (node.values() if isinstance(node, dict) else node)]
+    found = []
+    values = [root]
+    while containers := [value for value in values if isinstance(value, dict | list)]:
+        found.append(containers)
+        values = []
+        for container in containers:
+            values += container.values() if isinstance(container, dict) else container
     return found

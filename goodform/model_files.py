@@ -20,6 +20,8 @@ _WEIGHT_FILES = ("*.safetensors", "*.bin", "*.pt")
 
 @dataclass(frozen=True)
 class ModelFiles:
+    """A model's files on this machine. Get them from `find`."""
+
     name: str
     folder: Path
     revision: str | None
@@ -28,7 +30,8 @@ class ModelFiles:
     @classmethod
     def find(cls, name: str, revision: str | None = None) -> "ModelFiles":
         """Fetch the configuration and tokenizer, but no weights."""
-        if (folder := Path(os.path.expanduser(name))).is_dir():  # noqa: PTH111
+        folder = Path(os.path.expanduser(name))  # noqa: PTH111
+        if folder.is_dir():
             files = cls(name, folder.resolve(), None)
         elif name.startswith(("/", ".", "~")) or folder.exists():
             raise ModelError(f"the model '{name}' is not a folder")
@@ -51,16 +54,17 @@ class ModelFiles:
         return config | (config.get("text_config") or {})
 
     def identity(self) -> str:
-        """Differs for any other model, wherever this one is kept."""
+        """A value that differs between models, and stays the same if a folder is moved."""
         if self.revision:
             return f"{self.name}@{self.revision}"
         digest = hashlib.sha256()
-        for path in sorted(
-            p for pattern in (*_SMALL_FILES, *_WEIGHT_FILES) for p in self.folder.glob(pattern)
-        ):
+        patterns = (*_SMALL_FILES, *_WEIGHT_FILES)
+        paths = [path for pattern in patterns for path in self.folder.glob(pattern)]
+        for path in sorted(paths):
+            size = path.stat().st_size
             with path.open("rb") as file:
                 # Samples from across a file tell two sets of weights apart.
-                for start in range(0, size := path.stat().st_size, size // 64 + 1):
+                for start in range(0, size, size // 64 + 1):
                     file.seek(start)
                     digest.update(file.read(4096))
         return digest.hexdigest()[:16]
@@ -108,8 +112,9 @@ def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
         reason = "it is neither a folder nor on the hub (set HF_TOKEN if it is private)"
     except Exception as cause:
         # The library blames the connection even where the hub answered.
-        told = cause.__cause__ if isinstance(cause.__cause__, HfHubHTTPError) else cause
-        detail = one_line(str(told).strip().partition("\n")[0] or told)
+        error = cause.__cause__ if isinstance(cause.__cause__, HfHubHTTPError) else cause
+        first_line = str(error).strip().partition("\n")[0]
+        detail = one_line(first_line or error)
         reason = f"it is not a folder, and the hub did not supply it ({detail})"
     raise ModelError(f"can't find the model '{name}': {reason}")
 

@@ -63,7 +63,7 @@ class EngineSettings(_Section):
     vllm: dict[str, Any] = {}
 
     @model_validator(mode="after")
-    def _one_way_to_count(self) -> Self:
+    def _replicas_or_autoscaling(self) -> Self:
         if self.replicas and self.autoscaling:
             raise ValueError("give replicas or autoscaling, not both")
         return self
@@ -71,7 +71,9 @@ class EngineSettings(_Section):
     @property
     def least_replicas(self) -> int:
         """Where neither count is set, a GPU job may run more."""
-        return self.autoscaling.min_replicas if self.autoscaling else self.replicas or 1
+        if self.autoscaling:
+            return self.autoscaling.min_replicas
+        return self.replicas or 1
 
     @property
     def most_replicas(self) -> int:
@@ -144,16 +146,17 @@ class Settings(_Section):
         return codecs.lookup(name).name
 
     def for_each_model(self) -> dict[str | None, "Settings"]:
-        """By the name that clients ask for. None is the `model` setting, under its own name."""
-        shared = self.engine.model_dump(exclude_unset=True)
-        each: dict[str | None, Settings] = {None: self} if self.model or not self.models else {}
+        """Each served model's settings, by the name that clients ask for.
+
+        The key None stands for the `model` setting, which is served under the model's own name.
+        """
+        by_name: dict[str | None, Settings] = {}
+        if self.model or not self.models:
+            by_name[None] = self
         for name, served in self.models.items():
-            own = served.engine.model_dump(exclude_unset=True)
-            counts = {"replicas", "autoscaling"} if own.keys() & {"replicas", "autoscaling"} else ()
-            engine = _merge({key: shared[key] for key in shared.keys() - counts}, own)
-            update = {"model": served.model, "engine": EngineSettings.model_validate(engine)}
-            each[name] = self.model_copy(update=update)
-        return each
+            engine = _overridden(self.engine, served.engine)
+            by_name[name] = self.model_copy(update={"model": served.model, "engine": engine})
+        return by_name
 
 
 class _Variables(Settings, BaseSettings):
@@ -168,22 +171,33 @@ def load_settings(
     contract: Mapping[str, Any] | None = None,
 ) -> Settings:
     """Merge every source. A contract's own choices rank between variables and the file."""
-    sources = {
-        f"the config file {config}" if isinstance(config, Path) else "the arguments": (
-            _read_config(config) if isinstance(config, Path) else config or {}
-        ),
-        "the contract": _given(contract),
-        "a GOODFORM_ variable": _read_variables(),
-        "a flag": _given(flags),
-    }
+    sources: dict[str, Mapping[str, Any]] = {}
+    if isinstance(config, Path):
+        sources[f"the config file {config}"] = _read_config(config)
+    else:
+        sources["the arguments"] = config or {}
+    sources["the contract"] = _given(contract)
+    sources["a GOODFORM_ variable"] = _read_variables()
+    sources["a flag"] = _given(flags)
     merged: dict[str, Any] = {}
     for origin, values in sources.items():
         merged = _merge(merged, values)
+        # Validating after each source lets an error name the one at fault.
         try:
             settings = Settings.model_validate(merged)
         except ValidationError as cause:
             raise SettingsError(f"bad setting in {origin}: {one_line(cause)}") from None
     return settings
+
+
+def _overridden(shared: EngineSettings, for_model: EngineSettings) -> EngineSettings:
+    defaults = shared.model_dump(exclude_unset=True)
+    overrides = for_model.model_dump(exclude_unset=True)
+    # These two exclude each other, so a model that sets either one inherits neither.
+    if "replicas" in overrides or "autoscaling" in overrides:
+        defaults.pop("replicas", None)
+        defaults.pop("autoscaling", None)
+    return EngineSettings.model_validate(_merge(defaults, overrides))
 
 
 def _given(values: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -19,7 +19,7 @@ _BYTE_MASKS = MaskMaker(BYTES)
 
 
 class Checker:
-    """For a constraint that is known to compile. It does its work when first asked."""
+    """Validates answers against a constraint that is known to compile. It prepares lazily."""
 
     def __init__(self, constraint: Constraint) -> None:
         self._constraint = constraint
@@ -39,15 +39,21 @@ class Checker:
             return text[-1].isdigit()
         if isinstance(self._constraint, Choice):
             return any(c != text and c.startswith(text) for c in self._constraint.choices)
-        state, bits = MaskState(self._byte_mask), new_bits(BYTES)
+        state = MaskState(self._byte_mask)
+        bits = new_bits(BYTES)
         state.catch_up(text.encode())
         state.fill(bits)
+        # The words before the stop token's hold the 256 bytes.
         return bool(bits[: _END // 32].any())
 
     def close(self, text: str) -> Ending | None:
-        """The least valid ending of JSON that was cut off, if one is found."""
-        ending = self._closer.close(text) if self._schema else None
-        return ending if ending and not self.errors(text + ending.text) else None
+        """A minimal ending that makes cut-off JSON valid, if one is found."""
+        if not self._schema:
+            return None
+        ending = self._closer.close(text)
+        if not ending or self.errors(text + ending.text):
+            return None
+        return ending
 
     def _text_errors(self, text: str) -> list[str]:
         match self._constraint:
@@ -58,6 +64,10 @@ class Checker:
                 return [] if text in choices else ["the text is none of the choices"]
             case StructuralTag():
                 return self._tags.errors(text)
+        return self._grammar_errors(text)
+
+    def _grammar_errors(self, text: str) -> list[str]:
+        """Runs the text through the grammar's mask, one byte at a time."""
         data = text.encode()
         count = self._byte_mask.allowed_tokens([*data, _END])
         if count < len(data):

@@ -19,9 +19,9 @@ from goodform.grammar.masks.mask import MaskMaker
 from goodform.grammar.masks.packing import PackedGrammar, compile_and_pack
 
 HEADER = struct.Struct("Q?")
-"""An answer's size, and whether its process stays."""
+"""Precedes each answer: its size, and whether its process stays for another job."""
 
-# A job that has no CPU time to spend is ended by the clock, this many times later.
+# A job that hangs uses no CPU time, so the clock ends it, after this many times its limit.
 _WALL_FACTOR = 4
 _NICENESS = 5
 _LIGHT_SECONDS = 0.1
@@ -37,9 +37,9 @@ def _serve() -> None:
     masks = MaskMaker(Vocabulary(*vocabulary))
     masks.warm_up()
     parent.sendall(b".")
-    while sent := socket.recv_fds(parent, 1, 1)[1]:
-        with socket.socket(fileno=sent[0]) as caller:
-            if not os.fork():
+    while descriptors := socket.recv_fds(parent, 1, 1)[1]:
+        with socket.socket(fileno=descriptors[0]) as caller:
+            if os.fork() == 0:
                 try:
                     parent.close()
                     with contextlib.suppress(ConnectionError, EOFError):
@@ -51,22 +51,25 @@ def _serve() -> None:
 
 
 def _take_jobs(caller: socket.socket, masks: MaskMaker, megabytes: int) -> None:
-    own = psutil.Process()
-    at_first = own.memory_info().vms
-    resource.setrlimit(resource.RLIMIT_AS, (at_first + (megabytes << 20),) * 2)
+    """Compiles in a forked child, until a job is refused or is not light."""
+    process = psutil.Process()
+    starting_bytes = process.memory_info().vms
+    max_bytes = starting_bytes + (megabytes << 20)
+    resource.setrlimit(resource.RLIMIT_AS, (max_bytes, max_bytes))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.nice(_NICENESS)
-    jobs, stays = caller.makefile("rb"), True
+    jobs = caller.makefile("rb")
+    stays = True
     while stays:
         job, seconds = pickle.load(jobs)
         started = time.process_time()
         _end_after(seconds)
-        outcome = _outcome(pickle.loads(job), masks)
+        outcome = _compile(pickle.loads(job), masks)
         _end_after(0)
         stays = (
             isinstance(outcome, PackedGrammar)
             and time.process_time() - started < _LIGHT_SECONDS
-            and own.memory_info().vms - at_first < _LIGHT_BYTES
+            and process.memory_info().vms - starting_bytes < _LIGHT_BYTES
         )
         answer = pickle.dumps(outcome)
         caller.sendall(HEADER.pack(len(answer), stays) + answer)
@@ -78,7 +81,7 @@ def _end_after(seconds: int) -> None:
     signal.setitimer(signal.ITIMER_REAL, _WALL_FACTOR * seconds)
 
 
-def _outcome(constraint: Constraint, masks: MaskMaker) -> PackedGrammar | ConstraintError:
+def _compile(constraint: Constraint, masks: MaskMaker) -> PackedGrammar | ConstraintError:
     try:
         return compile_and_pack(constraint, masks)
     except ConstraintError as refusal:

@@ -69,14 +69,14 @@ class StructuralTag:
 
 @dataclass(frozen=True)
 class Verbatim:
-    """JSON for one document, some of whose values can only be copied from it. Private."""
+    """JSON in which some values can only be copied from a document. It is not public."""
 
     schema: Mapping[str, Any]
     places: tuple[tuple[str, bool], ...]
-    """Pointers with `*` for a list index. Each turns copying on or off for all below it."""
+    """JSON Pointers, with `*` for any index. Each turns copying on or off for all below it."""
     text: str
     numbers: tuple[str, ...] = ()
-    """Those that the text states, as JSON."""
+    """The numbers that the text states, written as JSON."""
 
 
 PublicConstraint: TypeAlias = JsonSchema | JsonObject | Regex | Choice | Gbnf | Lark | StructuralTag
@@ -84,7 +84,7 @@ Constraint: TypeAlias = PublicConstraint | Verbatim
 
 
 def as_schema(constraint: Constraint) -> JsonSchema | None:
-    """None for a constraint whose answers are not JSON."""
+    """The constraint as a JSON Schema, or None if its answers are not JSON."""
     if not isinstance(constraint, Constraint):
         kinds = ", ".join(kind.__name__ for kind in get_args(PublicConstraint))
         raise ConstraintError(f"expected one of {kinds}, not {type(constraint).__name__}")

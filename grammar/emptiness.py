@@ -13,7 +13,7 @@ _BACKEND = LlguidanceBackend(BYTES)
 
 
 def is_empty(language: Language) -> bool:
-    """False also where the question is too hard."""
+    """True only if it is proved. A short search comes first, and then llguidance is asked."""
     if language.plain:
         return language is NOTHING
     if (found := Reader().shortest(language, _STATES_IN_PYTHON)) is not True:

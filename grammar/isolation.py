@@ -27,12 +27,16 @@ _IDLE_PROCESSES = 4
 
 @dataclass(frozen=True)
 class Limits:
+    """What one compile may use."""
+
     seconds: int
     """Of CPU time."""
     megabytes: int
 
 
 class IsolatedCompiler:
+    """The client of `compile_server`. It holds each compiling process as a socket to it."""
+
     def __init__(self, vocabulary: Vocabulary, limits: Limits) -> None:
         self._vocabulary = vocabulary
         self._limits = limits
@@ -48,7 +52,7 @@ class IsolatedCompiler:
             job = pickle.dumps(constraint)
         except RecursionError:
             raise ConstraintError("the constraint is nested too deeply") from None
-        # Every job gets a short try first. So slow ones queue behind each other, and no one else.
+        # Every job gets a short try first, so that slow jobs hold up only each other.
         async with self._quick_lane:
             process = self._idle.pop() if self._idle else await self._fork()
             outcome = await self._run(process, job, _QUICK_SECONDS)
@@ -66,30 +70,31 @@ class IsolatedCompiler:
         )
 
     async def start(self) -> socket.socket:
-        """Start the server, or replace one that has died. Return the way to it."""
+        """Start the server, or replace one that has died. Return the socket to it."""
         async with self._starting:
-            if self._server is None or self._server[0].returncode is not None:
-                self.stop()
-                ours, theirs = socket.socketpair()
-                with theirs:
-                    process = await asyncio.create_subprocess_exec(
-                        *(sys.executable, "-P", "-m", _SERVER_MODULE),
-                        stdin=theirs.fileno(),
-                        stdout=asyncio.subprocess.DEVNULL,
-                        env=os.environ | {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""},
-                    )
-                ours.setblocking(False)
-                self._server = process, ours
-                vocabulary = self._vocabulary.tokens, self._vocabulary.stop_tokens
-                terms = pickle.dumps((vocabulary, self._limits.megabytes))
-                loop = asyncio.get_running_loop()
-                with contextlib.suppress(OSError):
-                    await loop.sock_sendall(ours, terms)
-                    if await loop.sock_recv(ours, 1):
-                        return ours
-                self.stop()
-                raise EngineError("the grammar compiler's process could not start")
-            return self._server[1]
+            if self._server and self._server[0].returncode is None:
+                return self._server[1]
+            self.stop()
+            near_end, far_end = socket.socketpair()
+            with far_end:
+                process = await asyncio.create_subprocess_exec(
+                    *(sys.executable, "-P", "-m", _SERVER_MODULE),
+                    stdin=far_end.fileno(),
+                    stdout=asyncio.subprocess.DEVNULL,
+                    env=os.environ | {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""},
+                )
+            near_end.setblocking(False)
+            self._server = process, near_end
+            vocabulary = self._vocabulary.tokens, self._vocabulary.stop_tokens
+            setup = pickle.dumps((vocabulary, self._limits.megabytes))
+            loop = asyncio.get_running_loop()
+            with contextlib.suppress(OSError):
+                await loop.sock_sendall(near_end, setup)
+                # The server sends one byte when it is ready.
+                if await loop.sock_recv(near_end, 1):
+                    return near_end
+            self.stop()
+            raise EngineError("the grammar compiler's process could not start")
 
     def stop(self) -> None:
         """Each process ends when its socket closes, as it also does if this process dies."""
@@ -100,18 +105,19 @@ class IsolatedCompiler:
             self._server = None
 
     async def _fork(self) -> socket.socket:
-        ours, theirs = socket.socketpair()
-        with theirs, contextlib.ExitStack() as on_failure:
-            on_failure.enter_context(ours)
+        """Have the server fork a compiling process, and return the socket to it."""
+        near_end, far_end = socket.socketpair()
+        with far_end, contextlib.ExitStack() as on_failure:
+            on_failure.enter_context(near_end)
             try:
-                socket.send_fds(await self.start(), [b"."], [theirs.fileno()])
+                socket.send_fds(await self.start(), [b"."], [far_end.fileno()])
             except OSError:
                 # The server has only just died, which is no fault of this job's.
                 self.stop()
-                socket.send_fds(await self.start(), [b"."], [theirs.fileno()])
+                socket.send_fds(await self.start(), [b"."], [far_end.fileno()])
             on_failure.pop_all()
-        ours.setblocking(False)
-        return ours
+        near_end.setblocking(False)
+        return near_end
 
     async def _run(
         self, process: socket.socket, job: bytes, seconds: int
@@ -137,7 +143,8 @@ async def _receive(process: socket.socket, size: int) -> bytearray:
     data = bytearray(size)
     left = memoryview(data)
     while left:
-        if not (count := await asyncio.get_running_loop().sock_recv_into(process, left)):
+        count = await asyncio.get_running_loop().sock_recv_into(process, left)
+        if not count:
             raise EOFError
         left = left[count:]
     return data

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import TypeAlias
 
 from goodform.regular.language import Language
@@ -9,6 +10,8 @@ from goodform.regular.language import Language
 
 @dataclass(frozen=True)
 class Repeated:
+    """A rule that is repeated. `most` is None where there is no limit."""
+
     rule: str
     fewest: int
     most: int | None
@@ -16,7 +19,7 @@ class Repeated:
 
 @dataclass(frozen=True)
 class Multiples:
-    """Whole numbers from 0 up. Only llguidance takes these."""
+    """The multiples of `step` from `low` to `high`, none negative. Only for llguidance."""
 
     step: int
     low: int
@@ -49,11 +52,14 @@ START = "start"
 
 @dataclass
 class Rules:
+    """A grammar: the options of each rule, by the rule's name."""
+
     table: dict[str, list[Option]] = field(default_factory=dict)
     chunks: tuple[str, ...] = ()
+    """A document in the smallest parts that an `Excerpt` can copy."""
 
     def add(self, *options: Iterable[Symbol]) -> str:
-        """Name a new rule, whose options may also be filled in later."""
+        """Add a rule and return its name. Its options may also be filled in later."""
         name = f"r{len(self.table)}"
         self.table[name] = [tuple(option) for option in options]
         return name
@@ -63,11 +69,12 @@ class Rules:
         while pending:
             name = pending.pop()
             yield name, self.table[name]
-            for symbol in (symbol for option in self.table[name] for symbol in option):
+            for symbol in chain.from_iterable(self.table[name]):
                 inner = symbol.rule if isinstance(symbol, Repeated) else symbol
                 if isinstance(inner, str) and inner not in seen:
                     seen.add(inner)
                     pending.append(inner)
 
     def symbols(self) -> Iterator[Symbol]:
-        return (s for _, options in self.reachable() for option in options for s in option)
+        for _, options in self.reachable():
+            yield from chain.from_iterable(options)

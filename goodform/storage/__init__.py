@@ -18,5 +18,7 @@ def storage_path(location: str, patience: float = 0) -> StoragePath:
         raise InputError(f"'{location}' is neither a local path nor an s3:// URL")
     # Unlike Path.expanduser, this leaves alone a name such as `~draft.jsonl`.
     path = Path(os.path.expanduser(location))  # noqa: PTH111
-    # A link to a file keeps its own name, as it does when it is found in a folder.
-    return LocalPath(path.parent.resolve() / path.name if os.path.isfile(path) else path.resolve())  # noqa: PTH113
+    if os.path.isfile(path):  # noqa: PTH113
+        # A link to a file keeps its own name, as it does when it is found in a folder.
+        return LocalPath(path.parent.resolve() / path.name)
+    return LocalPath(path.resolve())

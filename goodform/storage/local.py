@@ -1,4 +1,4 @@
-"""Places on a disk."""
+"""Files and folders on a disk."""
 
 import contextlib
 import fcntl
@@ -67,7 +67,8 @@ class LocalPath(StoragePath):
                 with contextlib.suppress(OSError):
                     fcntl.flock(folder, fcntl.LOCK_EX)
                 current = self.read()
-                if (current and current[1]) != version:
+                current_version = current[1] if current else None
+                if current_version != version:
                     return None
                 draft.replace(self.on_disk)
             finally:
@@ -97,6 +98,7 @@ class LocalPath(StoragePath):
 
     @contextlib.contextmanager
     def _draft(self) -> Iterator[tuple[BinaryIO, Path]]:
+        """A temporary file beside this one, which the caller can rename over it."""
         draft = self.on_disk.with_name(f".{uuid.uuid4().hex}.tmp")
         with self._as_storage_error("write"):
             self.on_disk.parent.mkdir(parents=True, exist_ok=True)
@@ -115,15 +117,20 @@ class LocalPath(StoragePath):
 
 
 def _walk(folder: Path, prefix: str, above: set[Path]) -> Iterator[Entry]:
+    """`above` holds the real paths of the enclosing folders, so that a link can't make a loop."""
     # With a slash after each folder, the order is that of S3's keys.
-    for name in sorted(found.name + "/" * found.is_dir() for found in os.scandir(folder)):
+    names = [f"{found.name}/" if found.is_dir() else found.name for found in os.scandir(folder)]
+    for name in sorted(names):
         path = folder / name
-        if not name.endswith("/"):
+        if name.endswith("/"):
+            real = path.resolve()
+            if real not in above:
+                yield from _walk(path, prefix + name, above | {real})
+        else:
             with contextlib.suppress(FileNotFoundError):
-                if stat.S_ISREG((status := path.stat()).st_mode):
+                status = path.stat()
+                if stat.S_ISREG(status.st_mode):
                     yield _entry(prefix + name, status)
-        elif (real := path.resolve()) not in above:
-            yield from _walk(path, prefix + name, above | {real})
 
 
 def _entry(name: str, status: os.stat_result) -> Entry:

@@ -9,14 +9,18 @@ from typing import BinaryIO, Self
 
 @dataclass(frozen=True)
 class Entry:
+    """A file, as a listing shows it."""
+
     name: str
-    """From the folder that was listed, with `/` between its steps."""
+    """Its path from the folder that was listed, with `/` as the separator."""
     size: int
     stamp: str
     """Changes whenever the file does, and perhaps at other times."""
 
 
 class StoragePath(ABC):
+    """A file or folder, which need not exist. Get one from `storage_path`."""
+
     @abstractmethod
     def __truediv__(self, name: str) -> Self: ...
 
@@ -25,19 +29,19 @@ class StoragePath(ABC):
 
     @abstractmethod
     def entry(self) -> Entry | None:
-        """None unless this is a file."""
+        """This file's entry, or None if this is not a file."""
 
     @abstractmethod
     def entries(self) -> Iterator[Entry]:
-        """Every file below this folder, sorted by name. None if there is no such folder."""
+        """Every file below this folder, sorted by name. Empty if there is no such folder."""
 
     @abstractmethod
     def open(self) -> BinaryIO:
-        """For reading and seeking."""
+        """Opens the file for reading and seeking."""
 
     @abstractmethod
     def fingerprint(self, entry: Entry) -> str:
-        """Changes only with the file's content."""
+        """A value that changes only with the file's content."""
 
     @abstractmethod
     def read(self) -> tuple[bytes, str] | None:
@@ -45,19 +49,22 @@ class StoragePath(ABC):
 
     @abstractmethod
     def write(self, content: bytes) -> None:
-        """A file appears whole or not at all."""
+        """Writes the file, which appears whole or not at all."""
 
     @abstractmethod
     def swap(self, version: str | None, content: bytes) -> str | None:
-        """Write only over this version, or over no file. Return the new version if it did."""
+        """Writes only if the file is at this version, where None means that it does not exist.
+
+        Returns the new version, or None if nothing was written.
+        """
 
     @abstractmethod
     def writing(self) -> AbstractContextManager[BinaryIO]:
-        """For a large file, which appears once the block has ended without an error."""
+        """Writes a large file, which appears once the block has ended without an error."""
 
     @abstractmethod
     def delete(self) -> None: ...
 
     def tidied(self) -> AbstractContextManager[None]:
-        """Afterwards, folders made on the way to this one are gone if nothing is in them."""
+        """After the block, removes this folder and its parents if they are new and empty."""
         return nullcontext()

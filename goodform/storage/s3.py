@@ -1,4 +1,4 @@
-"""Places in S3, or in any store that speaks its protocol."""
+"""Files and folders in S3, or in any store that speaks its protocol."""
 
 import contextlib
 import functools
@@ -28,7 +28,7 @@ _TRANSIENT_ERRORS = (
     exceptions.HTTPClientError,
     exceptions.IncompleteReadError,
 )
-# What the command was given goes along to workers, whose own environment may lack it.
+# A path carries these variables' values to workers, whose environment may lack them.
 _VARIABLES = {
     "endpoint_url": ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),
     "region_name": ("AWS_REGION", "AWS_DEFAULT_REGION"),
@@ -41,6 +41,8 @@ _T = TypeVar("_T")
 
 
 class _RefusedError(StorageError):
+    """A failure that waiting won't cure, with S3's HTTP status and error code."""
+
     status: int
     reason: str
 
@@ -58,8 +60,7 @@ class S3Path(StoragePath):
         bucket, _, key = url.removeprefix("s3://").partition("/")
         if not bucket:
             raise InputError(f"'{url}' names no bucket")
-        given = ((o, os.environ.get(v)) for o, names in _VARIABLES.items() for v in reversed(names))
-        return cls(bucket, key, patience, tuple({o: value for o, value in given if value}.items()))
+        return cls(bucket, key, patience, _options_from_variables())
 
     def __truediv__(self, name: str) -> Self:
         return replace(self, key=self._prefix + name)
@@ -90,12 +91,13 @@ class S3Path(StoragePath):
             arguments["ContinuationToken"] = page["NextContinuationToken"]
 
     def open(self) -> BinaryIO:
-        if not (entry := self.entry()):
+        entry = self.entry()
+        if not entry:
             raise StorageError(f"can't read {self}: there is no such key")
 
         def fetch(start: int, end: int) -> bytes:
-            asked = {"Range": f"bytes={start}-{end - 1}", "IfMatch": entry.stamp}
-            return self._get(**asked)[0]
+            content, _ = self._get(Range=f"bytes={start}-{end - 1}", IfMatch=entry.stamp)
+            return content
 
         return io.BufferedReader(_RangeReader(fetch, entry.size), min(entry.size + 1, _READ_BYTES))
 
@@ -146,12 +148,13 @@ class S3Path(StoragePath):
         return self._retried("read", get)
 
     def _call(self, verb: str, method: str, **arguments: Any) -> Any:
-        own = {"Bucket": self.bucket, "Key": self.key}
-        return self._retried(verb, lambda s3: getattr(s3, method)(**own, **arguments))
+        target = {"Bucket": self.bucket, "Key": self.key}
+        return self._retried(verb, lambda s3: getattr(s3, method)(**target, **arguments))
 
     def _retried(self, verb: str, action: Callable[[Any], _T]) -> _T:
         """boto3 itself backs off for a few seconds. This waits out longer trouble."""
-        deadline, pause = time.monotonic() + self.patience, 0.5
+        deadline = time.monotonic() + self.patience
+        pause = 0.5
         while True:
             try:
                 return action(_client(self.options))
@@ -164,7 +167,7 @@ class S3Path(StoragePath):
 
 
 class _RangeReader(io.RawIOBase):
-    """Each read is a request of its own, which can be tried again."""
+    """Reads an object by ranges. Each read is a separate request, which can be tried again."""
 
     def __init__(self, fetch: Callable[[int, int], bytes], size: int) -> None:
         self._fetch = fetch
@@ -178,7 +181,9 @@ class _RangeReader(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        if (target := offset + (0, self._position, self._size)[whence]) < 0:
+        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._size}
+        target = origins[whence] + offset
+        if target < 0:
             raise OSError("a seek before the start of the file")
         self._position = target
         return target
@@ -198,15 +203,27 @@ class _RangeReader(io.RawIOBase):
         return data
 
 
+def _options_from_variables() -> tuple[tuple[str, str], ...]:
+    """The client's options, each from the first of its variables that is set."""
+    options: dict[str, str] = {}
+    for option, names in _VARIABLES.items():
+        for name in names:
+            if value := os.environ.get(name):
+                options.setdefault(option, value)
+    return tuple(options.items())
+
+
 def _failure(what: str, cause: Exception) -> StorageError:
     origin = cause.__context__ if isinstance(cause, S3UploadFailedError) else cause
     reply = getattr(origin, "response", None) or {}
-    status, error = reply.get("ResponseMetadata", {}).get("HTTPStatusCode"), reply.get("Error", {})
+    status = reply.get("ResponseMetadata", {}).get("HTTPStatusCode")
+    error = reply.get("Error", {})
     message = f"{what}: {error.get('Message') or one_line(cause)}"
     if isinstance(cause, _TRANSIENT_ERRORS) or status in _TRANSIENT_STATUSES:
         return OutageError(message)
     refusal = _RefusedError(f"{message} ({error['Code']})" if "Code" in error else message)
-    refusal.status, refusal.reason = status or 0, error.get("Code", "")
+    refusal.status = status or 0
+    refusal.reason = error.get("Code", "")
     return refusal
 
 

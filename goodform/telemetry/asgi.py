@@ -32,13 +32,15 @@ class Middleware:
     async def __call__(self, scope: _Message, receive: _Receive, send: _Send) -> None:
         path = scope.get("path", "").removeprefix(scope.get("root_path", "").rstrip("/"))
         if scope["type"] != "http" or path in _PROBES:
-            return await self._app(scope, receive, send)
-        route = next((r for r in self._routes if f"{path}/".startswith(f"{r}/")), OTHER)
+            await self._app(scope, receive, send)
+            return
+        route = self._route_of(path)
         method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "_OTHER"
         headers = {k.decode("latin-1"): v.decode("latin-1") for k, v in scope["headers"]}
         # Serve's proxy makes a request id where there is none, and returns it to the caller.
         context = Context.from_headers(headers, route)
-        status, begun = _CALLER_LEFT, time.monotonic()
+        status = _CALLER_LEFT
+        begun = time.monotonic()
 
         async def noting_status(message: _Message) -> None:
             nonlocal status
@@ -55,9 +57,15 @@ class Middleware:
             finally:
                 _report(context, method, status, time.monotonic() - begun)
 
+    def _route_of(self, path: str) -> str:
+        for route in self._routes:
+            if f"{path}/".startswith(f"{route}/"):
+                return route
+        return OTHER
 
-def _report(context: Context, method: str, sent: int, seconds: float) -> None:
-    status, code = context.failure or (sent, None)
+
+def _report(context: Context, method: str, sent_status: int, seconds: float) -> None:
+    status, code = context.failure or (sent_status, None)
     record(catalog.REQUESTS, 1, context, status=str(status))
     record(catalog.REQUEST_TIME, seconds, context)
     note(

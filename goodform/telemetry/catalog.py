@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 MetricKind: TypeAlias = Literal["counter", "histogram", "level", "reading"]
-"""A level is a gauge that adds up over processes. A reading is one that does not."""
+"""A level is a gauge that adds up over processes. A reading is one worked out at each scrape."""
 
 _MODEL = ("model",)
 _CONTRACT = (*_MODEL, "contract", "contract_version")
@@ -20,6 +20,7 @@ class Metric:
     help: str
     labels: tuple[str, ...]
     bounds: tuple[float, ...] = ()
+    """The upper bounds of a histogram's buckets."""
 
 
 MATCH_RATE = Metric(
@@ -134,3 +135,4 @@ REVIEW_BACKLOG = Metric(
 )
 
 METRICS = tuple(value for value in list(globals().values()) if isinstance(value, Metric))
+BY_NAME = {metric.name: metric for metric in METRICS}

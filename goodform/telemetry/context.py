@@ -18,7 +18,7 @@ _MAX_TRACESTATE = 512
 
 @dataclass(slots=True)
 class Context:
-    """Belongs to one request or record, and can be pickled."""
+    """The labels and trace of one request or record. It is pickled for other processes."""
 
     route: str = ""
     model: str = ""
@@ -36,7 +36,7 @@ class Context:
 
     @classmethod
     def from_headers(cls, headers: Mapping[str, str], route: str) -> Self:
-        """A header that is not well formed is passed over."""
+        """A header that is not well formed is ignored."""
         context = cls(route)
         if _REQUEST_ID.fullmatch(given := headers.get("x-request-id", "")):
             context.request_id = given
@@ -49,7 +49,11 @@ class Context:
 
 @dataclass(slots=True)
 class Scope:
-    """It is marked as over rather than unset, since a generator may be closed by another task."""
+    """One `within` block.
+
+    When it ends it is marked as over. Resetting the context variable would fail where a generator
+    is closed by another task.
+    """
 
     context: Context
     span: "Span | None"
@@ -74,7 +78,7 @@ def current_scope() -> Scope | None:
 
 
 def current() -> Context:
-    """Outside any request, a blank that is not kept."""
+    """The current context. Outside any request, this is a blank one that is not kept."""
     scope = current_scope()
     return scope.context if scope else Context(request_id="")
 
@@ -90,12 +94,14 @@ def within(context: Context, span: "Span | None" = None) -> Iterator[None]:
 
 
 def label(*, model: str | None = None, contract: tuple[str, int] | None = None) -> None:
-    """Give only names that the operator configured, once they are known to be such."""
+    """Labels the current context. Give only configured names, never a caller's unchecked text."""
     context = current()
     if model:
         context.model = model
     if contract:
-        context.contract, context.contract_version = contract[0], str(contract[1])
+        name, version = contract
+        context.contract = name
+        context.contract_version = str(version)
 
 
 def outgoing() -> Context:

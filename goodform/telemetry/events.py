@@ -28,32 +28,34 @@ _EXPECTED_VALUES: dict[str, tuple[str, ...]] = {
 }
 
 
-def record(metric: Metric, value: float, context: Context | None = None, **own: str) -> None:
+def record(metric: Metric, value: float, context: Context | None = None, **extra: str) -> None:
     if runtime.active:
-        labels = _labels(runtime.active, context or current()) | own
+        labels = _labels(runtime.active, context or current()) | extra
         runtime.active.meters.record(metric, value, tuple(labels[name] for name in metric.labels))
 
 
 def expect(model: str, route: str, contract: tuple[str, int] | None = None) -> None:
-    """Start at zero all that such requests can count, since `rate` misses a first value."""
-    if not (active := runtime.active):
+    """Shows every series of such requests at zero, since `rate` misses a series' first value."""
+    active = runtime.active
+    if not active:
         return
     name, version = contract or ("", "")
     labels = _labels(active, Context(route, model, name, str(version)))
     for metric in catalog.METRICS:
-        if metric.kind != "reading":
-            choices = [_EXPECTED_VALUES.get(label) or (labels[label],) for label in metric.labels]
-            every = list(itertools.product(*choices))
-            active.meters.expected.update(series(metric, values) for values in every)
-            # Over OTLP each process has series of its own, so one is enough to show the name.
-            if metric.kind == "counter":
-                active.meters.record(metric, 0, every[0])
+        if metric.kind == "reading":
+            continue
+        choices = [_EXPECTED_VALUES.get(label) or (labels[label],) for label in metric.labels]
+        combinations = list(itertools.product(*choices))
+        active.meters.expected.update(series(metric, values) for values in combinations)
+        # Over OTLP each process has series of its own, so one is enough to show the name.
+        if metric.kind == "counter":
+            active.meters.record(metric, 0, combinations[0])
 
 
 def finished(
     *, valid: bool, input_tokens: int | None = None, output_tokens: int | None = None
 ) -> None:
-    """A constrained request or a record. The lengths default to its longest generation's."""
+    """Counts a constrained request or a record. Lengths default to its longest generation's."""
     context = current()
     context.input_tokens = input_tokens or context.input_tokens
     context.output_tokens = output_tokens or context.output_tokens
@@ -62,7 +64,7 @@ def finished(
 
 
 def request_failed(status: int, code: str) -> None:
-    """At the gateway. It outranks the 200 that a stream has already sent."""
+    """Sets the status that the gateway counts, even if a stream has already sent 200."""
     current().failure = status, code
 
 
@@ -88,14 +90,14 @@ def grammar_found(tier: CacheTier, compile_seconds: float | None = None) -> None
 
 
 def masks_timed(seconds: Iterable[float]) -> None:
-    """A sample of engine steps."""
+    """Records how long masking took in a sample of engine steps."""
     context = current()
     for each in seconds:
         record(catalog.MASK_TIME, each * 1000, context)
 
 
 def drafts_checked(proposed: int, accepted: int) -> None:
-    """In tokens, since the last call."""
+    """Counts the draft tokens since the last call."""
     record(catalog.DRAFTS_PROPOSED, proposed)
     record(catalog.DRAFTS_ACCEPTED, accepted)
 
@@ -120,7 +122,7 @@ def watch_reviews(query: Callable[[], Iterable[Reviews]]) -> None:
 
 @contextlib.contextmanager
 def forwarded() -> Iterator[None]:
-    """Lasts while a gateway waits for a model's replicas."""
+    """Counts a request as open while a gateway waits for a model's replicas."""
     context = current()
     record(catalog.OPEN_REQUESTS, 1, context)
     try:

@@ -1,4 +1,4 @@
-"""Prometheus text."""
+"""Writes metrics in Prometheus's text format."""
 
 import itertools
 import math
@@ -18,23 +18,25 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 @dataclass(frozen=True)
 class _Families:
+    """A collector, as `prometheus_client` wants one, of metrics that are already collected."""
+
     families: Iterable[prometheus_client.Metric]
 
     def collect(self) -> Iterable[prometheus_client.Metric]:
         return self.families
 
 
-def render(total: MetricValues, own: Meters) -> bytes:
-    """Every process's `total`, with the zeros and review figures that this one knows of."""
-    gauges = total.levels | readings(total, own.reviews)
-    rows: dict[Series, tuple[float, ...]] = dict.fromkeys(own.expected, (0,))
+def render(total: MetricValues, meters: Meters) -> bytes:
+    """The `total` of all processes, with the zeros and review figures of this one's `meters`."""
+    gauges = total.levels | readings(total, meters.reviews)
+    rows: dict[Series, tuple[float, ...]] = dict.fromkeys(meters.expected, (0,))
     rows |= total.counts | {key: (value,) for key, value in gauges.items()}
-    families = {metric.name: (metric, _family(metric)) for metric in catalog.METRICS}
+    families = {metric.name: _family(metric) for metric in catalog.METRICS}
     for (name, labels), values in sorted(rows.items()):
         # During an upgrade, another release's processes report too.
         if name in families:
-            _add(*families[name], dict(labels), values)
-    return prometheus_client.generate_latest(_Families(f for _, f in families.values()))
+            _add(catalog.BY_NAME[name], families[name], dict(labels), values)
+    return prometheus_client.generate_latest(_Families(families.values()))
 
 
 def _family(metric: Metric) -> prometheus_client.Metric:
@@ -51,11 +53,13 @@ def _add(
     if metric.kind != "histogram":
         family.add_sample(metric.name, labels, values[0])
         return
-    running = itertools.accumulate(itertools.chain(values[1:], itertools.repeat(0)))
-    for bound, count in zip((*metric.bounds, math.inf), running, strict=False):
+    total, *buckets = values
+    # A series that is only expected has no buckets yet.
+    cumulative = itertools.accumulate(itertools.chain(buckets, itertools.repeat(0)))
+    for bound, count in zip((*metric.bounds, math.inf), cumulative, strict=False):
         family.add_sample(f"{metric.name}_bucket", labels | {"le": _bound(bound)}, count)
     family.add_sample(f"{metric.name}_count", labels, count)
-    family.add_sample(f"{metric.name}_sum", labels, values[0])
+    family.add_sample(f"{metric.name}_sum", labels, total)
 
 
 def _bound(bound: float) -> str:

@@ -8,13 +8,16 @@ from goodform.telemetry.review_metrics import ReviewMetricsReader
 
 
 def readings(values: MetricValues, reviews: ReviewMetricsReader | None) -> dict[Series, float]:
-    """A share of nothing is left out."""
+    """The value of each `reading` series. A rate is left out until it has something to count."""
     found = _match_rates(values) | {key: value for key, (_, value) in values.results.items()}
-    for each in reviews.read() if reviews else ():
-        labels = each.model, each.contract[0], str(each.contract[1])
-        found[series(catalog.REVIEW_BACKLOG, labels)] = each.backlog
-        if each.accuracy is not None:
-            found[series(catalog.ACCURACY, (*labels, "review"))] = each.accuracy
+    if not reviews:
+        return found
+    for figures in reviews.read():
+        contract, version = figures.contract
+        labels = figures.model, contract, str(version)
+        found[series(catalog.REVIEW_BACKLOG, labels)] = figures.backlog
+        if figures.accuracy is not None:
+            found[series(catalog.ACCURACY, (*labels, "review"))] = figures.accuracy
     return found
 
 
@@ -23,7 +26,9 @@ def _match_rates(values: MetricValues) -> dict[Series, float]:
     answers: dict[Series, float] = defaultdict(float)
     for (name, labels), counts in values.counts.items():
         if name == catalog.ANSWERS.name and counts[0]:
+            # The rate has the labels of the answers, less the last, which is `valid`.
             key = catalog.MATCH_RATE.name, labels[:-1]
             answers[key] += counts[0]
-            valid[key] += counts[0] if labels[-1] == ("valid", "true") else 0
+            if labels[-1] == ("valid", "true"):
+                valid[key] += counts[0]
     return {key: valid[key] / count for key, count in answers.items()}

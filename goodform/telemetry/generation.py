@@ -12,6 +12,8 @@ from goodform.telemetry.spans import note, span
 
 
 class Generation:
+    """Measures one generation. Get one from `of`."""
+
     def __init__(self, input_tokens: int) -> None:
         self._context = current()
         self._input_tokens = input_tokens
@@ -25,16 +27,19 @@ class Generation:
     def of(
         cls, input_tokens: int, *, max_tokens: int | None = None, temperature: float | None = None
     ) -> Iterator[Self]:
-        own = cls(input_tokens)
-        model = own._context.model or (runtime.active.meters.model if runtime.active else "")
-        operation = "text_completion" if own._context.route == "/v1/completions" else "chat"
+        generation = cls(input_tokens)
+        context = generation._context
+        model = context.model
+        if not model and runtime.active:
+            model = runtime.active.meters.model
+        operation = "text_completion" if context.route == "/v1/completions" else "chat"
         with span(f"{operation} {model}".strip()):
-            record(catalog.QUEUE_DEPTH, 1, own._context)
+            record(catalog.QUEUE_DEPTH, 1, context)
             try:
-                yield own
+                yield generation
             finally:
-                own._end()
-                reason = own._finish_reason
+                generation._end()
+                reason = generation._finish_reason
                 note(
                     {
                         "gen_ai.operation.name": operation,
@@ -44,15 +49,17 @@ class Generation:
                         "gen_ai.request.temperature": temperature,
                         "gen_ai.response.finish_reasons": [reason] if reason else None,
                         "gen_ai.usage.input_tokens": input_tokens,
-                        "gen_ai.usage.output_tokens": own._output_tokens,
+                        "gen_ai.usage.output_tokens": generation._output_tokens,
                     }
                 )
 
     def wrote(self, tokens: int, finish_reason: str | None = None) -> None:
         """Call as tokens arrive. After the first time it only reads the clock."""
-        self._last, self._finish_reason = time.monotonic(), finish_reason
+        self._last = time.monotonic()
+        self._finish_reason = finish_reason
         if tokens and not self._output_tokens:
-            self._first, self._first_tokens = self._last, tokens
+            self._first = self._last
+            self._first_tokens = tokens
             record(catalog.QUEUE_DEPTH, -1, self._context)
             record(catalog.RUNNING, 1, self._context)
             # An answer that arrives whole says nothing of when its first token was ready.
@@ -67,5 +74,6 @@ class Generation:
         record(catalog.RUNNING if self._output_tokens else catalog.QUEUE_DEPTH, -1, context)
         record(catalog.TOKENS, self._input_tokens, context, direction="input")
         record(catalog.TOKENS, self._output_tokens, context, direction="output")
-        if later := self._output_tokens - self._first_tokens:
-            record(catalog.TOKEN_TIME, (self._last - self._first) / later, context)
+        later_tokens = self._output_tokens - self._first_tokens
+        if later_tokens:
+            record(catalog.TOKEN_TIME, (self._last - self._first) / later_tokens, context)

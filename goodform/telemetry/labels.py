@@ -12,6 +12,8 @@ Origin: TypeAlias = tuple[str, str, str, str]
 
 
 class LengthBuckets:
+    """Names a count of tokens by its range, such as `513-2048`."""
+
     def __init__(self, *bounds: int) -> None:
         self._bounds = bounds
         ranges = (f"{low + 1}-{high}" for low, high in itertools.pairwise((-1, *bounds)))
@@ -26,7 +28,7 @@ OUTPUT_LENGTHS = LengthBuckets(64, 512)
 
 
 class OriginLimit:
-    """Call sites give only names that the operator chose. This holds if one of them slips."""
+    """Counts new origins as `other` once there are too many, in case a caller's text gets in."""
 
     def __init__(self) -> None:
         self._known: set[Origin] = set()

@@ -18,8 +18,9 @@ _DRAIN_SECONDS = 2
 
 @contextlib.contextmanager
 def relaying_logs(folder: Path) -> Iterator[None]:
-    """For the processes that are started meanwhile. `folder` is a private one."""
-    os.mkfifo(pipe := folder / "logs", 0o600)
+    """Relays the logs of processes that start inside the block. `folder` must be private."""
+    pipe = folder / "logs"
+    os.mkfifo(pipe, 0o600)
     # While this end is open, the reader sees no end of file between two writers.
     keeper = os.open(pipe, os.O_RDWR)
     reader = threading.Thread(target=_copy, args=[os.open(pipe, os.O_RDONLY)], daemon=True)
@@ -34,7 +35,7 @@ def relaying_logs(folder: Path) -> Iterator[None]:
 
 
 def log_handler() -> logging.Handler:
-    """To the command that started this process, or else to its own standard error."""
+    """Writes to the command that started this process, or else to standard error."""
     pipe = os.environ.get(_VARIABLE)
     return _PipeHandler(pipe, "w", "utf-8") if pipe else logging.StreamHandler()
 
@@ -43,7 +44,7 @@ class _PipeHandler(logging.FileHandler):
     def emit(self, record: logging.LogRecord) -> None:
         if not self.stream:
             return
-        # A pipe keeps only short writes in one piece.
+        # Without the lock, long lines from several processes would be interleaved.
         fcntl.flock(self.stream, fcntl.LOCK_EX)
         try:
             super().emit(record)

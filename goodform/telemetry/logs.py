@@ -10,6 +10,8 @@ from goodform.settings import Settings
 from goodform.telemetry.context import current_scope
 from goodform.telemetry.log_pipe import log_handler
 
+_CONTEXT_FIELDS = ("request_id", "route", "model", "contract", "contract_version")
+
 _content = logging.getLogger("goodform.content")
 # A program that logs everything at INFO has not thereby asked for documents.
 _content.setLevel(logging.WARNING)
@@ -21,14 +23,15 @@ def log_content(given: object, output: str) -> None:
 
 
 def attach(settings: Settings) -> Callable[[], None]:
-    """Gives the way to undo it."""
+    """Sets up the logging that the settings ask for, and returns a function that undoes it."""
     is_json = settings.log_format == "json"
     if not (is_json or settings.log_content):
         return lambda: None
     logger = logging.getLogger("goodform") if is_json else _content
     handler = log_handler()
     handler.setFormatter(_JsonFormatter())
-    level, propagates = logger.level, logger.propagate
+    level = logger.level
+    propagates = logger.propagate
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logger.propagate = False
@@ -54,9 +57,9 @@ class _JsonFormatter(logging.Formatter):
             "message": record.getMessage(),
         }
         if scope := current_scope():
-            context = scope.context
-            names = "request_id", "route", "model", "contract", "contract_version"
-            line |= {name: value for name in names if (value := getattr(context, name))}
+            for name in _CONTEXT_FIELDS:
+                if value := getattr(scope.context, name):
+                    line[name] = value
             if traceparent := scope.traceparent():
                 _, line["trace_id"], line["span_id"], _ = traceparent.split("-")
         if record.exc_info:

@@ -20,15 +20,15 @@ from goodform.telemetry.gauges import readings
 from goodform.telemetry.labels import OTHER, OriginLimit
 from goodform.telemetry.review_metrics import ReviewMetricsReader
 
-_BY_NAME = {metric.name: metric for metric in catalog.METRICS}
-
 
 class Meters:
+    """Records a process's metrics, both for snapshots and for OTLP."""
+
     def __init__(self, resource: Resource, model: str) -> None:
         self.model = model
         self.origins = OriginLimit()
         self.expected: set[Series] = set()
-        """Shown at zero until something is recorded."""
+        """Series that are shown at zero until something is recorded."""
         self.reviews: ReviewMetricsReader | None = None
         self._results: dict[Series, tuple[float, float]] = {}
         self._source = uuid.uuid4().hex
@@ -56,12 +56,13 @@ class Meters:
         self._instruments[metric](value, dict(zip(metric.labels, labels, strict=True)))
 
     def keep(self, metric: Metric, value: float, labels: tuple[str, ...]) -> None:
-        """A result that stands until a later one replaces it."""
+        """Keeps a result, which stands until a later one replaces it."""
         self._results[series(metric, labels)] = time.time(), value
 
     def snapshot(self) -> Snapshot:
         with self._collecting:
-            data, number = self._memory.get_metrics_data(), next(self._numbers)
+            data = self._memory.get_metrics_data()
+            number = next(self._numbers)
         values = MetricValues(results=dict(self._results))
         for metric, point in _points(data):
             # Beyond its own limit on series, the SDK drops the labels.
@@ -106,8 +107,10 @@ def _instrument(meter: Meter, metric: Metric) -> Callable[[float, dict[str, str]
 
 
 def _points(data: Any) -> Iterator[tuple[Metric, Any]]:
-    for resource in data.resource_metrics if data else ():
+    if not data:
+        return
+    for resource in data.resource_metrics:
         for scope in resource.scope_metrics:
             for found in scope.metrics:
-                if metric := _BY_NAME.get(found.name):
+                if metric := catalog.BY_NAME.get(found.name):
                     yield from ((metric, point) for point in found.data.data_points)

@@ -28,6 +28,8 @@ logger = logging.getLogger(__name__)
 
 
 class MetricsHub:
+    """The actor to which every process reports."""
+
     def __init__(self) -> None:
         self._aggregator = MetricAggregator()
 
@@ -35,9 +37,9 @@ class MetricsHub:
         self._aggregator.add(snapshot)
         self._aggregator.retire()
 
-    def exchange(self, copy: AggregatorState) -> AggregatorState:
-        self._aggregator.merge(copy)
-        return self._aggregator.copy()
+    def exchange(self, state: AggregatorState) -> AggregatorState:
+        self._aggregator.merge(state)
+        return self._aggregator.state()
 
 
 def hub_actor() -> Any:
@@ -55,20 +57,20 @@ def report(settings: Settings, role: runtime.Role, model: str = "") -> "MetricsR
 
 
 @functools.lru_cache(maxsize=1)
-def _reporter(own: runtime.Runtime) -> "MetricsReporter":
-    return MetricsReporter(own)
+def _reporter(active: runtime.Runtime) -> "MetricsReporter":
+    return MetricsReporter(active)
 
 
 class MetricsReporter:
-    """Reports from a thread, until `telemetry.stop`.
+    """Reports to the hub from a thread, until `telemetry.stop`.
 
-    A gateway keeps a copy of the hub's ledger. It shows that while the hub is away, and hands it
+    A gateway keeps a copy of the hub's state. It shows that while the hub is away, and hands it
     to the next hub, which would otherwise know nothing of the processes that have ended.
     """
 
-    def __init__(self, own: runtime.Runtime) -> None:
-        self._meters = own.meters
-        self._keeps_copy = own.role == "gateway"
+    def __init__(self, active: runtime.Runtime) -> None:
+        self._meters = active.meters
+        self._keeps_copy = active.role == "gateway"
         self._aggregator = MetricAggregator()
         self._aggregator_lock = threading.Lock()
         self._actor: Any = None
@@ -76,8 +78,8 @@ class MetricsReporter:
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._report, name="goodform-metrics", daemon=True)
         self._thread.start()
-        own.on_flush.insert(0, self._push)
-        own.on_stop.insert(0, self._stop)
+        active.on_flush.insert(0, self._push)
+        active.on_stop.insert(0, self._stop)
 
     def scrape(self) -> bytes:
         """The whole cluster's metrics as Prometheus text. It blocks, for a few seconds at most."""
@@ -92,14 +94,15 @@ class MetricsReporter:
         for turn in itertools.count():
             is_last = self._stopped.is_set()
             # Only this thread looks for the actor, since that blocks while the head node is down.
-            if is_new := not self._actor and ray.is_initialized():
+            is_connecting = not self._actor and ray.is_initialized()
+            if is_connecting:
                 with contextlib.suppress(RayError, ValueError):
                     self._actor = hub_actor()
             if is_last:
                 snapshot = replace(self._meters.snapshot(), is_last=True)
                 self._call("push", snapshot, seconds=2 * _CALL_SECONDS)
                 return
-            if self._keeps_copy and (is_new or turn % _PUSHES_FOR_A_COPY == 0):
+            if self._keeps_copy and (is_connecting or turn % _PUSHES_FOR_A_COPY == 0):
                 self._exchange()
             else:
                 self._push()
@@ -112,28 +115,31 @@ class MetricsReporter:
         snapshot = self._meters.snapshot()
         with self._aggregator_lock:
             self._aggregator.add(snapshot)
-            own = self._aggregator.copy()
-        if theirs := self._call("exchange", own):
+            state = self._aggregator.state()
+        if hub_state := self._call("exchange", state):
             with self._aggregator_lock:
-                self._aggregator.merge(theirs)
+                self._aggregator.merge(hub_state)
 
     def _stop(self) -> None:
         self._stopped.set()
         self._thread.join(4 * _CALL_SECONDS)
 
     def _call(self, method: str, argument: Any, seconds: float = _CALL_SECONDS) -> Any:
+        """The hub's reply, or None if it gives none in time."""
+        actor = self._actor
         # After a shutdown, a call to Ray would start a new cluster.
-        if not ((actor := self._actor) and ray.is_initialized()):
+        if not actor or not ray.is_initialized():
             return None
         try:
             reply = ray.get(getattr(actor, method).remote(argument), timeout=seconds)
         except GetTimeoutError:
-            # It is starting or busy, and the call still stands.
+            # The hub is starting or busy, and will still get the call.
             return None
         except RayError as cause:
             if self._is_heard:
                 logger.warning("The metrics hub did not answer: %s", type(cause).__name__)
-            self._actor, self._is_heard = None, False
+            self._actor = None
+            self._is_heard = False
             return None
         self._is_heard = True
         return reply

@@ -22,10 +22,11 @@ _PACKAGES = {
 
 
 def resource(role: str) -> Resource:
-    own = {"service.name": "goodform", "service.version": version("goodform")}
+    defaults = {"service.name": "goodform", "service.version": version("goodform")}
     # Processes on one node share their variables, and must not write each other's series.
     instance = {"service.instance.id": str(uuid.uuid4()), "goodform.role": role}
-    return Resource.create(own).merge(OTELResourceDetector().detect()).merge(Resource(instance))
+    from_variables = OTELResourceDetector().detect()
+    return Resource.create(defaults).merge(from_variables).merge(Resource(instance))
 
 
 def tracer_provider(resource: Resource) -> TracerProvider | None:
@@ -45,7 +46,7 @@ def metric_reader() -> MetricReader | None:
 
 
 def protocol(signal: _OtlpSignal) -> str | None:
-    """None where this signal is not to be sent."""
+    """The protocol in which to send this signal, or None if it is not to be sent."""
     exporters = _variable(f"OTEL_{signal}_EXPORTER").replace(",", " ").split()
     endpoint = _option(signal, "ENDPOINT")
     is_wanted = "otlp" in exporters if exporters else bool(endpoint)
@@ -53,14 +54,15 @@ def protocol(signal: _OtlpSignal) -> str | None:
         return None
     # SDKs differ on the default, so the port that is registered for gRPC settles it.
     usual = "grpc" if endpoint.rstrip("/").endswith(":4317") else "http/protobuf"
-    if (chosen := _option(signal, "PROTOCOL") or usual) not in _PACKAGES:
+    chosen = _option(signal, "PROTOCOL") or usual
+    if chosen not in _PACKAGES:
         raise SettingsError(f"the OTLP protocol must be {' or '.join(_PACKAGES)}, not '{chosen}'")
     return chosen
 
 
 def _option(signal: _OtlpSignal, name: str) -> str:
-    own, shared = f"OTEL_EXPORTER_OTLP_{signal}_{name}", f"OTEL_EXPORTER_OTLP_{name}"
-    return _variable(own) or _variable(shared)
+    for_signal = _variable(f"OTEL_EXPORTER_OTLP_{signal}_{name}")
+    return for_signal or _variable(f"OTEL_EXPORTER_OTLP_{name}")
 
 
 def _variable(name: str) -> str:

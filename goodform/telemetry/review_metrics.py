@@ -15,6 +15,8 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Reviews:
+    """The review queue's figures for one version of a contract."""
+
     contract: tuple[str, int]
     backlog: int
     accuracy: float | None = None
@@ -22,6 +24,8 @@ class Reviews:
 
 
 class ReviewMetricsReader:
+    """Runs the query on a thread, at most once every few seconds."""
+
     def __init__(self, query: Callable[[], Iterable[Reviews]]) -> None:
         self._query = query
         self._found: tuple[Reviews, ...] = ()
@@ -30,7 +34,7 @@ class ReviewMetricsReader:
         self._lock = threading.Lock()
 
     def read(self) -> tuple[Reviews, ...]:
-        """Nothing if the query fails, and the last answer while it is slow."""
+        """Gives nothing if the query fails, and the previous answer while it is slow."""
         with self._lock:
             is_running = self._thread and self._thread.is_alive()
             if not is_running and time.monotonic() - self._ended > _FRESH_SECONDS:

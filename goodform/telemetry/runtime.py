@@ -21,6 +21,8 @@ _FLUSH_SECONDS = 3
 
 @dataclass(eq=False)
 class Runtime:
+    """The telemetry that is running in this process."""
+
     role: Role
     meters: "Meters"
     tracer: "Tracer | None" = None
@@ -45,7 +47,7 @@ def start(settings: Settings, role: Role, model: str = "") -> Runtime:
     traces = otlp.tracer_provider(resource)
     meters = Meters(resource, model)
     meters.record(catalog.PROCESSES, 1, (model, role))
-    runtime = Runtime(role, meters, None, [meters.flush], [meters.shutdown])
+    runtime = Runtime(role, meters, on_flush=[meters.flush], on_stop=[meters.shutdown])
     if traces:
         runtime.tracer = traces.get_tracer("goodform")
         runtime.on_flush.insert(0, traces.force_flush)
@@ -57,8 +59,9 @@ def start(settings: Settings, role: Role, model: str = "") -> Runtime:
 
 
 def flush() -> None:
-    """For a process that may be killed. It blocks, but not for long on a silent collector."""
-    if not (runtime := active):
+    """Sends all so far, for a process that may be killed. It blocks for a few seconds at most."""
+    runtime = active
+    if not runtime:
         return
 
     def send() -> None:
@@ -75,7 +78,9 @@ def flush() -> None:
 def stop() -> None:
     """Sends what is left. It also runs at exit."""
     global active
-    runtime, active = active, None
+    runtime = active
+    active = None
     atexit.unregister(stop)
-    for step in runtime.on_stop if runtime else ():
-        step()
+    if runtime:
+        for step in runtime.on_stop:
+            step()

@@ -22,7 +22,7 @@ def span(name: str, *, is_server: bool = False) -> contextlib.AbstractContextMan
 
 
 def note(attributes: Attributes) -> None:
-    """On the current span. Never give it a document's or an answer's text."""
+    """Sets attributes on the current span. Never give it a document's or an answer's text."""
     if (scope := current_scope()) and scope.span:
         _set(scope.span, attributes)
 
@@ -38,23 +38,24 @@ def _span(tracer: "Tracer", name: str, is_server: bool) -> Iterator[None]:
     from opentelemetry import trace
     from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-    scope, context = current_scope(), current()
+    scope = current_scope()
+    context = current()
     if scope and scope.span:
         parent = trace.set_span_in_context(scope.span, otel.Context())
     else:
         headers = {"traceparent": context.traceparent, "tracestate": context.tracestate}
         parent = TraceContextTextMapPropagator().extract(headers, otel.Context())
     kind = trace.SpanKind.SERVER if is_server else trace.SpanKind.INTERNAL
-    own = tracer.start_span(name, parent, kind)
+    started = tracer.start_span(name, parent, kind)
     try:
-        with within(context, own):
+        with within(context, started):
             yield
     except Exception as cause:
-        # Its message may quote the document.
-        _fail(own, type(cause).__name__)
+        # The message is left out, since it may quote the document.
+        _fail(started, type(cause).__name__)
         raise
     except BaseException:
-        own.set_attribute("goodform.cancelled", True)
+        started.set_attribute("goodform.cancelled", True)
         raise
     finally:
         labels = {
@@ -62,8 +63,8 @@ def _span(tracer: "Tracer", name: str, is_server: bool) -> Iterator[None]:
             "goodform.contract.name": context.contract,
             "goodform.contract.version": context.contract_version,
         }
-        _set(own, {name: value for name, value in labels.items() if value})
-        own.end()
+        _set(started, {name: value for name, value in labels.items() if value})
+        started.end()
 
 
 def _set(span: "Span", attributes: Attributes) -> None:

@@ -1,4 +1,4 @@
-"""The two libraries that turn grammars into token masks, behind one small seam."""
+"""The two libraries that turn grammars into token masks, behind one small interface."""
 
 from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
 
@@ -12,7 +12,7 @@ Bits: TypeAlias = "NDArray[np.int32]"
 
 
 class Matcher(Protocol):
-    """One sequence's place in a grammar."""
+    """One sequence's position in a grammar."""
 
     def fill(self, bits: Bits) -> None: ...
 
@@ -27,6 +27,8 @@ class Matcher(Protocol):
 
 
 class Compiled(Protocol):
+    """A grammar that a backend has compiled."""
+
     size: int
     """About how many bytes of memory it takes."""
 
@@ -37,6 +39,8 @@ class Compiled(Protocol):
 
 
 class Backend(Protocol):
+    """One library, set up for one vocabulary."""
+
     def compile(self, source: str) -> Compiled:
         """Raises ConstraintError."""
 

@@ -13,7 +13,7 @@ from goodform.errors import ConstraintError, MaskError
 from goodform.grammar.backends import Bits
 from goodform.grammar.backends.vocabulary import Vocabulary
 
-# Otherwise it allows only its own way of splitting fixed text into tokens.
+# Without this, llguidance allows only its own way of splitting fixed text into tokens.
 _OPTIONS = '\n%llguidance {"no_forcing": true}\n'
 # Above the defaults, for schemas with thousands of keys or values.
 _LIMITS = llguidance.LLParserLimits(
@@ -25,9 +25,10 @@ _LIMITS = llguidance.LLParserLimits(
     verbose_errors=False,
 )
 _LINE_AND_COLUMN = re.compile(r"(?:at )?(\d+)\((\d+)\): ")
-# It reports no size, so a cache has to go by an estimate.
-_BYTES_PER_CHARACTER, _BASE_BYTES = 100, 128 << 10
-# It compiles by recursion, and a long chain of rules would overflow an ordinary stack.
+# llguidance reports no size, so a cache has to go by an estimate.
+_BYTES_PER_CHARACTER = 100
+_BASE_BYTES = 128 << 10
+# llguidance compiles by recursion, and a long chain of rules would overflow an ordinary stack.
 _SHALLOW_CHARACTERS = 4000
 _DEEP_STACK_BYTES = 256 << 20
 _sizing_stacks = threading.Lock()
@@ -97,7 +98,9 @@ class _Tokenizer:
         self._vocabulary = vocabulary
         self.eos_token_id = vocabulary.stop_tokens[0]
         # A first byte of 0xFF marks a token that is not text.
-        self.tokens = [written or b"\xff<[%d]>" % n for n, written in enumerate(vocabulary.tokens)]
+        self.tokens = [
+            written or b"\xff<[%d]>" % token for token, written in enumerate(vocabulary.tokens)
+        ]
 
     def __call__(self, text: bytes) -> list[int]:
         return [token for token in self._vocabulary.spell(text) if token >= 0]

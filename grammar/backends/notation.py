@@ -21,6 +21,8 @@ def to_ebnf(rules: Rules) -> str:
 
 
 class _Notation(ABC):
+    """What the two notations share. An instance writes one grammar."""
+
     defines: str
     terminal_prefix: str
 
@@ -47,7 +49,7 @@ class _Notation(ABC):
         return symbol
 
     def _terminal(self, language: Language) -> str:
-        """Parts are shared, and get a name each so that the text stays small."""
+        """Languages share their parts, so each part is written once, under a name."""
         if language.kind == "text":
             return self._literal(language.text)
         if language not in self._names:
@@ -57,10 +59,7 @@ class _Notation(ABC):
 
     def _body(self, language: Language) -> str:
         if language.kind == "both" and any(part.kind != "other" for part in language.parts):
-            return " & ".join(
-                f"~{self._terminal(p.parts[0])}" if p.kind == "other" else self._terminal(p)
-                for p in language.parts
-            )
+            return " & ".join(map(self._conjunct, language.parts))
         parts = [self._terminal(part) for part in language.parts]
         match language.kind:
             case "chars":
@@ -70,6 +69,11 @@ class _Notation(ABC):
             case "other":
                 return f"/(?s:.)*/ & ~{parts[0]}"
         return {"sequence": " ", "either": " | ", "both": " & "}[language.kind].join(parts)
+
+    def _conjunct(self, part: Language) -> str:
+        if part.kind == "other":
+            return f"~{self._terminal(part.parts[0])}"
+        return self._terminal(part)
 
     def _literal(self, text: str) -> str:
         return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
@@ -103,7 +107,8 @@ class _Lark(_Notation):
 
     def _distinct(self, symbol: Distinct) -> str:
         """The rules' parameter has a bit for each text that has been written."""
-        item, rest = f"d{len(self._lines)}", f"e{len(self._lines)}"
+        item = f"d{len(self._lines)}"
+        rest = f"e{len(self._lines)}"
         choices = (
             f"{self._literal(text)} {rest}::set_bit({bit}) %if bit_clear({bit})"
             for bit, text in enumerate(symbol.texts)
@@ -126,11 +131,14 @@ class _Ebnf(_Notation):
             return super()._body(language)
         # With the closing quote inside the loop, xgrammar can settle nearly every token ahead.
         plain, *escapes = language.parts[1].parts[0].parts
-        loops = (f"{first} tail" for first in (self._body(plain), *map(self._terminal, escapes)))
+        characters = [self._body(plain), *map(self._terminal, escapes)]
+        loops = [f"{character} tail" for character in characters]
         self._define("tail", " | ".join(['"\\""', *loops]))
         return '"\\"" tail'
 
 
 def _counts(fewest: int, most: int | None) -> str:
     short = {(0, None): "*", (1, None): "+", (0, 1): "?"}
-    return short.get((fewest, most)) or f"{{{fewest},{'' if most is None else most}}}"
+    if (fewest, most) in short:
+        return short[fewest, most]
+    return f"{{{fewest},}}" if most is None else f"{{{fewest},{most}}}"

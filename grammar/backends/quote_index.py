@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 
 class QuoteIndex:
-    """The tokens that can end a key."""
+    """Finds the tokens that can end a key, which are those with a quote."""
 
     def __init__(self, tokens: Sequence[bytes]) -> None:
         self._sorted = sorted((written, n) for n, written in enumerate(tokens) if b'"' in written)

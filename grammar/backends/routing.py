@@ -6,7 +6,7 @@ from goodform.grammar.rules import Repeated, Rules
 from goodform.regular.language import Language
 from goodform.regular.quoting import ANY_STRING
 
-# xgrammar scans the vocabulary for each place in a grammar, and the more so the wider its class.
+# xgrammar scans the vocabulary for each position in a grammar, and longer for a wide class.
 _MAX_POSITIONS = 1500
 _MAX_CLASS_WIDTH = 32
 _MAX_COUNT = 32
@@ -15,7 +15,7 @@ _MAX_LETTERS = 12
 
 
 def suits_xgrammar(rules: Rules) -> bool:
-    """Fixed text, free strings and short runs of digits, in a grammar that is small."""
+    """Whether it is a small grammar of fixed text, free strings and short runs of digits."""
     positions = 0
     seen: set[Language] = {ANY_STRING}
     pending: list[Language] = []
@@ -43,12 +43,17 @@ def suits_xgrammar(rules: Rules) -> bool:
 
 def _is_narrow(language: Language) -> bool:
     width = sum(high - low + 1 for low, high in language.ranges)
-    letters = sum(a <= ord(c) <= b for a, b in language.ranges for c in string.ascii_letters)
+    letters = [
+        letter
+        for low, high in language.ranges
+        for letter in string.ascii_letters
+        if low <= ord(letter) <= high
+    ]
     fewest, most = language.counts
     return (
         language.plain
         and width <= _MAX_CLASS_WIDTH
-        and letters <= _MAX_LETTERS
+        and len(letters) <= _MAX_LETTERS
         and max(fewest, most or 0) <= _MAX_COUNT
         and language.text.isprintable()
     )

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import math
 from collections.abc import Container
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,8 @@ from goodform.model_files import ModelFiles
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
+_LONGEST_SPELLED_BYTES = 32
+
 
 @dataclass(frozen=True)
 class Vocabulary:
@@ -27,28 +30,30 @@ class Vocabulary:
     def of(
         cls, files: ModelFiles, tokenizer: "PreTrainedTokenizerBase", spoken: Container[str] = ()
     ) -> "Vocabulary":
-        """The control tokens in `spoken`, such as the tags of a tool call, write their names."""
+        """Control tokens write nothing, except those in `spoken`, such as a tool call's tags."""
         import xgrammar
 
-        ends = stop_tokens(files, tokenizer)
+        stops = stop_tokens(files, tokenizer)
         try:
             info = xgrammar.TokenizerInfo.from_huggingface(
-                tokenizer, vocab_size=files.config.get("vocab_size"), stop_token_ids=ends
+                tokenizer, vocab_size=files.config.get("vocab_size"), stop_token_ids=stops
             )
         except ValueError as cause:
             reason = one_line(cause)
             raise ModelError(f"can't mask the tokens of '{files.name}': {reason}") from None
-        added = tokenizer.added_tokens_decoder.items()
-        silent = {
-            *ends,
-            *(n for n, token in added if token.special and token.content not in spoken),
-        }
-        tokens = (b"" if n in silent else bytes(t) for n, t in enumerate(info.decoded_vocab))
-        return cls(tuple(tokens), tuple(ends))
+        silent = set(stops)
+        for token, added in tokenizer.added_tokens_decoder.items():
+            if added.special and added.content not in spoken:
+                silent.add(token)
+        tokens = tuple(
+            b"" if token in silent else bytes(written)
+            for token, written in enumerate(info.decoded_vocab)
+        )
+        return cls(tokens, tuple(stops))
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        """A compiled grammar gives wrong masks, in silence, under any other vocabulary."""
+        """For cache keys: under another vocabulary, a compiled grammar silently masks wrongly."""
         return hashlib.sha256(repr((self.tokens, self.stop_tokens)).encode()).hexdigest()
 
     @functools.cached_property
@@ -65,9 +70,10 @@ class Vocabulary:
 
     def spell(self, data: bytes) -> list[int]:
         """Tokens that write exactly these bytes, longest first. -1 stands for a byte with none."""
-        tokens, start = [], 0
+        tokens = []
+        start = 0
         while start < len(data):
-            ends = range(min(len(data), start + 32), start, -1)
+            ends = range(min(len(data), start + _LONGEST_SPELLED_BYTES), start, -1)
             end = next((end for end in ends if data[start:end] in self._numbers), start + 1)
             tokens.append(self._numbers.get(data[start:end], -1))
             start = end
@@ -83,13 +89,15 @@ BYTES = Vocabulary((*(bytes([n]) for n in range(256)), b""), stop_tokens=(256,))
 
 
 def new_bits(vocabulary: Vocabulary) -> Bits:
-    return np.zeros(-(-len(vocabulary.tokens) // 32), dtype=np.int32)
+    return np.zeros(math.ceil(len(vocabulary.tokens) / 32), dtype=np.int32)
 
 
 def stop_tokens(files: ModelFiles, tokenizer: "PreTrainedTokenizerBase") -> list[int]:
-    ends = (tokenizer.eos_token_id, files.read_json("generation_config.json").get("eos_token_id"))
-    return sorted({token for end in ends for token in _as_list(end)})
+    configured = files.read_json("generation_config.json").get("eos_token_id")
+    return sorted({*_as_list(tokenizer.eos_token_id), *_as_list(configured)})
 
 
 def _as_list(value: Any) -> list[int]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]

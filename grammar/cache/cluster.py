@@ -34,34 +34,43 @@ class ClusterCache:
 
     def __init__(self) -> None:
         self._actor: Any = None
-        self._shunned_until = 0.0
+        self._retry_after = 0.0
 
     async def get(
         self, key: str, compile_here: Callable[[], Awaitable[PackedGrammar]]
     ) -> PackedGrammar:
-        result: CompileResult | Claim | None = Claim.BUSY
+        """The key's grammar, from the cache or from `compile_here`. Raises ConstraintError."""
+        result = await self._call("claim", key)
         while result is Claim.BUSY:
             result = await self._call("claim", key)
-        if not isinstance(result, PackedGrammar | ConstraintError):
-            result, renewing = None, asyncio.create_task(self._keep_lease(key))
-            try:
-                result = await compile_here()
-            except ConstraintError as refusal:
-                result = refusal
-            finally:
-                renewing.cancel()
-                await self._call("settle", key, result)
+        if not isinstance(result, CompileResult):
+            result = await self._compile_and_settle(key, compile_here)
         if isinstance(result, ConstraintError):
             raise result
         return result
 
     async def report_use(self, used: Mapping[str, PackedGrammar]) -> None:
         """Keeps the entries hot, and puts back any that the actor has lost."""
-        for key in await self._call("touch", list(used)) or ():
+        missing = await self._call("touch", list(used))
+        for key in missing or ():
             await self._call("settle", key, used[key])
 
     async def hottest(self, prefix: str, count: int, max_bytes: int) -> dict[str, PackedGrammar]:
         return await self._call("hottest", prefix, count, max_bytes) or {}
+
+    async def _compile_and_settle(
+        self, key: str, compile_here: Callable[[], Awaitable[PackedGrammar]]
+    ) -> CompileResult:
+        result: CompileResult | None = None
+        renewing = asyncio.create_task(self._keep_lease(key))
+        try:
+            result = await compile_here()
+        except ConstraintError as refusal:
+            result = refusal
+        finally:
+            renewing.cancel()
+            await self._call("settle", key, result)
+        return result
 
     async def _keep_lease(self, key: str) -> None:
         while True:
@@ -69,17 +78,20 @@ class ClusterCache:
             await self._call("renew", key)
 
     async def _call(self, method: str, *arguments: Any) -> Any:
-        # A handle outlives its actor, so a failure with one is worth a try with a new one.
-        for _ in range(2 if self._actor else 1):
-            if time.monotonic() < self._shunned_until:
+        """The actor's reply, or None if it can't be reached."""
+        # A handle outlives its actor, so a failure with an old one is worth a try with a new one.
+        attempts = 2 if self._actor else 1
+        for _ in range(attempts):
+            if time.monotonic() < self._retry_after:
                 break
             try:
                 async with asyncio.timeout(_CALL_SECONDS):
-                    self._actor = self._actor or await asyncio.to_thread(cache_actor)
+                    if not self._actor:
+                        self._actor = await asyncio.to_thread(cache_actor)
                     return await getattr(self._actor, method).remote(*arguments)
             except (RayError, TimeoutError) as cause:
                 logger.warning("The grammar cache did not answer: %r", cause)
                 self._actor = None
                 if isinstance(cause, TimeoutError):
-                    self._shunned_until = time.monotonic() + _RETRY_SECONDS
+                    self._retry_after = time.monotonic() + _RETRY_SECONDS
         return None

@@ -29,6 +29,8 @@ CompileResult = PackedGrammar | ConstraintError
 
 
 class Claim(enum.Enum):
+    """The reply to a caller whose key has no result yet."""
+
     GRANTED = "the caller is to compile, renewing its lease, and then settle"
     BUSY = "another caller is still compiling"
 
@@ -40,6 +42,8 @@ class _CachedResult:
 
 
 class GrammarStore:
+    """Grammars and refusals by key. When it is full, the least recently used go first."""
+
     def __init__(self, max_bytes: int = _MAX_BYTES, lease_seconds: float = LEASE_SECONDS) -> None:
         self._cache: TLRUCache[str, _CachedResult] = TLRUCache(max_bytes, _expiry, getsizeof=_size)
         self._leases: dict[str, tuple[asyncio.Event, asyncio.TimerHandle]] = {}
@@ -47,10 +51,12 @@ class GrammarStore:
         self._counts: Counter[str] = Counter()
 
     async def claim(self, key: str) -> CompileResult | Claim:
+        """The key's result, or else a lease on it. It waits a while for another's compile."""
         if key in self._leases:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._leases[key][0].wait(), self._lease_seconds)
-        if not await self.touch([key]):
+        missing = await self.touch([key])
+        if not missing:
             self._counts["hits"] += 1
             return self._cache[key].result
         if key in self._leases:
@@ -66,17 +72,20 @@ class GrammarStore:
             self._lease(key, ended)
 
     async def settle(self, key: str, result: CompileResult | None) -> None:
+        """Store the result, if there is one, and end the key's lease."""
         if result is not None and _size(_CachedResult(result)) <= self._cache.maxsize:
             self._cache[key] = _CachedResult(result)
         self._release(key)
 
     async def touch(self, keys: Sequence[str]) -> list[str]:
         """Count a use of each entry, and give the keys that are not here."""
-        for cached in filter(None, map(self._cache.get, keys)):
-            cached.uses += 1
+        for key in keys:
+            if cached := self._cache.get(key):
+                cached.uses += 1
         return [key for key in keys if key not in self._cache]
 
     async def hottest(self, prefix: str, count: int, max_bytes: int) -> dict[str, PackedGrammar]:
+        """The most used grammars whose keys have this prefix, within both limits."""
         found: dict[str, PackedGrammar] = {}
         # Reading them in the usual way would count as a use of each.
         entries = [(key, Cache.__getitem__(self._cache, key)) for key in self._cache]
@@ -112,6 +121,6 @@ def _size(cached: _CachedResult) -> int:
 
 
 def _expiry(_: str, cached: _CachedResult, now: float) -> float:
-    return (
-        now + _LIMIT_REFUSAL_SECONDS if isinstance(cached.result, CompileLimitError) else math.inf
-    )
+    if isinstance(cached.result, CompileLimitError):
+        return now + _LIMIT_REFUSAL_SECONDS
+    return math.inf

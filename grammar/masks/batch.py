@@ -14,6 +14,7 @@ from goodform.errors import MaskError
 from goodform.grammar.masks.mask import MaskState
 from goodform.grammar.masks.registry import GrammarRegistry
 
+# A row is narrow if its allowed tokens lie in at most this many 32-bit words.
 _NARROW_WORDS = 256
 
 logger = logging.getLogger(__name__)
@@ -57,7 +58,8 @@ class BatchMask:
         self._rows.pop(slot, None)
 
     def move(self, source: int, target: int, *, swap: bool) -> None:
-        moving, displaced = self._rows.pop(source, None), self._rows.pop(target, None)
+        moving = self._rows.pop(source, None)
+        displaced = self._rows.pop(target, None)
         if moving:
             self._rows[target] = moving
         if displaced and swap:
@@ -93,29 +95,36 @@ class BatchMask:
     def _apply_narrow(self, logits: torch.Tensor, slots: list[int], width: int) -> list[int]:
         """Masks the rows that allow few tokens, and returns the others.
 
-        xgrammar's CPU kernel takes its time over each token that it forbids.
+        xgrammar's CPU kernel spends time on each token that it forbids, so these rows are its
+        slowest.
         """
         if logits.dtype != torch.float32:
             return slots
-        values, own = logits.numpy(), np.array(slots)
-        is_narrow = np.count_nonzero(self._bits[own], axis=1) <= _NARROW_WORDS
-        narrow = own[is_narrow]
+        values = logits.numpy()
+        all_slots = np.array(slots)
+        is_narrow = np.count_nonzero(self._bits[all_slots], axis=1) <= _NARROW_WORDS
+        narrow = all_slots[is_narrow]
         bits = self._bits[narrow]
         rows, words = np.nonzero(bits)
-        found = np.unpackbits(bits[rows, words].view(np.uint8), bitorder="little").nonzero()[0]
-        rows, tokens = narrow[rows[found >> 5]], 32 * words[found >> 5] + (found & 31)
-        allowed = rows[tokens < width], tokens[tokens < width]
+        # Only the words that are not zero are unpacked, one after another.
+        set_bits = np.unpackbits(bits[rows, words].view(np.uint8), bitorder="little").nonzero()[0]
+        word_of_bit = set_bits >> 5
+        token_slots = narrow[rows[word_of_bit]]
+        tokens = 32 * words[word_of_bit] + (set_bits & 31)
+        in_range = tokens < width
+        allowed = token_slots[in_range], tokens[in_range]
         kept = values[allowed]
         values[narrow] = -np.inf
         values[allowed] = kept
-        return list(map(int, own[~is_narrow]))
+        return list(map(int, all_slots[~is_narrow]))
 
     def _fill(self) -> None:
         for slot, row in self._rows.items():
             if row.failed:
                 continue
             try:
-                row.state = row.state or MaskState(self._registry.get(row.key))
+                if row.state is None:
+                    row.state = MaskState(self._registry.get(row.key))
                 row.state.catch_up(row.tokens)
                 row.state.fill(self._bits[slot])
             except Exception as cause:

@@ -17,16 +17,19 @@ from goodform.grammar.planning import Plan, make_plan
 
 @dataclass(frozen=True)
 class Mask:
+    """A grammar that is compiled for one vocabulary. Sequences share it."""
+
     plan: Plan
     compiled: Compiled
     vocabulary: Vocabulary
 
     def allowed_tokens(self, tokens: Sequence[int]) -> int:
         """How many of these, from the first, each step's mask allows."""
-        state, bits = MaskState(self), new_bits(self.vocabulary)
+        state = MaskState(self)
+        bits = new_bits(self.vocabulary)
         for count, token in enumerate(tokens):
             state.fill(bits)
-            if token < 0 or not bits[token >> 5] >> (token & 31) & 1:
+            if token < 0 or not (bits[token >> 5] >> (token & 31)) & 1:
                 return count
             state.accept(token)
         return len(tokens)
@@ -45,7 +48,7 @@ class MaskMaker:
         return Mask(plan, compiled, self.vocabulary)
 
     def warm_up(self) -> None:
-        """Start both backends now. xgrammar also keeps its work on strings and numbers."""
+        """Start both backends now. This also fills xgrammar's cache for strings and numbers."""
         for constraint in (JsonObject(), Regex("[a-z]{99}|.")):
             self.make(make_plan(constraint))
 
@@ -62,6 +65,8 @@ class MaskMaker:
 
 
 class MaskState:
+    """One sequence's position in a mask's grammar."""
+
     def __init__(self, mask: Mask) -> None:
         self._vocabulary = mask.vocabulary
         self._matcher = mask.compiled.matcher()
@@ -76,8 +81,11 @@ class MaskState:
         a chunked prefill samples tokens that are then dropped.
         """
         if len(tokens) < self._accepted:
-            self._matcher.roll_back(self._accepted - self._ended - len(tokens))
-            self._accepted, self._ended = len(tokens), False
+            # The matcher is never given the stop token.
+            matched = self._accepted - 1 if self._ended else self._accepted
+            self._matcher.roll_back(matched - len(tokens))
+            self._accepted = len(tokens)
+            self._ended = False
             if self._keys:
                 self._keys = KeyTracker(self._vocabulary.quotes)
                 self._keys.feed(b"".join(self._vocabulary.tokens[token] for token in tokens))
@@ -94,27 +102,31 @@ class MaskState:
             self._keys.feed(self._vocabulary.tokens[token])
 
     def allows(self, token: int) -> bool:
-        """For a token that writes text."""
+        """Whether the grammar allows this token next. False for one that writes no text."""
         token_bytes = self._vocabulary.tokens
-        is_text = 0 <= token < len(token_bytes) and token_bytes[token]
-        return bool(is_text) and not self._ended and self._matcher.allows(token)
+        if self._ended or not 0 <= token < len(token_bytes) or not token_bytes[token]:
+            return False
+        return self._matcher.allows(token)
 
     def try_accept(self, token: int) -> bool:
-        if allowed := self.allows(token):
-            self.accept(token)
-        return allowed
+        if not self.allows(token):
+            return False
+        self.accept(token)
+        return True
 
     def forced(self) -> bytes:
         return b"" if self._ended else self._matcher.forced()
 
     @contextlib.contextmanager
     def on_trial(self) -> Iterator[None]:
-        """Takes back what `try_accept` accepts inside."""
-        accepted, keys = self._accepted, self._keys and self._keys.copy()
+        """When the block ends, takes back the tokens that `try_accept` accepted in it."""
+        accepted = self._accepted
+        keys = self._keys.copy() if self._keys else None
         yield
         if self._accepted > accepted:
             self._matcher.roll_back(self._accepted - accepted)
-            self._accepted, self._keys = accepted, keys
+            self._accepted = accepted
+            self._keys = keys
 
     def fill(self, bits: Bits) -> None:
         if self._ended:
@@ -124,6 +136,6 @@ class MaskState:
             banned = np.array(tokens, dtype=np.int32)
             narrowed = bits.copy()
             np.bitwise_and.at(narrowed, banned >> 5, ~(np.int32(1) << (banned & 31)))
-            # Where keys are few, the repeat may be all that is left. Validation then finds it.
+            # If only a repeated key is possible, it stays allowed, and validation reports it.
             if narrowed.any():
                 bits[:] = narrowed

@@ -21,6 +21,7 @@ class PackedGrammar:
     """The plan, and the compiled bytes too where loading them beats compiling."""
     deferred: tuple[str, ...]
     loaded_bytes: int = 0
+    """About how much memory the grammar takes once it is unpacked."""
 
 
 def compile_and_pack(constraint: Constraint, masks: MaskMaker) -> PackedGrammar:
@@ -43,12 +44,12 @@ def unpack(payload: bytes, masks: MaskMaker) -> Mask:
 
 
 def key_prefix(vocabulary: Vocabulary) -> str:
-    """Covers the tokens, the stop tokens and the versions of all that compiles."""
+    """The start of every cache key. It covers the vocabulary and the compilers' versions."""
     return _digest([vocabulary.fingerprint, *_versions()])[:24]
 
 
 def grammar_key(constraint: Constraint, vocabulary: Vocabulary) -> str:
-    """Covers all that shapes a mask, the order of properties included."""
+    """The cache key. It covers all that shapes a mask, the order of properties included."""
     if not isinstance(constraint, Verbatim):
         constraint = as_schema(constraint) or constraint
     try:

@@ -22,7 +22,7 @@ _KEPT_TIMES = 256
 
 
 class GrammarRegistry:
-    """Loads on threads of its own, so that no engine step waits for a grammar."""
+    """Masks by key. They load on other threads, so that no engine step waits for one."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
@@ -56,7 +56,7 @@ class GrammarRegistry:
 
 
 class GrammarKeeper:
-    """What the engine's host calls, wherever in vLLM the mask is attached."""
+    """The methods that the engine's host calls on the vLLM process that applies the masks."""
 
     registry: GrammarRegistry
 
@@ -69,7 +69,7 @@ class GrammarKeeper:
         self.on_attach()
 
     def on_attach(self) -> None:
-        pass
+        """For a subclass that has work to do once the registry exists."""
 
     def load_grammar(self, key: str, payload: bytes) -> bool | str:
         self.registry.load(key, payload)
@@ -92,7 +92,7 @@ class GrammarKeeper:
         self._mask_seconds.append(time.perf_counter() - started)
 
     def measures(self) -> dict[str, Any]:
-        """Since the last call."""
+        """The times of the latest steps since the last call."""
         seconds = list(self._mask_seconds)
         self._mask_seconds.clear()
         return {"mask_seconds": seconds}

@@ -10,18 +10,22 @@ _MARK = re.compile(rb'["\\{}\[\],]')
 
 
 class KeyTracker:
-    """Follows JSON that a grammar has already allowed."""
+    """Tracks the keys of the open objects, in JSON that a grammar has already allowed."""
 
     def __init__(self, index: QuoteIndex) -> None:
         self._index = index
         self._open: list[frozenset[bytes] | None] = []
         """The keys of each open object. None stands for an array."""
         self._key: bytes | None = None
-        self._in_string = self._escaped = self._key_is_due = False
-        self._inside_tokens: list[tuple[bytes, int]] = []
+        """The key that is being written, so far."""
+        self._in_string = False
+        self._escaped = False
+        self._key_is_due = False
+        self._whole_key_tokens: list[tuple[bytes, int]] = []
+        """Tokens that hold, with both its quotes, a key that has been written."""
 
     def feed(self, written: bytes) -> bool:
-        """Return whether the piece completes a key that its object already has."""
+        """Return whether these bytes complete a key that its object already has."""
         if self._key is None and not self._escaped and not _MARK.search(written):
             return False
         repeated = False
@@ -34,26 +38,33 @@ class KeyTracker:
                     self._key += bytes([byte])
             else:
                 self._in_string = False
-                if self._key is not None and (seen := self._open[-1]) is not None:
-                    repeated |= self._key in seen
-                    self._open[-1] = seen | {self._key}
-                    self._inside_tokens = [*{*self._inside_tokens, *self._index.holding(self._key)}]
+                if self._key is not None and self._add_key(self._key):
+                    repeated = True
                 self._key = None
         return repeated
 
     def banned(self) -> list[int]:
-        """The tokens that would complete such a key."""
-        tokens = [token for written, token in self._inside_tokens if self.copy().feed(written)]
+        """The tokens that would complete a key that its object already has."""
+        tokens = [token for written, token in self._whole_key_tokens if self.copy().feed(written)]
         if self._key is not None:
             for seen in self._open[-1] or ():
                 if seen.startswith(self._key):
                     tokens += self._index.starting_with(seen[len(self._key) :] + b'"')
         elif self._key_is_due:
             # A token may also hold the opening quote, and a key that has an escaped one.
-            tokens += [
-                t for s in self._open[-1] or () for t in self._index.starting_with(b'"%s"' % s)
-            ]
+            for seen in self._open[-1] or ():
+                tokens += self._index.starting_with(b'"%s"' % seen)
         return tokens
+
+    def _add_key(self, key: bytes) -> bool:
+        """Return whether the innermost object had it already."""
+        seen = self._open[-1]
+        if seen is None:
+            return False
+        self._open[-1] = seen | {key}
+        # A new list, because copies of this tracker share the old one.
+        self._whole_key_tokens = list({*self._whole_key_tokens, *self._index.holding(key)})
+        return key in seen
 
     def _outside_string(self, byte: int) -> None:
         if byte == _QUOTE:

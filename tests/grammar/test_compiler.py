@@ -15,7 +15,8 @@ STRING, INTEGER = {"type": "string"}, {"type": "integer"}
 def test_simple_schemas_go_to_xgrammar_and_the_rest_to_llguidance(compiler):
     simple = record(a=STRING, b=INTEGER, c={"enum": ["x", None]}, d=STRING | {"format": "date"})
     words = STRING | {"pattern": "^[a-z ]*$"}
-    backends = [compiler.compile(JsonSchema(own)).backend for own in (simple, text(255), words)]
+    schemas = simple, text(255), words
+    backends = [compiler.compile(JsonSchema(schema)).backend for schema in schemas]
     assert backends == ["xgrammar", "llguidance", "llguidance"]
 
 

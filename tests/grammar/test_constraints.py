@@ -58,7 +58,7 @@ CASES = {
         ["", "just <text", 'a <call=add>{"n": 1}</call> b <call=add>{"n": 2}</call>'],
         ["<call=sub>", '<call=add>{"n": "1"}</call>', '<call=add>{"n": 1}'],
     ),
-    "thoughts and then an answer": (
+    "reasoning and then an answer": (
         formatted(
             "sequence",
             elements=[tag("<think>", {"type": "any_text"}, "</think>"), json_of(record())],
@@ -109,8 +109,10 @@ def test_the_mask_and_the_validation_agree(compiler, vocabulary, constraint, goo
     for text in bad:
         assert not grammar.accepts(text), text
         assert grammar.errors(text), text
-    rng, walker = random.Random(0), Walker(vocabulary)
-    for text, ended in (walker.walk(grammar, rng, most_tokens=60) for _ in range(10)):
+    rng = random.Random(0)
+    walker = Walker(vocabulary)
+    for _ in range(10):
+        text, ended = walker.walk(grammar, rng, most_tokens=60)
         assert not (ended and grammar.errors(text)), text
 
 

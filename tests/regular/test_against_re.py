@@ -21,13 +21,18 @@ def random_pattern(rng, depth=2):
 
 
 def test_patterns_mean_what_they_do_to_another_engine():
-    rng, exact = random.Random(0), 0
-    for source in (random_pattern(rng) for _ in range(600)):
-        own, theirs = Pattern(source), re.compile(source)
-        exact += own.exact
-        for text in ("".join(rng.choices("ab1", k=rng.randrange(5))) for _ in range(20)):
-            expected = theirs.search(text) is not None
-            assert own.matches(text) == expected, (source, text)
-            in_mask = matches(own.language, text)
-            assert in_mask == expected or (in_mask and not own.exact), (source, text)
+    rng = random.Random(0)
+    exact = 0
+    for _ in range(600):
+        source = random_pattern(rng)
+        pattern = Pattern(source)
+        reference = re.compile(source)
+        if pattern.exact:
+            exact += 1
+        for _ in range(20):
+            text = "".join(rng.choices("ab1", k=rng.randrange(5)))
+            expected = reference.search(text) is not None
+            assert pattern.matches(text) == expected, (source, text)
+            in_mask = matches(pattern.language, text)
+            assert in_mask == expected or (in_mask and not pattern.exact), (source, text)
     assert exact > 300

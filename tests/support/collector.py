@@ -14,7 +14,8 @@ ENDPOINT = "OTEL_EXPORTER_OTLP_ENDPOINT"
 @contextlib.contextmanager
 def behind_a_collector(protocol="http/protobuf"):
     """A receiver that gets only what the collector has accepted and passed on."""
-    command, ports = program(COLLECTOR), {"grpc": free_port(), "http/protobuf": free_port()}
+    command = program(COLLECTOR)
+    ports = {"grpc": free_port(), "http/protobuf": free_port()}
     with otlp_receiver("grpc") as receiver:
         arguments = [
             f"--otlp-grpc-endpoint=127.0.0.1:{ports['grpc']}",

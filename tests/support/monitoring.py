@@ -70,7 +70,8 @@ class Prometheus:
 @contextlib.contextmanager
 def prometheus(folder, port, *, rules=()):
     """Scrapes a loopback port every second as the job `goodform`. Enters after the first."""
-    command, own_port = program("prometheus"), free_port()
+    command = program("prometheus")
+    web_port = free_port()
     job = {"job_name": "goodform", "static_configs": [{"targets": [f"127.0.0.1:{port}"]}]}
     config = {
         "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
@@ -82,13 +83,13 @@ def prometheus(folder, port, *, rules=()):
     arguments = [
         f"--config.file={folder}/prometheus.yml",
         f"--storage.tsdb.path={folder}/data",
-        f"--web.listen-address=127.0.0.1:{own_port}",
+        f"--web.listen-address=127.0.0.1:{web_port}",
     ]
     with (
         (folder / "log").open("w") as log,
         subprocess.Popen([command, *arguments], stdout=log, stderr=log) as process,
     ):
-        server = Prometheus(own_port)
+        server = Prometheus(web_port)
 
         def has_scraped():
             assert process.poll() is None, (folder / "log").read_text()[-2000:]
@@ -125,8 +126,8 @@ class Receiver:
         """The latest value, or a histogram's count, of each process's matching series."""
         return [
             value
-            for (_, found, own), value in list(self._points.items())
-            if found == name and labels.items() <= dict(own).items()
+            for (_, found, point_labels), value in list(self._points.items())
+            if found == name and labels.items() <= dict(point_labels).items()
         ]
 
     def take_traces(self, request, _=None):

@@ -72,9 +72,12 @@ class S3:
                 side.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while True:
                 for side in select.select(list(other), [], [])[0]:
-                    data, fault = side.recv(1 << 16), self.fault
-                    if not data or fault == "outage":
-                        self.refused += bool(data)
+                    data = side.recv(1 << 16)
+                    fault = self.fault
+                    if not data:
+                        return
+                    if fault == "outage":
+                        self.refused += 1
                         return
                     if fault and side is client and data.startswith(b"PUT "):
                         self.refused += 1
@@ -87,45 +90,41 @@ class S3:
                     other[side].sendall(data)
 
 
+def _seaweedfs_command(folder, port):
+    keys = {"accessKey": "writer", "secretKey": "secret"}
+    actions = ["Admin", "Read", "Write", "List"]
+    identity = {"name": "writer", "credentials": [keys], "actions": actions}
+    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    ports = [
+        f"-{part}.port{rpc}={free_port()}"
+        for part in ("master", "volume", "filer")
+        for rpc in ("", ".grpc")
+    ]
+    return [
+        shutil.which("weed"),
+        "server",
+        "-ip=127.0.0.1",
+        "-ip.bind=127.0.0.1",
+        f"-dir={folder}",
+        "-s3",
+        f"-s3.port={port}",
+        f"-s3.port.grpc={free_port()}",
+        f"-s3.config={folder}/s3.json",
+        "-s3.port.iceberg=0",
+        "-master.telemetry=false",
+        "-master.volumeSizeLimitMB=64",
+        "-volume.max=500",
+        *ports,
+    ]
+
+
 @contextlib.contextmanager
 def running(kind, folder):
     port = free_port()
-    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
     if kind == "seaweedfs":
-        keys = {"accessKey": "writer", "secretKey": "secret"}
-        identity = {
-            "name": "writer",
-            "credentials": [keys],
-            "actions": ["Admin", "Read", "Write", "List"],
-        }
-        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
-        ports = [
-            f"-{part}.port{rpc}={free_port()}"
-            for part in ("master", "volume", "filer")
-            for rpc in ("", ".grpc")
-        ]
-        command = [
-            *(
-                shutil.which("weed"),
-                "server",
-                "-ip=127.0.0.1",
-                "-ip.bind=127.0.0.1",
-                f"-dir={folder}",
-            ),
-            *(
-                "-s3",
-                f"-s3.port={port}",
-                f"-s3.port.grpc={free_port()}",
-                f"-s3.config={folder}/s3.json",
-            ),
-            *(
-                "-s3.port.iceberg=0",
-                "-master.telemetry=false",
-                "-master.volumeSizeLimitMB=64",
-                "-volume.max=500",
-                *ports,
-            ),
-        ]
+        command = _seaweedfs_command(folder, port)
+    else:
+        command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
     with (
         (folder / "log").open("w") as log,
         subprocess.Popen(command, stdout=log, stderr=log, cwd=folder) as server,

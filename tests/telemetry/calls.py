@@ -44,8 +44,8 @@ def gateway():
     async def stream(text):
         try:
             with telemetry.forwarded():
-                async for piece in replica(text, telemetry.outgoing()):
-                    yield piece
+                async for event in replica(text, telemetry.outgoing()):
+                    yield event
         except ValueError:
             telemetry.request_failed(503, "engine_unavailable")
 

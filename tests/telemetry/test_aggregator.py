@@ -52,7 +52,7 @@ def test_a_copy_does_not_revive_the_dead_on_a_node_with_another_clock(clock):
     hub.add(snapshot("dead", 5))
     clock.now += SILENT_SECONDS
     hub.add(snapshot("alive", 1))
-    gateway.merge(hub.copy())
+    gateway.merge(hub.state())
     assert gateway.total() == MetricValues({KEY: (6, 2)}, {KEY: 3})
 
 
@@ -60,13 +60,13 @@ def test_the_long_dead_are_folded_together_and_counted_once(clock):
     hub, gateway = MetricAggregator(clock), MetricAggregator(clock)
     for source in "abc":
         hub.add(snapshot(source, 5))
-    gateway.merge(hub.copy())
+    gateway.merge(hub.state())
     clock.now += RETIRE_SECONDS + 1
     hub.retire()
-    hub.merge(gateway.copy())
-    gateway.merge(hub.copy())
+    hub.merge(gateway.state())
+    gateway.merge(hub.state())
     for aggregator in (hub, gateway):
-        assert (aggregator.copy().aged, aggregator.total()) == ((), MetricValues({KEY: (15, 3)}))
+        assert (aggregator.state().aged, aggregator.total()) == ((), MetricValues({KEY: (15, 3)}))
 
 
 def test_the_latest_result_stands_after_its_process_has_gone(clock):
@@ -82,21 +82,25 @@ def test_the_latest_result_stands_after_its_process_has_gone(clock):
 def test_gateways_show_the_true_count_whatever_restarts(happenings):
     clock = Clock()
     hub, gateways = MetricAggregator(clock), [MetricAggregator(clock), MetricAggregator(clock)]
-    replica, own, truth = 0, 0, 0
+    replica = replica_count = truth = 0
     for happening in happenings:
         if happening == "work":
-            own, truth = own + 1, truth + 1
+            replica_count += 1
+            truth += 1
         elif happening == "replica dies":
-            replica, own = replica + 1, 0
+            replica += 1
+            replica_count = 0
         elif happening == "hub dies":
             hub = MetricAggregator(clock)
         elif happening == "gateway dies":
             gateways = [gateways[1], MetricAggregator(clock)]
         else:
             clock.now += RETIRE_SECONDS + 1
-        hub.add(Snapshot(str(replica), int(clock.now) + truth, MetricValues({KEY: (own,)})))
+        hub.add(
+            Snapshot(str(replica), int(clock.now) + truth, MetricValues({KEY: (replica_count,)}))
+        )
         hub.retire()
         for gateway in gateways:
-            hub.merge(gateway.copy())
-            gateway.merge(hub.copy())
+            hub.merge(gateway.state())
+            gateway.merge(hub.state())
             assert gateway.total().counts == {KEY: (truth,)}

@@ -44,12 +44,17 @@ def test_events_are_counted_under_their_labels():
         with telemetry.within(Context("/v1/extract")):
             extract(valid=valid)
     text = scrape()
-    own = {"model": "small", "contract": "invoice", "contract_version": "2", "route": "/v1/extract"}
+    origin = {
+        "model": "small",
+        "contract": "invoice",
+        "contract_version": "2",
+        "route": "/v1/extract",
+    }
     lengths = {"input_length": "513-2048", "output_length": "0-64"}
-    assert samples(text, "structured_output_schema_match_rate", **own, **lengths) == [0.75]
+    assert samples(text, "structured_output_schema_match_rate", **origin, **lengths) == [0.75]
     for name in COUNTERS:
-        assert samples(text, name, **own, **lengths) == [4]
-    assert samples(text, "structured_output_schema_compile_ms_sum", **own) == [16]
+        assert samples(text, name, **origin, **lengths) == [4]
+    assert samples(text, "structured_output_schema_compile_ms_sum", **origin) == [16]
     assert samples(text, "structured_output_mask_compute_ms_bucket", le="0.25") == [4]
     assert samples(text, "structured_output_mask_compute_ms_bucket", le="5.0") == [8]
     assert samples(text, "goodform_fields_flagged_total") == [8]

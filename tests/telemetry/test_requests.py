@@ -48,8 +48,8 @@ async def test_content_is_logged_when_asked_for(capsys, log_format):
 async def test_a_program_that_logs_everything_gets_no_content(caplog):
     with caplog.at_level(logging.DEBUG), started():
         await post(text="a secret")
-    own = {record.name for record in caplog.records if record.name.startswith("goodform")}
-    assert own == {"goodform.requests"}
+    loggers = {record.name for record in caplog.records if record.name.startswith("goodform")}
+    assert loggers == {"goodform.requests"}
 
 
 def test_long_lines_of_several_processes_reach_the_command_whole(tmp_path, capsys):

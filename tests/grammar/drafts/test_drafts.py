@@ -50,7 +50,7 @@ def after(compiler, vocabulary, tokenizer):
         pytest.param(NAMED, '", "price_range": "', id="close and next key"),
     ],
 )
-def test_a_draft_goes_on_in_the_tokenizers_own_tokens(after, tokenizer, written, drafted):
+def test_a_draft_goes_on_as_the_tokenizer_would_split_it(after, tokenizer, written, drafted):
     wanted = tokenizer.encode(written + drafted)[len(tokenizer.encode(written)) :]
     assert tokenizer.decode(wanted) == drafted
     assert after(written).draft(len(wanted), least_chance=0.05) == wanted

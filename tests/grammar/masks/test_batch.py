@@ -18,9 +18,12 @@ def registry(compiler, vocabulary):
     registry = GrammarRegistry(vocabulary)
     for number, words in enumerate(WORDS):
         # Lookahead sends every other grammar to llguidance.
-        exactly = {"const": words} if number % 2 else {"pattern": f"^(?={words}$).+"}
+        if number % 2:
+            exactly, backend = {"const": words}, "xgrammar"
+        else:
+            exactly, backend = {"pattern": f"^(?={words}$).+"}, "llguidance"
         constraint = JsonSchema({"type": "string"} | exactly)
-        assert compiler.compile(constraint).backend == ("llguidance", "xgrammar")[number % 2]
+        assert compiler.compile(constraint).backend == backend
         registry.load(words, compile_and_pack(constraint, compiler._masks).payload)
         assert registry.is_ready(words, patience=30)
     return registry
@@ -34,10 +37,9 @@ def allowed(mask, rows, width, dtype=torch.float32):
 
 def continuations(vocabulary, words, tokens):
     rest = f'"{words}"'.encode()[sum(len(vocabulary.tokens[t]) for t in tokens) :]
-    token_bytes = enumerate(vocabulary.tokens)
-    return {n for n, written in token_bytes if written and rest.startswith(written)} or {
-        *vocabulary.stop_tokens
-    }
+    tokens_by_id = enumerate(vocabulary.tokens)
+    fitting = {token for token, written in tokens_by_id if written and rest.startswith(written)}
+    return fitting or set(vocabulary.stop_tokens)
 
 
 def test_masks_follow_rows_through_any_batch_changes(registry, vocabulary):
@@ -78,7 +80,7 @@ def test_logits_beyond_the_vocabulary_are_masked(registry, vocabulary, dtype):
     assert constrained == continuations(vocabulary, WORDS[0], [])
 
 
-def test_each_kind_of_fault_ends_only_its_own_row(registry, vocabulary):
+def test_each_kind_of_fault_ends_only_the_row_that_has_it(registry, vocabulary):
     finished = [*vocabulary.spell(f'"{WORDS[1]}"'.encode()), vocabulary.stop_tokens[0]]
     mask = BatchMask(registry, 8)
     mask.add(0, "never loaded", [])
