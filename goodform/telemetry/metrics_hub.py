@@ -15,7 +15,10 @@ from goodform.settings import Settings
 from goodform.telemetry import runtime
 from goodform.telemetry.aggregator import AggregatorState, MetricAggregator, Snapshot
 
-ACTOR_NAME = "metrics-hub"
+# The actor outlives jobs, so a cluster may still hold one that an earlier release started. Raise
+# this number when MetricsHub, or a class that is pickled to or from it, moves or changes.
+PROTOCOL_VERSION = 2
+ACTOR_NAME = f"metrics-hub-v{PROTOCOL_VERSION}"
 NAMESPACE = "goodform"
 
 _PUSH_SECONDS = 2

@@ -13,7 +13,10 @@ from goodform.errors import ConstraintError
 from goodform.grammar.cache.store import LEASE_SECONDS, Claim, CompileResult, GrammarStore
 from goodform.grammar.masks.packing import PackedGrammar
 
-ACTOR_NAME = "grammar-cache"
+# The actor outlives jobs, so a cluster may still hold one that an earlier release started. Raise
+# this number when GrammarStore, or a class that is pickled to or from it, moves or changes.
+PROTOCOL_VERSION = 2
+ACTOR_NAME = f"grammar-cache-v{PROTOCOL_VERSION}"
 NAMESPACE = "goodform"
 
 _CALL_SECONDS = 20

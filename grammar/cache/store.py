@@ -31,8 +31,10 @@ CompileResult = PackedGrammar | ConstraintError
 class Claim(enum.Enum):
     """The reply to a caller whose key has no result yet."""
 
-    GRANTED = "the caller is to compile, renewing its lease, and then settle"
-    BUSY = "another caller is still compiling"
+    GRANTED = "granted"
+    """The caller is to compile, renewing its lease, and then settle."""
+    BUSY = "busy"
+    """Another caller is still compiling."""
 
 
 @dataclass

@@ -68,7 +68,8 @@ class RayCluster:
     def cache_stats(self):
         program = (
             "import json, ray; ray.init(log_to_driver=False);"
-            "actor = ray.get_actor('grammar-cache', namespace='goodform');"
+            "from goodform.grammar.cache.cluster import ACTOR_NAME, NAMESPACE;"
+            "actor = ray.get_actor(ACTOR_NAME, namespace=NAMESPACE);"
             "print(json.dumps(ray.get(actor.stats.remote())))"
         )
         self.machine.write("cache_stats.py", program)
