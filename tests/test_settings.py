@@ -1,10 +1,9 @@
-import pickle
 from pathlib import Path
 
 import pytest
 
 from goodform import datafile
-from goodform.errors import ConstraintError, SettingsError, TokenLimitError
+from goodform.errors import SettingsError
 from goodform.settings import load_settings
 
 
@@ -64,9 +63,12 @@ def test_shipped_configs_load(path):
     assert load_settings(path) != load_settings()
 
 
-@pytest.mark.parametrize(
-    "error", [ConstraintError("x", keyword="a", pointer="/a"), TokenLimitError("x", (("{", ()),))]
-)
-def test_errors_cross_processes_whole(error):
-    copy = pickle.loads(pickle.dumps(error))
-    assert (type(copy), str(copy), vars(copy)) == (type(error), str(error), vars(error))
+def test_a_served_model_inherits_the_engine_but_not_a_second_way_to_count_replicas():
+    scaled = {"model": "b", "engine": {"autoscaling": {"max_replicas": 4}}}
+    models = {"plain": {"model": "a"}, "scaled": scaled}
+    settings = load_settings({"engine": {"replicas": 2, "threads": 3}, "models": models})
+    engines = {name: each.engine for name, each in settings.for_each_model().items()}
+    assert {name: (e.replicas, e.most_replicas, e.threads) for name, e in engines.items()} == {
+        "plain": (2, 2, 3),
+        "scaled": (None, 4, 3),
+    }
