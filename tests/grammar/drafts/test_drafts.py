@@ -26,9 +26,9 @@ def tokenizer():
 @pytest.fixture
 def after(compiler, vocabulary, tokenizer):
     """Gives a new sequence that has written this text. All share what they learn."""
-    from goodform.engine.vllm.scheduler import _Masks
+    from goodform.engine.vllm.scheduler import SchedulerMasks
 
-    masks = _Masks(tokenizer, rows=1)
+    masks = SchedulerMasks(tokenizer, rows=1)
     masks.attach(vocabulary.tokens, vocabulary.stop_tokens)
     masks.registry.load("key", compile_and_pack(JsonSchema(SCHEMA), compiler._masks).payload)
     assert masks.registry.is_ready("key", patience=30)
