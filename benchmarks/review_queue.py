@@ -17,6 +17,7 @@ import httpx
 import sqlalchemy as sa
 
 from goodform.deployments.review.app import ReviewAccess, review_app
+from goodform.records.record_json import from_json
 from goodform.review import ReviewService
 from goodform.review.store.tables import items, records, tallies
 from goodform.settings import Settings
@@ -33,7 +34,7 @@ _PRIME = 1_000_003
 
 def fill(store: ReviewService, size: int) -> None:
     """Copies one imported record and its one item, with risks in no order."""
-    store.add_online(invoice("seed", {"/tax": flag()}), *terms())
+    store.add_online(from_json(invoice("seed", {"/tax": flag()})), *terms())
     numbers = sa.select(sa.cast(2, sa.BigInteger).label("n")).cte(recursive=True)
     numbers = numbers.union_all(sa.select(numbers.c.n + 1).where(numbers.c.n < size))
     n, key = numbers.c.n, sa.cast(numbers.c.n, sa.Text)

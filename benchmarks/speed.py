@@ -216,7 +216,8 @@ class Measures:
 
     def _second_readings(self) -> str:
         runs = (RunFolder(storage_path(str(run))) for run in self._scratch.glob("audited-*"))
-        pairs = [list(own["raw"].values()) for run in runs for own in run.records() if own["data"]]
+        records = (record for run in runs for record in run.records() if record.data)
+        pairs = [(record.constrained_text, record.unconstrained_text) for record in records]
         anew = sum(len(second) - Prefix.similarity(first, second) for first, second in pairs)
         overridden = statistics.mean(first != second for first, second in pairs)
         return (

@@ -1,8 +1,6 @@
 """OpenAI's batch format: request lines in, and output and error lines out."""
 
-import hashlib
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import replace
 
 from goodform import telemetry
 from goodform.deployments.protocols.failures import as_http, bad_request, openai_error
@@ -15,6 +13,7 @@ from goodform.pipelines.jobs.engine_job import EngineJob, EngineTask
 from goodform.pipelines.jobs.job import Order
 from goodform.pipelines.jobs.worker import Task
 from goodform.pipelines.report.summary import Summary
+from goodform.records.batch_record import BatchRecord, BatchResponse
 from goodform.records.run_folder import Json, to_lines
 
 OUTPUT_FILE, ERROR_FILE = "output.jsonl", "errors.jsonl"
@@ -29,18 +28,20 @@ class Requests(EngineTask):
         await super().start()
         telemetry.expect(self.spec.name, "openai-batch")
 
-    async def record(self, document: Document) -> Json:
+    async def record(self, document: Document) -> BatchRecord:
         try:
-            return _record(document, 200, await self._reply(document.text, document.metadata), None)
+            reply = await self._reply(document.text, document.metadata)
         except EngineError:
             raise
         except GoodformError as cause:
             error = as_http(cause)
+            response = BatchResponse(error.status, openai_error(error))
             failure = Failure(error.kind, str(error))
-            return _record(document, error.status, openai_error(error), failure)
+            return BatchRecord(document.id, document.source, response, failure)
+        return BatchRecord(document.id, document.source, BatchResponse(200, reply))
 
-    def failed(self, document: Document, failure: Failure) -> Json:
-        return _record(document, None, None, failure)
+    def failed(self, document: Document, failure: Failure) -> BatchRecord:
+        return BatchRecord(document.id, document.source, error=failure)
 
     async def _reply(self, url: str, line: Json) -> Json:
         if url not in OPENAI_BODIES or line.get("method", "POST") != "POST":
@@ -66,27 +67,6 @@ class BatchJob(EngineJob):
     def finish(self, manifest: Json, summary: Summary) -> None:
         output, errors = (self.folder.path / name for name in (OUTPUT_FILE, ERROR_FILE))
         with output.writing() as succeeded, errors.writing() as failed:
-            for record in self.folder.records():
-                line = {key: record[key] for key in ("custom_id", "response", "error")}
-                line = {"id": f"batch_req_{_digest(record['source'])}", **line}
-                (succeeded if record["status"] == "ok" else failed).write(to_lines([line]))
-
-
-def _record(document: Document, status: int | None, body: Any, failure: Failure | None) -> Json:
-    response = {
-        "status_code": status,
-        "request_id": f"req_{_digest(document.source)}",
-        "body": body,
-    }
-    return {
-        "id": document.id,
-        "source": document.source,
-        "status": "failed" if failure else "ok",
-        "custom_id": document.id,
-        "response": response if status else None,
-        "error": failure and asdict(failure),
-    }
-
-
-def _digest(source: str) -> str:
-    return hashlib.sha256(source.encode()).hexdigest()[:24]
+            for record in self.folder.records_as(BatchRecord.from_json):
+                file = succeeded if record.status == "ok" else failed
+                file.write(to_lines([record.to_output_line()]))

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, replace
-from typing import Any
 
 from cachetools import LRUCache
 
@@ -17,7 +16,7 @@ from goodform.engine.vllm.spec import EngineSpec
 from goodform.errors import GoodformError
 from goodform.extraction.extractor import DocumentExtractor
 from goodform.grammar.cache.cluster import ClusterCache
-from goodform.records import record_json
+from goodform.records.record import Record
 from goodform.settings import Settings
 from goodform.telemetry import metrics_hub
 
@@ -91,7 +90,7 @@ class ModelReplica:
         context: telemetry.Context,
         *,
         affinity: bytes,
-    ) -> list[dict[str, Any] | GoodformError]:
+    ) -> list[Record | GoodformError]:
         assert self._engine
         with telemetry.within(context):
             try:
@@ -99,7 +98,7 @@ class ModelReplica:
                     terms = self._engine, assignment.contract, assignment.settings
                     extractor = await asyncio.to_thread(DocumentExtractor, *terms)
                     extractor = self._extractors.setdefault(assignment.key, extractor)
-                return [record_json.to_json(await extractor.extract(document))]
+                return [await extractor.extract(document)]
             except GoodformError as cause:
                 return [cause]
 

@@ -4,8 +4,7 @@ import asyncio
 import functools
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from goodform import jsontext, telemetry
 from goodform.contracts.catalogue import Catalogue
@@ -36,27 +35,26 @@ class Extracting:
     store: OnlineStore
     client_for: Callable[[str | None], tuple[str, ModelClient]]
 
-    async def extract(self, body: ExtractBody, upload: Upload | None) -> dict[str, Any]:
+    async def extract(self, body: ExtractBody, upload: Upload | None) -> Record:
         """Raises HttpError for a record that failed, and stores it all the same."""
         read_options = ReadOptions.of(self.settings)
         contract = await asyncio.to_thread(self._contract, body)
         model, client = self.client_for(body.model or contract.model)
         document = await asyncio.to_thread(body.document, upload, read_options)
         assignment = self._assignment(contract, body)
-        record = await self._record(client, assignment, document, body)
-        record["model"] = model
+        record = replace(await self._record(client, assignment, document, body), model=model)
         await self.store.add(record, contract, assignment.settings.on_absent, upload)
-        if error := record["error"]:
-            status = 400 if document.failure or error["code"] in _CALLERS_FAULTS else 422
-            raise HttpError(status, error["code"], error["message"], record=record)
+        if error := record.error:
+            status = 400 if document.failure or error.code in _CALLERS_FAULTS else 422
+            raise HttpError(status, error.code, error.message, record=record_json.to_json(record))
         return record
 
     async def _record(
         self, client: ModelClient, assignment: Assignment, document: Document, body: ExtractBody
-    ) -> dict[str, Any]:
+    ) -> Record:
         if document.failure:
             named = ContractId(assignment.contract.name, assignment.contract.version)
-            return record_json.to_json(Record(document, named, error=document.failure))
+            return Record(document, named, error=document.failure)
         seconds = min(self.settings.request_seconds, body.timeout_seconds or float("inf"))
         return await client.extract(assignment, document, seconds)
 

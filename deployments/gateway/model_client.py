@@ -15,6 +15,7 @@ from goodform.deployments.routing import affinity
 from goodform.documents.document import Document
 from goodform.engine.requests import Event, Request
 from goodform.errors import EngineError, GoodformError, HttpError
+from goodform.records.record import Record
 
 _TRIES = 2
 
@@ -35,15 +36,14 @@ class ModelClient:
             lambda: method.remote(request, context, affinity=affinity(request)), seconds
         )
 
-    async def extract(
-        self, assignment: Assignment, document: Document, seconds: float
-    ) -> dict[str, Any]:
+    async def extract(self, assignment: Assignment, document: Document, seconds: float) -> Record:
         sent = assignment, document, telemetry.outgoing()
         replies = self._admitted(
             lambda: self._extract.remote(*sent, affinity=assignment.key), seconds
         )
         [[record]] = [batch async for batch in replies]
-        return dict(record)
+        assert isinstance(record, Record)
+        return record
 
     async def _admitted(self, call: Callable[[], Any], seconds: float) -> AsyncGenerator[list[Any]]:
         # A burst passes Serve's own limit, which misses calls on their way to a full replica.

@@ -14,6 +14,7 @@ from goodform.audit.calibration import with_weights
 from goodform.contracts.contract import Contract
 from goodform.deployments.gateway.extract_body import Upload
 from goodform.errors import HttpError
+from goodform.records.record import Record
 from goodform.settings import OnAbsent, Settings
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class OnlineStore:
         self._opened: ReviewService | None = None
 
     async def add(
-        self, record: dict[str, Any], contract: Contract, on_absent: OnAbsent, upload: Upload | None
+        self, record: Record, contract: Contract, on_absent: OnAbsent, upload: Upload | None
     ) -> None:
         def write() -> None:
             terms = with_weights(contract).model_dump(mode="json"), contract.run_schema(on_absent)
@@ -43,7 +44,7 @@ class OnlineStore:
         if self._location:
             await asyncio.to_thread(write)
 
-    async def reviewed(self, id: str) -> dict[str, Any]:
+    async def reviewed(self, id: str) -> Record:
         found = await asyncio.to_thread(lambda: self._exists() and self._store().reviewed(id))
         if not found:
             reason = f"no record has the id '{id[:200]}'" if self._location else _NONE

@@ -32,6 +32,7 @@ from goodform.deployments.review.access import ReviewAccess
 from goodform.engine.requests import Answer, Event
 from goodform.errors import GoodformError, HttpError
 from goodform.garbage import collect_garbage_rarely
+from goodform.records import record_json
 from goodform.settings import Settings
 from goodform.telemetry import metrics_hub
 from goodform.telemetry.exposition import CONTENT_TYPE
@@ -102,11 +103,12 @@ class Gateway:
             values, upload = await from_form(await _read_form(http, raw))
         else:
             values = await asyncio.to_thread(read_json, raw)
-        return JSONResponse(await self._extracting.extract(ExtractBody.checked(values), upload))
+        record = await self._extracting.extract(ExtractBody.checked(values), upload)
+        return JSONResponse(record_json.to_json(record))
 
     async def get_record(self, id: str) -> Response:
         """The newest record with this id, with its review decisions."""
-        return JSONResponse(await self._store.reviewed(id))
+        return JSONResponse(record_json.to_json(await self._store.reviewed(id)))
 
     async def metrics(self) -> Response:
         """Of the whole cluster, as Prometheus text."""

@@ -1,7 +1,5 @@
 """Shows a run's first records, with flagged fields marked and explained."""
 
-from typing import Any
-
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -9,7 +7,8 @@ from rich.text import Text
 
 from goodform.audit.reasons import REASONS
 from goodform.cli.console import printable
-from goodform.pipelines.report.summary import Summary, field_rows
+from goodform.pipelines.report.summary import Summary
+from goodform.records.record import FieldAudit, Record
 from goodform.wording import short_json
 
 _RECORDS = 10
@@ -23,8 +22,8 @@ def print_records(summary: Summary) -> None:
     for heading in ("record", "", "field", "value", "flagged because"):
         table.add_column(heading, overflow="fold")
     for record in summary.first[:_RECORDS]:
-        status = record["status"]
-        label = Text.assemble(printable(record["id"][:40]), " ", (status, _STYLES[status]))
+        status = record.status
+        label = Text.assemble(printable(record.id[:40]), " ", (status, _STYLES[status]))
         for row in _rows(record):
             table.add_row(label, *row)
             label = Text()
@@ -37,15 +36,15 @@ def print_records(summary: Summary) -> None:
         console.print(f"The first {_RECORDS} of {summary.total} records are shown.")
 
 
-def _rows(record: dict[str, Any]) -> list[list[Text]]:
-    if record["error"]:
-        return [[Text("!", "red"), Text(), Text(), Text(printable(record["error"]["message"]))]]
+def _rows(record: Record) -> list[list[Text]]:
+    if record.error:
+        return [[Text("!", "red"), Text(), Text(), Text(printable(record.error.message))]]
     rows = []
-    fields = field_rows(record)
+    fields = record.field_rows()
     for number, (pointer, value, audit) in enumerate(fields):
-        if number < _FIELDS or audit["flagged"]:
-            mark, style = ("!", "yellow") if audit["flagged"] else ("", "")
-            why = "; ".join(_explain(r, audit) for r in audit["reasons"]) if mark else ""
+        if number < _FIELDS or audit.flagged:
+            mark, style = ("!", "yellow") if audit.flagged else ("", "")
+            why = "; ".join(_explain(r, audit) for r in audit.reasons) if mark else ""
             cells = (mark, pointer.removeprefix("/"), short_json(value, _VALUE_LENGTH), why)
             rows.append([Text(printable(cell), style) for cell in cells])
     if hidden := len(fields) - len(rows):
@@ -53,8 +52,8 @@ def _rows(record: dict[str, Any]) -> list[list[Text]]:
     return rows
 
 
-def _explain(reason: str, audit: dict[str, Any]) -> str:
-    if reason == "disagrees":
-        reading = short_json(audit["unconstrained"], _VALUE_LENGTH)
+def _explain(reason: str, audit: FieldAudit) -> str:
+    if reason == "disagrees" and audit.unconstrained:
+        reading = short_json(audit.unconstrained.value, _VALUE_LENGTH)
         return f"without the schema the model says {reading}"
     return REASONS[reason]

@@ -13,7 +13,8 @@ from pydantic_core import to_jsonable_python
 
 from goodform.client.connection import Connection
 from goodform.client.typed_data import typed
-from goodform.errors import HttpError, UsageError, one_line
+from goodform.errors import EngineError, HttpError, UsageError, one_line
+from goodform.records import record_json
 
 _T = TypeVar("_T")
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -34,7 +35,11 @@ class Extraction(Generic[_T]):
 
     @property
     def flagged(self) -> dict[str, dict[str, Any]]:
-        return {at: audit for at, audit in self.fields.items() if audit["flagged"]}
+        return {
+            at: audit
+            for at, audit in self.fields.items()
+            if record_json.audit_from_json(audit).flagged
+        }
 
 
 class Extractor(Connection, Generic[_T]):
@@ -82,19 +87,13 @@ class Extractor(Connection, Generic[_T]):
         """A document that fails gives a result too. Only trouble with the endpoint raises."""
         own = {"text": _sendable(text), "id": id, "metadata": dict(metadata or {})}
         try:
-            record = self._post("/v1/extract", self._body | own)
+            reply = self._post("/v1/extract", self._body | own)
         except HttpError as cause:
             if cause.kind == "body_too_large":
                 return Extraction("failed", None, {}, str(cause), {})
-            if not (record := cause.details.get("record", {})):
+            if not (reply := cause.details.get("record", {})):
                 raise
-        status, data, error = record["status"], record["data"], record["error"]
-        try:
-            data = typed(self._kind, data) if self._kind and not error else data
-        except ValueError as cause:
-            # The class's own validators may ask for more than its schema says.
-            return Extraction("failed", None, record["fields"], one_line(cause), record)
-        return Extraction(status, data, record["fields"], error and error["message"], record)
+        return self._extraction(reply)
 
     def extract_many(self, texts: Iterable[str]) -> list[Extraction[_T]]:
         """Many at once, and in the order given."""
@@ -105,6 +104,22 @@ class Extractor(Connection, Generic[_T]):
             return list(threads.map(self.extract, texts))
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
+
+    def _extraction(self, reply: dict[str, Any]) -> Extraction[_T]:
+        try:
+            record = record_json.from_json(reply)
+        except ValueError as cause:
+            raise EngineError(f"the endpoint's record is damaged: {one_line(cause)}") from None
+        # The caller gets the audits as they were sent, with any keys of a newer endpoint.
+        fields = record_json.stored_audits(reply)
+        if record.error:
+            return Extraction(record.status, record.data, fields, record.error.message, reply)
+        try:
+            data = typed(self._kind, record.data) if self._kind else record.data
+        except ValueError as cause:
+            # The class's own validators may ask for more than its schema says.
+            return Extraction("failed", None, fields, one_line(cause), reply)
+        return Extraction(record.status, data, fields, None, reply)
 
 
 def _sendable(text: Any) -> Any:

@@ -1,9 +1,11 @@
 """The record that each document becomes. `record_json` has its stored form."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from goodform.documents.document import Document, Failure, Span
+from goodform.records.decision import Decision
+from goodform.schema import json_pointer
 
 Status = Literal["ok", "review", "failed"]
 Step = Literal["first", "retry", "looser_schema", "json_mode", "review"]
@@ -36,6 +38,10 @@ class FieldAudit:
     withheld: Reading | None = None
     """What the model wrote, where null was put in its place."""
 
+    def page_in(self, document: Document) -> int | None:
+        """The number, from 1, of the page on which the span begins."""
+        return document.page_at(self.span[0]) if self.span and document.pages else None
+
 
 @dataclass(frozen=True)
 class StoredAttempt:
@@ -56,6 +62,15 @@ class ChunkOutput:
 
 
 @dataclass(frozen=True)
+class ReviewResult:
+    """What people made of a record: the pointers of the fields they settled, and every decision."""
+
+    confirmed: tuple[str, ...] = ()
+    changed: tuple[str, ...] = ()
+    decisions: tuple[Decision, ...] = ()
+
+
+@dataclass(frozen=True)
 class Record:
     document: Document
     contract: ContractId
@@ -72,9 +87,47 @@ class Record:
     """Fields that are null although the user's own schema requires a value."""
     chunks: tuple[ChunkOutput, ...] = ()
     """Empty for a document that was read in one prompt."""
+    model: str | None = None
+    """Set by the endpoint. A run names its model in its manifest."""
+    review: ReviewResult | None = None
+    stated_status: Status | None = None
+    """The stored status, if the error and the flags would give another. It overrules them."""
+    extras: dict[str, Any] = field(default_factory=dict)
+    """What the stored record holds and no field here does, by JSON Pointer. It is written back."""
+
+    @property
+    def id(self) -> str:
+        return self.document.id
+
+    @property
+    def source(self) -> str:
+        return self.document.source
 
     @property
     def status(self) -> Status:
+        if self.stated_status:
+            return self.stated_status
         if self.error:
             return "failed"
-        return "review" if any(audit.flagged for audit in self.fields.values()) else "ok"
+        return "review" if self.flagged else "ok"
+
+    @property
+    def flagged(self) -> list[str]:
+        """The pointers of the fields that are flagged."""
+        return [pointer for pointer, audit in self.fields.items() if audit.flagged]
+
+    @property
+    def constrained_text(self) -> str | None:
+        """What the model wrote in its last attempt."""
+        return self.attempts[-1].text if self.attempts else None
+
+    def field_rows(self) -> list[tuple[str, Any, FieldAudit]]:
+        """Each field's pointer, value and audit."""
+        return [
+            (pointer, json_pointer.find(self.data, pointer), audit)
+            for pointer, audit in self.fields.items()
+        ]
+
+    def judged_again(self, fields: dict[str, FieldAudit], rules: dict[str, str]) -> "Record":
+        """A copy whose status follows from these flags, whatever status was stored."""
+        return replace(self, fields=fields, rules=rules, stated_status=None)

@@ -1,15 +1,33 @@
 """Records as JSON, in the form that run folders store and the endpoint sends."""
 
-from dataclasses import asdict
+from collections.abc import Iterable, Set
+from dataclasses import replace
 from typing import Any
 
-from goodform.documents.document import Document
-from goodform.records.record import ChunkOutput, FieldAudit, Reading, Record
+from goodform.documents.document import Document, Failure
+from goodform.documents.page import Page
+from goodform.records.record import (
+    ChunkOutput,
+    ContractId,
+    FieldAudit,
+    Record,
+    ReviewResult,
+    StoredAttempt,
+)
+from goodform.records.record_checks import RECORD_KEYS, checked_audit, checked_record
+from goodform.schema import json_pointer
 
-_READINGS = ("unconstrained", "independent", "withheld")
+Json = dict[str, Any]
+
+_MODEL_OUTPUT_KEYS = ("raw", "attempts", "pieces")
+_REVIEW_KEYS = frozenset({"confirmed", "changed", "decisions"})
+_RAW_KEYS = frozenset({"constrained", "unconstrained"})
+_ERROR_KEYS = frozenset({"code", "message"})
+_ATTEMPT_KEYS = frozenset({"step", "text", "errors"})
+_CHUNK_KEYS = frozenset({"span", "unconstrained", "attempts"})
 
 
-def to_json(record: Record) -> dict[str, Any]:
+def to_json(record: Record) -> Json:
     document = record.document
     stored = {
         "id": document.id,
@@ -19,49 +37,169 @@ def to_json(record: Record) -> dict[str, Any]:
         "text": document.text,
         "metadata": document.metadata,
         "data": record.data,
-        "fields": {at: audit_to_json(audit, document) for at, audit in record.fields.items()},
-        "required_nulls": record.required_nulls,
-        "rules": record.rules,
-        "error": asdict(record.error) if record.error else None,
-        "contract": record.contract._asdict(),
-        "raw": {
-            "constrained": record.attempts[-1].text if record.attempts else None,
-            "unconstrained": record.unconstrained_text,
+        "fields": {
+            pointer: audit_to_json(audit, document) for pointer, audit in record.fields.items()
         },
-        "attempts": list(map(asdict, record.attempts)),
+        "required_nulls": list(record.required_nulls),
+        "rules": record.rules,
+        "error": error_to_json(record.error),
+        "contract": record.contract._asdict(),
+        "raw": {"constrained": record.constrained_text, "unconstrained": record.unconstrained_text},
+        "attempts": _attempts_to_json(record.attempts),
         **pages_to_json(document),
     }
     if record.chunks:
-        stored["pieces"] = list(map(_chunk_to_json, record.chunks))
+        stored["pieces"] = [_chunk_to_json(chunk) for chunk in record.chunks]
+    if record.model is not None:
+        stored["model"] = record.model
+    if record.review:
+        stored["confirmed"] = list(record.review.confirmed)
+        stored["changed"] = list(record.review.changed)
+        stored["decisions"] = [decision.to_json() for decision in record.review.decisions]
+    for pointer, value in record.extras.items():
+        stored = json_pointer.put(stored, pointer, value)
     return stored
 
 
-def pages_to_json(document: Document) -> dict[str, Any]:
+def to_json_without_outputs(record: Record) -> Json:
+    """Without the texts that the model wrote, which the review of a run has no use for."""
+    return {key: value for key, value in to_json(record).items() if key not in _MODEL_OUTPUT_KEYS}
+
+
+def from_json(stored: Any) -> Record:
+    """Raises ValueError for a record that is damaged."""
+    checked = checked_record(stored)
+    contract = checked.get("contract") or {}
+    raw = checked.get("raw") or {}
+    extras: Json = {}
+    _keep_unknown(checked, RECORD_KEYS, "", extras)
+    _keep_unknown(raw, _RAW_KEYS, "/raw", extras)
+    _keep_unknown(checked.get("error") or {}, _ERROR_KEYS, "/error", extras)
+    record = Record(
+        document=_document_from_json(checked),
+        contract=ContractId(contract.get("name", ""), contract.get("version", 0)),
+        audited=checked.get("audited", False),
+        data=checked["data"],
+        fields=checked.get("fields") or {},
+        error=error_from_json(checked.get("error")),
+        attempts=_attempts_from_json(checked, "", extras),
+        rules=checked.get("rules", {}),
+        unconstrained_text=raw.get("unconstrained"),
+        required_nulls=checked.get("required_nulls", ()),
+        chunks=_chunks_from_json(checked.get("pieces") or (), extras),
+        model=checked.get("model"),
+        review=_review_from_json(checked),
+        extras=extras,
+    )
+    if "constrained" in raw and raw["constrained"] != record.constrained_text:
+        extras["/raw/constrained"] = raw["constrained"]
+    if checked["status"] != record.status:
+        return replace(record, stated_status=checked["status"])
+    return record
+
+
+def pages_to_json(document: Document) -> Json:
     if not document.pages:
         return {}
-    return {"pages": [page.start for page in document.pages], "unread_pages": document.unread_pages}
+    starts = [page.start for page in document.pages]
+    return {"pages": starts, "unread_pages": list(document.unread_pages)}
 
 
-def audit_to_json(audit: FieldAudit, document: Document) -> dict[str, Any]:
-    entry = {name: value for name, value in vars(audit).items() if name not in _READINGS}
-    if document.pages:
-        entry["page"] = document.page_at(audit.span[0]) if audit.span else None
-    for name in _READINGS:
-        if reading := getattr(audit, name):
-            entry[name] = reading.value
-    return entry
-
-
-def audit_from_json(entry: dict[str, Any]) -> FieldAudit:
-    given = {name: entry.get(name) for name in ("risk", "probability", "null_probability")}
-    given |= {name: Reading(entry[name]) for name in _READINGS if name in entry}
-    span = entry["span"] and tuple(entry["span"])
-    return FieldAudit(flagged=entry["flagged"], reasons=tuple(entry["reasons"]), span=span, **given)
-
-
-def _chunk_to_json(chunk: ChunkOutput) -> dict[str, Any]:
-    return {
-        "span": chunk.span,
-        "unconstrained": chunk.unconstrained_text,
-        "attempts": list(map(asdict, chunk.attempts)),
+def audit_to_json(audit: FieldAudit, document: Document) -> Json:
+    stored: Json = {
+        "risk": audit.risk,
+        "flagged": audit.flagged,
+        "reasons": audit.reasons,
+        "span": list(audit.span) if audit.span else None,
+        "probability": audit.probability,
+        "null_probability": audit.null_probability,
     }
+    if document.pages:
+        stored["page"] = audit.page_in(document)
+    if audit.unconstrained:
+        stored["unconstrained"] = audit.unconstrained.value
+    if audit.independent:
+        stored["independent"] = audit.independent.value
+    if audit.withheld:
+        stored["withheld"] = audit.withheld.value
+    return stored
+
+
+def audit_from_json(stored: Json) -> FieldAudit:
+    return checked_audit(stored)
+
+
+def stored_audits(stored: Json) -> dict[str, Json]:
+    """A stored record's audits by pointer, still as JSON."""
+    return stored.get("fields") or {}
+
+
+def error_to_json(error: Failure | None) -> Json | None:
+    return {"code": error.code, "message": error.message} if error else None
+
+
+def error_from_json(stored: Json | None) -> Failure | None:
+    return Failure(stored.get("code", ""), stored.get("message", "")) if stored else None
+
+
+def _attempts_to_json(attempts: Iterable[StoredAttempt]) -> list[Json]:
+    return [
+        {"step": attempt.step, "text": attempt.text, "errors": list(attempt.errors)}
+        for attempt in attempts
+    ]
+
+
+def _chunk_to_json(chunk: ChunkOutput) -> Json:
+    return {
+        "span": list(chunk.span),
+        "unconstrained": chunk.unconstrained_text,
+        "attempts": _attempts_to_json(chunk.attempts),
+    }
+
+
+def _document_from_json(checked: Json) -> Document:
+    pages: tuple[Page, ...] = ()
+    if starts := checked.get("pages"):
+        unread = set(checked.get("unread_pages") or ())
+        pages = tuple(Page(start, number in unread) for number, start in enumerate(starts, 1))
+    text = checked.get("text") or ""
+    metadata = checked.get("metadata") or {}
+    return Document(checked["id"], checked["source"], text, metadata, pages=pages)
+
+
+def _attempts_from_json(holder: Json, pointer: str, extras: Json) -> tuple[StoredAttempt, ...]:
+    """`holder` is a record or one of its chunks, and `pointer` leads to it."""
+    attempts = []
+    for index, stored in enumerate(holder.get("attempts", ())):
+        _keep_unknown(stored, _ATTEMPT_KEYS, f"{pointer}/attempts/{index}", extras)
+        step = stored.get("step", "retry")
+        attempts.append(StoredAttempt(step, stored.get("text", ""), stored.get("errors", ())))
+    return tuple(attempts)
+
+
+def _chunks_from_json(stored_chunks: Iterable[Json], extras: Json) -> tuple[ChunkOutput, ...]:
+    chunks = []
+    for index, stored in enumerate(stored_chunks):
+        pointer = f"/pieces/{index}"
+        _keep_unknown(stored, _CHUNK_KEYS, pointer, extras)
+        attempts = _attempts_from_json(stored, pointer, extras)
+        chunks.append(
+            ChunkOutput(stored.get("span", (0, 0)), stored.get("unconstrained"), attempts)
+        )
+    return tuple(chunks)
+
+
+def _review_from_json(checked: Json) -> ReviewResult | None:
+    if checked.keys().isdisjoint(_REVIEW_KEYS):
+        return None
+    return ReviewResult(
+        checked.get("confirmed", ()), checked.get("changed", ()), checked.get("decisions", ())
+    )
+
+
+def _keep_unknown(stored: Json, known: Set[str], pointer: str, extras: Json) -> None:
+    if stored.keys() <= known:
+        return
+    for key, value in stored.items():
+        if key not in known:
+            extras[json_pointer.join([key], pointer)] = value

@@ -9,6 +9,9 @@ from typing import Any, TypeVar
 
 from goodform import jsontext
 from goodform.errors import InputError, one_line
+from goodform.records import record_json
+from goodform.records.batch_record import BatchRecord
+from goodform.records.record import Record
 from goodform.storage.path import StoragePath
 
 FORMAT_VERSION = 1
@@ -16,6 +19,7 @@ CALIBRATION_FILE = "calibration.json"
 RESCORING_MARK = "is_being_rescored"
 
 Json = dict[str, Any]
+AnyRecord = Record | BatchRecord
 
 _READ_AHEAD = 8
 
@@ -75,24 +79,29 @@ class RunFolder:
     def part(self, name: str) -> StoragePath:
         return self.path / f"records/{name}.jsonl"
 
-    def parts(self) -> Iterator[tuple[str, list[Json]]]:
-        """In the order of the input."""
+    def records(self) -> Iterator[Record]:
+        """Of a run of `goodform extract`, in the order of the input."""
+        return self.records_as(record_json.from_json)
+
+    def records_as(self, parse: Callable[[Any], _Out]) -> Iterator[_Out]:
+        for _, records in self.parts(parse):
+            yield from records
+
+    def parts(self, parse: Callable[[Any], _Out]) -> Iterator[tuple[str, list[_Out]]]:
+        """Each part's name and records, in the order of the input."""
 
         def read(name: str) -> tuple[str, tuple[bytes, str] | None]:
             return name, self.part(name).read()
 
         for name, found in in_order(read, self.names_in("records")):
-            yield name, self.records_in(name, found[0]) if found else []
+            yield name, self.records_in(name, found[0], parse) if found else []
 
-    def records_in(self, name: str, content: bytes) -> list[Json]:
+    def records_in(self, name: str, content: bytes, parse: Callable[[Any], _Out]) -> list[_Out]:
         """Raises InputError for a part that is damaged."""
         try:
-            return [_checked(json.loads(line)) for line in content.splitlines()]
+            return [parse(json.loads(line)) for line in content.splitlines()]
         except ValueError as cause:
             raise InputError(f"{self.part(name)} is damaged: {one_line(cause)}") from None
-
-    def records(self) -> Iterator[Json]:
-        return (record for _, records in self.parts() for record in records)
 
 
 def caveats(manifest: Json) -> Iterator[str]:
@@ -101,6 +110,21 @@ def caveats(manifest: Json) -> Iterator[str]:
         yield f"state is '{state}', not 'done', so records may be missing"
     if manifest.get(RESCORING_MARK):
         yield "rescoring has not finished, so some records may have their old flags"
+
+
+def parse_any_record(stored: Any) -> AnyRecord:
+    """For code that serves every kind of job. Raises ValueError."""
+    if isinstance(stored, dict) and "response" in stored and "data" not in stored:
+        return BatchRecord.from_json(stored)
+    return record_json.from_json(stored)
+
+
+def records_to_lines(records: Iterable[AnyRecord]) -> bytes:
+    """The content of a part."""
+    return to_lines(
+        record_json.to_json(record) if isinstance(record, Record) else record.to_json()
+        for record in records
+    )
 
 
 def to_lines(rows: Iterable[Any]) -> bytes:
@@ -117,19 +141,3 @@ def in_order(work: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out
                 yield ahead.popleft().result()
         while ahead:
             yield ahead.popleft().result()
-
-
-def _checked(record: Any) -> Json:
-    if not (
-        isinstance(record, dict)
-        and all(isinstance(record.get(key), str) for key in ("id", "source"))
-        # A record of `openai-batch` has a response in place of data.
-        and ("data" in record or "response" in record)
-    ):
-        raise ValueError("a line is not a record")
-    if record.get("status") not in ("ok", "review", "failed"):
-        raise ValueError(f"{record['source']} has no known status")
-    fields = record.get("fields") or {}
-    if not isinstance(fields, dict) or not all(isinstance(a, dict) for a in fields.values()):
-        raise ValueError(f"{record['source']} has no audit of its fields")
-    return record

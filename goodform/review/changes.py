@@ -8,10 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from goodform import jsontext
 from goodform.errors import one_line
+from goodform.records.decision import Decision
 from goodform.records.run_folder import Json
 from goodform.review.editors import Editors
 from goodform.review.refusal import RefusalError
-from goodform.review.reviewed_record import Decision, ReviewedRecord
+from goodform.review.reviewed_record import ReviewedRecord
 from goodform.schema import json_pointer
 from goodform.schema.json_pointer import MISSING
 

@@ -6,12 +6,13 @@ from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
+from goodform.records.decision import Decision
 from goodform.records.run_folder import Json
 from goodform.review.changes import Change, check, make
 from goodform.review.filters import Filter
 from goodform.review.queue import lease, todo_in
 from goodform.review.refusal import RefusalError
-from goodform.review.reviewed_record import Decision, ReviewedRecord, in_force
+from goodform.review.reviewed_record import ReviewedRecord, in_force
 from goodform.review.store.repository import RecordRepository, Reviewer, Stored, Writing
 from goodform.review.store.tables import decisions, records
 from goodform.review.view import view_of

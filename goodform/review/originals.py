@@ -28,10 +28,10 @@ def original_of(
     holding = [
         file
         for file in (plan["files"] if plan else ())
-        if f"{record['source']}:".startswith((f"{file['label']}:", f"{file['label']}#"))
+        if f"{record.source}:".startswith((f"{file['label']}:", f"{file['label']}#"))
     ]
     if not holding:
-        return "document.txt", io.BytesIO((record.get("text") or "").encode(errors="replace"))
+        return "document.txt", io.BytesIO(record.document.text.encode(errors="replace"))
     file = max(holding, key=lambda each: len(each["label"]))
     place = storage_path(file["location"])
     try:

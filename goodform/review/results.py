@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 import sqlalchemy as sa
 
 from goodform import jsontext
+from goodform.records.record import Record
 from goodform.records.run_folder import Json, RunFolder
 from goodform.review.reviewed_record import ReviewedRecord, in_force
 from goodform.review.rulebook import Rulebook
@@ -32,8 +33,8 @@ def gold_on(repository: RecordRepository) -> Iterator[Json]:
 
 
 def with_decisions(
-    repository: RecordRepository, folder: RunFolder, found: Iterable[Json], odd: Counter[str]
-) -> Iterator[Json]:
+    repository: RecordRepository, folder: RunFolder, found: Iterable[Record], odd: Counter[str]
+) -> Iterator[Record]:
     """Counts in `odd` the reviewed records that the run has since "replaced" or "lost"."""
     manifest, schema = read_run(folder)
     rulebook = Rulebook(manifest["contract"], schema)
@@ -46,17 +47,17 @@ def with_decisions(
         with repository.database.reading() as connection:
             loaded = repository.load(connection, records.c.id.in_(wanted))
         return {
-            s.reviewed.record["source"]: s.reviewed for s in loaded if in_force(s.reviewed.history)
+            s.reviewed.record.source: s.reviewed for s in loaded if in_force(s.reviewed.history)
         }
 
     stream = iter(found)
     while batch := list(itertools.islice(stream, 200)):
-        wanted = [n for record in batch if (n := numbers.pop(key_of(record["source"]), None))]
+        wanted = [n for record in batch if (n := numbers.pop(key_of(record.source), None))]
         decided = reviewed_records(wanted) if wanted else {}
         for record in batch:
-            if not (reviewed := decided.get(record["source"])):
+            if not (reviewed := decided.get(record.source)):
                 yield record
-            elif jsontext.same(record.get("data"), reviewed.record["data"]):
+            elif jsontext.same(record.data, reviewed.record.data):
                 # The run's own flags may be newer than the store's.
                 yield ReviewedRecord(record, rulebook, reviewed.history).merged()
             else:

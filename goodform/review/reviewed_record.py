@@ -4,12 +4,13 @@ Nothing about a field is kept but the decisions, which are replayed over the mod
 undoing a save, or scoring the record anew, needs no bookkeeping of its own.
 """
 
-import datetime
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from goodform import jsontext
+from goodform.records.decision import Decision
+from goodform.records.record import FieldAudit, Record, ReviewResult
 from goodform.records.run_folder import Json
 from goodform.review.rulebook import Rulebook
 from goodform.schema import json_pointer
@@ -18,28 +19,7 @@ from goodform.schema.json_pointer import MISSING
 
 State = Literal["open", "second", "done"]
 
-
-@dataclass(frozen=True)
-class Decision:
-    save: str
-    """Shared by the decisions that were made together, and that are undone together."""
-    reviewer: str
-    at: float
-    action: str
-    pointer: str
-    """Into the data as it stood just before."""
-    detail: Json
-
-    def to_json(self) -> Json:
-        moment = datetime.datetime.fromtimestamp(self.at, datetime.UTC)
-        return {
-            "save": self.save,
-            "reviewer": self.reviewer,
-            "at": moment.isoformat(timespec="seconds"),
-            "action": self.action,
-            "pointer": self.pointer,
-            **self.detail,
-        }
+_NO_AUDIT = FieldAudit()
 
 
 def in_force(history: Sequence[Decision]) -> list[Decision]:
@@ -53,7 +33,7 @@ class Cell:
 
     origin: str | None
     """Its pointer in the model's data, if it was there."""
-    audit: Json
+    audit: FieldAudit
     approvers: list[str] = field(default_factory=list)
     """Of the value that it has now."""
     skippers: list[str] = field(default_factory=list)
@@ -63,7 +43,7 @@ class Cell:
 
     @property
     def flagged(self) -> bool:
-        return bool(self.audit.get("flagged"))
+        return self.audit.flagged
 
     def approve(self, reviewer: str, *, anew: bool = False) -> None:
         self.approvers = list(dict.fromkeys([*(() if anew else self.approvers), reviewer]))
@@ -71,12 +51,14 @@ class Cell:
 
 
 class ReviewedRecord:
-    def __init__(self, record: Json, rulebook: Rulebook, history: Sequence[Decision] = ()) -> None:
+    def __init__(
+        self, record: Record, rulebook: Rulebook, history: Sequence[Decision] = ()
+    ) -> None:
         self.record = record
         self.rulebook = rulebook
         self.history = list(history)
-        self.data: Any = record.get("data")
-        self.cells = {at: Cell(at, audit) for at, audit in (record.get("fields") or {}).items()}
+        self.data: Any = record.data
+        self.cells = {at: Cell(at, audit) for at, audit in record.fields.items()}
         self.removed: list[Cell] = []
         self._is_whole = False
         for decision in in_force(history):
@@ -88,12 +70,12 @@ class ReviewedRecord:
 
     def pointers(self) -> list[str]:
         """Every field, in the schema's order."""
-        if self.record["status"] == "failed":
+        if self.record.status == "failed":
             return []
         listed = self._listed("")
         if not self._is_whole:
             self._is_whole = True
-            self.cells |= {at: Cell(at, {}) for at in listed if at not in self.cells}
+            self.cells |= {at: Cell(at, _NO_AUDIT) for at in listed if at not in self.cells}
         order = {at: n for n, at in enumerate(listed)}
 
         def place(at: str) -> tuple[int, int]:
@@ -103,7 +85,7 @@ class ReviewedRecord:
         return sorted(self.cells, key=place)
 
     def original(self, cell: Cell) -> Any:
-        return None if cell.origin is None else json_pointer.find(self.record["data"], cell.origin)
+        return None if cell.origin is None else json_pointer.find(self.record.data, cell.origin)
 
     def is_changed(self, at: str) -> bool:
         if not (cell := self.cells[at]).approvers:
@@ -128,42 +110,39 @@ class ReviewedRecord:
     def other(self, at: str) -> Any:
         """The second opinion on a field, or MISSING."""
         cell = self.cells[at]
-        given = (cell.audit.get(k, MISSING) for k in ("unconstrained", "withheld", "independent"))
+        readings = cell.audit.unconstrained, cell.audit.withheld, cell.audit.independent
+        given = (reading.value for reading in readings if reading)
         then = self.original(cell)
-        return next((v for v in given if v is not MISSING and not jsontext.same(v, then)), MISSING)
+        return next((v for v in given if not jsontext.same(v, then)), MISSING)
 
-    def merged(self) -> Json:
+    def merged(self) -> Record:
         """The record with its reviewed data. A field stays flagged until it is settled."""
-        verdicts: dict[str, list[str]] = {"confirmed": [], "changed": []}
-        history = {"decisions": [decision.to_json() for decision in self.history]}
         if not in_force(self.history):
-            return self.record | verdicts | history
-        fields = {}
+            return replace(self.record, review=ReviewResult(decisions=tuple(self.history)))
+        fields: dict[str, FieldAudit] = {}
+        confirmed, changed = [], []
         for at in self.pointers():
             cell, state = self.cells[at], self.state(at)
             waits = state == "second" or (cell.flagged and state == "open")
-            fields[at] = {"risk": None, "reasons": [], "span": None, **cell.audit, "flagged": waits}
+            fields[at] = replace(cell.audit, flagged=waits)
             if self.is_changed(at):
-                verdicts["changed"].append(at)
-                fields[at]["span"] = None
+                changed.append(at)
+                fields[at] = replace(fields[at], span=None)
             elif state == "done":
-                verdicts["confirmed"].append(at)
-        was_null = set(self.record.get("required_nulls", ()))
+                confirmed.append(at)
+        was_null = set(self.record.required_nulls)
         nulls = [at for at, cell in self.cells.items() if cell.origin in was_null]
-        return {
-            **self.record,
-            "status": "review" if any(entry["flagged"] for entry in fields.values()) else "ok",
-            "data": in_schema_order(self.rulebook.document, self.data),
-            "fields": fields,
-            "required_nulls": [at for at in nulls if json_pointer.find(self.data, at) is None],
-            "rules": {name: rule.state for name, rule in self.rulebook.rules(self.data).items()},
-            **verdicts,
-            **history,
-        }
+        rules = {name: rule.state for name, rule in self.rulebook.rules(self.data).items()}
+        return replace(
+            self.record.judged_again(fields, dict(rules)),
+            data=in_schema_order(self.rulebook.document, self.data),
+            required_nulls=tuple(at for at in nulls if json_pointer.find(self.data, at) is None),
+            review=ReviewResult(tuple(confirmed), tuple(changed), tuple(self.history)),
+        )
 
     def gold(self) -> Json | None:
         labelled = [at for at in self.pointers() if self.state(at) == "done"]
-        names = {name: self.record[name] for name in ("id", "source")}
+        names = {"id": self.record.id, "source": self.record.source}
         data = in_schema_order(self.rulebook.document, self.data)
         return {**names, "gold": data, "labelled": labelled} if labelled else None
 
@@ -184,7 +163,7 @@ class ReviewedRecord:
                 self._replace(at, decision.detail.get("value", MISSING), reviewer)
 
     def _cell(self, at: str) -> Cell:
-        return self.cells.setdefault(at, Cell(at, {}))
+        return self.cells.setdefault(at, Cell(at, _NO_AUDIT))
 
     def _listed(self, above: str) -> list[str]:
         found = list_fields(self.rulebook.document, self.data)
@@ -202,7 +181,9 @@ class ReviewedRecord:
             both_lists = isinstance(then, list) and isinstance(now, list)
             differs = len(then) != len(now) if both_lists else not jsontext.same(then, now)
             if differs or pointer == at or pointer not in self.cells:
-                self.cells.setdefault(pointer, Cell(None, {})).approve(reviewer, anew=differs)
+                self.cells.setdefault(pointer, Cell(None, _NO_AUDIT)).approve(
+                    reviewer, anew=differs
+                )
 
     def _splice(self, at: str, inserted: list[Any], reviewer: str) -> None:
         """Inserts one item, or with none, deletes the one at this place."""
@@ -224,7 +205,7 @@ class ReviewedRecord:
 
         self.cells = {moved(pointer): cell for pointer, cell in self.cells.items()}
         for pointer in self._listed(at) if inserted else ():
-            self.cells[pointer] = Cell(None, {}, [reviewer])
+            self.cells[pointer] = Cell(None, _NO_AUDIT, [reviewer])
         whole = self._cell(above)
         whole.approve(reviewer, anew=True)
         whole.reshaped = whole.half_done = True

@@ -5,11 +5,13 @@ from typing import Any, Self
 
 import sqlalchemy as sa
 
+from goodform.records import record_json
+from goodform.records.record import Record
 from goodform.records.run_folder import Json, RunFolder
 from goodform.review import statistics
 from goodform.review.queue import Queue
 from goodform.review.store.database import Database
-from goodform.review.store.intake import Terms, row_of, take_in
+from goodform.review.store.intake import Terms, incoming_of, take_in
 from goodform.review.store.link import attach
 from goodform.review.store.repository import RecordRepository
 from goodform.review.store.run_sync import RunSync
@@ -47,16 +49,16 @@ class ReviewService:
         self.repository.database.close()
 
     def add_online(
-        self, record: Json, contract: Json, schema: Any, original: tuple[str, bytes] | None = None
+        self, record: Record, contract: Json, schema: Any, original: tuple[str, bytes] | None = None
     ) -> None:
         terms = Terms(*self.repository.register(contract, schema), self._sample)
-        row = row_of(record, "", terms)
+        incoming = incoming_of(record, record_json.to_json(record), "", terms)
         with self.repository.writing() as writing:
-            if (added := take_in(writing, [row], terms)) and original:
+            if (added := take_in(writing, [incoming], terms)) and original:
                 upload = {"record_id": added[0], "name": original[0], "content": original[1]}
                 writing.connection.execute(originals.insert(), upload)
 
-    def reviewed(self, id: str) -> Json | None:
+    def reviewed(self, id: str) -> Record | None:
         """The newest record with this id, as its decisions leave it."""
         newest = sa.select(sa.func.max(records.c.id)).where(
             records.c.run_id == self.repository.run_id, records.c.id_key == key_of(id)

@@ -5,6 +5,7 @@ Values also come as JSON text, since a browser would round a long number.
 
 from goodform import jsontext
 from goodform.audit.reasons import REASONS
+from goodform.records import record_json
 from goodform.records.run_folder import Json
 from goodform.review.editors import Editors
 from goodform.review.reviewed_record import ReviewedRecord
@@ -17,18 +18,18 @@ from goodform.schema.json_pointer import MISSING
 def view_of(stored: Stored, reviewer: Reviewer, todo: list[str]) -> Json:
     reviewed, record = stored.reviewed, stored.reviewed.record
     editors = Editors(reviewed.rulebook.document, reviewed.data)
-    rules = {} if record["status"] == "failed" else reviewed.rulebook.rules(reviewed.data)
+    rules = {} if record.status == "failed" else reviewed.rulebook.rules(reviewed.data)
     return {
         "record": stored.id,
         "version": stored.version,
-        "id": record["id"],
-        "source": record["source"],
+        "id": record.id,
+        "source": record.source,
         "contract": reviewed.rulebook.label,
         "held_by": stored.holder_name if stored.is_held_against(reviewer) else None,
-        "text": record.get("text") or "",
-        "metadata": record.get("metadata") or {},
-        "pages": record.get("pages") or [],
-        "error": record.get("error"),
+        "text": record.document.text,
+        "metadata": record.document.metadata,
+        "pages": [page.start for page in record.document.pages],
+        "error": record_json.error_to_json(record.error),
         "data": reviewed.data,
         "data_json": jsontext.dumps(reviewed.data),
         "todo": todo,
@@ -43,6 +44,12 @@ def view_of(stored: Stored, reviewer: Reviewer, todo: list[str]) -> Json:
 
 def _field(reviewed: ReviewedRecord, at: str, share: float, editors: Editors) -> Json:
     cell, other = reviewed.cells[at], reviewed.other(at)
+    audit = cell.audit
+    readings = {
+        "unconstrained": audit.unconstrained,
+        "withheld": audit.withheld,
+        "independent": audit.independent,
+    }
     item = at
     while item and not isinstance(
         json_pointer.find(reviewed.data, json_pointer.parent(item)), list
@@ -58,16 +65,12 @@ def _field(reviewed: ReviewedRecord, at: str, share: float, editors: Editors) ->
         "model_json": None if cell.origin is None else jsontext.dumps(reviewed.original(cell)),
         "other_json": None if other is MISSING else jsontext.dumps(other),
         "readings_json": {
-            name: jsontext.dumps(cell.audit[name])
-            for name in ("unconstrained", "withheld", "independent")
-            if name in cell.audit
+            name: jsontext.dumps(reading.value) for name, reading in readings.items() if reading
         },
-        "risk": cell.audit.get("risk"),
-        "reasons": [
-            {"code": c, "words": REASONS.get(c, c)} for c in cell.audit.get("reasons") or ()
-        ],
-        "span": cell.audit.get("span"),
-        "page": cell.audit.get("page"),
+        "risk": audit.risk,
+        "reasons": [{"code": c, "words": REASONS.get(c, c)} for c in audit.reasons],
+        "span": audit.span,
+        "page": audit.page_in(reviewed.record.document),
         "approvers": cell.approvers,
         "approvers_needed": reviewed.approvers_needed(at),
         "skipped_by": cell.skippers,

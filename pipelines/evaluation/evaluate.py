@@ -76,15 +76,15 @@ def evaluate_run(run: str, gold: str | None, against: str | None = None) -> Eval
         records += 1
         if row := labels.row_for(record):
             used.add(id(row))
-            ids[record["id"]] += row.get("source") != record["source"]
+            ids[record.id] += row.get("source") != record.source
             scores.add_labelled(record, row)
         elif gold:
-            gaps["records_without_gold"].add(record["id"])
+            gaps["records_without_gold"].add(record.id)
         if other := second.row_for(record):
             used.add(id(other))
             scores.add_repeat(record, other["gold"])
         elif against:
-            gaps["only_in_first_run"].add(record["id"])
+            gaps["only_in_first_run"].add(record.id)
 
     # A row that a later one replaces is reported as repeated, and not also as missing.
     replaced = {name for name in labels.repeated_ids() if name in ids}

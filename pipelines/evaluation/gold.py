@@ -9,6 +9,7 @@ from goodform import jsontext
 from goodform.contracts.schema_paths import options_at
 from goodform.documents.document import Document
 from goodform.errors import ColumnError, InputError, one_line
+from goodform.records.record import Record
 from goodform.records.run_folder import Json
 from goodform.schema.document import SchemaDocument
 from goodform.storage import storage_path
@@ -60,19 +61,19 @@ class Gold:
                 "give JSON, or leave it empty"
             )
 
-    def pin(self, records: Iterable[Json]) -> None:
+    def pin(self, records: Iterable[Record]) -> None:
         """A row whose `source` is among these records' is no longer matched by its id."""
         if self._by_source:
-            self._pinned.update(r["source"] for r in records if r["source"] in self._by_source)
+            self._pinned.update(r.source for r in records if r.source in self._by_source)
 
-    def row_for(self, record: Json) -> Json | None:
+    def row_for(self, record: Record) -> Json | None:
         """By `source`, or else by id. Of several, the one with the same text, or else the last."""
-        source, name = record.get("source", ""), str(record.get("id"))
+        source, name = record.source, record.id
         if source in self._by_source:
             return self._by_source[source]
         rows = self._by_id.get(name) or self._by_id.get(_respelt(name), [])
         rows = [row for row in rows if not self._is_for_another(row, source)]
-        same_text = [row for row in rows if "text" in row and row["text"] == record.get("text")]
+        same_text = [row for row in rows if "text" in row and row["text"] == record.document.text]
         return (same_text or rows)[-1] if rows else None
 
     def repeated_ids(self) -> list[str]:

@@ -15,7 +15,7 @@ from goodform.pipelines.evaluation.statistics import (
     reliability,
 )
 from goodform.pipelines.evaluation.verdicts import Verdict, compare
-from goodform.records.run_folder import Json
+from goodform.records.record import FieldAudit
 
 FIELD_METRICS = {
     "accuracy": "fields that are right",
@@ -72,13 +72,13 @@ class Tally:
         for metric, (hits, total) in sums.items():
             self._ratios[metric].add(hits, total)
 
-    def add_scores(self, document: int, audit: Json, *, right: bool) -> None:
-        probability = audit.get("probability")
+    def add_scores(self, document: int, audit: FieldAudit, *, right: bool) -> None:
+        probability = audit.probability
         self._has_probability |= probability is not None
         self._documents.append(document)
         self._wrong.append(not right)
-        self._risks.append(audit["risk"])
-        self._disagrees.append("disagrees" in audit.get("reasons", ()))
+        self._risks.append(audit.risk or 0)
+        self._disagrees.append("disagrees" in audit.reasons)
         self._doubts.append(0 if probability is None else 1 - probability)
 
     def bands(self) -> list[Band]:
@@ -98,7 +98,7 @@ class Tally:
         return round(self._ratios[metric].hits)
 
 
-def field_shares(verdict: Verdict, audit: Json, *, failed: bool) -> Iterator[Share]:
+def field_shares(verdict: Verdict, audit: FieldAudit, *, failed: bool) -> Iterator[Share]:
     """`audit` is that of the null or list in the field's stead, where it is not in the answer."""
     right = verdict.right and not failed
     given, stated = normal(verdict.value) is not None, normal(verdict.wanted) is not None
@@ -111,24 +111,24 @@ def field_shares(verdict: Verdict, audit: Json, *, failed: bool) -> Iterator[Sha
     if verdict.items_found is not None:
         for metric, items in (("item_recall", verdict.wanted), ("item_precision", verdict.value)):
             yield metric, verdict.items_found, len(items) if isinstance(items, list) else 0
-    flagged = bool(audit.get("flagged"))
+    flagged = audit.flagged
     # A failed record is wrong, but not silently. It has no flags to count.
     yield "silently_wrong", not (right or flagged or failed), 1
     if failed:
         return
     yield "flagged", flagged, 1
     yield "right_flagged" if right else "wrong_flagged", flagged, 1
-    if verdict.in_answer and audit.get("risk") is not None:
+    if verdict.in_answer and audit.risk is not None:
+        yield "brier", (audit.risk - (not verdict.right)) ** 2, 1
         yield from _audit_shares(verdict, audit)
 
 
-def _audit_shares(verdict: Verdict, audit: Json) -> Iterator[Share]:
-    yield "brier", (audit["risk"] - (not verdict.right)) ** 2, 1
+def _audit_shares(verdict: Verdict, audit: FieldAudit) -> Iterator[Share]:
     if type(verdict.value) in (str, int, float):
-        yield "evidence_hit_rate", audit.get("span") is not None, 1
-    yield "unconstrained_usable", "unconstrained" in audit, 1
-    if "unconstrained" in audit:
-        reading = audit["unconstrained"]
+        yield "evidence_hit_rate", audit.span is not None, 1
+    yield "unconstrained_usable", audit.unconstrained is not None, 1
+    if audit.unconstrained:
+        reading = audit.unconstrained.value
         own = (v.right for v in compare(reading, verdict.wanted) if not v.name.startswith("/*"))
         yield "unconstrained_accuracy", (right := all(own)), 1
         is_list = verdict.items_found is not None

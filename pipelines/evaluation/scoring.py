@@ -11,10 +11,12 @@ from goodform.contracts.schema_paths import options_at
 from goodform.pipelines.evaluation.gold import Gold
 from goodform.pipelines.evaluation.metrics import Share, Tally, field_shares
 from goodform.pipelines.evaluation.verdicts import Verdict, compare, differences
+from goodform.records.record import FieldAudit, Record, Status
 from goodform.records.run_folder import Json
 from goodform.schema.document import SchemaDocument
 
 _EXAMPLES = 20
+_NO_AUDIT = FieldAudit()
 
 
 @dataclass
@@ -46,6 +48,14 @@ class Mistake:
     flagged: bool
 
 
+@dataclass(frozen=True)
+class Repeat:
+    """What a second run gave for the same document."""
+
+    data: Any
+    status: Status
+
+
 class Scores:
     def __init__(self, schema: Any) -> None:
         self.overall = Tally()
@@ -60,39 +70,40 @@ class Scores:
         document = SchemaDocument(schema)
         self._is_declared = functools.cache(functools.partial(_may_hold, document))
 
-    def add_labelled(self, record: Json, row: Json) -> None:
-        failed, audits = record["status"] == "failed", record.get("fields") or {}
-        verdicts = compare(record["data"], row["gold"], row.get("labelled"))
+    def add_labelled(self, record: Record, row: Json) -> None:
+        status = record.status
+        failed = status == "failed"
+        verdicts = compare(record.data, row["gold"], row.get("labelled"))
         if not (verdicts := [v for v in verdicts if self._counts(v)]):
             return
         self.documents += 1
         shares: dict[str, list[Share]] = defaultdict(list)
         for verdict in verdicts:
-            audit = audits.get(verdict.pointer, {})
+            audit = record.fields.get(verdict.pointer, _NO_AUDIT)
             shares[verdict.name] += field_shares(verdict, audit, failed=failed)
-            if verdict.in_answer and audit.get("risk") is not None:
+            if verdict.in_answer and audit.risk is not None:
                 for tally in (self.overall, self.fields[verdict.name]):
                     tally.add_scores(self.documents, audit, right=verdict.right)
             if not verdict.right and not failed:
-                self._keep(record, verdict, flagged=bool(audit.get("flagged")))
+                self._keep(record, verdict, flagged=audit.flagged)
         if row.get("labelled") is None and isinstance(row["gold"], dict):
-            keys = record["data"] if isinstance(record["data"], dict) else ()
+            keys = record.data if isinstance(record.data, dict) else ()
             self._unlabelled.update((key, None) for key in keys if key not in row["gold"])
         right = not failed and all(verdict.right for verdict in verdicts)
         whole: list[Share] = [
             ("documents_right", right, 1),
-            ("documents_flagged", record["status"] == "review", 1),
+            ("documents_flagged", status == "review", 1),
             ("documents_failed", failed, 1),
-            ("documents_silently_wrong", record["status"] == "ok" and not right, 1),
+            ("documents_silently_wrong", status == "ok" and not right, 1),
         ]
         self._add(shares, whole)
 
-    def add_repeat(self, record: Json, other: Json) -> None:
-        failures = [record["status"], other["status"]].count("failed")
+    def add_repeat(self, record: Record, other: Repeat) -> None:
+        failures = [record.status, other.status].count("failed")
         if failures == 2:
             return
         shares: dict[str, list[Share]] = defaultdict(list)
-        verdicts = differences(record["data"], other["data"])
+        verdicts = differences(record.data, other.data)
         for verdict in verdicts:
             shares[verdict.name].append(("agreement", verdict.right and not failures, 1))
         same = not failures and all(verdict.right for verdict in verdicts)
@@ -114,13 +125,13 @@ class Scores:
         self.undeclared[verdict.name] = None
         return False
 
-    def _keep(self, record: Json, verdict: Verdict, *, flagged: bool) -> None:
+    def _keep(self, record: Record, verdict: Verdict, *, flagged: bool) -> None:
         if verdict.items_found is None and agree(verdict.value, verdict.wanted):
             self.respelt[verdict.name] = None
         if self._kept[flagged] < _EXAMPLES:
             self._kept[flagged] += 1
             at = verdict.pointer if verdict.in_answer else verdict.name
-            self.mistakes.append(Mistake(record["id"], at, verdict.value, verdict.wanted, flagged))
+            self.mistakes.append(Mistake(record.id, at, verdict.value, verdict.wanted, flagged))
 
 
 def _may_hold(schema: SchemaDocument, name: str) -> bool:
@@ -133,9 +144,10 @@ def _may_hold(schema: SchemaDocument, name: str) -> bool:
     )
 
 
-def as_gold(records: Iterable[Json]) -> Gold:
+def as_gold(records: Iterable[Record]) -> Gold:
     """A second run, so that its records are matched as labels are."""
+    # Only the data and the status are compared, and the rest would fill the memory.
     return Gold.of(
-        {"id": r["id"], "source": r["source"], "gold": {"data": r["data"], "status": r["status"]}}
-        for r in records
+        {"id": record.id, "source": record.source, "gold": Repeat(record.data, record.status)}
+        for record in records
     )

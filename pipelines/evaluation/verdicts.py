@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from goodform.pipelines.evaluation.matching import normal, pair_items
+from goodform.records.record import Record
 from goodform.records.run_folder import Json
 from goodform.schema import json_pointer
 
@@ -24,12 +25,11 @@ class Verdict:
     """For a list, how many of the wanted items it has."""
 
 
-def judge(record: Json, row: Json) -> dict[str, bool]:
+def judge(record: Record, row: Json) -> dict[str, bool]:
     """Whether each of the record's fields is right, for those that the row labels."""
-    fields = record.get("fields") or {}
     judged: dict[str, bool] = {}
-    for verdict in compare(record.get("data"), row["gold"], row.get("labelled")):
-        if (at := verdict.pointer) in fields:
+    for verdict in compare(record.data, row["gold"], row.get("labelled")):
+        if (at := verdict.pointer) in record.fields:
             judged[at] = judged.get(at, True) and verdict.right
     return judged
 

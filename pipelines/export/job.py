@@ -11,6 +11,7 @@ from goodform.errors import InputError
 from goodform.pipelines.export.column_types import shape_of
 from goodform.pipelines.export.destination import Destination, choose_destination
 from goodform.pipelines.export.table import PREFIX, Notes, Row, Table, plan_table
+from goodform.records.record import Record
 from goodform.records.run_folder import Json, RunFolder, caveats
 from goodform.review.results import gold_rows, with_decisions
 from goodform.review.store.link import attached
@@ -133,14 +134,17 @@ def _refuse_among_records(run: RunFolder, destination: Destination) -> None:
 
 
 def _rows(
-    records: Iterator[Json], table: Table, request: Request, outcome: Outcome
+    records: Iterator[Record], table: Table, request: Request, outcome: Outcome
 ) -> Iterator[Row]:
     wanted = {"ok": True, "review": request.include_unreviewed, "failed": request.include_failed}
     for record in records:
-        if not wanted[record["status"]]:
-            outcome.held_back[record["status"]] += 1
+        status = record.status
+        if not wanted[status]:
+            outcome.held_back[status] += 1
             continue
-        outcome.reviewed.update({n: len(record.get(n, ())) for n in ("confirmed", "changed")})
+        if record.review:
+            outcome.reviewed["confirmed"] += len(record.review.confirmed)
+            outcome.reviewed["changed"] += len(record.review.changed)
         before = outcome.rows
         for row in table.rows(record):
             outcome.rows += 1

@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 
 from goodform.errors import InputError
 from goodform.pipelines.export.column_types import Kind, Shape
+from goodform.records.record import Record, ReviewResult
 from goodform.records.run_folder import Json
 from goodform.schema import json_pointer
 from goodform.wording import short_json
@@ -14,7 +15,7 @@ from goodform.wording import short_json
 PREFIX = "goodform_"
 
 _TEXT, _JSON = Shape(Kind.TEXT), Shape(Kind.JSON)
-_VERDICTS = ("confirmed", "changed")
+_UNREVIEWED = ReviewResult()
 _POINTERS = Shape(Kind.LIST, members={"*": _TEXT})
 
 
@@ -40,33 +41,27 @@ class Table:
     path: tuple[str | None, ...]
     """From a record's data to the subject. None stands for each item of a list."""
 
-    def rows(self, record: Json) -> Iterator[Row]:
-        flagged = [at for at, audit in (record.get("fields") or {}).items() if audit.get("flagged")]
-        error = record.get("error") or {}
-        for at, indexes, value in _descend(record.get("data"), self.path, "", ()):
-            own = {
-                "id": record["id"],
-                "source": record["source"],
-                "status": record["status"],
+    def rows(self, record: Record) -> Iterator[Row]:
+        status, flagged, error = record.status, record.flagged, record.error
+        review = record.review or _UNREVIEWED
+        for pointer, indexes, value in _descend(record.data, self.path, "", ()):
+            about = {
+                "id": record.id,
+                "source": record.source,
+                "status": status,
                 **dict(zip(_index_names(len(indexes)), indexes, strict=True)),
-                "flagged": [pointer for pointer in flagged if json_pointer.overlap(pointer, at)],
-                **{
-                    name: [
-                        pointer
-                        for pointer in record.get(name, ())
-                        if json_pointer.overlap(pointer, at)
-                    ]
-                    for name in _VERDICTS
-                },
-                "error_code": error.get("code"),
-                "error_message": error.get("message"),
-                "metadata": record.get("metadata") or {},
-                "extra": dict(_undeclared(self.subject, value, at, record["source"])) or None,
+                "flagged": _overlapping(flagged, pointer),
+                "confirmed": _overlapping(review.confirmed, pointer),
+                "changed": _overlapping(review.changed, pointer),
+                "error_code": error.code if error else None,
+                "error_message": error.message if error else None,
+                "metadata": record.document.metadata,
+                "extra": dict(_undeclared(self.subject, value, pointer, record.source)) or None,
             }
-            theirs = (value or {}) if self.subject.kind is Kind.OBJECT else {"value": value}
-            values = {self.prefix + name: item for name, item in own.items()}
-            values |= {name: theirs.get(name) for name in _fields_of(self.subject)}
-            yield Row(record["source"], {name: values[name] for name in self.columns})
+            fields = (value or {}) if self.subject.kind is Kind.OBJECT else {"value": value}
+            values = {self.prefix + name: item for name, item in about.items()}
+            values |= {name: fields.get(name) for name in _fields_of(self.subject)}
+            yield Row(record.source, {name: values[name] for name in self.columns})
 
 
 def plan_table(root: Shape, explode: str | None) -> Table:
@@ -74,7 +69,7 @@ def plan_table(root: Shape, explode: str | None) -> Table:
     theirs = _fields_of(subject)
     first = {"id": _TEXT, "source": _TEXT, "status": _TEXT}
     first |= dict.fromkeys(_index_names(path.count(None)), Shape(Kind.INTEGER))
-    last = dict.fromkeys(("flagged", *_VERDICTS), _POINTERS)
+    last = dict.fromkeys(("flagged", "confirmed", "changed"), _POINTERS)
     if explode is None:
         last |= {"error_code": _TEXT, "error_message": _TEXT, "metadata": _JSON}
     last["extra"] = _JSON
@@ -94,6 +89,10 @@ def unfit(source: str, shape: Shape, value: Any, wanted: str) -> InputError:
         f"{source}: {shape.pointer or 'the data'} is {shown}, which can't be written exactly as "
         f"{wanted}; add --as-text '{shape.pointer}'"
     )
+
+
+def _overlapping(pointers: Iterable[str], row_pointer: str) -> list[str]:
+    return [pointer for pointer in pointers if json_pointer.overlap(pointer, row_pointer)]
 
 
 def _fields_of(subject: Shape) -> Columns:

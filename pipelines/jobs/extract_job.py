@@ -18,7 +18,6 @@ from goodform.pipelines.jobs.worker import Task
 from goodform.pipelines.report.page import render_report
 from goodform.pipelines.report.summary import Summary
 from goodform.pipelines.runs.fingerprint import answer_fingerprint, scoring_fingerprint
-from goodform.records import record_json
 from goodform.records.record import ContractId, Record
 from goodform.records.run_folder import CALIBRATION_FILE, Json
 from goodform.settings import Settings
@@ -38,13 +37,13 @@ class Extraction(EngineTask):
         self._extractor = DocumentExtractor(self.engine, self._contract, self.settings)
         telemetry.expect(self.spec.name, "extract", self._named)
 
-    async def record(self, document: Document) -> Json:
+    async def record(self, document: Document) -> Record:
         with telemetry.within(telemetry.Context("extract")):
             telemetry.label(contract=self._named)
-            return record_json.to_json(await self._extractor.extract(document))
+            return await self._extractor.extract(document)
 
-    def failed(self, document: Document, failure: Failure) -> Json:
-        return record_json.to_json(Record(document, self._named, error=failure))
+    def failed(self, document: Document, failure: Failure) -> Record:
+        return Record(document, self._named, error=failure)
 
 
 class ExtractJob(EngineJob):

@@ -19,7 +19,7 @@ from goodform.pipelines.runs.input_scan import Selection, scan_inputs, unseen
 from goodform.pipelines.runs.inputs import find_inputs
 from goodform.pipelines.runs.lock import LOCK_FILE, RunLock
 from goodform.pipelines.runs.state import Backlog, RunState
-from goodform.records.run_folder import RESCORING_MARK, Json, RunFolder
+from goodform.records.run_folder import RESCORING_MARK, Json, RunFolder, parse_any_record
 from goodform.settings import Settings
 from goodform.storage import storage_path
 
@@ -99,7 +99,7 @@ class Job(ABC):
             if self.backlog.left:
                 self._work_off(on_part)
             self._lock.check()
-            summary = summarise(self.folder.records())
+            summary = summarise(self.folder.records_as(parse_any_record))
             if summary.total != self.backlog.documents or any(self.folder.names_in("open")):
                 raise RunError(
                     f"{self.backlog.documents} documents gave {summary.total} records; "
@@ -116,7 +116,7 @@ class Job(ABC):
                 self.folder.write_manifest(self._manifest)
                 # Reading every record of a large run would look like a hang.
                 if self.backlog.documents <= _MOST_SUMMARISED_ON_FAILURE:
-                    self._close(state, summarise(self.folder.records()))
+                    self._close(state, summarise(self.folder.records_as(parse_any_record)))
             raise
         return summary
 

@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from goodform.audit.auditor import Auditor, AuditResult
 from goodform.audit.calibration import Signals, fit, with_weights
 from goodform.contracts.calibration import Calibration
 from goodform.contracts.contract import Contract
-from goodform.documents.document import Document, Page
 from goodform.errors import InputError
 from goodform.extraction.synthetic_examples import prompt_examples
 from goodform.pipelines.evaluation import Gold, judge
@@ -18,7 +17,14 @@ from goodform.pipelines.report.summary import Summary, summarise
 from goodform.pipelines.runs.fingerprint import answer_fingerprint, scoring_fingerprint
 from goodform.pipelines.runs.lock import RunLock
 from goodform.records import record_json
-from goodform.records.run_folder import CALIBRATION_FILE, RESCORING_MARK, Json, RunFolder, to_lines
+from goodform.records.record import ContractId, Record
+from goodform.records.run_folder import (
+    CALIBRATION_FILE,
+    RESCORING_MARK,
+    Json,
+    RunFolder,
+    records_to_lines,
+)
 from goodform.review import gold_rows
 from goodform.settings import OnAbsent
 from goodform.storage import storage_path
@@ -125,12 +131,12 @@ class _Labels:
                 raise InputError("no line of the gold file labels a field of a record in the run")
         self.decisions = {row["source"]: row for row in gold_rows(order.run, order.database)}
 
-    def from_gold(self, record: Json) -> dict[str, bool]:
+    def from_gold(self, record: Record) -> dict[str, bool]:
         row = self.gold.row_for(record) if self.gold else None
         return judge(record, row) if row else {}
 
-    def rights(self, record: Json) -> dict[str, bool]:
-        decided = self.decisions.get(record["source"])
+    def rights(self, record: Record) -> dict[str, bool]:
+        decided = self.decisions.get(record.source)
         return self.from_gold(record) | (judge(record, decided) if decided else {})
 
 
@@ -192,39 +198,33 @@ class _Tally:
         return max(best[0], 1e-6)
 
 
-def _answered(folder: RunFolder) -> Iterator[Json]:
-    return (record for record in folder.records() if not record["error"])
+def _answered(folder: RunFolder) -> Iterator[Record]:
+    return (record for record in folder.records() if not record.error)
 
 
-def _document(record: Json) -> Document:
-    starts = enumerate(record.get("pages", ()), 1)
-    pages = tuple(Page(start, number in record["unread_pages"]) for number, start in starts)
-    return Document(record["id"], record["source"], record["text"], pages=pages)
-
-
-def _verdict(auditor: Auditor, record: Json) -> AuditResult:
-    document = _document(record)
-    seen = {at: record_json.audit_from_json(entry) for at, entry in record["fields"].items()}
+def _verdict(auditor: Auditor, record: Record) -> AuditResult:
     return auditor.judge(
-        document, record["data"], seen, audited=record["audited"], is_placed="pieces" in record
+        record.document,
+        record.data,
+        record.fields,
+        audited=record.audited,
+        is_placed=bool(record.chunks),
     )
 
 
 def _rewritten(
     folder: RunFolder, auditor: Auditor, contract: Contract, lock: RunLock
-) -> Iterator[Json]:
-    for name, records in folder.parts():
-        for record in records:
-            record["contract"] = {"name": contract.name, "version": contract.version}
-            if not record["error"]:
-                verdict, document = _verdict(auditor, record), _document(record)
-                record["fields"] = {
-                    at: record_json.audit_to_json(own, document)
-                    for at, own in verdict.fields.items()
-                }
-                record["rules"] = verdict.rules
-                is_flagged = any(own.flagged for own in verdict.fields.values())
-                record["status"] = "review" if is_flagged else "ok"
+) -> Iterator[Record]:
+    contract_id = ContractId(contract.name, contract.version)
+    for name, records in folder.parts(record_json.from_json):
+        rescored = [_rescored(record, auditor, contract_id) for record in records]
         lock.check()
-        folder.part(name).write(to_lines(records))
-        yield from records
+        folder.part(name).write(records_to_lines(rescored))
+        yield from rescored
+
+
+def _rescored(record: Record, auditor: Auditor, contract: ContractId) -> Record:
+    if not record.error:
+        result = _verdict(auditor, record)
+        record = record.judged_again(result.fields, result.rules)
+    return replace(record, contract=contract)

@@ -14,7 +14,7 @@ from goodform.documents.document import Document, Failure
 from goodform.errors import EngineError, GoodformError, one_line
 from goodform.pipelines.runs.part import OpenPart
 from goodform.pipelines.runs.plan import Unit
-from goodform.records.run_folder import Json, RunFolder
+from goodform.records.run_folder import AnyRecord, RunFolder
 
 SAVE_SECONDS = 20.0
 
@@ -33,10 +33,10 @@ class Task(Protocol):
 
     def stop(self) -> None: ...
 
-    async def record(self, document: Document) -> Json:
+    async def record(self, document: Document) -> AnyRecord:
         """Raises EngineError if the engine has died."""
 
-    def failed(self, document: Document, failure: Failure) -> Json: ...
+    def failed(self, document: Document, failure: Failure) -> AnyRecord: ...
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ import jinja2
 from goodform import jsontext
 from goodform.audit.reasons import REASONS
 from goodform.pipelines.report.suggestions import suggest
-from goodform.pipelines.report.summary import Summary, field_rows
+from goodform.pipelines.report.summary import Summary
+from goodform.records.record import FieldAudit, Record
 from goodform.wording import percent
 
 _TEXT_CHARACTERS = 3000
@@ -57,21 +58,21 @@ def _compact(count: int) -> str:
     return str(count)
 
 
-def _shown_rows(record: dict[str, Any]) -> list[tuple[str, Any, dict[str, Any]]]:
+def _shown_rows(record: Record) -> list[tuple[str, Any, FieldAudit]]:
     """Of a long record, the flagged fields before any others."""
-    rows = field_rows(record)
+    rows = record.field_rows()
     if len(rows) > _FIELD_ROWS:
-        rows.sort(key=lambda row: not row[2]["flagged"])
+        rows.sort(key=lambda row: not row[2].flagged)
     return rows[:_FIELD_ROWS]
 
 
-def _marked(record: dict[str, Any]) -> list[tuple[str, str]]:
+def _marked(record: Record) -> list[tuple[str, str]]:
     """The text's start in runs, each plain, `found` or `doubted`."""
-    text = record["text"][:_TEXT_CHARACTERS]
+    text = record.document.text[:_TEXT_CHARACTERS]
     marks = [""] * len(text)
-    for audit in sorted(record["fields"].values(), key=lambda audit: audit["flagged"]):
-        start, end = audit.get("span") or (0, 0)
-        marks[start:end] = ["doubted" if audit["flagged"] else "found"] * len(text[start:end])
+    for audit in sorted(record.fields.values(), key=lambda audit: audit.flagged):
+        start, end = audit.span or (0, 0)
+        marks[start:end] = ["doubted" if audit.flagged else "found"] * len(text[start:end])
     runs = itertools.groupby(zip(text, marks, strict=True), key=lambda pair: pair[1])
     found = [("".join(character for character, _ in run), mark) for mark, run in runs]
-    return [*found, (" …", "")] if len(record["text"]) > len(text) else found
+    return [*found, (" …", "")] if len(record.document.text) > len(text) else found

@@ -8,12 +8,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from goodform.pipelines.runs.input_scan import scratch_database
+from goodform.records.record import Reading, Record, Step
+from goodform.records.run_folder import AnyRecord
 from goodform.schema import json_pointer
 
 RISK_BINS = 20
 
 _KEPT_RECORDS = 20
 _MAX_FIELDS = 500
+_NULL = Reading(None)
 _INDEX = re.compile(r"/\d+(?=/|$)")
 
 
@@ -27,19 +30,25 @@ class FieldCounts:
     """Flagged values where the unconstrained reading has none."""
 
 
+@dataclass(frozen=True)
+class FailureExample:
+    id: str
+    message: str
+
+
 @dataclass
 class Summary:
     statuses: Counter[str] = field(default_factory=Counter)
     errors: Counter[str] = field(default_factory=Counter)
     required_nulls: int = 0
     fields: dict[str, FieldCounts] = field(default_factory=lambda: defaultdict(FieldCounts))
-    first: list[dict[str, Any]] = field(default_factory=list)
+    first: list[Record] = field(default_factory=list)
     repeated_ids: int = 0
     repeated_examples: dict[str, int] = field(default_factory=dict)
     """The first few, with how often each comes."""
-    doubtful: list[dict[str, Any]] = field(default_factory=list)
-    error_examples: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """The id and message of the first failure with each code."""
+    doubtful: list[Record] = field(default_factory=list)
+    error_examples: dict[str, FailureExample] = field(default_factory=dict)
+    """The first failure with each code."""
     rules: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     steps: Counter[str] = field(default_factory=Counter)
     """Rows that needed the ladder, by the last step that they took."""
@@ -57,7 +66,7 @@ class Summary:
         return {"records": self.total, **by_status, **others}
 
 
-def summarise(records: Iterable[dict[str, Any]]) -> Summary:
+def summarise(records: Iterable[AnyRecord]) -> Summary:
     summary = Summary()
     with scratch_database() as scratch:
         scratch.execute("create table ids (id)")
@@ -70,50 +79,56 @@ def summarise(records: Iterable[dict[str, Any]]) -> Summary:
     return summary
 
 
-def _count(summary: Summary, record: dict[str, Any]) -> str:
+def _count(summary: Summary, record: AnyRecord) -> str:
     """Return the record's id."""
-    summary.statuses[record["status"]] += 1
-    summary.required_nulls += len(record.get("required_nulls", ()))
-    if error := record["error"]:
-        summary.errors[error["code"]] += 1
-        if error["code"] not in summary.error_examples:
-            example = {"id": record["id"], "message": error.get("message", "")}
-            summary.error_examples[error["code"]] = example
-    if len(summary.first) < _KEPT_RECORDS:
-        summary.first.append(record)
-    if record["status"] != "ok" and len(summary.doubtful) < _KEPT_RECORDS:
-        summary.doubtful.append(record)
-    if "fields" in record:
+    status = record.status
+    summary.statuses[status] += 1
+    if error := record.error:
+        summary.errors[error.code] += 1
+        summary.error_examples.setdefault(error.code, FailureExample(record.id, error.message))
+    if isinstance(record, Record):
+        if len(summary.first) < _KEPT_RECORDS:
+            summary.first.append(record)
+        if status != "ok" and len(summary.doubtful) < _KEPT_RECORDS:
+            summary.doubtful.append(record)
+        summary.required_nulls += len(record.required_nulls)
         _count_fields(summary, record)
-        for name, state in record.get("rules", {}).items():
+        for name, state in record.rules.items():
             summary.rules[name][state] += 1
-        for part in record.get("pieces") or (record,):
-            if len(attempts := part.get("attempts", ())) > 1:
-                summary.steps[attempts[-1].get("step", "retry")] += 1
-                break
-    return str(record["id"])
+        if step := _last_retry_step(record):
+            summary.steps[step] += 1
+    return record.id
 
 
-def _count_fields(summary: Summary, record: dict[str, Any]) -> None:
-    data, fields, risks = record["data"], summary.fields, summary.risks
-    for pointer, audit in record["fields"].items():
+def _last_retry_step(record: Record) -> Step | None:
+    """Of a long document, that of the first chunk that needed more than one attempt."""
+    for output in record.chunks or (record,):
+        if len(output.attempts) > 1:
+            return output.attempts[-1].step
+    return None
+
+
+def _count_fields(summary: Summary, record: Record) -> None:
+    fields = summary.fields
+    for pointer, audit in record.fields.items():
         name, steps = _parsed(pointer)
         # Where a schema lets the model choose keys, there is no end to them.
         counts = fields[name if name in fields or len(fields) < _MAX_FIELDS else "(other)"]
         counts.values += 1
-        if is_null := _value_at(data, steps) is None:
+        is_null = _value_at(record.data, steps) is None
+        if is_null:
             counts.nulls += 1
-        if (risk := audit["risk"]) is not None:
-            band = int(risk * RISK_BINS) if risk < 1 else RISK_BINS - 1
-            risks[band] += 1
-        if audit["flagged"]:
-            counts.flagged += 1
-            for reason in audit["reasons"]:
-                counts.reasons[reason] += 1
-            if risk is not None:
+        if audit.risk is not None:
+            band = int(audit.risk * RISK_BINS) if audit.risk < 1 else RISK_BINS - 1
+            summary.risks[band] += 1
+            if audit.flagged:
                 summary.flagged_risks[band] += 1
-            if "disagrees" in audit["reasons"] and not is_null:
-                counts.forced += audit.get("unconstrained", True) is None
+        if audit.flagged:
+            counts.flagged += 1
+            for reason in audit.reasons:
+                counts.reasons[reason] += 1
+            if "disagrees" in audit.reasons and not is_null and audit.unconstrained == _NULL:
+                counts.forced += 1
 
 
 @functools.lru_cache(maxsize=4096)
@@ -128,9 +143,3 @@ def _value_at(value: Any, steps: list[str]) -> Any:
     except (LookupError, TypeError, ValueError):
         return None
     return value
-
-
-def field_rows(record: dict[str, Any]) -> list[tuple[str, Any, dict[str, Any]]]:
-    """Each field's pointer, value and audit."""
-    fields = record["fields"].items()
-    return [(at, _value_at(record["data"], _parsed(at)[1]), audit) for at, audit in fields]

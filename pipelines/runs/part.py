@@ -11,7 +11,7 @@ from goodform.documents.document import Document
 from goodform.errors import RunError
 from goodform.pipelines.runs.lock import LOCK_FILE
 from goodform.pipelines.runs.plan import Unit
-from goodform.records.run_folder import Json, RunFolder, to_lines
+from goodform.records.run_folder import AnyRecord, RunFolder, parse_any_record, records_to_lines
 
 
 class OpenPart:
@@ -26,11 +26,11 @@ class OpenPart:
         self._job = job
         self._file = folder.part(unit.name)
         self._marker = folder.path / f"open/{unit.name}.json"
-        self._records: dict[str, Json] = {}
+        self._records: dict[str, AnyRecord] = {}
         self._version = self._take_in()
         sources = {document.source for document in unit.documents}
         for source, row in self._records.items():
-            if source not in sources and row["status"] != "failed":
+            if source not in sources and row.status != "failed":
                 raise RunError(f"{source} can't be read now as it was before; run this again")
         self._unsaved = False
         marker = json.loads(found[0]) if (found := self._marker.read()) else {}
@@ -38,7 +38,7 @@ class OpenPart:
         self.tries: int = marker["tries"] if is_ours else 0
         self.strikes: Counter[str] = Counter(marker["strikes"] if is_ours else {})
         """By source, the deaths for which that document alone was running."""
-        failed = [source for source, row in self._records.items() if row["status"] == "failed"]
+        failed = [source for source, row in self._records.items() if row.status == "failed"]
         # A failure stays in the file until its new record is there to replace it.
         self._to_redo: set[str] = set(marker["redo"] if is_ours else failed * retry_failed)
 
@@ -46,14 +46,14 @@ class OpenPart:
         documents = self._unit.documents
         return [d for d in documents if d.source not in self._records or d.source in self._to_redo]
 
-    def add(self, document: Document, record: Json) -> None:
+    def add(self, document: Document, record: AnyRecord) -> None:
         self._records[document.source] = record
         self._to_redo.discard(document.source)
         self.strikes.pop(document.source, None)
         self._unsaved = True
 
     def statuses(self) -> Counter[str]:
-        return Counter(self._records[d.source]["status"] for d in self._unit.documents)
+        return Counter(self._records[d.source].status for d in self._unit.documents)
 
     def mark(self) -> None:
         state = {"tries": self.tries, "strikes": self.strikes, "redo": sorted(self._to_redo)}
@@ -64,7 +64,7 @@ class OpenPart:
         while self._unsaved:
             self._unsaved = False
             rows = [row for d in self._unit.documents if (row := self._records.get(d.source))]
-            if version := self._file.swap(self._version, to_lines(rows)):
+            if version := self._file.swap(self._version, records_to_lines(rows)):
                 self._version = version
                 return
             self._version, self._unsaved = self._take_in(), True
@@ -75,6 +75,8 @@ class OpenPart:
 
     def _take_in(self) -> str | None:
         found = self._file.read()
-        for row in self._folder.records_in(self._unit.name, found[0]) if found else ():
-            self._records.setdefault(row["source"], row)
+        for row in (
+            self._folder.records_in(self._unit.name, found[0], parse_any_record) if found else ()
+        ):
+            self._records.setdefault(row.source, row)
         return found and found[1]

@@ -16,7 +16,7 @@ from goodform.pipelines.runs.plan import (
     chunk_name,
     part_name,
 )
-from goodform.records.run_folder import RunFolder, in_order
+from goodform.records.run_folder import RunFolder, in_order, parse_any_record
 from goodform.storage import storage_path
 
 _CHUNK_FILES = 1000
@@ -127,8 +127,8 @@ class RunState:
         done: dict[int, Runs] = defaultdict(Runs)
         names = self.folder.names_in("records")
         if retry_failed:
-            parts = self.folder.parts()
-            names = (name for name, rows in parts if all(r["status"] != "failed" for r in rows))
+            parts = self.folder.parts(parse_any_record)
+            names = (name for name, rows in parts if all(r.status != "failed" for r in rows))
         for chunk_number, unit in (chunk_and_unit(n) for n in names if n not in unfinished):
             done[chunk_number].add(unit)
         backlog = Backlog()

@@ -84,7 +84,7 @@ def test_a_validator_that_breaks_fails_only_its_document():
 def test_blank_cells_broken_text_and_dates_can_be_sent():
     def echo(request):
         record = {"status": "ok", "data": json.loads(request.content), "error": None, "fields": {}}
-        return httpx.Response(200, json=record)
+        return httpx.Response(200, json={"id": "a", "source": "request", **record})
 
     with Extractor({"type": "object"}, url="http://127.0.0.1") as extractor:
         extractor._http = httpx.Client(base_url=extractor._url, transport=httpx.MockTransport(echo))

@@ -104,13 +104,13 @@ def test_its_decisions_do_not_hide_a_gold_file_that_matches_nothing(machine, run
 def test_an_endpoints_record_is_given_back(run):
     with contextlib.closing(ReviewService.open(str(run / "review.sqlite3"))) as store:
         record = store.reviewed("note-1")
-        assert (record["status"], record["changed"]) == ("ok", ["/supplier"])
-        assert (record["data"]["supplier"], record["decisions"][0]["reviewer"]) == (None, "bo")
+        assert (record.status, record.review.changed) == ("ok", ("/supplier",))
+        assert (record.data["supplier"], record.review.decisions[0].reviewer) == (None, "bo")
         assert store.by_contract() == [(("invoice", 1), 0, pytest.approx(0.8))]
         name, upload = original_of(
             store.repository, None, store.queue.find("note-1", 1)[0]["record"]
         )
-        assert (name, upload.read().decode()) == ("note.txt", record["text"])
+        assert (name, upload.read().decode()) == ("note.txt", record.document.text)
 
 
 def assert_refused(machine, words, *commands):

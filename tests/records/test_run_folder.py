@@ -2,17 +2,14 @@ from goodform.cli.table import print_records
 from goodform.documents.document import Document, Failure
 from goodform.pipelines.report.page import render_report
 from goodform.pipelines.report.summary import summarise
-from goodform.records import record_json
 from goodform.records.record import ContractId, FieldAudit, Reading, Record
 
 HOSTILE = "<script>x</script>[/bold]\x1b[2J\u2028"
 DOUBTFUL = FieldAudit(0.9, True, ("disagrees",), unconstrained=Reading(HOSTILE))
 DOCUMENT = Document(HOSTILE, HOSTILE, HOSTILE)
 RECORDS = [
-    record_json.to_json(
-        Record(DOCUMENT, ContractId("c", 1), True, {"a": [HOSTILE]}, {"/a/0": DOUBTFUL})
-    ),
-    record_json.to_json(Record(DOCUMENT, ContractId("c", 1), error=Failure("empty_text", HOSTILE))),
+    Record(DOCUMENT, ContractId("c", 1), True, {"a": [HOSTILE]}, {"/a/0": DOUBTFUL}),
+    Record(DOCUMENT, ContractId("c", 1), error=Failure("empty_text", HOSTILE)),
 ]
 
 

@@ -14,6 +14,7 @@ from goodform.contracts.contract import Contract
 from goodform.deployments.gateway.online_store import OnlineStore
 from goodform.deployments.review.access import ReviewAccess
 from goodform.errors import GoodformError, InputError
+from goodform.records.record_json import from_json
 from goodform.review import ReviewService, statistics
 from goodform.review.store.database import REVISION, VERSION_TABLE
 from goodform.review.store.tables import metadata
@@ -43,21 +44,23 @@ def test_the_migrations_give_the_tables_and_a_newer_store_is_refused(store, data
 def test_online_records_are_reviewed_and_given_back(store):
     name = "a/\0\ud800" + "x" * 9000
     failed = {"status": "failed", "data": None, "fields": {}}
-    store.add_online(invoice("failed") | failed, *terms())
-    store.add_online(invoice(name) | {"source": "older"}, *terms())
+    store.add_online(from_json(invoice("failed") | failed), *terms())
+    store.add_online(from_json(invoice(name) | {"source": "older"}), *terms())
     newer = invoice("newer", {"/tax": flag()}) | {"id": name}
     for _ in range(2):
-        store.add_online(newer, *terms(version=2), original=("../scan.pdf", b"%PDF-1.7\0"))
+        store.add_online(
+            from_json(newer), *terms(version=2), original=("../scan.pdf", b"%PDF-1.7\0")
+        )
     assert (backlog(store), store.reviewed("nobody")) == (1, None)
-    assert store.reviewed("failed")["decisions"] == []
-    assert store.reviewed(name)["status"] == "review"
+    assert store.reviewed("failed").review.decisions == ()
+    assert store.reviewed(name).status == "review"
 
     opened = Opened(store, None, {})
     ada = opened.desk()
     ada.save(record := ada.next(contract="invoice@2"), ("edit", "/tax", 3))
     result = store.reviewed(name)
-    assert (result["status"], result["data"]["tax"], result["changed"]) == ("ok", 3, ["/tax"])
-    assert (result["decisions"][0]["reviewer"], backlog(store)) == ("ada", 0)
+    assert (result.status, result.data["tax"], result.review.changed) == ("ok", 3, ("/tax",))
+    assert (result.review.decisions[0].reviewer, backlog(store)) == ("ada", 0)
     assert json.loads(opened.client.get("api/gold").text)["labelled"] == ["/tax"]
     upload = opened.client.get(f"api/records/{record['record']}/original")
     assert upload.content == b"%PDF-1.7\0"
@@ -67,7 +70,7 @@ def test_online_records_are_reviewed_and_given_back(store):
 def test_metrics_by_contract_have_a_bounded_number_of_rows(store, monkeypatch):
     monkeypatch.setattr(statistics, "MOST_NAMED", 2)
     for n, name in enumerate(["a@b", "a@b", "second", "third", "fourth"]):
-        store.add_online(invoice(str(n), {"/tax": flag()}), *terms(name=name))
+        store.add_online(from_json(invoice(str(n), {"/tax": flag()})), *terms(name=name))
     served = ("a@b", 1)
     assert store.by_contract() == [(served, 2, None), (("second", 1), 1, None), (("", 0), 2, None)]
     ada = Opened(store, None, {}).desk()
@@ -80,14 +83,14 @@ async def test_the_gateway_serves_the_queue_of_its_records(tmp_path):
     settings = Settings(database=str(tmp_path / "online.db"), review_sample=0)
     online = OnlineStore(settings, ReviewAccess.of(settings))
     contract = Contract.model_validate(terms()[0])
-    await online.add(invoice("a", {"/tax": flag()}), contract, "allow", None)
+    await online.add(from_json(invoice("a", {"/tax": flag()})), contract, "allow", None)
     (gateway := FastAPI()).mount("/review", online)
     client = TestClient(gateway, "http://localhost/review/", client=("127.0.0.1", 1))
     assert client.get("http://localhost/review").url.path == "/review/"
     assert client.get("static/main.js").is_success
     assert [each.backlog for each in online.measures({("invoice", 1)})] == [1]
     assert Desk(client, "ada").clear() == ["a"]
-    assert (await online.reviewed("a"))["confirmed"] == ["/tax"]
+    assert (await online.reviewed("a")).review.confirmed == ("/tax",)
     assert [(each.backlog, each.accuracy) for each in online.measures({("invoice", 1)})] == [(0, 1)]
 
 
@@ -102,13 +105,14 @@ def test_a_run_and_an_endpoint_share_a_database_and_nothing_else(store, database
 _TOGETHER = """
 import multiprocessing, sys
 import alembic.command
-from goodform.review import ReviewStore
+from goodform.records.record_json import from_json
+from goodform.review import ReviewService
 from tests.review.runs import flag, invoice, terms
 
 def add(n):
-    store = ReviewStore.open(sys.argv[1])
+    store = ReviewService.open(sys.argv[1])
     for m in range(5):
-        store.add_online(invoice(f"{n}-{m}", {"/tax": flag()}), *terms())
+        store.add_online(from_json(invoice(f"{n}-{m}", {"/tax": flag()})), *terms())
 
 with multiprocessing.get_context("fork").Pool(4) as pool:
     pool.map(add, range(4), 1)

@@ -12,7 +12,6 @@ from goodform.documents.readers import ReadOptions
 from goodform.errors import EngineError
 from goodform.pipelines.jobs.job import Job, Order, Work
 from goodform.pipelines.jobs.worker import Assignment, Worker
-from goodform.records import record_json
 from goodform.records.record import ContractId, FieldAudit, Record
 from goodform.settings import load_settings
 
@@ -44,19 +43,14 @@ class StandIn:
         if document.text == "raise" and self.seen.count(document.id) == 1:
             raise ValueError("a bug")
         fields = {"/size": FieldAudit()}
-        return record_json.to_json(
-            Record(
-                document,
-                ContractId("stand-in", 1),
-                data={"size": len(document.text)},
-                fields=fields,
-            )
+        return Record(
+            document, ContractId("stand-in", 1), data={"size": len(document.text)}, fields=fields
         )
 
     def failed(self, document, failure):
         if "break the worker" in document.source:
             raise RuntimeError("a fault outside any row")
-        return record_json.to_json(Record(document, ContractId("stand-in", 1), error=failure))
+        return Record(document, ContractId("stand-in", 1), error=failure)
 
 
 class StandInJob(Job):

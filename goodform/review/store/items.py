@@ -37,12 +37,12 @@ def draw(source: str, pointer: str) -> float:
 def kind_of(reviewed: ReviewedRecord, cell: Cell, share: float) -> str | None:
     if cell.flagged:
         return "flagged"
-    at, source = cell.origin, reviewed.record["source"]
+    at, source = cell.origin, reviewed.record.source
     if share and at is not None and draw(source, at) < share and reviewed.rulebook.may_sample(at):
         return "sample"
     if cell.approvers:
         return "added" if at is None else "extra"
-    disagrees = any(reason in DISAGREEMENTS for reason in cell.audit.get("reasons") or ())
+    disagrees = any(reason in DISAGREEMENTS for reason in cell.audit.reasons)
     return "disagreement" if disagrees else None
 
 
@@ -53,15 +53,13 @@ def items_of(reviewed: ReviewedRecord, share: float) -> Iterator[Json]:
             continue
         state = "done" if at is None else reviewed.state(at)
         pointer = (cell.origin or "") if at is None else at
-        risk, reasons = cell.audit.get("risk"), list(cell.audit.get("reasons") or ())
+        risk, reasons = cell.audit.risk, list(cell.audit.reasons)
         other = MISSING if at is None else reviewed.other(at)
         rank = -(float(cell.flagged) if risk is None else risk)
         yield {
             "slot": slot,
             "lane": CLOSED if state == "done" else _LANES.get((kind, state), MAIN),
-            "rank": draw(reviewed.record["source"], cell.origin or "")
-            if kind == "sample"
-            else rank,
+            "rank": draw(reviewed.record.source, cell.origin or "") if kind == "sample" else rank,
             "kind": kind,
             "state": state,
             "changed": at is None or reviewed.is_changed(at),
@@ -94,12 +92,10 @@ def tally_items(rows: Iterable[Mapping[Any, Any]]) -> Tally:
 
 def tally_record(reviewed: ReviewedRecord, contract_id: int) -> Tally:
     """Of the model's own record, whatever has been decided since."""
-    tally = Tally([(contract_id, None, f"records_{reviewed.record['status']}")])
-    for at, audit in (reviewed.record.get("fields") or {}).items():
+    tally = Tally([(contract_id, None, f"records_{reviewed.record.status}")])
+    for at, audit in reviewed.record.fields.items():
         quiet = "passed" if reviewed.rulebook.may_sample(at) else "exempt"
-        tally[
-            contract_id, json_pointer.pattern_of(at), "flagged" if audit.get("flagged") else quiet
-        ] += 1
+        tally[contract_id, json_pointer.pattern_of(at), "flagged" if audit.flagged else quiet] += 1
     return tally
 
 

@@ -9,9 +9,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from goodform.errors import StorageError, one_line
+from goodform.records import record_json
+from goodform.records.decision import Decision
+from goodform.records.record import Record
 from goodform.records.run_folder import Json
 from goodform.review.refusal import RefusalError
-from goodform.review.reviewed_record import Decision, ReviewedRecord
+from goodform.review.reviewed_record import ReviewedRecord
 from goodform.review.rulebook import Rulebook
 from goodform.review.store.database import Database
 from goodform.review.store.items import Tally, items_of, tally_items
@@ -89,7 +93,7 @@ class RecordRepository:
         loaded = []
         for row in rows:
             reviewed = ReviewedRecord(
-                row.body, self._rulebook(connection, row.contract_id), histories[row.id]
+                _record_of(row.body), self._rulebook(connection, row.contract_id), histories[row.id]
             )
             loaded.append(Stored(**{c.name: getattr(row, c.name) for c in own}, reviewed=reviewed))
         return loaded
@@ -194,6 +198,13 @@ class Writing:
             total = {"amount": tallies.c.amount + insert.excluded.amount}
             upsert = insert.on_conflict_do_update(index_elements=["run_id", "key"], set_=total)
             self.connection.execute(upsert, sorted(rows, key=lambda row: str(row["key"])))
+
+
+def _record_of(body: Any) -> Record:
+    try:
+        return record_json.from_json(body)
+    except ValueError as cause:
+        raise StorageError(f"a record in the review store is damaged: {one_line(cause)}") from None
 
 
 def _id_of(database: Database, connection: sa.Connection, table: sa.Table, row: Json) -> int:

@@ -8,8 +8,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from goodform.errors import GoodformError, InputError, one_line
-from goodform.records.run_folder import Json, RunFolder, in_order
-from goodform.review.store.intake import Terms, drop_others, row_of, take_in
+from goodform.records import record_json
+from goodform.records.record import Record
+from goodform.records.run_folder import RunFolder, in_order
+from goodform.review.store.intake import IncomingRecord, Terms, drop_others, incoming_of, take_in
 from goodform.review.store.link import read_run
 from goodform.review.store.repository import RecordRepository
 from goodform.review.store.tables import key_of, parts, runs
@@ -17,9 +19,8 @@ from goodform.review.store.tables import key_of, parts, runs
 # Reviewers wait while a batch is written.
 _BATCH_RECORDS = 250
 _PAUSE_SECONDS = 3
-_UNUSED = ("raw", "attempts", "pieces")
 
-_Part = tuple[str, str, list[Json]]
+_Part = tuple[str, str, list[IncomingRecord]]
 
 
 class RunSync:
@@ -79,8 +80,9 @@ class RunSync:
         batch: list[_Part] = []
         for name, stamp, found in in_order(fetch, due):
             try:
-                records = self.folder.records_in(name, found[0]) if found else []
-                batch.append((name, stamp, [row_of(_used(r), name, terms) for r in records]))
+                content = found[0] if found else b""
+                records = self.folder.records_in(name, content, record_json.from_json)
+                batch.append((name, stamp, [_incoming(r, name, terms) for r in records]))
             except InputError as cause:
                 damaged.append(cause)
             if sum(len(rows) + 1 for _, _, rows in batch) >= _BATCH_RECORDS:
@@ -102,10 +104,10 @@ class RunSync:
             take_in(writing, [row for _, _, rows in batch for row in rows], terms)
             for name, _, rows in batch:
                 if name in known:
-                    drop_others(writing, name, {row["source_key"] for row in rows})
+                    drop_others(writing, name, {row.source_key for row in rows})
             stamps = [{"run_id": run_id, "name": name, "stamp": stamp} for name, stamp, _ in batch]
             writing.connection.execute(upsert, stamps)
 
 
-def _used(record: Json) -> Json:
-    return {name: value for name, value in record.items() if name not in _UNUSED}
+def _incoming(record: Record, part: str, terms: Terms) -> IncomingRecord:
+    return incoming_of(record, record_json.to_json_without_outputs(record), part, terms)

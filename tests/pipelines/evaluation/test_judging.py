@@ -3,14 +3,23 @@ import json
 
 import pytest
 
+from goodform.documents.document import Document
 from goodform.errors import InputError
 from goodform.pipelines.evaluation import Gold, judge
+from goodform.records.record import ContractId, FieldAudit, Record
 from goodform.schema import json_pointer
 
 
+def record(name="a", source="in:1", text="", **parts):
+    return Record(Document(name, source, text), ContractId("c", 1), **parts)
+
+
 def judged(data, gold, left_out=(), **row):
-    fields = {at: {} for at, value in json_pointer.walk(data) if not isinstance(value, dict)}
-    return judge({"data": data, "fields": fields | dict.fromkeys(left_out)}, {"gold": gold, **row})
+    pointers = [
+        pointer for pointer, value in json_pointer.walk(data) if not isinstance(value, dict)
+    ]
+    fields = dict.fromkeys([*pointers, *left_out], FieldAudit())
+    return judge(record(data=data, fields=fields), {"gold": gold, **row})
 
 
 @pytest.mark.parametrize(
@@ -62,12 +71,12 @@ def test_rows_are_matched_by_source_then_id():
     gold = Gold.of(rows)
 
     def found(name, source, text=""):
-        return (gold.row_for({"id": name, "source": source, "text": text}) or {}).get("gold")
+        return (gold.row_for(record(name, source, text)) or {}).get("gold")
 
     assert [found("z", "in:1"), found("a", "moved:5"), found("a", "in:2")] == [1, 1, None]
     assert [found("7", "in:3"), found("b", "in:4", "one"), found("b", "in:5")] == [2, 3, 4]
     assert gold.repeated_ids() == ["b"]
-    gold.pin([{"source": "in:1"}])
+    gold.pin([record(source="in:1")])
     assert found("a", "second-file:1") is None
 
 

@@ -50,7 +50,7 @@ def folder():
 
 
 def outcomes():
-    return [(r["id"], r["error"] and r["error"]["code"]) for r in folder().records()]
+    return [(r.id, r.error and r.error.code) for r in folder().records()]
 
 
 def test_folders_and_globs():

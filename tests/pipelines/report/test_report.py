@@ -3,6 +3,8 @@ from bs4 import BeautifulSoup
 
 from goodform.pipelines.report.page import render_report
 from goodform.pipelines.report.summary import summarise
+from goodform.records.batch_record import BatchRecord
+from goodform.records.record_json import from_json
 
 HOSTILE = '"><script>x</script>`'
 
@@ -19,7 +21,7 @@ def record(data, fields, **more):
 
 
 def page(records, contract=(), **settings):
-    summary = summarise(iter(records))
+    summary = summarise(map(from_json, records))
     manifest = {
         "contract": {"name": "c", "version": 1, **dict(contract)},
         "model": {"name": "m"},
@@ -93,7 +95,8 @@ def test_users_text_stays_text_and_nothing_is_fetched():
 
 
 def test_a_summary_stays_small_and_takes_records_without_fields():
-    summary = summarise(record({f"k{n}": 1}, {f"/k{n}": audit("ambiguous")}) for n in range(900))
+    records = (record({f"k{n}": 1}, {f"/k{n}": audit("ambiguous")}) for n in range(900))
+    summary = summarise(map(from_json, records))
     assert (len(summary.fields), summary.fields["(other)"].values) == (501, 400)
     assert len(summary.doubtful) == len(summary.first) == 20
-    assert summarise([{"id": "a", "status": "ok", "error": None}]).counts()["ok"] == 1
+    assert summarise([BatchRecord("a", "in:1")]).counts()["ok"] == 1
