@@ -10,7 +10,7 @@ DATA = {"shop_name": "Oak", "total": 12}
 
 
 def read(text, data=DATA, **options):
-    return {at: r.value for at, r in readings(text, data, **options).items() if at}
+    return {pointer: r.value for pointer, r in readings(text, data, **options).items() if pointer}
 
 
 @pytest.mark.parametrize(

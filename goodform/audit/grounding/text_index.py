@@ -21,11 +21,13 @@ _NO_DIGIT_ABOVE_ZERO = regex.compile("[^1-9]+")
 
 
 class TextIndex:
+    """Says where in a text a search is worth making. The stretches are in order, and apart."""
+
     def __init__(self, text: str) -> None:
         self._text = text
 
     def for_words(self, value: str) -> list[Span]:
-        """Wherever its letters and digits stand in a row, in either case."""
+        """Wherever the value's letters and digits stand in a row, in either case."""
         return self._letters.around([value])
 
     def for_digits(self, spellings: Iterable[str]) -> list[Span]:
@@ -33,37 +35,45 @@ class TextIndex:
         return self._digits.around(spellings)
 
     @functools.cached_property
-    def _letters(self) -> "_Skeleton":
-        return _Skeleton(self._text, lambda text: _IGNORED.sub("", text.casefold()))
+    def _letters(self) -> "_StrippedText":
+        return _StrippedText(self._text, lambda text: _IGNORED.sub("", text.casefold()))
 
     @functools.cached_property
-    def _digits(self) -> "_Skeleton":
-        return _Skeleton(self._text, lambda text: _NO_DIGIT_ABOVE_ZERO.sub("", in_ascii(text)))
+    def _digits(self) -> "_StrippedText":
+        return _StrippedText(self._text, lambda text: _NO_DIGIT_ABOVE_ZERO.sub("", in_ascii(text)))
 
 
-class _Skeleton:
-    """What is left of a text without all that may differ between two spellings."""
+class _StrippedText:
+    """A text without the characters that may differ between two spellings of a value."""
 
     def __init__(self, text: str, strip: Callable[[str], str]) -> None:
         self._strip = strip
-        left = {character: strip(character) for character in set(text)}
-        self._bones = "".join(map(left.__getitem__, text))
-        places = (at for at, own in enumerate(text) for _ in left[own])
-        self._places = array("L", itertools.chain([0], places, [len(text)]))
+        kept = {character: strip(character) for character in set(text)}
+        self._stripped = "".join(map(kept.__getitem__, text))
+        # Where in the text each kept character was, between the text's start and its end.
+        offsets = (offset for offset, character in enumerate(text) for _ in kept[character])
+        self._offsets = array("L", itertools.chain([0], offsets, [len(text)]))
 
     def around(self, spellings: Iterable[str]) -> list[Span]:
-        """In order, and without overlaps. Each runs from the bone before to the bone after."""
-        found = []
-        for bones in set(map(self._strip, spellings)):
-            if not bones:
-                return [(0, self._places[-1])]
-            at = -1
-            while (at := self._bones.find(bones, at + 1)) >= 0:
-                found.append((self._places[at], self._places[at + len(bones) + 1]))
-        joined: list[Span] = []
-        for start, end in sorted(found):
-            start, end = max(start - _MARGIN, 0), end + _MARGIN
-            if joined and start <= joined[-1][1]:
-                start, end = joined[-1][0], max(end, joined.pop()[1])
-            joined.append((start, end))
-        return joined
+        """Each stretch reaches from the kept character before a match to the one after it."""
+        stretches = []
+        for wanted in set(map(self._strip, spellings)):
+            if not wanted:
+                return [(0, self._offsets[-1])]
+            index = self._stripped.find(wanted)
+            while index >= 0:
+                start, end = self._offsets[index], self._offsets[index + len(wanted) + 1]
+                stretches.append((max(start - _MARGIN, 0), end + _MARGIN))
+                index = self._stripped.find(wanted, index + 1)
+        return _merged(stretches)
+
+
+def _merged(spans: list[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            last_start, last_end = merged[-1]
+            merged[-1] = last_start, max(end, last_end)
+        else:
+            merged.append((start, end))
+    return merged

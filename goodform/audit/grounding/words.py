@@ -1,6 +1,7 @@
 """Finds text in a document. Case, spacing and punctuation may differ, but no letter or digit."""
 
 import itertools
+import re
 import unicodedata
 from collections.abc import Iterator
 
@@ -13,6 +14,11 @@ from goodform.documents.document import Span
 # A symbol or a sign changes what a value means, as in C++, $5 and A-. Punctuation does not.
 _MEANINGFUL = regex.compile(r"[^\W_]+|[\p{S}#%]|^-(?=\d)|(?<=\w)-$")
 _CASED = r"[\p{Lu}\p{Ll}]"
+
+
+def bare(text: str) -> str:
+    """Only its letters and digits, in lower case."""
+    return re.sub(r"[\W_]+", "", text.casefold())
 
 
 def meaningful_parts(text: str) -> list[str]:

@@ -129,13 +129,13 @@ def test_mixed_scripts_and_their_dates_and_times(text, values):
 
 WORDS = "tea Tea TEA ß SS i İ \u0131 I é e\u0301 ﬁ fi 東 $ - . 5 0 ²"
 DATES = "2020-03-04 4/3/20 3.4.2020 20200304 4Mar20 4-3月-2020 15:00 3pm 3:00:00 am 03:00"
-PIECES = st.sampled_from([*WORDS.split(), *DATES.split(), " ", "\n", " " * 40, "z9" * 20])
+FRAGMENTS = st.sampled_from([*WORDS.split(), *DATES.split(), " ", "\n", " " * 40, "z9" * 20])
 
 
 @given(
-    st.lists(PIECES, max_size=3).map("".join) | st.sampled_from(["2020-03-04", "03:00:00Z"]),
-    st.lists(PIECES, max_size=40).map("".join),
+    st.lists(FRAGMENTS, max_size=3).map("".join) | st.sampled_from(["2020-03-04", "03:00:00Z"]),
+    st.lists(FRAGMENTS, max_size=40).map("".join),
 )
-def test_a_sieve_changes_no_result(value, text):
+def test_an_index_changes_no_result(value, text):
     text, months = f"{text}{value.upper()}{text}", (("3月",),) * 12
     assert [*find_all(value, text, months, TextIndex(text))] == [*find_all(value, text, months)]
