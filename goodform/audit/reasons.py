@@ -1,30 +1,50 @@
 """Why a field is flagged, in words for a reviewer."""
 
-REASONS = {
-    "disagrees": "the model answers otherwise without the schema",
-    "independent_disagrees": "the model answers otherwise when asked for this field alone",
-    "not_in_text": "not found in the document",
-    "maybe_missed": "null, but the document seems to state it",
-    "items_missing": "the list may lack items",
-    "wanted_null": "the model leaned towards leaving it empty",
-    "other_choice": "the document names another of its choices",
-    "other_label": "the document seems to give this value for something else",
-    "no_label": "no label in the document ties this number to the field",
-    "several_values": "the document gives several numbers for it",
-    "long_text": "a long passage, whose start or end may be off",
-    "shared_span": "another field takes the same place in the document",
-    "withheld": "the model wrote a value that the document does not support, so it was left null",
-    "second_look": "the model first said null, and gave this when asked again",
-    "unmentioned": "the document does not seem to speak of it",
-    "polarity_differs": "the document seems to say the opposite",
-    "against_locale": "under the contract's locale, the document's spelling means something else",
-    "from_example": "seems to be copied from an example",
-    "ambiguous": "the document's spelling has two readings, and no locale settles it",
-    "rule_failed": "a rule over this field failed",
-    "always_review": "the contract always sends it to a person",
-    "invalid_answer": "the model gave no valid value, and this one was put in its place",
-    "low_probability": "the model was unsure, or wanted something else",
-    "required_absent": "required, but the document lacks it",
-    "pieces_conflict": "the pieces of this long document don't agree on it",
-    "unread_pages": "some pages are scans, and were not read",
-}
+import enum
+
+_FAINT = True
+
+
+@enum.unique
+class Reason(enum.Enum):
+    """A record lists reasons in this order, after those for which a person is demanded.
+
+    A faint reason is so common that it is worth giving only for a field that is flagged.
+    """
+
+    ALWAYS_REVIEW = "the contract always sends it to a person"
+    REQUIRED_ABSENT = "required, but the document lacks it"
+    UNREAD_PAGES = "some pages are scans, and were not read"
+    DISAGREES = "the model answers otherwise without the schema"
+    INDEPENDENT_DISAGREES = "the model answers otherwise when asked for this field alone"
+    WITHHELD = "the model wrote a value that the document does not support, so it was left null"
+    NOT_IN_TEXT = "not found in the document"
+    FROM_EXAMPLE = "seems to be copied from an example"
+    MAYBE_MISSED = "null, but the document seems to state it", _FAINT
+    ITEMS_MISSING = "the list may lack items"
+    OTHER_CHOICE = "the document names another of its choices"
+    OTHER_LABEL = "the document seems to give this value for something else"
+    SHARED_SPAN = "another field takes the same place in the document"
+    NO_LABEL = "no label in the document ties this number to the field", _FAINT
+    SEVERAL_VALUES = "the document gives several numbers for it", _FAINT
+    LONG_TEXT = "a long passage, whose start or end may be off", _FAINT
+    UNMENTIONED = "the document does not seem to speak of it", _FAINT
+    POLARITY_DIFFERS = "the document seems to say the opposite"
+    AMBIGUOUS = "the document's spelling has two readings, and no locale settles it"
+    AGAINST_LOCALE = "under the contract's locale, the document's spelling means something else"
+    RULE_FAILED = "a rule over this field failed"
+    PIECES_CONFLICT = "the pieces of this long document don't agree on it"
+    INVALID_ANSWER = "the model gave no valid value, and this one was put in its place"
+    SECOND_LOOK = "the model first said null, and gave this when asked again"
+    WANTED_NULL = "the model leaned towards leaving it empty"
+    LOW_PROBABILITY = "the model was unsure, or wanted something else"
+
+    def __init__(self, words: str, is_faint: bool = False) -> None:
+        # Records store the code, so a member can't be renamed.
+        self.code = self.name.lower()
+        self.words = words
+        self.is_faint = is_faint
+        self.rank = len(type(self).__members__)
+
+
+REASONS = {reason.code: reason.words for reason in Reason}

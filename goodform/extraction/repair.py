@@ -1,4 +1,4 @@
-"""Mends an answer where the model and the document together speak against it.
+"""Repairs an answer where the model and the document together speak against it.
 
 Greedy decoding weighs null against all other values at once, and small models follow the nulls of
 their examples. So they both invent values and pass over ones that are plainly labelled.
@@ -8,19 +8,27 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from goodform.audit.reasons import Reason
+from goodform.audit.signals import labels, nulls, position, presence, spelling
 from goodform.audit.signals.support import Support
 from goodform.records.record import FieldAudit, Reading
 from goodform.schema import json_pointer
 from goodform.schema.fields import Field
 
-_UNSUPPORTED = {"not_in_text", "choice_not_in_text", "unmentioned"}
-_STATED = {"null_choice_named", "null_labelled_number"}
-_DOUBTFUL = {"shared_span", "no_label", "other_label", "other_choice", "against_locale"}
+_UNSUPPORTED = {presence.NOT_IN_TEXT, presence.CHOICE_NOT_IN_TEXT, presence.UNMENTIONED}
+_STATED = {nulls.CHOICE_NAMED, nulls.LABELLED_NUMBER}
+_DOUBTFUL = {
+    position.SHARED_SPAN,
+    labels.NO_LABEL,
+    labels.OTHER_LABEL,
+    presence.OTHER_CHOICE,
+    spelling.AGAINST_LOCALE,
+}
 _MOST_CHANGES = 50
 
 
 class Repair:
-    """Each change is kept only if the answer stays valid."""
+    """An answer under repair. Each change is kept only if the answer stays valid."""
 
     def __init__(
         self,
@@ -29,6 +37,7 @@ class Repair:
         weigh: Callable[[Any], tuple[list[Field], dict[str, Support]]],
         is_valid: Callable[[Any], bool],
     ) -> None:
+        """`seen` holds what the model did. `weigh` gives an answer's fields and their support."""
         self.data = data
         self.seen = dict(seen)
         self._weigh = weigh
@@ -36,44 +45,71 @@ class Repair:
         self._fields, self._supports = weigh(data)
 
     def withhold_inventions(self) -> None:
-        invented = [f for f in self._fields if f.item != f.pointer and self._seems_invented(f)]
-        for own in invented[:_MOST_CHANGES]:
-            if self._is_valid(emptied := json_pointer.put(self.data, own.pointer, None)):
+        """Puts null in place of values that seem invented, unless they are whole list items."""
+        invented = [
+            field
+            for field in self._fields
+            if field.item != field.pointer and self._seems_invented(field)
+        ]
+        for field in invented[:_MOST_CHANGES]:
+            emptied = self._with({field.pointer: None})
+            if self._is_valid(emptied):
                 self.data = emptied
-                self.seen[own.pointer] = replace(
-                    self.seen[own.pointer], withheld=Reading(own.value)
+                self.seen[field.pointer] = replace(
+                    self.seen[field.pointer], withheld=Reading(field.value)
                 )
 
     def doubtful_nulls(self) -> list[Field]:
-        """Those that the model wrote, though the document seems to state a value."""
-        nulls = (f for f in self._fields if self.seen[f.pointer].probability is not None)
-        return [f for f in nulls if _STATED & self._supports[f.pointer].signals.keys()][
-            :_MOST_CHANGES
+        """The nulls that the model wrote, though the document seems to state a value."""
+        doubtful = [
+            field
+            for field in self._fields
+            if self.seen[field.pointer].probability is not None
+            and not _STATED.isdisjoint(self._supports[field.pointer].signals)
         ]
+        return doubtful[:_MOST_CHANGES]
 
     def fill_in(self, values: Mapping[str, Any]) -> None:
-        """`values` are the model's, when it may not say null. The document must bear them out."""
-        offered = {at: v for at, v in values.items() if self._is_valid(self._with({at: v}))}
-        supports = self._weigh(self._with(offered))[1] if offered else {}
-        for at, value in offered.items():
-            is_borne_out = supports[at].span and not _DOUBTFUL & supports[at].signals.keys()
-            if is_borne_out and self._is_valid(filled := self._with({at: value})):
-                self.data, null = filled, self.seen[at].probability or 0
-                self.seen[at] = replace(
-                    self.seen[at],
-                    reasons=("second_look",),
-                    probability=round(1 - null, 4),
-                    null_probability=null,
-                )
+        """`values` were given when null was not allowed. The document must bear them out."""
+        offered = {
+            pointer: value
+            for pointer, value in values.items()
+            if self._is_valid(self._with({pointer: value}))
+        }
+        if not offered:
+            return
+        _, supports = self._weigh(self._with(offered))
+        for pointer, value in offered.items():
+            support = supports[pointer]
+            if not support.span or not _DOUBTFUL.isdisjoint(support.signals):
+                continue
+            filled = self._with({pointer: value})
+            if self._is_valid(filled):
+                self.data = filled
+                self.seen[pointer] = _after_second_look(self.seen[pointer])
 
     def _with(self, values: Mapping[str, Any]) -> Any:
         data = self.data
-        for at, value in values.items():
-            data = json_pointer.put(data, at, value)
+        for pointer, value in values.items():
+            data = json_pointer.put(data, pointer, value)
         return data
 
-    def _seems_invented(self, own: Field) -> bool:
-        seen, signals = self.seen[own.pointer], self._supports[own.pointer].signals
-        is_unsupported = bool(_UNSUPPORTED & signals.keys()) and "nearly_in_text" not in signals
-        null_is_likelier = (seen.null_probability or 0) > (seen.probability or 0)
-        return "from_example" in signals or (is_unsupported and null_is_likelier)
+    def _seems_invented(self, field: Field) -> bool:
+        signals = self._supports[field.pointer].signals
+        if presence.FROM_EXAMPLE in signals:
+            return True
+        if _UNSUPPORTED.isdisjoint(signals) or presence.NEARLY_IN_TEXT in signals:
+            return False
+        seen = self.seen[field.pointer]
+        return (seen.null_probability or 0) > (seen.probability or 0)
+
+
+def _after_second_look(seen: FieldAudit) -> FieldAudit:
+    """The probability so far was that of null, and the new value gets the rest."""
+    null_probability = seen.probability or 0
+    return replace(
+        seen,
+        reasons=(Reason.SECOND_LOOK.code,),
+        probability=round(1 - null_probability, 4),
+        null_probability=null_probability,
+    )

@@ -33,27 +33,27 @@ DATA = {
 }
 
 
-def judged(changes=(), seen=(), *, text=TEXT, schema=SCHEMA, data=DATA, audited=True, **terms):
-    contract = checked({"name": "c", "schema": schema, **terms}, "the test")
+def judged(changes=(), seen=(), *, text=TEXT, schema=SCHEMA, data=DATA, audited=True, **options):
+    contract = checked({"name": "c", "schema": schema, **options}, "the test")
     auditor = Auditor(contract, "allow", contract.calibration, prompt_examples(contract))
-    seen = {at: FieldAudit(**own) for at, own in dict(seen).items()}
+    seen = {pointer: FieldAudit(**audit) for pointer, audit in dict(seen).items()}
     return auditor.judge(Document("1", "1", text), data | dict(changes), seen, audited=audited)
 
 
-def flags(verdict):
-    return {at: own.reasons for at, own in verdict.fields.items() if own.flagged}
+def flags(result):
+    return {pointer: audit.reasons for pointer, audit in result.fields.items() if audit.flagged}
 
 
-def test_a_supported_answer_is_quiet_and_each_value_has_its_own_span():
-    verdict = judged()
-    assert flags(verdict) == {}
-    spans = {at: own.span for at, own in verdict.fields.items()}
+def test_a_supported_answer_is_quiet_and_each_value_has_a_separate_span():
+    result = judged()
+    assert flags(result) == {}
+    spans = {pointer: audit.span for pointer, audit in result.fields.items()}
     assert (spans["/items/0/amount"], spans["/items/1/amount"]) == ((15, 19), (26, 30))
     assert TEXT[slice(*spans["/tax"])] == "0.90"
 
 
 @pytest.mark.parametrize(
-    ("changes", "seen", "at", "reason"),
+    ("changes", "seen", "pointer", "reason"),
     [
         ({"shop": "Elm Market"}, {}, "/shop", "not_in_text"),
         ({}, {"unconstrained": Reading(None)}, "/tax", "disagrees"),
@@ -69,8 +69,8 @@ def test_a_supported_answer_is_quiet_and_each_value_has_its_own_span():
         ({}, {"probability": 0.1, "null_probability": 0.8}, "/shop", "wanted_null"),
     ],
 )
-def test_each_signal_flags_and_is_named(changes, seen, at, reason):
-    assert reason in flags(judged(changes, {at: seen}))[at]
+def test_each_signal_flags_and_is_named(changes, seen, pointer, reason):
+    assert reason in flags(judged(changes, {pointer: seen}))[pointer]
 
 
 def test_an_independent_reading_moves_the_risk_both_ways():
@@ -81,9 +81,11 @@ def test_an_independent_reading_moves_the_risk_both_ways():
 
 
 def test_a_choice_in_other_words_is_recorded_as_a_disagreement_but_passes():
-    own = judged(seen={"/payment": {"unconstrained": Reading("cash in hand")}}).fields["/payment"]
-    assert (own.flagged, own.reasons) == (False, ("disagrees",))
-    assert record_json.audit_from_json(record_json.audit_to_json(own, Document("", "", ""))) == own
+    audit = judged(seen={"/payment": {"unconstrained": Reading("cash in hand")}}).fields["/payment"]
+    assert (audit.flagged, audit.reasons) == (False, ("disagrees",))
+    assert (
+        record_json.audit_from_json(record_json.audit_to_json(audit, Document("", "", ""))) == audit
+    )
 
 
 def test_a_value_copied_from_an_example():
@@ -92,10 +94,10 @@ def test_a_value_copied_from_an_example():
 
 
 def test_a_choice_that_the_examples_never_spell_out_is_not_sought():
-    terms = {"schema": record(mood={"enum": ["glad", "angry"]}), "data": {"mood": "glad"}}
+    options = {"schema": record(mood={"enum": ["glad", "angry"]}), "data": {"mood": "glad"}}
     examples = [{"text": "It broke at once.", "data": {"mood": "angry"}}]
-    assert flags(judged(text="Lovely!", **terms, examples=examples)) == {}
-    assert "not_in_text" in flags(judged(text="Lovely!", **terms))["/mood"]
+    assert flags(judged(text="Lovely!", **options, examples=examples)) == {}
+    assert "not_in_text" in flags(judged(text="Lovely!", **options))["/mood"]
 
 
 @pytest.mark.parametrize(
@@ -125,10 +127,10 @@ def test_a_choice_that_the_examples_never_spell_out_is_not_sought():
     ],
 )
 def test_a_spelling_with_two_readings(kind, text, value, locale, reason):
-    verdict = judged(
+    result = judged(
         text=f"Due: {text}", schema=record(due=kind), data={"due": value}, locale=locale
     )
-    assert flags(verdict) == ({"/due": (reason,)} if reason else {})
+    assert flags(result) == ({"/due": (reason,)} if reason else {})
 
 
 @pytest.mark.parametrize("audited", [True, False])
@@ -142,9 +144,9 @@ def test_rules_and_field_options_hold_with_and_without_the_audit(audited):
     }
     rules = [rule | {"fields": ["/total", "/items"]}, {"name": "taxed", "check": "delivered"}]
     changes = {"shop": "Elm Market", "payment": "card", "delivered": None}
-    verdict = judged(changes, rules=rules, fields=fields, audited=audited)
-    assert verdict.rules == {"adds_up": "failed", "taxed": "skipped"}
-    assert {at: reasons[0] for at, reasons in flags(verdict).items()} == {
+    result = judged(changes, rules=rules, fields=fields, audited=audited)
+    assert result.rules == {"adds_up": "failed", "taxed": "skipped"}
+    assert {pointer: reasons[0] for pointer, reasons in flags(result).items()} == {
         "/shop": "not_in_text",
         "/total": "rule_failed",
         "/items": "rule_failed",
@@ -152,7 +154,7 @@ def test_rules_and_field_options_hold_with_and_without_the_audit(audited):
         "/items/1/what": "always_review",
         "/delivered": "required_absent",
     }
-    assert all((own.risk is None) != audited for own in verdict.fields.values())
+    assert all((audit.risk is None) != audited for audit in result.fields.values())
 
 
 def test_fitting_finds_the_true_probabilities():
@@ -172,18 +174,18 @@ def test_a_few_labels_move_the_defaults_only_a_little():
 @pytest.mark.parametrize("written", ["12 January 2026", "Jan 12th, 2026", "13.01.26", "2026-01-12"])
 def test_a_null_date_is_flagged_where_the_document_has_one_that_no_field_took(written):
     schema, text = record(issued=DATE, due=DATE), f"Version 1.2.30.4\nIssued 2025-12-01\n{written}"
-    own = {"schema": schema, "data": {"issued": "2025-12-01", "due": None}}
-    verdict = judged(text=text, **own)
-    assert flags(verdict) == {"/due": ("maybe_missed",)}
-    assert text[slice(*verdict.fields["/due"].span)] == written
-    assert flags(judged(text=text.removesuffix(written), **own)) == {}
+    case = {"schema": schema, "data": {"issued": "2025-12-01", "due": None}}
+    result = judged(text=text, **case)
+    assert flags(result) == {"/due": ("maybe_missed",)}
+    assert text[slice(*result.fields["/due"].span)] == written
+    assert flags(judged(text=text.removesuffix(written), **case)) == {}
 
 
 def test_a_number_in_prose_needs_no_label_unless_another_could_be_meant():
     schema, text = record(invoice=WORDS, total=NUMBER), "Invoice A-17 comes to 940.00 EUR."
-    own = {"schema": schema, "data": {"invoice": "A-17", "total": 940}}
-    assert flags(judged(text=text, **own)) == {}
-    assert flags(judged(text=f"{text} Or 99.00.", **own)) == {"/total": ("no_label",)}
+    case = {"schema": schema, "data": {"invoice": "A-17", "total": 940}}
+    assert flags(judged(text=text, **case)) == {}
+    assert flags(judged(text=f"{text} Or 99.00.", **case)) == {"/total": ("no_label",)}
 
 
 @pytest.mark.parametrize(
@@ -198,7 +200,7 @@ def test_a_null_object_stands_for_the_fields_in_it(options, reason):
     assert flags(judged(schema=schema, data=data, fields=fields)) == {"/payees/0/bank": (reason,)}
 
 
-def test_each_of_many_equal_items_has_its_own_place():
+def test_each_of_many_equal_items_has_a_separate_span():
     schema = record(items={"type": "array", "items": WORDS})
     assert flags(judged(text="Tea 1\n" * 100, schema=schema, data={"items": ["Tea"] * 100})) == {}
 
@@ -207,14 +209,14 @@ def test_odd_digits_neither_stall_nor_break_the_audit():
     assert "/shop" not in flags(judged(text=f"{TEXT}\n{'1' * 200_000} \U00011f51/3/2025"))
 
 
-def test_items_take_free_places_in_order_and_then_share_one():
+def test_items_take_free_spans_in_order_and_then_share_one():
     schema, text = record(items={"type": "array", "items": WORDS}), "TEA\nTea\nJam\nTea"
-    verdict = judged(text=text, schema=schema, data={"items": ["Jam", *["Tea"] * 4]})
-    assert [verdict.fields[f"/items/{n}"].span[0] for n in range(5)] == [8, 12, 4, 0, 4]
+    result = judged(text=text, schema=schema, data={"items": ["Jam", *["Tea"] * 4]})
+    assert [result.fields[f"/items/{n}"].span[0] for n in range(5)] == [8, 12, 4, 0, 4]
 
 
 def test_a_failed_rule_over_a_key_that_a_map_lacks_flags_the_map():
     schema = record(prices={"type": "object", "additionalProperties": NUMBER})
     rules = [{"name": "has_jam", "check": "has(prices.jam)"}]
-    verdict = judged(schema=schema, data={"prices": {"tea": 4.5}}, rules=rules, audited=False)
-    assert flags(verdict) == {"/prices/tea": ("rule_failed",)}
+    result = judged(schema=schema, data={"prices": {"tea": 4.5}}, rules=rules, audited=False)
+    assert flags(result) == {"/prices/tea": ("rule_failed",)}

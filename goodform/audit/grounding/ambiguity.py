@@ -1,16 +1,22 @@
 """Whether a number or date, as a document spells it, can only mean the value that was read."""
 
+import enum
 import re
 from collections.abc import Collection
-from typing import Literal
 
 from goodform.audit.grounding import dates, numerals
 from goodform.audit.grounding.digits import in_ascii
 from goodform.contracts.locales import Conventions
 
-Ambiguity = Literal["ambiguous", "against_locale"]
-
 _ISO_DATE = re.compile(r"\d\d(\d\d)-(\d\d)-(\d\d)")
+
+
+class Ambiguity(enum.Enum):
+    """What is wrong with the reading that was taken of a spelling that has two."""
+
+    UNSETTLED = enum.auto()
+    """The contract has no locale to settle it, and the rest of the document does not."""
+    AGAINST_LOCALE = enum.auto()
 
 
 def conventions_in(text: str) -> Conventions:
@@ -31,10 +37,10 @@ def of_date(
     meant = tuple(map(int, iso.groups()))
     fitting = {order for order in dates.ORDERS if dates.year_month_day(written, order) == meant}
     if locale.date_order == "ymd" and len(date["third"]) == 2:
-        return None if "ymd" in fitting else "against_locale"
+        return None if "ymd" in fitting else Ambiguity.AGAINST_LOCALE
     if max(first, second) > 12 or first == second:
         # The day and the month can't be confused, but a short year seldom comes first.
-        return "ambiguous" if fitting == {"ymd"} else None
+        return Ambiguity.UNSETTLED if fitting == {"ymd"} else None
     stated = None if locale.date_order == "ymd" else locale.date_order
     return _unless_settled(fitting, stated, document.date_order)
 
@@ -61,8 +67,8 @@ def _unless_settled(
 ) -> Ambiguity | None:
     """Tests the conventions that fit the value against the locale's, or else the document's."""
     if stated:
-        return None if stated in fitting else "against_locale"
-    return None if shown in fitting else "ambiguous"
+        return None if stated in fitting else Ambiguity.AGAINST_LOCALE
+    return None if shown in fitting else Ambiguity.UNSETTLED
 
 
 def _only(candidates: set[str]) -> str | None:

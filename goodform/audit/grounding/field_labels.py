@@ -11,6 +11,8 @@ from rapidfuzz import fuzz
 from goodform.documents.document import Span
 
 _WORD = regex.compile(r"\p{Lu}{2,}\d?(?!\p{Ll})|\p{Lu}?\p{Ll}+|\p{Lo}+")
+_TWO_LETTERS = regex.compile(r"\p{L}{2}")
+_SENTENCE_END = regex.compile(r"(?<=\p{Ll}{2}|\d)[.;!?] (?=\p{Lu})")
 _FILLER = frozenset(
     regex.split(
         " ",
@@ -19,70 +21,83 @@ _FILLER = frozenset(
         "text document value field name kind type such each per in of or to by on as is an at it",
     )
 )
-_NAMED, _DESCRIBED = 1.0, 0.6
-_REACH = 40
-_NEAR_MISS = 80
-
-
-def words_in(text: str) -> list[str]:
-    found = (word.casefold() for word in _WORD.findall(text))
-    return [word for word in found if len(word) > 1 and word not in _FILLER]
-
-
-def label_before(text: str, span: Span) -> str:
-    """What leads up to a value on its line, or on the line before if it stands alone."""
-    lead = text[max(span[0] - _REACH, 0) : span[0]]
-    lines = (line for line in reversed(lead.split("\n")[-2:]) if regex.search(r"\p{L}{2}", line))
-    own = next(lines, "")
-    # A label does not reach across the end of a sentence.
-    return str(regex.split(r"(?<=\p{Ll}{2}|\d)[.;!?] (?=\p{Lu})", own)[-1])
+_NAME_WEIGHT = 1.0
+_DESCRIPTION_WEIGHT = 0.6
+_LONGEST_LABEL = 40
+_NEAR_MISS_RATIO = 80
+_NEAR_MISS_LIKENESS = 0.8
 
 
 @dataclass(frozen=True)
 class FieldLabels:
+    """The words that may label one field, each with how surely it means that field."""
+
     weights: Mapping[str, float]
 
     def strength(self, context: str) -> float:
-        """From 0 to 1, how well these words say that the field is meant."""
-        found = (self.weights[word] * _likeness(word, context) for word in self.weights)
+        """From 0 to 1, how clearly the context speaks of the field."""
+        found = (weight * _likeness(word, context) for word, weight in self.weights.items())
         return min(max(found, default=0.0), 1.0)
 
     def cover(self, context: str) -> float:
-        """How much of the context they explain, so that `subtotal` beats `total`."""
-        return sum(w * len(word) * _likeness(word, context) for word, w in self.weights.items())
-
-
-def distinctive(
-    names: Mapping[str, str], descriptions: Mapping[str, str], seen: Mapping[str, Iterable[str]]
-) -> dict[str, FieldLabels]:
-    """By field. `seen` has the labels in the examples. A word that many share counts for little."""
-    named = {at: set(words_in(name)) for at, name in names.items()}
-    taken = set().union(*named.values())
-    others = {
-        at: {w for text in (descriptions[at], *seen.get(at, ())) for w in words_in(text)} - taken
-        for at in names
-    }
-    counts = Counter(word for at in names for word in named[at] | others[at])
-    return {
-        at: FieldLabels(
-            {word: _NAMED / counts[word] for word in sorted(named[at])}
-            | {word: _DESCRIBED for word in sorted(others[at]) if counts[word] == 1}
+        """How many of the context's letters the words explain, so that `subtotal` beats `total`."""
+        return sum(
+            weight * len(word) * _likeness(word, context) for word, weight in self.weights.items()
         )
-        for at in names
+
+
+def label_before(text: str, span: Span) -> str:
+    """What leads up to a value on its line, or on the line before if it stands alone."""
+    lead = text[max(span[0] - _LONGEST_LABEL, 0) : span[0]]
+    for line in reversed(lead.split("\n")[-2:]):
+        if _TWO_LETTERS.search(line):
+            # A label does not reach across the end of a sentence.
+            return str(_SENTENCE_END.split(line)[-1])
+    return ""
+
+
+def distinctive_labels(
+    names: Mapping[str, str],
+    descriptions: Mapping[str, str],
+    example_labels: Mapping[str, Iterable[str]],
+) -> dict[str, FieldLabels]:
+    """All are by a field's pattern. A word that several fields share counts for little."""
+    name_words = {pattern: _words_in([name]) for pattern, name in names.items()}
+    in_any_name = set().union(*name_words.values())
+    other_words = {
+        pattern: _words_in([descriptions[pattern], *example_labels.get(pattern, ())]) - in_any_name
+        for pattern in names
     }
+    counts = Counter(
+        word for words in (*name_words.values(), *other_words.values()) for word in words
+    )
+    labels = {}
+    for pattern in names:
+        weights = {word: _NAME_WEIGHT / counts[word] for word in sorted(name_words[pattern])}
+        for word in sorted(other_words[pattern]):
+            if counts[word] == 1:
+                weights[word] = _DESCRIPTION_WEIGHT
+        labels[pattern] = FieldLabels(weights)
+    return labels
+
+
+def _words_in(texts: Iterable[str]) -> set[str]:
+    words = {word.casefold() for text in texts for word in _WORD.findall(text)}
+    return {word for word in words if len(word) > 1} - _FILLER
 
 
 @functools.lru_cache(1 << 14)
 def _likeness(word: str, context: str) -> float:
-    """Allows for endings, run-together words and a misread letter."""
+    """Whether the context has the word, allowing for endings, lost spaces and a misread letter."""
     folded = context.casefold()
     if len(word) < 4 and word.isascii():
-        return float(bool(regex.search(rf"(?<!\p{{L}}){word}(?:s|\b|(?=\d))", folded)))
+        return 1.0 if regex.search(rf"(?<!\p{{L}}){word}(?:s|\b|(?=\d))", folded) else 0.0
     letters = regex.sub(r"\P{L}", "", folded)
     if word in letters:
         return 1.0
     if len(word) < 5 or len(letters) < 4:
         return 0.0
+    if len(letters) >= len(word) - 1 and fuzz.partial_ratio(word, letters) >= _NEAR_MISS_RATIO:
+        return _NEAR_MISS_LIKENESS
     stem = word[: max(len(word) - 3, 4)]
-    is_near = len(letters) >= len(word) - 1 and fuzz.partial_ratio(word, letters) >= _NEAR_MISS
-    return 0.8 if is_near or regex.search(rf"\b{stem}", folded) else 0.0
+    return _NEAR_MISS_LIKENESS if regex.search(rf"\b{stem}", folded) else 0.0

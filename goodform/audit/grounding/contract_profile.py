@@ -1,0 +1,41 @@
+"""What grounding knows before it sees a document."""
+
+import functools
+from collections.abc import Mapping, Sequence
+
+from goodform.audit.grounding.example_stats import ExampleStats
+from goodform.audit.grounding.field_labels import FieldLabels, distinctive_labels
+from goodform.contracts.contract import Contract
+from goodform.contracts.locales import Conventions, of_locale
+from goodform.contracts.options import Example
+from goodform.schema.document import SchemaDocument
+from goodform.schema.fields import Field
+
+_MOST_LABELLED_FIELDS = 400
+
+
+class ContractProfile:
+    """A contract's locale, examples and field labels, worked out once for all its documents."""
+
+    def __init__(
+        self, contract: Contract, schema: SchemaDocument, prompt_examples: Sequence[Example]
+    ) -> None:
+        self.locale = of_locale(contract.locale) if contract.locale else Conventions()
+        self.examples = ExampleStats(schema, contract.examples, self.locale.months)
+        # A model may copy from a synthetic example, but one says nothing of real documents.
+        self.prompt_examples = self.examples
+        if not contract.examples:
+            self.prompt_examples = ExampleStats(schema, prompt_examples, self.locale.months)
+        self._labels = functools.lru_cache(64)(self._distinctive_labels)
+
+    def labels_for(self, fields: Sequence[Field]) -> Mapping[str, FieldLabels]:
+        """By pattern. A very wide answer has labels only for its first fields."""
+        wordings = dict.fromkeys((field.pattern, field.name, field.description) for field in fields)
+        return self._labels(tuple(wordings)[:_MOST_LABELLED_FIELDS])
+
+    def _distinctive_labels(
+        self, wordings: tuple[tuple[str, str, str], ...]
+    ) -> dict[str, FieldLabels]:
+        names = {pattern: name for pattern, name, _ in wordings}
+        descriptions = {pattern: description for pattern, _, description in wordings}
+        return distinctive_labels(names, descriptions, self.examples.labels)
