@@ -14,7 +14,7 @@ from typing import Any, Literal, TypeAlias
 Ranges: TypeAlias = tuple[tuple[int, int], ...]
 """Sorted and inclusive, and without the surrogates, which UTF-8 can't write."""
 
-_LAST = 0x10FFFF
+_LAST_CODE_POINT = 0x10FFFF
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,18 +31,18 @@ class Language:
     """Whether it is free of intersections and complements."""
 
 
-_known: weakref.WeakValueDictionary[Any, Language] = weakref.WeakValueDictionary()
-_adding = threading.Lock()
+_languages: weakref.WeakValueDictionary[Any, Language] = weakref.WeakValueDictionary()
+_languages_lock = threading.Lock()
 
 
-def _shared(key: Any, language: Language) -> Language:
-    with _adding:
-        return _known.setdefault((language.kind, key), language)
+def _interned(key: Any, language: Language) -> Language:
+    with _languages_lock:
+        return _languages.setdefault((language.kind, key), language)
 
 
 def text(exactly: str) -> Language:
     size = len(exactly)
-    return _shared(
+    return _interned(
         exactly, Language("text", text=exactly, has_empty=not size, lengths=(size, size))
     )
 
@@ -55,7 +55,7 @@ def chars(ranges: Iterable[tuple[int, int]]) -> Language:
     """Any one character of these."""
     if not (merged := merge(ranges)):
         return NOTHING
-    return _shared(merged, Language("chars", ranges=merged, lengths=(1, 1)))
+    return _interned(merged, Language("chars", ranges=merged, lengths=(1, 1)))
 
 
 def one_of(characters: str) -> Language:
@@ -77,7 +77,7 @@ def sequence(*items: Language | str) -> Language:
         lengths=(sum(part.lengths[0] for part in parts), sum(part.lengths[1] for part in parts)),
         plain=all(part.plain for part in parts),
     )
-    return _shared(parts, language)
+    return _interned(parts, language)
 
 
 def either(*items: Language | str) -> Language:
@@ -93,7 +93,7 @@ def either(*items: Language | str) -> Language:
         lengths=(min(part.lengths[0] for part in parts), max(part.lengths[1] for part in parts)),
         plain=all(part.plain for part in parts),
     )
-    return _shared(frozenset(parts), language)
+    return _interned(frozenset(parts), language)
 
 
 def repeat(part: Language, fewest: int = 0, most: int | None = None) -> Language:
@@ -113,7 +113,7 @@ def repeat(part: Language, fewest: int = 0, most: int | None = None) -> Language
         lengths=(fewest * shortest, math.inf if most is None else most * longest),
         plain=part.plain,
     )
-    return _shared((part, fewest, most), language)
+    return _interned((part, fewest, most), language)
 
 
 def optional(*items: Language | str) -> Language:
@@ -134,7 +134,7 @@ def both(*items: Language) -> Language:
     language = Language(
         "both", parts, has_empty=has_empty, lengths=(shortest, longest), plain=False
     )
-    return _shared(frozenset(parts), language)
+    return _interned(frozenset(parts), language)
 
 
 def other_than(part: Language) -> Language:
@@ -142,7 +142,7 @@ def other_than(part: Language) -> Language:
         return ANYTHING if part is NOTHING else NOTHING
     if part.kind == "other":
         return part.parts[0]
-    return _shared(part, Language("other", (part,), has_empty=not part.has_empty, plain=False))
+    return _interned(part, Language("other", (part,), has_empty=not part.has_empty, plain=False))
 
 
 def merge(ranges: Iterable[tuple[int, int]]) -> Ranges:
@@ -152,7 +152,7 @@ def merge(ranges: Iterable[tuple[int, int]]) -> Ranges:
             merged[-1] = merged[-1][0], max(high, merged[-1][1])
         else:
             merged.append((low, high))
-    halves = ((0, 0xD7FF), (0xE000, _LAST))
+    halves = ((0, 0xD7FF), (0xE000, _LAST_CODE_POINT))
     clipped = ((max(low, a), min(high, b)) for low, high in merged for a, b in halves)
     return tuple((low, high) for low, high in clipped if low <= high)
 
@@ -160,7 +160,7 @@ def merge(ranges: Iterable[tuple[int, int]]) -> Ranges:
 def inverse(ranges: Iterable[tuple[int, int]]) -> Ranges:
     merged = merge(ranges)
     starts = (0, *(high + 1 for _, high in merged))
-    ends = (*(low - 1 for low, _ in merged), _LAST)
+    ends = (*(low - 1 for low, _ in merged), _LAST_CODE_POINT)
     return merge((low, high) for low, high in zip(starts, ends, strict=True) if low <= high)
 
 
@@ -174,5 +174,5 @@ def _flattened(kind: str, items: Iterable[Language | str]) -> Iterable[Language]
             yield item
 
 
-ANY_CHARACTER = chars([(0, _LAST)])
+ANY_CHARACTER = chars([(0, _LAST_CODE_POINT)])
 ANYTHING = repeat(ANY_CHARACTER)

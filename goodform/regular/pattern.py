@@ -11,7 +11,7 @@ from goodform.regular.search import Reader
 from goodform.regular.syntax import Anchor, BackReference, Characters, Group, Node, Repeat, parse
 
 _BACKTRACKING_SECONDS = 0.05
-_CHUNK = 64
+_CHARACTERS_PER_TIME_CHECK = 64
 _MAX_UNROLLED = 10_000
 _PYTHON_ANCHORS = {"^": r"\A", "$": r"\Z", r"\b": r"(?a:\b)", r"\B": r"(?a:\B)"}
 
@@ -23,7 +23,7 @@ class Pattern:
         self._tree = parse(source)
         if whole:
             self._tree = Group(((Anchor("^"), self._tree, Anchor("$")),))
-        translation = _Translation()
+        translation = _RegexTranslation()
         at_start, later = translation.before(self._tree, ANYTHING, ANYTHING)
         self.language = lang.either(at_start, lang.sequence(lang.repeat(ANY_CHARACTER, 1), later))
         """Every text that matches, and others too unless `exact`."""
@@ -35,15 +35,15 @@ class Pattern:
         """Raises TimeoutError."""
         deadline = time.monotonic() + seconds
         # The regex module writes out counted repeats, whatever memory that takes.
-        if _unrolled(self._tree) <= _MAX_UNROLLED:
+        if _unrolled_size(self._tree) <= _MAX_UNROLLED:
             try:
                 patience = min(seconds, _BACKTRACKING_SECONDS) if self.exact else seconds
                 return self._backtracker.search(text, timeout=max(patience, 1e-3)) is not None
             except TimeoutError:
                 pass
         reader, rest = Reader(), self.language
-        for start in range(0, len(text), _CHUNK):
-            chunk = text[start : start + _CHUNK]
+        for start in range(0, len(text), _CHARACTERS_PER_TIME_CHECK):
+            chunk = text[start : start + _CHARACTERS_PER_TIME_CHECK]
             end, rest = reader.read(rest, chunk)
             if end < len(chunk):
                 return False
@@ -56,7 +56,7 @@ class Pattern:
 
     @functools.cached_property
     def _backtracker(self) -> "regex.Pattern[str]":
-        return regex.compile(_in_python(self._tree))
+        return regex.compile(_python_source(self._tree))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -64,7 +64,7 @@ def pattern(source: str, *, whole: bool = False) -> Pattern:
     return Pattern(source, whole=whole)
 
 
-class _Translation:
+class _RegexTranslation:
     """Works from the right, since `$` and lookahead are conditions on all that follows."""
 
     def __init__(self) -> None:
@@ -78,7 +78,7 @@ class _Translation:
             case Anchor("$"):
                 return lang.both(at_start, EMPTY), lang.both(later, EMPTY)
             case Group(options, "(?=" | "(?!" as opener):
-                inner = _Translation()
+                inner = _RegexTranslation()
                 ahead = inner.before(Group(options), ANYTHING, ANYTHING)
                 self.exact &= inner.exact
                 if opener == "(?!":
@@ -86,7 +86,7 @@ class _Translation:
                         return at_start, later
                     ahead = lang.other_than(ahead[0]), lang.other_than(ahead[1])
                 return lang.both(ahead[0], at_start), lang.both(ahead[1], later)
-            case Group(options, "(" | "(?:") if _asserts(node):
+            case Group(options, "(" | "(?:") if _has_assertion(node):
                 results = []
                 for items in options:
                     rest = at_start, later
@@ -94,7 +94,7 @@ class _Translation:
                         rest = self.before(item, *rest)
                     results.append(rest)
                 return lang.either(*(r[0] for r in results)), lang.either(*(r[1] for r in results))
-            case Repeat(inner_node, 0 | 1 as fewest, 1) if _asserts(node):
+            case Repeat(inner_node, 0 | 1 as fewest, 1) if _has_assertion(node):
                 choices = ((inner_node,),) if fewest else ((inner_node,), ())
                 return self.before(Group(choices), at_start, later)
         own = self._consumed(node)
@@ -120,34 +120,34 @@ class _Translation:
         return ANYTHING if isinstance(node, BackReference) else EMPTY
 
 
-def _asserts(node: Node) -> bool:
+def _has_assertion(node: Node) -> bool:
     match node:
         case Group(options, opener):
             inner = (item for items in options for item in items)
-            return opener not in ("(", "(?:") or any(map(_asserts, inner))
+            return opener not in ("(", "(?:") or any(map(_has_assertion, inner))
         case Repeat(inner_node):
-            return _asserts(inner_node)
+            return _has_assertion(inner_node)
     return isinstance(node, Anchor)
 
 
-def _unrolled(node: Node) -> int:
+def _unrolled_size(node: Node) -> int:
     match node:
         case Group(options):
-            return sum(_unrolled(item) for items in options for item in items)
+            return sum(_unrolled_size(item) for items in options for item in items)
         case Repeat(inner, fewest):
-            return max(fewest, 1) * _unrolled(inner)
+            return max(fewest, 1) * _unrolled_size(inner)
     return 1
 
 
-def _in_python(node: Node) -> str:
+def _python_source(node: Node) -> str:
     match node:
         case Characters(ranges):
             listed = "".join(f"\\U{low:08x}-\\U{high:08x}" for low, high in ranges)
             return f"[{listed}]" if listed else "(?!)"
         case Group(options, opener):
-            return opener + "|".join("".join(map(_in_python, items)) for items in options) + ")"
+            return opener + "|".join("".join(map(_python_source, items)) for items in options) + ")"
         case Repeat(inner, fewest, most):
-            return f"(?:{_in_python(inner)}){{{fewest},{'' if most is None else most}}}"
+            return f"(?:{_python_source(inner)}){{{fewest},{'' if most is None else most}}}"
         case Anchor(mark):
             return _PYTHON_ANCHORS[mark]
         case BackReference(group):

@@ -33,24 +33,27 @@ class Reader:
 
     def read(self, language: Language, text: str, start: int = 0) -> tuple[int, Language]:
         """Go as far as the language allows. Return where that is, and what may follow there."""
-        for at in range(start, len(text)):
-            if (rest := self.after(language, text[at])) is NOTHING:
-                return at, language
+        for position in range(start, len(text)):
+            if (rest := self.after(language, text[position])) is NOTHING:
+                return position, language
             language = rest
         return len(text), language
 
     def ends(self, language: Language, text: str, start: int) -> Iterator[int]:
         """Each place at which a match from `start` can end."""
-        for at in range(start, len(text) + 1):
+        for position in range(start, len(text) + 1):
             if language.has_empty:
-                yield at
-            if at == len(text) or (language := self.after(language, text[at])) is NOTHING:
+                yield position
+            if (
+                position == len(text)
+                or (language := self.after(language, text[position])) is NOTHING
+            ):
                 return
 
     def shortest(self, language: Language, most_states: int = _MAX_STATES) -> str | bool:
         """A shortest text. Otherwise False if there is none, and True if the search gave up."""
         if language.plain:
-            return language is not NOTHING and self._plainly_shortest(language)
+            return language is not NOTHING and self._shortest_of_plain(language)
         order = itertools.count()
         queue = [(language.lengths[0], 0, next(order), language)]
         steps: dict[Language, tuple[Language, str] | None] = {language: None}
@@ -73,15 +76,15 @@ class Reader:
                     heapq.heappush(queue, entry)
         return bool(queue)
 
-    def _plainly_shortest(self, language: Language) -> str:
+    def _shortest_of_plain(self, language: Language) -> str:
         match language.kind:
             case "chars":
                 return next(
                     c for c in self._distinct_starts(language) if _within(language.ranges, ord(c))
                 )
             case "either":
-                return self._plainly_shortest(min(language.parts, key=lambda p: p.lengths[0]))
-        inner = "".join(map(self._plainly_shortest, language.parts if language.counts[0] else ()))
+                return self._shortest_of_plain(min(language.parts, key=lambda p: p.lengths[0]))
+        inner = "".join(map(self._shortest_of_plain, language.parts if language.counts[0] else ()))
         return language.text + inner * language.counts[0]
 
     def _derive(self, language: Language, character: str) -> Language:

@@ -80,22 +80,22 @@ class Cursor:
 
     def __init__(self, source: str) -> None:
         self.source = source
-        self.at = 0
+        self.position = 0
 
     @property
     def ended(self) -> bool:
-        return self.at == len(self.source)
+        return self.position == len(self.source)
 
     def peek(self, pattern: str) -> re.Match[str] | None:
-        return _compiled(pattern).match(self.source, self.at)
+        return _compiled(pattern).match(self.source, self.position)
 
     def take(self, pattern: str) -> re.Match[str] | None:
         if found := self.peek(pattern):
-            self.at = found.end()
+            self.position = found.end()
         return found
 
-    def fail(self, reason: str, at: int | None = None) -> NoReturn:
-        before = self.source[: self.at if at is None else at]
+    def fail(self, reason: str, position: int | None = None) -> NoReturn:
+        before = self.source[: self.position if position is None else position]
         line, column = before.count("\n") + 1, len(before) - before.rfind("\n")
         raise ConstraintError(f"{reason} (line {line}, column {column})")
 
@@ -116,14 +116,14 @@ class Cursor:
 
 def parse(source: str) -> Group:
     """Raises ConstraintError, with a line and a column."""
-    parser = _Parser(source)
+    parser = _RegexParser(source)
     options = parser.options(0)
     if not parser.ended:
         parser.fail("this ) closes nothing")
     return Group(options)
 
 
-class _Parser(Cursor):
+class _RegexParser(Cursor):
     def __init__(self, source: str) -> None:
         super().__init__(source)
         self._flags = ""
@@ -162,10 +162,14 @@ class _Parser(Cursor):
             return BackReference(self._groups.index(name) + 1 if name else int(back[1]))
         if self.peek(r"\("):
             return self._group(depth)
-        return Characters(self._class() if self.peek(r"\[") else self._cased(self._character()))
+        return Characters(
+            self._character_class()
+            if self.peek(r"\[")
+            else self._with_other_cases(self._character())
+        )
 
     def _group(self, depth: int) -> Group:
-        start, outer_flags, opener = self.at, self._flags, "(?:"
+        start, outer_flags, opener = self.position, self._flags, "(?:"
         if look := self.take(r"\(\?<?[=!]"):
             opener = look[0]
         elif flags := self.take(r"\(\?([isu]*):"):
@@ -181,16 +185,16 @@ class _Parser(Cursor):
             self.fail("this ( is never closed", start)
         return Group(options, opener)
 
-    def _class(self) -> Ranges:
-        start = self.at
-        self.at += 1
+    def _character_class(self) -> Ranges:
+        start = self.position
+        self.position += 1
         negated = self.take(r"\^")
         ranges: list[tuple[int, int]] = []
         while not self.take(r"\]"):
             if self.ended:
                 self.fail("this [ is never closed", start)
             if posix := self.take(rf"\[:({'|'.join(_POSIX)}):\]"):
-                ranges += _Parser(f"[{_POSIX[posix[1]]}]")._class()
+                ranges += _RegexParser(f"[{_POSIX[posix[1]]}]")._character_class()
                 continue
             first = self._character()
             if _is_single(first) and (dash := self.take(r"-(?=[^\]])")):
@@ -202,14 +206,14 @@ class _Parser(Cursor):
                 else:
                     first = ((first[0][0], last[0][0]),)
             ranges += first
-        cased = self._cased(tuple(ranges))
+        cased = self._with_other_cases(tuple(ranges))
         return inverse(cased) if negated else cased
 
     def _character(self) -> Ranges:
         """One character, or an escape that stands for a class of them."""
         if named := self.take(r"\\([dwsDWS])|\\([pP])(?:\{([\w =&-]+)\}|([A-Z]))"):
             letter = named[1] or named[2]
-            ranges = _CLASSES.get(letter.lower()) or _property(named[3] or named[4])
+            ranges = _CLASSES.get(letter.lower()) or _unicode_property(named[3] or named[4])
             if not ranges:
                 self.fail("there is no such Unicode property", named.start())
             return inverse(ranges) if letter.isupper() else ranges
@@ -229,7 +233,7 @@ class _Parser(Cursor):
             self.fail("the pattern ends in a backslash")
         return ((code, code),)
 
-    def _cased(self, ranges: Ranges) -> Ranges:
+    def _with_other_cases(self, ranges: Ranges) -> Ranges:
         if "i" not in self._flags:
             return merge(ranges)
         pairs = _case_pairs()
@@ -255,7 +259,7 @@ def _every_character() -> str:
 
 
 @functools.lru_cache(maxsize=256)
-def _property(name: str) -> Ranges:
+def _unicode_property(name: str) -> Ranges:
     try:
         runs = regex.finditer(rf"\p{{{name}}}+", _every_character())
     except regex.error:

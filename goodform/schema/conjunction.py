@@ -17,7 +17,7 @@ MAX_BRANCHES = 25_000
 _MAX_STEPS = 250_000
 
 
-class Own(enum.Enum):
+class InternalKeyword(enum.Enum):
     """Keywords that rewriting adds. No keyword of a user's can be mistaken for one."""
 
     NOT = "schemas that must not all hold, and the user's keyword that says so"
@@ -34,7 +34,7 @@ class Conjunction:
 
     parts: tuple[dict[Any, Any], ...]
 
-    def values(self, keyword: str | Own) -> list[Any]:
+    def values(self, keyword: str | InternalKeyword) -> list[Any]:
         return [part[keyword] for part in self.parts if keyword in part]
 
     def present(self, *keywords: str) -> list[str]:
@@ -69,7 +69,7 @@ class Conjunction:
         return "null" in self.types() and (literals is None or None in literals)
 
     def property_names(self) -> list[str]:
-        members = [name for name, _ in self.values(Own.MEMBER)]
+        members = [name for name, _ in self.values(InternalKeyword.MEMBER)]
         declared = [*self.values("properties"), *self.values("required"), members]
         return list(dict.fromkeys(itertools.chain.from_iterable(declared)))
 
@@ -94,7 +94,7 @@ class Conjunction:
 
     def property_schemas(self, name: str) -> list[Any]:
         """What applies to this key's value, apart from `unevaluatedProperties`."""
-        schemas = [schema for key, schema in self.values(Own.MEMBER) if key == name]
+        schemas = [schema for key, schema in self.values(InternalKeyword.MEMBER) if key == name]
         for part in self.parts:
             if matching := declared_for(part, name):
                 schemas += matching
@@ -178,7 +178,7 @@ def _applied(document: SchemaDocument, node: dict[str, Any]) -> Iterator[Any]:
         elif keyword == "anyOf" or (keyword == "oneOf" and _are_distinct_constants(value)):
             yield [(option,) for option in value]
         elif keyword == "oneOf":
-            yield [(option, {Own.RIVALS: (value, n)}) for n, option in enumerate(value)]
+            yield [(option, {InternalKeyword.RIVALS: (value, n)}) for n, option in enumerate(value)]
 
 
 def _are_distinct_constants(options: list[Any]) -> bool:

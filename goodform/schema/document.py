@@ -36,7 +36,7 @@ class SchemaDocument:
     """Raises ConstraintError for a schema that is malformed, too large or refers outside itself."""
 
     def __init__(self, schema: Any) -> None:
-        self.root = _own_copy(schema)
+        self.root = _checked_copy(schema)
         declared = str(self.root.get("$schema")) if isinstance(self.root, dict) else ""
         self.draft = next((name for name in _DRAFTS if name in declared), None)
         self.ignores_ref_siblings = self.draft in ("draft-04", "draft-06", "draft-07")
@@ -192,7 +192,7 @@ class SchemaDocument:
             raise self.error(culprit, keyword, reason) from None
 
 
-def _own_copy(schema: Any) -> Any:
+def _checked_copy(schema: Any) -> Any:
     too_deep = ConstraintError(f"the schema is nested more than {MAX_DEPTH} levels deep")
     try:
         if len(text := json.dumps(schema, ensure_ascii=False)) > MAX_CHARACTERS:

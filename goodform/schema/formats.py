@@ -3,20 +3,20 @@
 from goodform.regular.pattern import Pattern, pattern
 
 _HEX = "[0-9a-fA-F]"
-_FOURTH = "(?:0[48]|[2468][048]|[13579][26])"
+_MULTIPLE_OF_4 = "(?:0[48]|[2468][048]|[13579][26])"
 _DATE = (
     r"(?:(?:[1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9])-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])"
     r"|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
-    rf"|(?:\d\d{_FOURTH}|{_FOURTH}00)-02-29)"
+    rf"|(?:\d\d{_MULTIPLE_OF_4}|{_MULTIPLE_OF_4}00)-02-29)"
 )
 _CLOCK = r"(?:[01]\d|2[0-3]):[0-5]\d"
 _TIME = rf"{_CLOCK}:[0-5]\d(?:\.\d{{1,12}})?(?:Z|[+-]{_CLOCK})"
 
-_N = r"\d{1,12}"
-_SECONDS = rf"{_N}(?:\.{_N})?S"
-_SPAN = f"T(?:{_N}H(?:{_N}M)?(?:{_SECONDS})?|{_N}M(?:{_SECONDS})?|{_SECONDS})"
+_COUNT = r"\d{1,12}"
+_SECONDS = rf"{_COUNT}(?:\.{_COUNT})?S"
+_TIME_SPAN = f"T(?:{_COUNT}H(?:{_COUNT}M)?(?:{_SECONDS})?|{_COUNT}M(?:{_SECONDS})?|{_SECONDS})"
 # With a sign and a fraction of a second, as pydantic writes a timedelta.
-_DURATION = f"-?P(?:(?:{_N}Y(?:{_N}M)?(?:{_N}D)?|{_N}M(?:{_N}D)?|{_N}D)(?:{_SPAN})?|{_SPAN}|{_N}W)"
+_DURATION = f"-?P(?:(?:{_COUNT}Y(?:{_COUNT}M)?(?:{_COUNT}D)?|{_COUNT}M(?:{_COUNT}D)?|{_COUNT}D)(?:{_TIME_SPAN})?|{_TIME_SPAN}|{_COUNT}W)"
 
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _IPV4 = rf"(?:{_OCTET}\.){{3}}{_OCTET}"
@@ -31,32 +31,32 @@ _IPV6 = "|".join(
         f"(?:(?:{_H16}:){{0,6}}{_H16})?::",
     ]
 )
-_WIDE = r"\u00a0-\ud7ff\uf900-\ufdcf\ufdf0-\uffef\u{10000}-\u{efffd}"
+_NON_ASCII = r"\u00a0-\ud7ff\uf900-\ufdcf\ufdf0-\uffef\u{10000}-\u{efffd}"
 _POINTER = "(?:/(?:[^/~]|~[01])*)*"
 _VARIABLE = rf"(?:\w|%{_HEX}{{2}})+(?:\.(?:\w|%{_HEX}{{2}})+)*(?::[1-9]\d{{0,3}}|\*)?"
 
 
-def _host(letters: str = "") -> str:
-    edge = f"[a-zA-Z0-9{letters}]"
-    label = f"{edge}(?:[a-zA-Z0-9{letters}-]{{0,61}}{edge})?"
+def _host(more_letters: str = "") -> str:
+    edge = f"[a-zA-Z0-9{more_letters}]"
+    label = f"{edge}(?:[a-zA-Z0-9{more_letters}-]{{0,61}}{edge})?"
     return rf"{label}(?:\.{label})*"
 
 
-def _email(letters: str = "") -> str:
-    atom = rf"[\w!#$%&'*+/=?^`{{|}}~{letters}-]+"
-    return rf"{atom}(?:\.{atom})*@{_host(letters)}"
+def _email(more_letters: str = "") -> str:
+    atom = rf"[\w!#$%&'*+/=?^`{{|}}~{more_letters}-]+"
+    return rf"{atom}(?:\.{atom})*@{_host(more_letters)}"
 
 
-def _uri(letters: str = "", *, relative: bool = False) -> str:
-    def run(more: str) -> str:
-        return rf"(?:[\w.~!$&'()*+,;={letters}{more}-]|%{_HEX}{{2}})"
+def _uri(more_letters: str = "", *, relative: bool = False) -> str:
+    def character(more: str) -> str:
+        return rf"(?:[\w.~!$&'()*+,;={more_letters}{more}-]|%{_HEX}{{2}})"
 
-    authority = rf"//(?:{run(':')}*@)?(?:\[(?:{_IPV6})\]|{run('')}*)(?::\d{{0,5}})?"
-    path = f"(?:/{run(':@/')}*)?"
-    start = f"[a-zA-Z][a-zA-Z0-9+.-]*:(?:{authority}{path}|/?(?:{run(':@')}+{path})?)"
+    authority = rf"//(?:{character(':')}*@)?(?:\[(?:{_IPV6})\]|{character('')}*)(?::\d{{0,5}})?"
+    path = f"(?:/{character(':@/')}*)?"
+    start = f"[a-zA-Z][a-zA-Z0-9+.-]*:(?:{authority}{path}|/?(?:{character(':@')}+{path})?)"
     if relative:
-        start += f"|{authority}{path}|/(?:{run(':@')}+{path})?|(?:{run('@')}+{path})?"
-    return rf"(?:{start})(?:\?{run(':@/?')}*)?(?:#{run(':@/?')}*)?"
+        start += f"|{authority}{path}|/(?:{character(':@')}+{path})?|(?:{character('@')}+{path})?"
+    return rf"(?:{start})(?:\?{character(':@/?')}*)?(?:#{character(':@/?')}*)?"
 
 
 _PATTERNS = {
@@ -68,13 +68,13 @@ _PATTERNS = {
     "ipv4": _IPV4,
     "ipv6": _IPV6,
     "hostname": f"(?=.{{1,253}}$){_host()}",
-    "idn-hostname": f"(?=.{{1,253}}$){_host(_WIDE)}",
+    "idn-hostname": f"(?=.{{1,253}}$){_host(_NON_ASCII)}",
     "email": _email(),
-    "idn-email": _email(_WIDE),
+    "idn-email": _email(_NON_ASCII),
     "uri": _uri(),
     "uri-reference": _uri(relative=True),
-    "iri": _uri(_WIDE),
-    "iri-reference": _uri(_WIDE, relative=True),
+    "iri": _uri(_NON_ASCII),
+    "iri-reference": _uri(_NON_ASCII, relative=True),
     "uri-template": (
         rf"(?:[^\x00-\x20\x7f\"'%<>\\^`{{|}}]|%{_HEX}{{2}}"
         rf"|\{{[+#./;?&]?{_VARIABLE}(?:,{_VARIABLE})*\}})*"

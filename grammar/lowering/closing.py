@@ -82,30 +82,34 @@ class _Reading:
         self._quoted = functools.cache(quoted)
         self._inner = functools.cache(self.value) if text else self._filled
 
-    def value(self, rule: int, at: int) -> _Read | None:
+    def value(self, rule: int, position: int) -> _Read | None:
         shapes = self._shapes[rule]
-        if at == len(self._text) and NULL in shapes:
+        if position == len(self._text) and NULL in shapes:
             shapes = [NULL]
-        found = (read for shape in shapes if (read := self._shape(shape, at)))
+        found = (read for shape in shapes if (read := self._shape(shape, position)))
         best = min(found, key=lambda read: (-read[0], len(read[1].text)), default=None)
         return best if best and len(best[1].text) <= MAX_ADDED_CHARACTERS else None
 
-    def _member(self, rule: int, at: int) -> _Read | None:
-        return self._filled(rule, at) if at == len(self._text) else self._inner(rule, at)
+    def _member(self, rule: int, position: int) -> _Read | None:
+        return (
+            self._filled(rule, position)
+            if position == len(self._text)
+            else self._inner(rule, position)
+        )
 
-    def _filled(self, rule: int, at: int) -> _Read | None:
-        return (at, self._least[rule]) if rule in self._least else None
+    def _filled(self, rule: int, position: int) -> _Read | None:
+        return (position, self._least[rule]) if rule in self._least else None
 
-    def _shape(self, shape: Shape, at: int) -> _Read | None:
+    def _shape(self, shape: Shape, position: int) -> _Read | None:
         match shape:
             case Exactly():
-                return self._scalar(lang.text(shape.text), at)
+                return self._scalar(lang.text(shape.text), position)
             case Text():
-                return self._scalar(self._quoted(shape.language), at)
+                return self._scalar(self._quoted(shape.language), position)
             case Number():
-                return self._number(shape, at)
+                return self._number(shape, position)
         opener = "[" if isinstance(shape, Array) else "{"
-        if not (opened := self._token(lang.text(opener), at)):
+        if not (opened := self._token(lang.text(opener), position)):
             return None
         inside = self._array if isinstance(shape, Array) else self._object
         found = inside(shape, opened[0])  # type: ignore[arg-type]
@@ -113,26 +117,26 @@ class _Reading:
             return found[0], Ending(opener + found[1].text, ("",))
         return found and (found[0], Ending(opened[1]) + found[1])
 
-    def _token(self, language: Language, at: int) -> tuple[int, str] | None:
-        end, rest = self._reader.read(language, self._text, at)
+    def _token(self, language: Language, position: int) -> tuple[int, str] | None:
+        end, rest = self._reader.read(language, self._text, position)
         if end < len(self._text):
             return (end, "") if rest.has_empty else None
         missing = rest.lengths[0] <= MAX_ADDED_CHARACTERS and self._reader.shortest(rest)
         return (end, missing) if isinstance(missing, str) else None
 
-    def _scalar(self, language: Language, at: int) -> _Read | None:
-        if not (found := self._token(language, at)):
+    def _scalar(self, language: Language, position: int) -> _Read | None:
+        if not (found := self._token(language, position)):
             return None
         end, missing = found
         # Only what follows a number shows that the model had finished it.
         cut = missing or (end == len(self._text) and self._text[-1].isdigit())
         return end, Ending(missing, ("",) if cut else ())
 
-    def _number(self, shape: Number, at: int) -> _Read | None:
-        found = self._scalar(shape.language, at)
+    def _number(self, shape: Number, position: int) -> _Read | None:
+        found = self._scalar(shape.language, position)
         if not found or not shape.step:
             return found
-        written = self._text[at : found[0]]
+        written = self._text[position : found[0]]
         options = [""] if found[0] < len(self._text) else _endings_of_multiple(shape, written)
         for digits in options:
             if (
@@ -142,16 +146,16 @@ class _Reading:
                 return found[0], Ending(digits, found[1].fields)
         return None
 
-    def _array(self, shape: Array, at: int) -> _Read | None:
+    def _array(self, shape: Array, position: int) -> _Read | None:
         ending, unused = Ending(), list(shape.distinct or ())
         for index in itertools.count():
-            if at < len(self._text) and self._text[at] == "]":
-                return (at + 1, ending) if index >= shape.min_items else None
-            if at == len(self._text) and index >= shape.min_items:
+            if position < len(self._text) and self._text[position] == "]":
+                return (position + 1, ending) if index >= shape.min_items else None
+            if position == len(self._text) and index >= shape.min_items:
                 # The list itself is named too, since it may have had more items.
-                return at, Ending("", ("",)) + ending + Ending("]")
+                return position, Ending("", ("",)) + ending + Ending("]")
             rule = shape.prefix[index] if index < len(shape.prefix) else shape.rest
-            comma = self._token(lang.text(", " if index else ""), at)
+            comma = self._token(lang.text(", " if index else ""), position)
             if rule is None or index == shape.max_items or not comma:
                 break
             start = comma[0]
@@ -164,39 +168,41 @@ class _Reading:
                 break
             if shape.distinct:
                 unused.remove(self._text[start : item[0]] + item[1].text)
-            at, ending = item[0], ending + Ending(comma[1]) + item[1].under(index)
+            position, ending = item[0], ending + Ending(comma[1]) + item[1].under(index)
         return None
 
-    def _object(self, shape: Object, at: int) -> _Read | None:
+    def _object(self, shape: Object, position: int) -> _Read | None:
         ending, left = Ending(), list(shape.properties)
         seen: list[str] = []
         while len(ending.text) <= MAX_ADDED_CHARACTERS:
             owed = sum(item.required for item in left)
             complete = not owed and len(seen) >= shape.min_keys
-            if at < len(self._text) and self._text[at] == "}":
-                return (at + 1, ending) if complete else None
-            if at == len(self._text) and complete:
+            if position < len(self._text) and self._text[position] == "}":
+                return (position + 1, ending) if complete else None
+            if position == len(self._text) and complete:
                 may_have_more = (left or shape.others) and not ending.fields
-                return at, ending + Ending("}", ("",) if may_have_more else ())
-            options = list(self._members(shape, left, seen, at))
-            if at == len(self._text) and len(seen) + owed >= shape.min_keys:
+                return position, ending + Ending("}", ("",) if may_have_more else ())
+            options = list(self._members(shape, left, seen, position))
+            if position == len(self._text) and len(seen) + owed >= shape.min_keys:
                 options = [option for option in options if option[0].required]
             elif len(seen) + owed < shape.min_keys:
                 options = options[:1]
             if not options:
                 return None
-            item, (at, more) = min(options, key=lambda o: (not o[0].required, len(o[1][1].text)))
+            item, (position, more) = min(
+                options, key=lambda o: (not o[0].required, len(o[1][1].text))
+            )
             left = left[left.index(item) + 1 :] if item in left else left * shape.mixed
             seen.append(item.name)
             ending += more
         return None
 
     def _members(
-        self, shape: Object, left: list[Property], seen: list[str], at: int
+        self, shape: Object, left: list[Property], seen: list[str], position: int
     ) -> Iterator[tuple[Property, _Read]]:
         """Each member that can come next and fits the text."""
         if len(seen) == shape.max_keys or not (
-            comma := self._token(lang.text(", " * bool(seen)), at)
+            comma := self._token(lang.text(", " * bool(seen)), position)
         ):
             return
         start = comma[0]

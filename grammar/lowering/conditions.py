@@ -14,7 +14,7 @@ from goodform.grammar.lowering.objects import closed_by_default, sealed
 from goodform.grammar.lowering.scalars import kind_of, scalar_fits
 from goodform.grammar.lowering.strings import string_shapes
 from goodform.jsontext import identity
-from goodform.schema.conjunction import Conjunction, Own, branches
+from goodform.schema.conjunction import Conjunction, InternalKeyword, branches
 from goodform.schema.document import SchemaDocument
 from goodform.schema.keywords import DEPENDENCIES
 
@@ -22,7 +22,7 @@ _MAX_VARIANTS = 64
 _MAX_PROOF_DEPTH = 3
 # Counted and not timed, so that the same schema always gives the same mask.
 _EFFORT = 5000
-_TAG_CHECK_EFFORT = 0.02
+_DISCRIMINATOR_EFFORT = 0.02
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,10 @@ class Conditions:
         self._document = document
         self._deferred = deferred
         self._extra_keys = extra_keys
-        self._effort: float = _EFFORT if rewrite else 0
+        self._effort_left: float = _EFFORT if rewrite else 0
         self._negation = Negation()
-        self._options: dict[tuple[int, ...], tuple[list[Any], list[Conjunction]]] = {}
-        self._tags = functools.cache(self._find_tags)
+        self._unfoldings: dict[tuple[int, ...], tuple[list[Any], list[Conjunction]]] = {}
+        self._discriminators = functools.cache(self._find_discriminators)
 
     def settle(self, branch: Conjunction) -> list[Conjunction]:
         """Conjunctions that together allow what `branch` does, with no condition left."""
@@ -59,7 +59,7 @@ class Conditions:
                 settled.append(branch)
                 continue
             condition = todo.pop()
-            if self._effort <= 0:
+            if self._effort_left <= 0:
                 self._deferred.update(c.keyword for c in (condition, *todo))
                 settled.append(branch)
                 continue
@@ -73,9 +73,11 @@ class Conditions:
         return settled
 
     def _conditions(self, parts: tuple[dict[Any, Any], ...]) -> list[_Cases | _Exclusion]:
-        return _merged([], [condition for part in parts for condition in self._of(part)][::-1])
+        return _merged(
+            [], [condition for part in parts for condition in self._conditions_in(part)][::-1]
+        )
 
-    def _of(self, part: dict[Any, Any]) -> Iterator[_Cases | _Exclusion]:
+    def _conditions_in(self, part: dict[Any, Any]) -> Iterator[_Cases | _Exclusion]:
         if "if" in part and ("then" in part or "else" in part):
             unless = self._negation.of([part["if"]], "if")
             cases = [[part["if"], part.get("then", True)], [unless, part.get("else", True)]]
@@ -84,12 +86,12 @@ class Conditions:
             for name, demand in part.get(keyword, {}).items():
                 needs = {"required": demand} if isinstance(demand, list) else demand
                 present = {"type": "object", "required": [name]}
-                yield _Cases(keyword, [[{Own.MEMBER: (name, False)}], [present, needs]])
+                yield _Cases(keyword, [[{InternalKeyword.MEMBER: (name, False)}], [present, needs]])
         negated = [([part["not"]], "not")] if "not" in part else []
-        negated += [part[Own.NOT]] if Own.NOT in part else []
-        if Own.RIVALS in part:
-            options, own = part[Own.RIVALS]
-            if self._effort <= 0:
+        negated += [part[InternalKeyword.NOT]] if InternalKeyword.NOT in part else []
+        if InternalKeyword.RIVALS in part:
+            options, own = part[InternalKeyword.RIVALS]
+            if self._effort_left <= 0:
                 self._deferred.add("oneOf")
                 options = []
             negated += [([rival], "oneOf") for n, rival in enumerate(options) if n != own]
@@ -117,19 +119,19 @@ class Conditions:
         found = (variant for case in cases for variant in branches(self._document, case, branch))
         variants = [variant for variant in found if not self._is_empty(variant, 1)]
         # Each variant is a copy of the object in the grammar.
-        self._effort -= sum(len(variant.property_names()) for variant in variants[1:])
+        self._effort_left -= sum(len(variant.property_names()) for variant in variants[1:])
         return variants
 
     def _are_disjoint(self, a: Conjunction, b: Conjunction) -> bool:
-        self._effort -= _TAG_CHECK_EFFORT
-        theirs = self._tags(b)
-        for name, values in self._tags(a).items():
+        self._effort_left -= _DISCRIMINATOR_EFFORT
+        theirs = self._discriminators(b)
+        for name, values in self._discriminators(a).items():
             differs = name in theirs and values.isdisjoint(theirs[name])
             if differs and (name is None or ["object"] in (a.types(), b.types())):
                 return True
         return self._is_empty(Conjunction(a.parts + b.parts), _MAX_PROOF_DEPTH)
 
-    def _find_tags(self, branch: Conjunction) -> dict[str | None, frozenset[Any]]:
+    def _find_discriminators(self, branch: Conjunction) -> dict[str | None, frozenset[Any]]:
         """The few values that a required key may have. None stands for the value itself."""
         places: dict[str | None, list[Conjunction]] = {None: [branch]}
         places |= {name: self._unfolded(branch.property_schemas(name)) for name in branch.required}
@@ -142,7 +144,7 @@ class Conditions:
 
     def _is_empty(self, branch: Conjunction, depth: int) -> bool:
         """True only where that is certain."""
-        self._effort -= 1
+        self._effort_left -= 1
         types = branch.types()
         if (literals := branch.literals()) is not None:
             compound = ("array", "object")
@@ -183,10 +185,10 @@ class Conditions:
 
     def _unfolded(self, schemas: list[Any]) -> list[Conjunction]:
         key = tuple(map(id, schemas))
-        if key not in self._options:
+        if key not in self._unfoldings:
             # Holding the schemas keeps their ids from being used again.
-            self._options[key] = schemas, branches(self._document, schemas)
-        return self._options[key][1]
+            self._unfoldings[key] = schemas, branches(self._document, schemas)
+        return self._unfoldings[key][1]
 
 
 def _merged(

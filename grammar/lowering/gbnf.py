@@ -21,42 +21,42 @@ _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 
 
 @dataclass(frozen=True)
-class _Name:
+class _RuleName:
     name: str
-    at: int
+    position: int
 
 
 @dataclass(frozen=True)
-class _Repeat:
+class _Repetition:
     node: "_Node"
     fewest: int
     most: int | None
 
 
-_Node: TypeAlias = "Language | _Name | _Repeat | list[list[_Node]]"
+_Node: TypeAlias = "Language | _RuleName | _Repetition | list[list[_Node]]"
 
 
 def read_gbnf(source: str) -> Language | Rules:
     """A language where no rule is recursive, and rules otherwise."""
-    reader = _Reader(source)
-    definitions = reader.definitions()
+    parser = _GbnfParser(source)
+    definitions = parser.definitions()
     if "root" not in definitions:
         raise ConstraintError("the grammar has no rule named root")
-    for used in reader.used:
+    for used in parser.used:
         if used.name not in definitions:
-            reader.fail(f"the rule {used.name} is not defined", used.at)
-    builder = _Builder(definitions)
-    root = builder.symbol(_Name("root", 0))
+            parser.fail(f"the rule {used.name} is not defined", used.position)
+    builder = _RuleBuilder(definitions)
+    root = builder.symbol(_RuleName("root", 0))
     if isinstance(root, Language):
         return root
     builder.rules.table[START] = [(root,)]
     return _without_dead_ends(builder.rules)
 
 
-class _Reader(Cursor):
+class _GbnfParser(Cursor):
     def __init__(self, source: str) -> None:
         super().__init__(source)
-        self.used: list[_Name] = []
+        self.used: list[_RuleName] = []
 
     def definitions(self) -> dict[str, _Node]:
         found: dict[str, _Node] = {}
@@ -77,15 +77,15 @@ class _Reader(Cursor):
             elif counts := self.counts(MAX_COUNT):
                 if not options[-1]:
                     self.fail("there is nothing to repeat")
-                options[-1].append(_Repeat(options[-1].pop(), *counts))
+                options[-1].append(_Repetition(options[-1].pop(), *counts))
             else:
                 options[-1].append(self._item(depth))
         return options
 
     def _item(self, depth: int) -> _Node:
-        start = self.at
+        start = self.position
         if name := self.take(_NAME):
-            self.used.append(_Name(name[0], start))
+            self.used.append(_RuleName(name[0], start))
             return self.used[-1]
         if self.take(r"\."):
             return lang.ANY_CHARACTER
@@ -125,7 +125,7 @@ class _Reader(Cursor):
         self.fail("there is no such escape")
 
 
-class _Builder:
+class _RuleBuilder:
     """Whatever reaches no recursive rule becomes a language."""
 
     def __init__(self, definitions: dict[str, _Node]) -> None:
@@ -137,7 +137,7 @@ class _Builder:
         match node:
             case Language():
                 return node
-            case _Name(name):
+            case _RuleName(name):
                 if name not in self._symbols:
                     self._symbols[name] = rule = self.rules.add()
                     body = self.symbol(self._definitions[name])
@@ -145,7 +145,7 @@ class _Builder:
                     if isinstance(body, Language):
                         self._symbols[name] = body
                 return self._symbols[name]
-            case _Repeat(inner, fewest, most):
+            case _Repetition(inner, fewest, most):
                 if isinstance(item := self.symbol(inner), Language):
                     return lang.repeat(item, fewest, most)
                 return Repeated(self.rules.add((item,)), fewest, most) if most != 0 else lang.EMPTY

@@ -33,7 +33,7 @@ MAX_DISTINCT_VALUES = 64
 
 _MAX_RULES = 2 * MAX_SUBSCHEMAS
 _WRAPPING = {"title", "description", "default", "anyOf", "allOf", "$ref"}
-_CAN_CONFLICT = {
+_SUSPECTS_BY_TYPE = {
     "string": ("minLength", "pattern", "format", "maxLength"),
     "number": ("multipleOf", *BOUNDS),
     "integer": ("multipleOf", *BOUNDS),
@@ -56,9 +56,9 @@ def lower(document: SchemaDocument, *, extra_keys: bool = False) -> Lowered:
     """Raises ConstraintError where the schema can be shown to allow no value."""
     try:
         try:
-            return _Lowering(document, extra_keys, rewrite=True).run()
+            return _SchemaLowering(document, extra_keys, rewrite=True).run()
         except _TooLargeError:
-            return _Lowering(document, extra_keys, rewrite=False).run()
+            return _SchemaLowering(document, extra_keys, rewrite=False).run()
     except TimeoutError:
         raise ConstraintError(
             "a pattern takes too long on the schema's own keys or values"
@@ -67,25 +67,25 @@ def lower(document: SchemaDocument, *, extra_keys: bool = False) -> Lowered:
         raise ConstraintError("the schema's patterns are too intricate") from None
 
 
-class _Lowering:
+class _SchemaLowering:
     def __init__(self, document: SchemaDocument, extra_keys: bool, *, rewrite: bool) -> None:
         self._document = document
-        self._numbers: dict[frozenset[int], int] = {}
+        self._rule_numbers: dict[frozenset[int], int] = {}
         self._schemas: list[list[Any]] = []
         self._deferred: set[str] = set()
         self._conditions = Conditions(
             document, self._deferred, extra_keys=extra_keys, rewrite=rewrite
         )
         self._objects = ObjectLowering(
-            document, self._deferred, extra_keys, self._rule, self._strings
+            document, self._deferred, extra_keys, self._rule_for, self._strings
         )
-        self._conflicts: dict[int, tuple[Any, str]] = {}
+        self._suspects: dict[int, tuple[Any, str]] = {}
         self._enums: dict[tuple[int, ...], tuple[Conjunction, list[Shape]]] = {}
-        self._users_own = set(map(id, document.nodes))
+        self._user_node_ids = set(map(id, document.nodes))
         self._current = ROOT
 
     def run(self) -> Lowered:
-        self._rule([self._document.root])
+        self._rule_for([self._document.root])
         shapes: Shapes = {}
         # `_rule` appends to this list as the loop goes.
         for rule, schemas in enumerate(self._schemas):
@@ -99,17 +99,17 @@ class _Lowering:
             raise self._why_unsatisfiable(shapes)
         return Lowered(alive, tuple(sorted(self._deferred)))
 
-    def _rule(self, schemas: list[Any]) -> int:
+    def _rule_for(self, schemas: list[Any]) -> int:
         schemas = [schema for schema in schemas if schema is not True]
         # Many places refer to one definition, and should share its rule.
         schemas = [self._referent(schema) for schema in schemas]
         key = frozenset(map(id, schemas))
-        if key not in self._numbers:
+        if key not in self._rule_numbers:
             if len(self._schemas) == _MAX_RULES:
                 raise _TooLargeError(f"the schema unfolds to over {_MAX_RULES:,} subschemas")
-            self._numbers[key] = len(self._schemas)
+            self._rule_numbers[key] = len(self._schemas)
             self._schemas.append(schemas)
-        return self._numbers[key]
+        return self._rule_numbers[key]
 
     def _referent(self, schema: Any) -> Any:
         while isinstance(schema, dict) and schema.keys() - {"title", "description"} == {"$ref"}:
@@ -120,7 +120,7 @@ class _Lowering:
         settled = []
         for branch in branches(self._document, schemas):
             if (variants := self._conditions.settle(branch)) != [branch]:
-                self._blame(branch, "not", "oneOf", "if", "type")
+                self._suspect(branch, "not", "oneOf", "if", "type")
             settled += variants
         return settled
 
@@ -135,12 +135,12 @@ class _Lowering:
 
     def _shapes(self, branch: Conjunction) -> list[Shape]:
         if not (types := branch.types()):
-            self._blame(branch, "type")
+            self._suspect(branch, "type")
         if (literals := branch.literals()) is not None:
-            self._blame(branch, "enum", "const")
+            self._suspect(branch, "enum", "const")
             return self._literals(branch, literals)
         for kind in types:
-            self._blame(branch, *_CAN_CONFLICT.get(kind, ()))
+            self._suspect(branch, *_SUSPECTS_BY_TYPE.get(kind, ()))
         return [shape for kind in types for shape in self._of_kind(branch, kind)]
 
     def _literals(self, branch: Conjunction, values: list[Any]) -> list[Shape]:
@@ -167,7 +167,7 @@ class _Lowering:
     def _literal(self, branch: Conjunction, value: Any) -> Sequence[Shape]:
         kind = kind_of(value)
         if kind in ("array", "object"):
-            whole = Conjunction((_spelt_out(value), *branch.parts))
+            whole = Conjunction((_schema_of_only(value), *branch.parts))
             return self._of_kind(whole, kind) if kind in branch.types() else []
         if not scalar_fits(branch, value):
             return []
@@ -204,7 +204,7 @@ class _Lowering:
             if not any(to_the_end):
                 for schemas in places[before.prefix_length() :]:
                     schemas.append(schema)
-        *prefix, rest = map(self._rule, places)
+        *prefix, rest = map(self._rule_for, places)
         unique = any(branch.values("uniqueItems")) and most not in (0, 1)
         return [Array(tuple(prefix), rest, fewest, most, () if unique else None)]
 
@@ -229,12 +229,12 @@ class _Lowering:
             return [replace(shape, distinct=None)]
         return [replace(shape, distinct=(*values.values(),))] * (shape.min_items <= len(values))
 
-    def _blame(self, branch: Conjunction, *keywords: str) -> None:
+    def _suspect(self, branch: Conjunction, *keywords: str) -> None:
         """Note the keyword to name, should the current rule turn out to allow no value."""
-        for keyword in keywords if self._current not in self._conflicts else ():
+        for keyword in keywords if self._current not in self._suspects else ():
             for part in branch.parts:
-                if keyword in part and id(part) in self._users_own:
-                    self._conflicts.setdefault(self._current, (part, keyword))
+                if keyword in part and id(part) in self._user_node_ids:
+                    self._suspects.setdefault(self._current, (part, keyword))
 
     def _why_unsatisfiable(self, shapes: Shapes) -> ConstraintError:
         alive = living_rules(shapes)
@@ -246,8 +246,8 @@ class _Lowering:
                 break
             trail.append(dead)
         for rule in reversed(trail):
-            if rule in self._conflicts:
-                return self._document.error(*self._conflicts[rule], "no value can satisfy it")
+            if rule in self._suspects:
+                return self._document.error(*self._suspects[rule], "no value can satisfy it")
         return ConstraintError("no value can satisfy the schema")
 
 
@@ -257,7 +257,7 @@ def _may_be_negative(shape: Shape) -> bool:
     return isinstance(shape, Exactly) and shape.text.startswith("-")
 
 
-def _spelt_out(value: list[Any] | dict[str, Any]) -> dict[str, Any]:
+def _schema_of_only(value: list[Any] | dict[str, Any]) -> dict[str, Any]:
     """A schema for just this array or object."""
     if isinstance(value, list):
         items = [{"const": item} for item in value]

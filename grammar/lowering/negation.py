@@ -8,7 +8,7 @@ from goodform.grammar.lowering.objects import is_closed
 from goodform.grammar.lowering.scalars import kind_of, scalar_fits
 from goodform.jsontext import identity
 from goodform.regular.pattern import pattern
-from goodform.schema.conjunction import Conjunction, Own
+from goodform.schema.conjunction import Conjunction, InternalKeyword
 from goodform.schema.formats import FORMATS
 from goodform.schema.keywords import DEPENDENCIES
 
@@ -26,13 +26,18 @@ class Negation:
     def of(self, schemas: list[Any], keyword: str) -> Way:
         """The same object every time, or lowering a recursive schema would never end."""
         key = keyword, *map(id, schemas)
-        return self._made.setdefault(key, {Own.NOT: (schemas, keyword)})
+        return self._made.setdefault(key, {InternalKeyword.NOT: (schemas, keyword)})
 
     def ways(self, branch: Conjunction, forbidden: Conjunction, keyword: str) -> list[Any]:
         """Schemas of which a value of `branch` satisfies one just if it breaks `forbidden`."""
         shared = set(map(id, branch.parts))
         other = Conjunction(tuple(part for part in forbidden.parts if id(part) not in shared))
-        unsettled: tuple[str | Own, ...] = (Own.RIVALS, "if", *DEPENDENCIES, Own.NOT)
+        unsettled: tuple[str | InternalKeyword, ...] = (
+            InternalKeyword.RIVALS,
+            "if",
+            *DEPENDENCIES,
+            InternalKeyword.NOT,
+        )
         if any(map(other.values, unsettled)):
             raise InexactError
         ways: list[Any] = list(other.values("not"))
@@ -40,14 +45,14 @@ class Negation:
             if any(kind_of(v) in ("array", "object") for v in literals):
                 raise InexactError
             fitting = frozenset(identity(v) for v in literals if scalar_fits(other, v))
-            return [*ways, {Own.NOT_ENUM: fitting}]
+            return [*ways, {InternalKeyword.NOT_ENUM: fitting}]
         allowed = other.types()
         numeric = {"number", "integer"}
         outside = []
         for kind in branch.types():
             if kind in allowed or (kind in numeric and numeric & {*allowed}):
                 if kind == "number" and "integer" in allowed:
-                    ways.append({"type": kind, Own.NOT_INTEGER: True})
+                    ways.append({"type": kind, InternalKeyword.NOT_INTEGER: True})
                 ways += ({"type": kind, **way} for way in self._as(kind, branch, other, keyword))
             else:
                 outside.append(kind)
@@ -90,7 +95,7 @@ class Negation:
         closed = is_closed(branch)
         names = branch.property_names() if closed else other.property_names()
         if absent := [name for name in sorted(other.required) if name not in names]:
-            yield {Own.MEMBER: (absent[0], False)}
+            yield {InternalKeyword.MEMBER: (absent[0], False)}
             return
         on_any_key = [*other.values("additionalProperties"), *other.values("patternProperties")]
         if other.present("propertyNames", "unevaluatedProperties") or (
@@ -99,10 +104,10 @@ class Negation:
             raise InexactError
         yield from _count_ways(other, "Properties")
         for name in sorted(other.required - branch.required):
-            yield {Own.MEMBER: (name, False)}
+            yield {InternalKeyword.MEMBER: (name, False)}
         for name in names:
             if theirs := _beyond(branch.property_schemas(name), other.property_schemas(name)):
-                yield {"required": [name], Own.MEMBER: (name, self.of(theirs, keyword))}
+                yield {"required": [name], InternalKeyword.MEMBER: (name, self.of(theirs, keyword))}
 
 
 def _string_ways(branch: Conjunction, other: Conjunction) -> Iterator[Way]:
@@ -112,7 +117,7 @@ def _string_ways(branch: Conjunction, other: Conjunction) -> Iterator[Way]:
     for source in other.values("pattern"):
         if not pattern(source).exact:
             raise InexactError
-        yield {Own.NOT_PATTERN: source}
+        yield {InternalKeyword.NOT_PATTERN: source}
 
 
 def _count_ways(other: Conjunction, of: str) -> Iterator[Way]:
@@ -135,4 +140,4 @@ def _beyond(own: list[Any], theirs: list[Any]) -> list[Any]:
 
 
 def _is_the_users(schema: Any) -> bool:
-    return isinstance(schema, bool) or Own.NOT not in schema
+    return isinstance(schema, bool) or InternalKeyword.NOT not in schema

@@ -10,7 +10,7 @@ from goodform.grammar.emptiness import is_empty
 from goodform.grammar.lowering.shapes import Exactly, Number
 from goodform.regular import language as lang
 from goodform.regular.language import EMPTY, NOTHING, Language
-from goodform.schema.conjunction import Conjunction, Own
+from goodform.schema.conjunction import Conjunction, InternalKeyword
 
 BOUNDS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum")
 
@@ -53,7 +53,7 @@ def number_shapes(
     branch: Conjunction, deferred: set[str], *, integer: bool
 ) -> list[Number | Exactly]:
     """Adds to `deferred` the keywords that the shapes don't enforce."""
-    fractional = bool(branch.values(Own.NOT_INTEGER))
+    fractional = bool(branch.values(InternalKeyword.NOT_INTEGER))
     steps = [Fraction(str(step)) for step in branch.values("multipleOf")]
     step = functools.reduce(_common_multiple, steps + [Fraction(1)] * integer) if steps else None
     if fractional and (integer or (step and step.denominator == 1)):
@@ -76,7 +76,7 @@ def _common_multiple(a: Fraction, b: Fraction) -> Fraction:
 def _intervals(branch: Conjunction) -> Iterator[list[Bound]]:
     """The bounds, cut at each forbidden value."""
     limits = list(bounds(branch))
-    identities = (item for items in branch.values(Own.NOT_ENUM) for item in items)
+    identities = (item for items in branch.values(InternalKeyword.NOT_ENUM) for item in items)
     below: list[Bound] = []
     for hole in sorted({value for _, value in identities if type(value) in (int, float)}):
         yield [*limits, *below, Bound(hole, True, True)]

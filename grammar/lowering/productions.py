@@ -35,7 +35,7 @@ def add_json(rules: Rules, shapes: Shapes) -> str:
     # Rules that are alike, as most for scalars are, share a name.
     distinct = {tuple(alternatives): rules.add() for alternatives in shapes.values()}
     names = {number: distinct[tuple(alternatives)] for number, alternatives in shapes.items()}
-    writer = _Writer(rules, names)
+    writer = _ShapeWriter(rules, names)
     for alternatives, name in distinct.items():
         literals = lang.either(*(s.text for s in alternatives if isinstance(s, Exactly)))
         options = [writer.option(s) for s in alternatives if not isinstance(s, Exactly)]
@@ -43,7 +43,7 @@ def add_json(rules: Rules, shapes: Shapes) -> str:
     return names[ROOT]
 
 
-class _Writer:
+class _ShapeWriter:
     def __init__(self, rules: Rules, names: dict[int, str]) -> None:
         self._rules = rules
         self._names = names
@@ -78,7 +78,7 @@ class _Writer:
         if shape.rest is not None:
             most = None if shape.max_items is None else shape.max_items - len(prefix)
             rest = self._names[shape.rest]
-            items = self._more(rest, len(prefix), shape.min_items - len(prefix), most)
+            items = self._further_items(rest, len(prefix), shape.min_items - len(prefix), most)
         for index in reversed(range(len(prefix))):
             items = (*_comma(index), prefix[index], *items)
             items = (
@@ -86,13 +86,13 @@ class _Writer:
             )
         return items
 
-    def _more(self, item: str, before: int, fewest: int, most: int | None) -> Option:
+    def _further_items(self, item: str, before: int, fewest: int, most: int | None) -> Option:
         """Further items, after `before` others."""
         if most == 0:
             return ()
         if before:
             return (Repeated(self._rules.add((COMMA, item)), max(fewest, 0), most),)
-        some = item, *self._more(item, 1, fewest - 1, most and most - 1)
+        some = item, *self._further_items(item, 1, fewest - 1, most and most - 1)
         return some if fewest > 0 else (self._rules.add(some, ()),)
 
     def _members(self, shape: Object) -> Option:
@@ -102,32 +102,34 @@ class _Writer:
             ((_key(p.name), COLON, self._names[p.rule]), p.required) for p in shape.properties
         ]
         if shape.min_keys > 1 or shape.max_keys is not None:
-            return self._counted(shape, members, other)
+            return self._counted_members(shape, members, other)
         if other:
-            others = self._more(other, 0, 1, None)
+            others = self._further_items(other, 0, 1, None)
             if shape.mixed:
-                after = self._more(other, 1, 0, None)
+                after = self._further_items(other, 1, 0, None)
                 members = [(others, False), *(((*m, *after), required) for m, required in members)]
             else:
                 members.append((others, False))
         if not members:
             return ()
-        some, required = self._some(members)
+        some, required = self._some_in_order(members)
         return some if required or shape.min_keys else (self._rules.add(some, ()),)
 
-    def _some(self, members: list[_Member]) -> _Member:
+    def _some_in_order(self, members: list[_Member]) -> _Member:
         """One or more of these in order, the required ones among them. Halving keeps it shallow."""
         if len(members) == 1:
             return members[0]
         half = len(members) // 2
-        (left, needs_left), (right, needs_right) = map(self._some, (members[:half], members[half:]))
+        (left, needs_left), (right, needs_right) = map(
+            self._some_in_order, (members[:half], members[half:])
+        )
         options = [(*left, COMMA, *right), *[left] * (not needs_right), *[right] * (not needs_left)]
         # A short run stays inline, since llguidance has room for only 65,000 symbols.
         if len(options) == 1 and len(options[0]) < _MAX_RUN:
             return options[0], True
         return (self._rules.add(*options),), needs_left or needs_right
 
-    def _counted(self, shape: Object, members: list[_Member], other: str | None) -> Option:
+    def _counted_members(self, shape: Object, members: list[_Member], other: str | None) -> Option:
         """Built from the last key back: what may follow, for each count of keys so far."""
         most = shape.max_keys
         cap = shape.min_keys if most is None else most
@@ -135,7 +137,7 @@ class _Writer:
         for count in range(min(cap, len(members)) + 1):
             if other:
                 room = None if most is None else most - count
-                following[count] = self._more(other, count, shape.min_keys - count, room)
+                following[count] = self._further_items(other, count, shape.min_keys - count, room)
             elif count >= shape.min_keys:
                 following[count] = ()
         for index, (member, required) in reversed(list(enumerate(members))):

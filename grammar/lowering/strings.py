@@ -6,7 +6,7 @@ from goodform.regular import language as lang
 from goodform.regular.language import ANY_CHARACTER
 from goodform.regular.pattern import pattern
 from goodform.regular.syntax import MAX_COUNT
-from goodform.schema.conjunction import Conjunction, Own
+from goodform.schema.conjunction import Conjunction, InternalKeyword
 from goodform.schema.formats import FORMATS, format_pattern
 
 
@@ -32,8 +32,8 @@ def string_shapes(branch: Conjunction, deferred: set[str]) -> list[Text]:
     least, most = lang.both(*conditions).lengths
     if shortest > least or (longest is not None and longest < most):
         conditions.append(lang.repeat(ANY_CHARACTER, shortest, longest and min(longest, MAX_COUNT)))
-    forbidden = [pattern(source).language for source in branch.values(Own.NOT_PATTERN)]
-    for identities in branch.values(Own.NOT_ENUM):
+    forbidden = [pattern(source).language for source in branch.values(InternalKeyword.NOT_PATTERN)]
+    for identities in branch.values(InternalKeyword.NOT_ENUM):
         forbidden += [lang.text(value) for _, value in identities if isinstance(value, str)]
     language = lang.both(*conditions, lang.other_than(lang.either(*forbidden)))
     return [] if is_empty(language) else [Text(language, min(formats, default=None))]

@@ -17,45 +17,45 @@ from goodform.schema.document import MAX_PATTERN_CHARACTERS, SchemaDocument
 
 
 @dataclass(frozen=True, eq=False)
-class Json:
+class JsonPart:
     document: SchemaDocument
-    at: str
+    pointer: str
 
 
 @dataclass(frozen=True, eq=False)
-class Sequence:
-    parts: tuple["Part", ...]
+class SequencePart:
+    parts: tuple["TagPart", ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Either:
-    parts: tuple["Part", ...]
+class EitherPart:
+    parts: tuple["TagPart", ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Repeat:
-    part: "Part"
+class RepeatPart:
+    part: "TagPart"
     fewest: int = 0
     most: int | None = None
 
 
-Part: TypeAlias = Language | Json | Sequence | Either | Repeat
+TagPart: TypeAlias = Language | JsonPart | SequencePart | EitherPart | RepeatPart
 
 _REPEATS = {"optional": (0, 1), "star": (0, None), "plus": (1, None)}
 
 
-def read_tag(tag: Mapping[str, Any] | str) -> Part:
+def read_tag(tag: Mapping[str, Any] | str) -> TagPart:
     """Raises ConstraintError with a pointer into the tag."""
     try:
         tag = jsontext.loads(tag if isinstance(tag, str) else jsontext.dumps(tag))
     except (TypeError, ValueError) as cause:
         raise ConstraintError(f"the structural tag is not JSON: {one_line(cause)}") from None
-    root = _Fields(tag, "")
+    root = _TagFields(tag, "")
     root.get("type", str, "")
     if "structures" in root.values:
         triggers, structures = root.texts("triggers"), root.children("structures")
         tags = [
-            _Tag(s.get("begin", str), [_json(s, "schema"), s.get("end", str)], s)
+            _DelimitedTag(s.get("begin", str), [_json(s, "schema"), s.get("end", str)], s)
             for s in structures
         ]
         whole = _triggered(root, triggers, tags)
@@ -65,17 +65,17 @@ def read_tag(tag: Mapping[str, Any] | str) -> Part:
     return whole
 
 
-class _Fields:
+class _TagFields:
     """An object of the tag. A field that nothing has read is refused, so none is ignored."""
 
-    def __init__(self, values: Any, at: str) -> None:
+    def __init__(self, values: Any, pointer: str) -> None:
         if not isinstance(values, dict):
-            raise ConstraintError("it must be an object", keyword="format", pointer=at)
-        self.values, self.at = values, at
+            raise ConstraintError("it must be an object", keyword="format", pointer=pointer)
+        self.values, self.pointer = values, pointer
         self._unread = {key for key, value in values.items() if value not in (None, False, [])}
 
     def error(self, key: str, reason: str) -> ConstraintError:
-        return ConstraintError(reason, keyword=key, pointer=json_pointer.join([key], self.at))
+        return ConstraintError(reason, keyword=key, pointer=json_pointer.join([key], self.pointer))
 
     def get(self, key: str, kind: Any, default: Any = None) -> Any:
         self._unread.discard(key)
@@ -91,13 +91,16 @@ class _Fields:
             raise self.error(key, "it must be a list of strings")
         return list(values)
 
-    def child(self, key: str) -> "_Fields":
-        return _Fields(self.get(key, dict), json_pointer.join([key], self.at))
+    def child(self, key: str) -> "_TagFields":
+        return _TagFields(self.get(key, dict), json_pointer.join([key], self.pointer))
 
-    def children(self, key: str) -> list["_Fields"]:
+    def children(self, key: str) -> list["_TagFields"]:
         if not (items := self.get(key, list)):
             raise self.error(key, "it must not be empty")
-        return [_Fields(item, json_pointer.join([key, n], self.at)) for n, item in enumerate(items)]
+        return [
+            _TagFields(item, json_pointer.join([key, n], self.pointer))
+            for n, item in enumerate(items)
+        ]
 
     def finish(self) -> None:
         for key in sorted(self._unread):
@@ -105,30 +108,32 @@ class _Fields:
 
 
 @contextlib.contextmanager
-def errors_below(at: str) -> Iterator[None]:
+def errors_below(pointer: str) -> Iterator[None]:
     """Moves the pointer of a schema's error to where the schema stands in the tag."""
     try:
         yield
     except ConstraintError as error:
-        keyword = error.keyword or at.rpartition("/")[2]
-        raise ConstraintError(error.reason, keyword=keyword, pointer=at + error.pointer) from None
+        keyword = error.keyword or pointer.rpartition("/")[2]
+        raise ConstraintError(
+            error.reason, keyword=keyword, pointer=pointer + error.pointer
+        ) from None
 
 
 @dataclass(frozen=True)
-class _Tag:
+class _DelimitedTag:
     begin: str
-    rest: list[Part | str]
-    fields: _Fields
+    rest: list[TagPart | str]
+    fields: _TagFields
 
-    def after(self, written: str = "") -> Part:
+    def after(self, written: str = "") -> TagPart:
         self.fields.finish()
         return _sequence(self.begin.removeprefix(written), *self.rest)
 
 
-def _format(fields: _Fields, *, is_last: bool, ends: list[str] | None = None) -> Part:
+def _format(fields: _TagFields, *, is_last: bool, ends: list[str] | None = None) -> TagPart:
     """`ends` are the texts that may follow directly, at which free text stops."""
     kind = fields.get("type", str, "tag" if "begin" in fields.values else None)
-    part: Part
+    part: TagPart
     match kind:
         case "const_string":
             part = lang.text(fields.get("value", str))
@@ -178,15 +183,15 @@ def _format(fields: _Fields, *, is_last: bool, ends: list[str] | None = None) ->
     return part
 
 
-def _json(fields: _Fields, key: str) -> Json:
-    schema, at = fields.get(key, dict | bool), json_pointer.join([key], fields.at)
-    with errors_below(at):
-        return Json(SchemaDocument(schema), at)
+def _json(fields: _TagFields, key: str) -> JsonPart:
+    schema, pointer = fields.get(key, dict | bool), json_pointer.join([key], fields.pointer)
+    with errors_below(pointer):
+        return JsonPart(SchemaDocument(schema), pointer)
 
 
-def _regular(fields: _Fields, key: str) -> Language:
+def _regular(fields: _TagFields, key: str) -> Language:
     source = fields.get(key, str)
-    with errors_below(json_pointer.join([key], fields.at)):
+    with errors_below(json_pointer.join([key], fields.pointer)):
         if key == "pattern" and len(source) > MAX_PATTERN_CHARACTERS:
             raise ConstraintError(f"it has over {MAX_PATTERN_CHARACTERS:,} characters")
         if key == "grammar":
@@ -198,17 +203,20 @@ def _regular(fields: _Fields, key: str) -> Language:
         return regex.language
 
 
-def _tag(fields: _Fields) -> _Tag:
+def _tag(fields: _TagFields) -> _DelimitedTag:
     fields.get("type", str, "tag")
     if not (ends := fields.texts("end")):
         raise fields.error("end", "it is missing")
     content = _format(fields.child("content"), is_last=False, ends=ends)
-    return _Tag(fields.get("begin", str), [content, lang.either(*ends)], fields)
+    return _DelimitedTag(fields.get("begin", str), [content, lang.either(*ends)], fields)
 
 
 def _triggered(
-    fields: _Fields, triggers: list[str], tags: list[_Tag], ends: list[str] | None = None
-) -> Part:
+    fields: _TagFields,
+    triggers: list[str],
+    tags: list[_DelimitedTag],
+    ends: list[str] | None = None,
+) -> TagPart:
     """Free text, in which a trigger must go on as one of the tags that begin with it."""
     if not (triggers and all(triggers)):
         raise fields.error("triggers", "it must list one or more texts")
@@ -237,40 +245,40 @@ def _up_to(most: int) -> Language:
     return ANYTHING if most >= MAX_COUNT else lang.repeat(ANY_CHARACTER, 0, max(most, 0))
 
 
-def _sequence(*items: Part | str) -> Part:
+def _sequence(*items: TagPart | str) -> TagPart:
     """Neighbouring regular parts become one, so that the first can't swallow the second."""
-    parts: list[Part] = []
+    parts: list[TagPart] = []
     for item in items:
         item = lang.text(item) if isinstance(item, str) else item
-        for part in item.parts if isinstance(item, Sequence) else (item,):
+        for part in item.parts if isinstance(item, SequencePart) else (item,):
             if isinstance(part, Language) and parts and isinstance(parts[-1], Language):
                 parts[-1] = lang.sequence(parts[-1], part)
             elif (
                 isinstance(part, Language)
                 and parts
-                and isinstance(parts[-1], Either)
+                and isinstance(parts[-1], EitherPart)
                 and _may_end_regular(parts[-1])
             ):
                 parts[-1] = _either(*(_sequence(option, part) for option in parts[-1].parts))
             elif part is not EMPTY:
                 parts.append(part)
-    return Sequence(tuple(parts)) if len(parts) > 1 else parts[0] if parts else EMPTY
+    return SequencePart(tuple(parts)) if len(parts) > 1 else parts[0] if parts else EMPTY
 
 
-def _may_end_regular(part: Part) -> bool:
-    if isinstance(part, Either | Sequence):
-        return any(map(_may_end_regular, part.parts[-1 * isinstance(part, Sequence) :]))
+def _may_end_regular(part: TagPart) -> bool:
+    if isinstance(part, EitherPart | SequencePart):
+        return any(map(_may_end_regular, part.parts[-1 * isinstance(part, SequencePart) :]))
     return isinstance(part, Language) and part.kind != "text"
 
 
-def _either(*parts: Part) -> Part:
+def _either(*parts: TagPart) -> TagPart:
     regular = [part for part in parts if isinstance(part, Language)]
     if len(regular) == len(parts):
         return lang.either(*regular)
-    return Either(parts) if len(parts) > 1 else parts[0]
+    return EitherPart(parts) if len(parts) > 1 else parts[0]
 
 
-def _repeat(part: Part, fewest: int, most: int | None) -> Part:
+def _repeat(part: TagPart, fewest: int, most: int | None) -> TagPart:
     if isinstance(part, Language):
         return lang.repeat(part, fewest, most)
-    return EMPTY if most == 0 else Repeat(part, fewest, most)
+    return EMPTY if most == 0 else RepeatPart(part, fewest, most)

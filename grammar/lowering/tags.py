@@ -9,11 +9,11 @@ from goodform.grammar.lowering.json_schema import lower
 from goodform.grammar.lowering.productions import add_json
 from goodform.grammar.lowering.shapes import has_free_keys
 from goodform.grammar.lowering.tag_parts import (
-    Either,
-    Json,
-    Part,
-    Repeat,
-    Sequence,
+    EitherPart,
+    JsonPart,
+    RepeatPart,
+    SequencePart,
+    TagPart,
     errors_below,
     read_tag,
 )
@@ -28,21 +28,21 @@ class Tags:
 
     def __init__(self, tag: Mapping[str, Any] | str) -> None:
         self._root = read_tag(tag)
-        self._validators: dict[Json, Validator] = {}
+        self._validators: dict[JsonPart, Validator] = {}
 
     def add_to(self, rules: Rules, deferred: set[str]) -> Option:
-        def option(part: Part) -> Option:
+        def option(part: TagPart) -> Option:
             match part:
                 case Language():
                     return (part,)
-                case Sequence(parts):
+                case SequencePart(parts):
                     return tuple(symbol for inner in parts for symbol in option(inner))
-                case Either(parts):
+                case EitherPart(parts):
                     return (rules.add(*map(option, parts)),)
-                case Repeat(inner, fewest, most):
+                case RepeatPart(inner, fewest, most):
                     return (Repeated(rules.add(option(inner)), fewest, most),)
             if part not in named:
-                with errors_below(part.at):
+                with errors_below(part.pointer):
                     lowered = lower(part.document)
                 deferred.update(lowered.deferred)
                 if has_free_keys(lowered.shapes):
@@ -51,14 +51,14 @@ class Tags:
                 named[part] = add_json(rules, lowered.shapes)
             return (named[part],)
 
-        named: dict[Json, str] = {}
+        named: dict[JsonPart, str] = {}
         return option(self._root)
 
     def errors(self, text: str) -> list[str]:
         reader, furthest = Reader(), 0
         faults: list[tuple[str, ...]] = []
 
-        def ends(part: Part, starts: set[int]) -> set[int]:
+        def ends(part: TagPart, starts: set[int]) -> set[int]:
             nonlocal furthest
             furthest = max([furthest, *starts])
             match part:
@@ -66,13 +66,13 @@ class Tags:
                     return set()
                 case Language():
                     return {end for start in starts for end in reader.ends(part, text, start)}
-                case Sequence(parts):
+                case SequencePart(parts):
                     for inner in parts:
                         starts = ends(inner, starts)
                     return starts
-                case Either(parts):
+                case EitherPart(parts):
                     return set().union(*(ends(inner, starts) for inner in parts))
-                case Repeat(inner, fewest, most):
+                case RepeatPart(inner, fewest, most):
                     found, count = set(starts) if not fewest else set(), 0
                     while starts and count != most:
                         starts, count = ends(inner, starts), count + 1
@@ -92,7 +92,9 @@ class Tags:
             else [f"the text leaves the structure after {furthest} characters"]
         )
 
-    def _json_ends(self, part: Json, text: str, start: int) -> list[tuple[int, tuple[str, ...]]]:
+    def _json_ends(
+        self, part: JsonPart, text: str, start: int
+    ) -> list[tuple[int, tuple[str, ...]]]:
         try:
             end = json.JSONDecoder().raw_decode(text, start)[1]
         except (ValueError, RecursionError) as cause:
