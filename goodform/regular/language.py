@@ -2,6 +2,9 @@
 
 Build them only with the functions here. These simplify as they go and give equal parts one
 object, so languages compare and hash by identity.
+
+For example, `sequence("a", "b")` is the very object `text("ab")`, and the strings of digits other
+than "0" are `both(repeat(one_of("0123456789"), 1), other_than(text("0")))`.
 """
 
 import math
@@ -15,18 +18,23 @@ Ranges: TypeAlias = tuple[tuple[int, int], ...]
 """Sorted and inclusive, and without the surrogates, which UTF-8 can't write."""
 
 _LAST_CODE_POINT = 0x10FFFF
+_AROUND_SURROGATES = ((0, 0xD7FF), (0xE000, _LAST_CODE_POINT))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Language:
+    """A set of texts, as a tree. "both" is an intersection, and "other" a complement."""
+
     kind: Literal["text", "chars", "sequence", "either", "repeat", "both", "other"]
     parts: tuple["Language", ...] = ()
     text: str = ""
     ranges: Ranges = ()
     counts: tuple[int, int | None] = (1, 1)
+    """The fewest and the most times that a "repeat" has its part. None means no limit."""
     has_empty: bool = False
+    """Whether the empty text is in the language."""
     lengths: tuple[float, float] = (0, math.inf)
-    """No text is shorter or longer. Only in a plain language are these sure to be reached."""
+    """Bounds on the length of its texts. They are tight only in a plain language."""
     plain: bool = True
     """Whether it is free of intersections and complements."""
 
@@ -36,6 +44,7 @@ _languages_lock = threading.Lock()
 
 
 def _interned(key: Any, language: Language) -> Language:
+    """The one object that stands for the language with this kind and key."""
     with _languages_lock:
         return _languages.setdefault((language.kind, key), language)
 
@@ -48,7 +57,9 @@ def text(exactly: str) -> Language:
 
 
 NOTHING = Language("either", lengths=(math.inf, 0))
+"""The language with no text at all."""
 EMPTY = text("")
+"""The language whose only text is the empty one."""
 
 
 def chars(ranges: Iterable[tuple[int, int]]) -> Language:
@@ -99,9 +110,13 @@ def either(*items: Language | str) -> Language:
 def repeat(part: Language, fewest: int = 0, most: int | None = None) -> Language:
     if most is not None and fewest > most:
         return NOTHING
-    if most == 0 or part in (EMPTY, NOTHING):
-        return NOTHING if fewest and part is NOTHING else EMPTY
-    fewest = 0 if part.has_empty else fewest
+    if part is NOTHING:
+        return NOTHING if fewest else EMPTY
+    if most == 0 or part is EMPTY:
+        return EMPTY
+    if part.has_empty:
+        fewest = 0
+    # Repeating `x*` gives `x*` again.
     if (fewest, most) == (1, 1) or part.counts == (0, None):
         return part
     shortest, longest = part.lengths
@@ -121,15 +136,18 @@ def optional(*items: Language | str) -> Language:
 
 
 def both(*items: Language) -> Language:
+    """The texts that are in all of these."""
     parts = tuple(dict.fromkeys(p for p in _flattened("both", items) if p is not ANYTHING))
     if len(parts) < 2:
         return parts[0] if parts else ANYTHING
     has_empty = all(part.has_empty for part in parts)
-    shortest = max(not has_empty, *(part.lengths[0] for part in parts))
+    shortest = max(0 if has_empty else 1, *(part.lengths[0] for part in parts))
     longest = min(part.lengths[1] for part in parts)
-    if shortest > longest or any(p.kind == "other" and p.parts[0] in parts for p in parts):
+    if shortest > longest:
         return NOTHING
-    if not longest:
+    if any(part.kind == "other" and part.parts[0] in parts for part in parts):
+        return NOTHING
+    if longest == 0:
         return EMPTY
     language = Language(
         "both", parts, has_empty=has_empty, lengths=(shortest, longest), plain=False
@@ -138,26 +156,33 @@ def both(*items: Language) -> Language:
 
 
 def other_than(part: Language) -> Language:
-    if part in (NOTHING, ANYTHING):
-        return ANYTHING if part is NOTHING else NOTHING
+    if part is NOTHING:
+        return ANYTHING
+    if part is ANYTHING:
+        return NOTHING
     if part.kind == "other":
         return part.parts[0]
     return _interned(part, Language("other", (part,), has_empty=not part.has_empty, plain=False))
 
 
 def merge(ranges: Iterable[tuple[int, int]]) -> Ranges:
+    """Sort the ranges, join those that touch, and cut out the surrogates."""
     merged: list[tuple[int, int]] = []
     for low, high in sorted(ranges):
         if merged and low <= merged[-1][1] + 1:
             merged[-1] = merged[-1][0], max(high, merged[-1][1])
         else:
             merged.append((low, high))
-    halves = ((0, 0xD7FF), (0xE000, _LAST_CODE_POINT))
-    clipped = ((max(low, a), min(high, b)) for low, high in merged for a, b in halves)
+    clipped = (
+        (max(low, first), min(high, last))
+        for low, high in merged
+        for first, last in _AROUND_SURROGATES
+    )
     return tuple((low, high) for low, high in clipped if low <= high)
 
 
 def inverse(ranges: Iterable[tuple[int, int]]) -> Ranges:
+    """The characters that are not in these ranges."""
     merged = merge(ranges)
     starts = (0, *(high + 1 for _, high in merged))
     ends = (*(low - 1 for low, _ in merged), _LAST_CODE_POINT)
@@ -165,6 +190,7 @@ def inverse(ranges: Iterable[tuple[int, int]]) -> Ranges:
 
 
 def _flattened(kind: str, items: Iterable[Language | str]) -> Iterable[Language]:
+    """The items as languages, with each of this kind replaced by its parts."""
     for item in items:
         if isinstance(item, str):
             yield text(item)

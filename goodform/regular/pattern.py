@@ -1,4 +1,9 @@
-"""A regular expression, as a language for the mask and as a check for the final validation."""
+r"""A regular expression, as a language for the mask and as a check for the final validation.
+
+A pattern may match anywhere, so `ab` becomes the language "anything, ab, anything", and `^ab`
+becomes "ab, anything". Lookahead becomes an intersection. Lookbehind, `\b` and back references are
+not translated: the language then allows too much, and the pattern is not `exact`.
+"""
 
 import functools
 import time
@@ -13,6 +18,7 @@ from goodform.regular.syntax import Anchor, BackReference, Characters, Group, No
 _BACKTRACKING_SECONDS = 0.05
 _CHARACTERS_PER_TIME_CHECK = 64
 _MAX_UNROLLED = 10_000
+_TOO_SLOW = "a pattern takes too long to match"
 _PYTHON_ANCHORS = {"^": r"\A", "$": r"\Z", r"\b": r"(?a:\b)", r"\B": r"(?a:\B)"}
 
 
@@ -25,14 +31,16 @@ class Pattern:
             self._tree = Group(((Anchor("^"), self._tree, Anchor("$")),))
         translation = _RegexTranslation()
         at_start, later = translation.before(self._tree, ANYTHING, ANYTHING)
-        self.language = lang.either(at_start, lang.sequence(lang.repeat(ANY_CHARACTER, 1), later))
-        """Every text that matches, and others too unless `exact`."""
         if at_start is later:
-            self.language = lang.sequence(ANYTHING, later)
+            language = lang.sequence(ANYTHING, later)
+        else:
+            language = lang.either(at_start, lang.sequence(lang.repeat(ANY_CHARACTER, 1), later))
+        self.language = language
+        """Every text that matches, and others too unless `exact`."""
         self.exact = translation.exact
 
     def matches(self, text: str, seconds: float = 1.0) -> bool:
-        """Raises TimeoutError."""
+        """Backtracks first, which is usually faster. Raises TimeoutError."""
         deadline = time.monotonic() + seconds
         # The regex module writes out counted repeats, whatever memory that takes.
         if _unrolled_size(self._tree) <= _MAX_UNROLLED:
@@ -41,18 +49,22 @@ class Pattern:
                 return self._backtracker.search(text, timeout=max(patience, 1e-3)) is not None
             except TimeoutError:
                 pass
-        reader, rest = Reader(), self.language
+        return self._matches_language(text, deadline)
+
+    def _matches_language(self, text: str, deadline: float) -> bool:
+        reader = Reader()
+        rest = self.language
         for start in range(0, len(text), _CHARACTERS_PER_TIME_CHECK):
-            chunk = text[start : start + _CHARACTERS_PER_TIME_CHECK]
-            end, rest = reader.read(rest, chunk)
-            if end < len(chunk):
+            stretch = text[start : start + _CHARACTERS_PER_TIME_CHECK]
+            end, rest = reader.read(rest, stretch)
+            if end < len(stretch):
                 return False
             if time.monotonic() > deadline:
-                break
-        else:
-            if self.exact or not rest.has_empty:
-                return rest.has_empty
-        raise TimeoutError("a pattern takes too long to match")
+                raise TimeoutError(_TOO_SLOW)
+        if rest.has_empty and not self.exact:
+            # A language that allows too much can rule a text out, but can't confirm it.
+            raise TimeoutError(_TOO_SLOW)
+        return rest.has_empty
 
     @functools.cached_property
     def _backtracker(self) -> "regex.Pattern[str]":
@@ -65,55 +77,78 @@ def pattern(source: str, *, whole: bool = False) -> Pattern:
 
 
 class _RegexTranslation:
-    """Works from the right, since `$` and lookahead are conditions on all that follows."""
+    """Translates from right to left, since `$` and lookahead are conditions on all that follows.
+
+    Since `^` holds only at the start of the text, every step has two results: `at_start` is what
+    may remain of the text if nothing has been read yet, and `later` is what may remain otherwise.
+    """
 
     def __init__(self) -> None:
         self.exact = True
 
     def before(self, node: Node, at_start: Language, later: Language) -> tuple[Language, Language]:
-        """This node and then the rest, for a match at the text's start and for one further on."""
+        """Given the two languages for what follows this node, the two that begin with it."""
         match node:
             case Anchor("^"):
                 return at_start, NOTHING
             case Anchor("$"):
                 return lang.both(at_start, EMPTY), lang.both(later, EMPTY)
             case Group(options, "(?=" | "(?!" as opener):
-                inner = _RegexTranslation()
-                ahead = inner.before(Group(options), ANYTHING, ANYTHING)
-                self.exact &= inner.exact
-                if opener == "(?!":
-                    if not inner.exact:
-                        return at_start, later
-                    ahead = lang.other_than(ahead[0]), lang.other_than(ahead[1])
-                return lang.both(ahead[0], at_start), lang.both(ahead[1], later)
+                return self._before_lookahead(Group(options), opener == "(?!", at_start, later)
             case Group(options, "(" | "(?:") if _has_assertion(node):
-                results = []
-                for items in options:
-                    rest = at_start, later
-                    for item in reversed(items):
-                        rest = self.before(item, *rest)
-                    results.append(rest)
-                return lang.either(*(r[0] for r in results)), lang.either(*(r[1] for r in results))
-            case Repeat(inner_node, 0 | 1 as fewest, 1) if _has_assertion(node):
-                choices = ((inner_node,),) if fewest else ((inner_node,), ())
-                return self.before(Group(choices), at_start, later)
-        own = self._consumed(node)
-        followed = lang.sequence(own, later)
-        if at_start is later or not own.has_empty:
+                return self._before_options(options, at_start, later)
+            case Repeat(inner, 1, 1) if _has_assertion(node):
+                return self._before_options(((inner,),), at_start, later)
+            case Repeat(inner, 0, 1) if _has_assertion(node):
+                return self._before_options(((inner,), ()), at_start, later)
+        consumed = self._consumed(node)
+        followed = lang.sequence(consumed, later)
+        if at_start is later or not consumed.has_empty:
             return followed, followed
+        # The node may match the empty text, after which the match is still at the start.
         if later is NOTHING:
             return at_start, NOTHING
-        moved_on = lang.sequence(lang.both(own, lang.other_than(EMPTY)), later)
+        moved_on = lang.sequence(lang.both(consumed, lang.other_than(EMPTY)), later)
         return lang.either(moved_on, at_start), followed
 
+    def _before_lookahead(
+        self, body: Group, is_negative: bool, at_start: Language, later: Language
+    ) -> tuple[Language, Language]:
+        translation = _RegexTranslation()
+        ahead_at_start, ahead_later = translation.before(body, ANYTHING, ANYTHING)
+        if not translation.exact:
+            self.exact = False
+            if is_negative:
+                # The complement of a language that allows too much would allow too little.
+                return at_start, later
+        if is_negative:
+            ahead_at_start = lang.other_than(ahead_at_start)
+            ahead_later = lang.other_than(ahead_later)
+        return lang.both(ahead_at_start, at_start), lang.both(ahead_later, later)
+
+    def _before_options(
+        self, options: tuple[tuple[Node, ...], ...], at_start: Language, later: Language
+    ) -> tuple[Language, Language]:
+        each_at_start = []
+        each_later = []
+        for items in options:
+            option_at_start, option_later = at_start, later
+            for item in reversed(items):
+                option_at_start, option_later = self.before(item, option_at_start, option_later)
+            each_at_start.append(option_at_start)
+            each_later.append(option_later)
+        return lang.either(*each_at_start), lang.either(*each_later)
+
     def _consumed(self, node: Node) -> Language:
+        """The texts that the node can match, if every assertion in it is taken to hold."""
         match node:
             case Characters(((low, high),)) if low == high:
                 return lang.text(chr(low))
             case Characters(ranges):
                 return lang.chars(ranges)
             case Group(options, "(" | "(?:"):
-                return lang.either(*(lang.sequence(*map(self._consumed, o)) for o in options))
+                sequences = (lang.sequence(*map(self._consumed, items)) for items in options)
+                return lang.either(*sequences)
             case Repeat(inner, fewest, most):
                 return lang.repeat(self._consumed(inner), fewest, most)
         self.exact = False
@@ -121,6 +156,7 @@ class _RegexTranslation:
 
 
 def _has_assertion(node: Node) -> bool:
+    """Whether it holds an anchor or a lookaround."""
     match node:
         case Group(options, opener):
             inner = (item for items in options for item in items)
@@ -131,6 +167,7 @@ def _has_assertion(node: Node) -> bool:
 
 
 def _unrolled_size(node: Node) -> int:
+    """How many nodes it has once its required repeats are written out."""
     match node:
         case Group(options):
             return sum(_unrolled_size(item) for items in options for item in items)
@@ -140,6 +177,7 @@ def _unrolled_size(node: Node) -> int:
 
 
 def _python_source(node: Node) -> str:
+    """The node in the syntax of the `regex` module, with the meaning that ECMA-262 gives it."""
     match node:
         case Characters(ranges):
             listed = "".join(f"\\U{low:08x}-\\U{high:08x}" for low, high in ranges)

@@ -1,4 +1,7 @@
-"""How JSON writes the strings of a language."""
+r"""Turns a language of string values into the language of their JSON, with quotes and escapes.
+
+For example, the language of the one value `12" pizza` becomes that of the text `"12\" pizza"`.
+"""
 
 import functools
 
@@ -42,12 +45,16 @@ def quoted(language: Language) -> Language:
 
 
 def _escaped_characters(ranges: lang.Ranges) -> Language:
-    raw = lang.inverse([*lang.inverse(ranges), *((ord(c), ord(c)) for c in _ESCAPED)])
+    """Any one of these characters, as it stands inside a JSON string."""
+    special = [(ord(character), ord(character)) for character in _ESCAPED]
+    raw = lang.inverse([*lang.inverse(ranges), *special])
+    # Escapes that differ only in their last character share one class for it.
     endings: dict[str, str] = {}
     for character in _ESCAPED:
         if any(low <= ord(character) <= high for low, high in ranges):
             escape = jsontext.dumps(character)[1:-1]
-            endings[escape[:-1]] = endings.get(escape[:-1], "") + escape[-1]
+            start, end = escape[:-1], escape[-1]
+            endings[start] = endings.get(start, "") + end
     escapes = (lang.sequence(start, lang.one_of(ends)) for start, ends in endings.items())
     return lang.either(lang.chars(raw), *escapes)
 

@@ -1,6 +1,8 @@
 """Matches text against a language, and finds its shortest text, by Brzozowski's derivatives.
 
-Nothing here backtracks, so no pattern takes exponential time.
+The derivative of a language by a character is what may follow that character. That of `ab|ac|d` by
+"a" is `b|c`, and by "x" it is NOTHING. A text matches if the empty text is in what remains after
+its last character. Nothing here backtracks, so no pattern takes exponential time.
 """
 
 import bisect
@@ -16,9 +18,12 @@ _PREFERRED = "0aA1-_ "
 _SPARE_STATES = 400
 _MAX_STATES = 10_000
 
+_Steps = dict[Language, tuple[Language, str] | None]
+"""For each state of a search, the state before it and the character that led from there."""
+
 
 class Reader:
-    """Remembers the derivatives that it has taken."""
+    """Takes derivatives of languages, and remembers those that it has taken."""
 
     def __init__(self) -> None:
         self._derivatives: dict[tuple[Language, str], Language] = {}
@@ -40,52 +45,57 @@ class Reader:
         return len(text), language
 
     def ends(self, language: Language, text: str, start: int) -> Iterator[int]:
-        """Each place at which a match from `start` can end."""
+        """Each position at which a match from `start` can end."""
         for position in range(start, len(text) + 1):
             if language.has_empty:
                 yield position
-            if (
-                position == len(text)
-                or (language := self.after(language, text[position])) is NOTHING
-            ):
+            if position == len(text):
+                return
+            language = self.after(language, text[position])
+            if language is NOTHING:
                 return
 
     def shortest(self, language: Language, most_states: int = _MAX_STATES) -> str | bool:
         """A shortest text. Otherwise False if there is none, and True if the search gave up."""
+        if language is NOTHING:
+            return False
         if language.plain:
-            return language is not NOTHING and self._shortest_of_plain(language)
+            return self._shortest_of_plain(language)
+        # An A* search, whose states are derivatives and whose estimate is their least length.
         order = itertools.count()
         queue = [(language.lengths[0], 0, next(order), language)]
-        steps: dict[Language, tuple[Language, str] | None] = {language: None}
+        came_from: _Steps = {language: None}
         for _ in range(int(min(most_states, _SPARE_STATES + 2 * language.lengths[0]))):
             if not queue:
                 break
-            _, depth, _, state = heapq.heappop(queue)
+            _, minus_depth, _, state = heapq.heappop(queue)
             if state.has_empty:
-                path = []
-                while step := steps[state]:
-                    state = step[0]
-                    path.append(step[1])
-                return "".join(reversed(path))
+                return _text_that_led_to(state, came_from)
+            next_depth = 1 - minus_depth
             for character in self._distinct_starts(state):
                 rest = self.after(state, character)
-                if rest is not NOTHING and rest not in steps:
-                    steps[rest] = state, character
-                    # Depth is negative, so that of two equals the longer path goes on first.
-                    entry = rest.lengths[0] + 1 - depth, depth - 1, next(order), rest
-                    heapq.heappush(queue, entry)
-        return bool(queue)
+                if rest is not NOTHING and rest not in came_from:
+                    came_from[rest] = state, character
+                    estimate = next_depth + rest.lengths[0]
+                    # Of two states with the same estimate, the deeper goes on first.
+                    heapq.heappush(queue, (estimate, -next_depth, next(order), rest))
+        gave_up = bool(queue)
+        return gave_up
 
     def _shortest_of_plain(self, language: Language) -> str:
         match language.kind:
+            case "text":
+                return language.text
             case "chars":
-                return next(
-                    c for c in self._distinct_starts(language) if _within(language.ranges, ord(c))
-                )
+                starts = self._distinct_starts(language)
+                return next(start for start in starts if _within(language.ranges, ord(start)))
             case "either":
-                return self._shortest_of_plain(min(language.parts, key=lambda p: p.lengths[0]))
-        inner = "".join(map(self._shortest_of_plain, language.parts if language.counts[0] else ()))
-        return language.text + inner * language.counts[0]
+                shortest_part = min(language.parts, key=lambda part: part.lengths[0])
+                return self._shortest_of_plain(shortest_part)
+            case "repeat":
+                fewest = language.counts[0]
+                return self._shortest_of_plain(language.parts[0]) * fewest if fewest else ""
+        return "".join(map(self._shortest_of_plain, language.parts))
 
     def _derive(self, language: Language, character: str) -> Language:
         parts = language.parts
@@ -105,7 +115,7 @@ class Reader:
                 return lang.either(*options)
             case "repeat":
                 fewest, most = language.counts
-                more = lang.repeat(parts[0], max(fewest - 1, 0), most and most - 1)
+                more = lang.repeat(parts[0], max(fewest - 1, 0), None if most is None else most - 1)
                 return lang.sequence(self.after(parts[0], character), more)
             case "either":
                 return lang.either(*(self.after(part, character) for part in parts))
@@ -115,15 +125,10 @@ class Reader:
                 return lang.other_than(self.after(parts[0], character))
 
     def _distinct_starts(self, language: Language) -> list[str]:
-        """One character of each group that the language treats alike."""
+        """One character from each group that the language treats alike as a first character."""
         sets = frozenset(_first_sets(language))
         if sets not in self._samples:
-            edges = {0, 0xE000, *(e for s in sets for low, high in s for e in (low, high + 1))}
-            usable = (code for code in edges if code <= 0x10FFFF and not 0xD7FF < code < 0xE000)
-            groups: dict[tuple[bool, ...], str] = {}
-            for code in (*map(ord, _PREFERRED), *sorted(usable, key=lambda c: (c < 0x20, c))):
-                groups.setdefault(tuple(_within(ranges, code) for ranges in sets), chr(code))
-            self._samples[sets] = list(groups.values())
+            self._samples[sets] = _samples(sets)
         return self._samples[sets]
 
 
@@ -132,19 +137,47 @@ def matches(language: Language, text: str) -> bool:
     return end == len(text) and rest.has_empty
 
 
+def _text_that_led_to(state: Language, came_from: _Steps) -> str:
+    characters = []
+    while step := came_from[state]:
+        state, character = step
+        characters.append(character)
+    return "".join(reversed(characters))
+
+
+def _samples(sets: frozenset[Ranges]) -> list[str]:
+    """One character for each combination of these sets that a character can be in."""
+    edges = {0, 0xE000}
+    for ranges in sets:
+        for low, high in ranges:
+            edges.update((low, high + 1))
+    usable = (code for code in edges if code <= 0x10FFFF and not 0xD7FF < code < 0xE000)
+    controls_last = sorted(usable, key=lambda code: (code < 0x20, code))
+    groups: dict[tuple[bool, ...], str] = {}
+    for code in (*map(ord, _PREFERRED), *controls_last):
+        groups.setdefault(tuple(_within(ranges, code) for ranges in sets), chr(code))
+    return list(groups.values())
+
+
 def _within(ranges: Ranges, code: int) -> bool:
     index = bisect.bisect_right(ranges, (code, 0x110000)) - 1
     return index >= 0 and code <= ranges[index][1]
 
 
 def _first_sets(language: Language) -> Iterator[Ranges]:
-    seen, pending = set(), [language]
+    """The sets of characters that the language tests its first character against."""
+    seen = set()
+    pending = [language]
     while pending:
-        if (node := pending.pop()) in seen:
+        node = pending.pop()
+        if node in seen:
             continue
         seen.add(node)
-        if node.ranges or node.text:
-            yield node.ranges or ((ord(node.text[0]), ord(node.text[0])),)
+        if node.ranges:
+            yield node.ranges
+        elif node.text:
+            code = ord(node.text[0])
+            yield ((code, code),)
         for part in node.parts:
             pending.append(part)
             if node.kind == "sequence" and not part.has_empty:

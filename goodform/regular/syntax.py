@@ -1,4 +1,8 @@
-"""Parses regular expressions: ECMA-262's, with the Python spellings that schemas often use."""
+"""Parses regular expressions: ECMA-262's, with the Python spellings that schemas often use.
+
+For example, `^a+|b` becomes a Group with two options. The first is an Anchor and then a Repeat of
+Characters, and the second is Characters alone. Flags, escapes and classes all end up as ranges.
+"""
 
 import functools
 import re
@@ -40,6 +44,9 @@ _POSIX = {
 }
 _LINE_ENDS = ((10, 10), (13, 13), (0x2028, 0x2029))
 _CONTROLS = {"t": 9, "n": 10, "v": 11, "f": 12, "r": 13, "0": 0}
+_BACKSPACE = 8
+_HYPHEN = (45, 45)
+_QUANTIFIERS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 _ANCHORS = {"^": "^", "$": "$", r"\A": "^", r"\Z": "$", r"\z": "$", r"\b": r"\b", r"\B": r"\B"}
 
 
@@ -76,7 +83,7 @@ Node: TypeAlias = Characters | Group | Repeat | Anchor | BackReference
 
 
 class Cursor:
-    """A place in a source text, from which errors get their line and column."""
+    """A position in a source text, from which errors get their line and column."""
 
     def __init__(self, source: str) -> None:
         self.source = source
@@ -96,22 +103,26 @@ class Cursor:
 
     def fail(self, reason: str, position: int | None = None) -> NoReturn:
         before = self.source[: self.position if position is None else position]
-        line, column = before.count("\n") + 1, len(before) - before.rfind("\n")
+        line = before.count("\n") + 1
+        column = len(before) - before.rfind("\n")
         raise ConstraintError(f"{reason} (line {line}, column {column})")
 
     def counts(self, most_allowed: int) -> tuple[int, int | None] | None:
-        """Take `*`, `+`, `?` or a count in braces."""
+        """Take `*`, `+`, `?` or a count in braces, and return the fewest and most repeats."""
         if mark := self.take(r"[*+?]"):
-            return int(mark[0] == "+"), 1 if mark[0] == "?" else None
+            return _QUANTIFIERS[mark[0]]
         if not (found := self.take(r"\{(?= *,? *\d) *(\d{0,20}) *(,?) *(\d{0,20}) *\}")):
             return None
-        fewest = int(found[1] or 0)
-        most = int(found[3]) if found[3] else None if found[2] else fewest
+        lower, comma, upper = found.groups()
+        fewest = int(lower or 0)
+        most = None if comma else fewest
+        if upper:
+            most = int(upper)
         if most is not None and fewest > most:
             self.fail("the counts are out of order", found.start())
         if fewest > most_allowed:
             self.fail(f"a count is over {most_allowed:,}", found.start())
-        return fewest, most and min(most, most_allowed)
+        return fewest, None if most is None else min(most, most_allowed)
 
 
 def parse(source: str) -> Group:
@@ -128,6 +139,7 @@ class _RegexParser(Cursor):
         super().__init__(source)
         self._flags = ""
         self._groups: list[str | None] = []
+        """The name, if it has one, of each capturing group so far."""
 
     def options(self, depth: int) -> tuple[tuple[Node, ...], ...]:
         if depth > _MAX_DEPTH:
@@ -155,21 +167,27 @@ class _RegexParser(Cursor):
             self.fail("there is nothing to repeat")
         if self.take(r"\."):
             return Characters(inverse(() if "s" in self._flags else _LINE_ENDS))
-        if back := self.take(r"\\([1-9])|\\k<(\w+)>|\(\?P=(\w+)\)"):
-            name = back[2] or back[3]
-            if name not in self._groups if name else int(back[1]) > len(self._groups):
-                self.fail("no such group comes before", back.start())
-            return BackReference(self._groups.index(name) + 1 if name else int(back[1]))
+        if reference := self.take(r"\\([1-9])|\\k<(\w+)>|\(\?P=(\w+)\)"):
+            return self._back_reference(reference)
         if self.peek(r"\("):
             return self._group(depth)
-        return Characters(
-            self._character_class()
-            if self.peek(r"\[")
-            else self._with_other_cases(self._character())
-        )
+        if self.peek(r"\["):
+            return Characters(self._character_class())
+        return Characters(self._with_other_cases(self._character()))
+
+    def _back_reference(self, reference: re.Match[str]) -> BackReference:
+        number = reference[1]
+        name = reference[2] or reference[3]
+        if number and int(number) <= len(self._groups):
+            return BackReference(int(number))
+        if name and name in self._groups:
+            return BackReference(self._groups.index(name) + 1)
+        self.fail("no such group comes before", reference.start())
 
     def _group(self, depth: int) -> Group:
-        start, outer_flags, opener = self.position, self._flags, "(?:"
+        start = self.position
+        outer_flags = self._flags
+        opener = "(?:"
         if look := self.take(r"\(\?<?[=!]"):
             opener = look[0]
         elif flags := self.take(r"\(\?([isu]*):"):
@@ -195,19 +213,24 @@ class _RegexParser(Cursor):
                 self.fail("this [ is never closed", start)
             if posix := self.take(rf"\[:({'|'.join(_POSIX)}):\]"):
                 ranges += _RegexParser(f"[{_POSIX[posix[1]]}]")._character_class()
-                continue
-            first = self._character()
-            if _is_single(first) and (dash := self.take(r"-(?=[^\]])")):
-                last = self._character()
-                if not _is_single(last):
-                    first = (*first, (45, 45), *last)
-                elif first > last:
-                    self.fail("the range is out of order", dash.start())
-                else:
-                    first = ((first[0][0], last[0][0]),)
-            ranges += first
+            else:
+                ranges += self._class_item()
         cased = self._with_other_cases(tuple(ranges))
         return inverse(cased) if negated else cased
+
+    def _class_item(self) -> Ranges:
+        """A range such as `a-z`, or a single character or escape."""
+        first = self._character()
+        dash = self.take(r"-(?=[^\]])") if _is_single(first) else None
+        if not dash:
+            return first
+        last = self._character()
+        if not _is_single(last):
+            # In `[a-\d]` the hyphen stands for itself.
+            return (*first, _HYPHEN, *last)
+        if first > last:
+            self.fail("the range is out of order", dash.start())
+        return ((first[0][0], last[0][0]),)
 
     def _character(self) -> Ranges:
         """One character, or an escape that stands for a class of them."""
@@ -217,31 +240,37 @@ class _RegexParser(Cursor):
             if not ranges:
                 self.fail("there is no such Unicode property", named.start())
             return inverse(ranges) if letter.isupper() else ranges
+        code = self._code_point()
+        return ((code, code),)
+
+    def _code_point(self) -> int:
         if pair := self.take(r"\\u([dD][89abAB][\da-fA-F]{2})\\u([dD][c-fC-F][\da-fA-F]{2})"):
-            code = ord(bytes.fromhex(pair[1] + pair[2]).decode("utf-16-be"))
-        elif number := self.take(
+            return ord(bytes.fromhex(pair[1] + pair[2]).decode("utf-16-be"))
+        if number := self.take(
             r"\\(?:x[\da-fA-F]{2}|u[\da-fA-F]{4}|U00[\da-fA-F]{6}|[ux]\{[\da-fA-F]{1,6}\})"
         ):
-            if (code := int(number[0][2:].strip("{}"), 16)) > sys.maxunicode:
+            code = int(number[0][2:].strip("{}"), 16)
+            if code > sys.maxunicode:
                 self.fail("there is no such character", number.start())
-        elif control := self.take(r"\\c([a-zA-Z])"):
-            code = ord(control[1]) % 32
-        elif found := self.take(r"\\.|[^\\]"):
-            escaped = found[0][1:]
-            code = 8 if escaped == "b" else _CONTROLS.get(escaped, ord(found[0][-1]))
-        else:
-            self.fail("the pattern ends in a backslash")
-        return ((code, code),)
+            return code
+        if control := self.take(r"\\c([a-zA-Z])"):
+            return ord(control[1]) % 32
+        if escape := self.take(r"\\(.)"):
+            # Outside a class, `\b` has already been taken as an anchor.
+            return _BACKSPACE if escape[1] == "b" else _CONTROLS.get(escape[1], ord(escape[1]))
+        if literal := self.take(r"[^\\]"):
+            return ord(literal[0])
+        self.fail("the pattern ends in a backslash")
 
     def _with_other_cases(self, ranges: Ranges) -> Ranges:
         if "i" not in self._flags:
             return merge(ranges)
         pairs = _case_pairs()
-        inside = (
-            pairs[bisect_left(pairs, (low,)) : bisect_left(pairs, (high + 1,))]
-            for low, high in ranges
-        )
-        return merge([*ranges, *((other, other) for found in inside for _, other in found)])
+        widened = list(ranges)
+        for low, high in ranges:
+            inside = pairs[bisect_left(pairs, (low,)) : bisect_left(pairs, (high + 1,))]
+            widened += [(other_case, other_case) for _, other_case in inside]
+        return merge(widened)
 
 
 def _is_single(ranges: Ranges) -> bool:
@@ -260,6 +289,7 @@ def _every_character() -> str:
 
 @functools.lru_cache(maxsize=256)
 def _unicode_property(name: str) -> Ranges:
+    """The characters that have this property. Empty if there is no such property."""
     try:
         runs = regex.finditer(rf"\p{{{name}}}+", _every_character())
     except regex.error:
@@ -269,5 +299,6 @@ def _unicode_property(name: str) -> Ranges:
 
 @functools.cache
 def _case_pairs() -> list[tuple[int, int]]:
+    """Each letter with its other case, as code points, in order."""
     swaps = ((letter, letter.swapcase()) for letter in map(chr, range(0x1F000)))
     return [(ord(a), ord(b)) for a, b in swaps if a != b and b.swapcase() == a and len(b) == 1]
