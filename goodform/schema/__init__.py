@@ -1,1 +1,1 @@
-"""JSON Schema: reading it, validating against it, and lowering it to a grammar."""
+"""A JSON Schema as data: its keywords and references, validation, and JSON Pointers."""

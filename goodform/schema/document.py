@@ -1,9 +1,15 @@
-"""A JSON Schema that has been checked, with its references resolved."""
+"""A JSON Schema that has been checked, with its references resolved.
+
+The schema stays the plain dictionaries that its author wrote, and a node is known by its identity.
+In `{"items": {"$ref": "#/$defs/a"}, "$defs": {"a": {}}}`, the node under `items` has the pointer
+"/items", and its one target is the node under `a`.
+"""
 
 import contextlib
 import functools
 import graphlib
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from referencing import Registry, Specification
@@ -47,6 +53,7 @@ class SchemaDocument:
         self._check_patterns()
 
     def pointer(self, node: Any, keyword: str | None = None) -> str:
+        """The pointer to a node of this schema, or to one of its keywords."""
         steps: list[str | int] = [keyword] if keyword else []
         while (parent := self._parents.get(id(node))) is not None:
             children = parent.items() if isinstance(parent, dict) else enumerate(parent)
@@ -63,19 +70,20 @@ class SchemaDocument:
 
     @functools.cached_property
     def _objects(self) -> list[dict[str, Any]]:
+        """Every JSON object in the document, whether or not it is a schema. The root is first."""
         return [
             node for level in jsontext.levels(self.root) for node in level if isinstance(node, dict)
         ]
 
     @functools.cached_property
     def _parents(self) -> dict[int, Any]:
-        return {
-            id(child): node
-            for level in jsontext.levels(self.root)
-            for node in level
-            for child in (node.values() if isinstance(node, dict) else node)
-            if isinstance(child, dict | list)
-        }
+        """The container of each object and array, by its id."""
+        parents: dict[int, Any] = {}
+        for level in jsontext.levels(self.root):
+            for node in level:
+                children = node.values() if isinstance(node, dict) else node
+                parents |= {id(child): node for child in children if isinstance(child, dict | list)}
+        return parents
 
     def _visit(self) -> list[dict[str, Any]]:
         # The drafts differ in how they name a subschema, so without `$schema` each gets a try.
@@ -84,21 +92,15 @@ class SchemaDocument:
             try:
                 return self._visit_as(specification)
             except ConstraintError as refusal:
+                # Only a reference that was not found may fare better under another draft.
                 if not isinstance(refusal.__context__, _LOOKUP_ERRORS):
                     raise
         return self._visit_as(last)
 
     def _visit_as(self, specification: Specification[Any]) -> list[dict[str, Any]]:
+        """Check every subschema that the root leads to, and record the targets of references."""
         self._targets.clear()
-        # An empty registry retrieves nothing, so no reference reaches the network or the disk.
-        resource = specification.create_resource(self.root)
-        root = Registry().with_resource("", resource).resolver()
-        with contextlib.suppress(*_LOOKUP_ERRORS):
-            root = Registry().resolver_with_root(resource)
-            if any("$anchor" in node or "$id" in node for node in self._objects[1:]):
-                # Otherwise each look-up would search the whole schema again.
-                base = resource.id() or ""
-                root = Registry().with_resource(base, resource).crawl().resolver(base)
+        root = self._root_resolver(specification)
         seen: dict[int, dict[str, Any]] = {}
         pending: list[tuple[Any, Any]] = [(self.root, root)]
         enum_values = 0
@@ -108,7 +110,8 @@ class SchemaDocument:
                 continue
             seen[id(node)] = node
             self._check_keywords(node)
-            if (enum_values := enum_values + len(node.get("enum", ()))) > MAX_ENUM_VALUES:
+            enum_values += len(node.get("enum", ()))
+            if enum_values > MAX_ENUM_VALUES:
                 raise self.error(node, "enum", f"the schema has over {MAX_ENUM_VALUES:,} values")
             for keyword in REFERENCES:
                 if keyword in node:
@@ -125,6 +128,19 @@ class SchemaDocument:
                 raise ConstraintError(f"the schema has over {MAX_SUBSCHEMAS:,} subschemas")
         return list(seen.values())
 
+    def _root_resolver(self, specification: Specification[Any]) -> Any:
+        # An empty registry retrieves nothing, so no reference reaches the network or the disk.
+        resource = specification.create_resource(self.root)
+        # A malformed id makes a later step fail, and the simpler resolver before it is kept.
+        resolver = Registry().with_resource("", resource).resolver()
+        with contextlib.suppress(*_LOOKUP_ERRORS):
+            resolver = Registry().resolver_with_root(resource)
+            if any("$anchor" in node or "$id" in node for node in self._objects[1:]):
+                # Without a crawl, each look-up would search the whole schema again.
+                base = resource.id() or ""
+                resolver = Registry().with_resource(base, resource).crawl().resolver(base)
+        return resolver
+
     def _check_keywords(self, node: dict[str, Any]) -> None:
         for keyword, value in node.items():
             if reason := fault(keyword, value):
@@ -138,7 +154,7 @@ class SchemaDocument:
             try:
                 found = resolver.lookup(reference)
             except _LOOKUP_ERRORS:
-                # Generators give subschemas ids, and still mean `#` to be the whole document.
+                # Some tools give subschemas ids, and still mean `#` to be the whole document.
                 found = root.lookup(reference)
         except _LOOKUP_ERRORS:
             reason = f"{reference[:200]!r} is not in this schema, and references are never fetched"
@@ -150,14 +166,17 @@ class SchemaDocument:
     def _outermost(self, node: dict[str, Any], keyword: str, found: Any, root: Any) -> Any:
         """Where a dynamic reference leads, if that is the same by every path to it."""
         anchor = keyword.replace("Ref", "Anchor")
-        name = node[keyword].partition("#")[2] or True
+        fragment = node[keyword].partition("#")[2]
+        # A `$dynamicAnchor` has a name, where a `$recursiveAnchor` is just true.
+        name = fragment or True
         if not isinstance(found.contents, dict) or found.contents.get(anchor) != name:
             return found
         with contextlib.suppress(*_LOOKUP_ERRORS):
-            outer = root.lookup("#" if name is True else f"#{name}")
+            outer = root.lookup(f"#{fragment}")
             if outer.contents.get(anchor) == name:
                 return outer
-        if sum(other.get(anchor) == name for other in self._objects) > 1:
+        anchored = [other for other in self._objects if other.get(anchor) == name]
+        if len(anchored) > 1:
             raise self.error(node, keyword, "its target depends on the path to it")
         return found
 
@@ -165,22 +184,26 @@ class SchemaDocument:
         seen: set[str] = set()
         size = 0
         for node in self.nodes:
-            for keyword in node.keys() & {"pattern", "patternProperties"}:
-                for source in {node[keyword]} if keyword == "pattern" else node[keyword]:
-                    size += len(source) * (source not in seen)
-                    seen.add(source)
-                    if size > MAX_PATTERN_CHARACTERS:
-                        reason = f"the patterns have over {MAX_PATTERN_CHARACTERS:,} characters"
-                        raise self.error(node, keyword, reason)
-                    try:
-                        pattern(source)
-                    except ConstraintError as cause:
-                        raise self.error(node, keyword, str(cause)) from None
+            for keyword, source in _patterns_in(node):
+                if source in seen:
+                    continue
+                seen.add(source)
+                size += len(source)
+                if size > MAX_PATTERN_CHARACTERS:
+                    reason = f"the patterns have over {MAX_PATTERN_CHARACTERS:,} characters"
+                    raise self.error(node, keyword, reason)
+                try:
+                    pattern(source)
+                except ConstraintError as cause:
+                    raise self.error(node, keyword, str(cause)) from None
 
     def _refuse_cycles(self) -> None:
+        """Refuse references that come back to their start without entering a key or an item."""
+        if not self._targets:
+            return
         graph = {
             id(node): [id(child) for child in (*subschemas(node, IN_PLACE), *self.targets(node))]
-            for node in (self.nodes if self._targets else ())
+            for node in self.nodes
         }
         try:
             graphlib.TopologicalSorter(graph).prepare()
@@ -192,13 +215,23 @@ class SchemaDocument:
             raise self.error(culprit, keyword, reason) from None
 
 
+def _patterns_in(node: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each regular expression of this node, after the keyword that holds it."""
+    if "pattern" in node:
+        yield "pattern", node["pattern"]
+    for source in node.get("patternProperties", ()):
+        yield "patternProperties", source
+
+
 def _checked_copy(schema: Any) -> Any:
+    """A copy made through JSON, so that no node is shared with the caller or stands twice."""
     too_deep = ConstraintError(f"the schema is nested more than {MAX_DEPTH} levels deep")
     try:
-        if len(text := json.dumps(schema, ensure_ascii=False)) > MAX_CHARACTERS:
+        text = json.dumps(schema, ensure_ascii=False)
+        if len(text) > MAX_CHARACTERS:
             raise ConstraintError(f"the schema has over {MAX_CHARACTERS:,} characters")
-        text.encode()
-        # pydantic writes a default of infinity, which does no harm in an annotation.
+        text.encode()  # Fails on half of a surrogate pair.
+        # Not `jsontext.loads`: pydantic may write a default of infinity, which does no harm.
         copy = json.loads(text, object_pairs_hook=jsontext.unique_keys)
     except RecursionError:
         raise too_deep from None

@@ -4,6 +4,7 @@ from goodform.regular.pattern import Pattern, pattern
 
 _HEX = "[0-9a-fA-F]"
 _MULTIPLE_OF_4 = "(?:0[48]|[2468][048]|[13579][26])"
+# Days 1 to 28 of any month, the later days of the months that have them, or a leap day.
 _DATE = (
     r"(?:(?:[1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9])-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])"
     r"|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)"
@@ -15,11 +16,13 @@ _TIME = rf"{_CLOCK}:[0-5]\d(?:\.\d{{1,12}})?(?:Z|[+-]{_CLOCK})"
 _COUNT = r"\d{1,12}"
 _SECONDS = rf"{_COUNT}(?:\.{_COUNT})?S"
 _TIME_SPAN = f"T(?:{_COUNT}H(?:{_COUNT}M)?(?:{_SECONDS})?|{_COUNT}M(?:{_SECONDS})?|{_SECONDS})"
+_DATE_SPAN = f"(?:{_COUNT}Y(?:{_COUNT}M)?(?:{_COUNT}D)?|{_COUNT}M(?:{_COUNT}D)?|{_COUNT}D)"
 # With a sign and a fraction of a second, as pydantic writes a timedelta.
-_DURATION = f"-?P(?:(?:{_COUNT}Y(?:{_COUNT}M)?(?:{_COUNT}D)?|{_COUNT}M(?:{_COUNT}D)?|{_COUNT}D)(?:{_TIME_SPAN})?|{_TIME_SPAN}|{_COUNT}W)"
+_DURATION = f"-?P(?:{_DATE_SPAN}(?:{_TIME_SPAN})?|{_TIME_SPAN}|{_COUNT}W)"
 
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _IPV4 = rf"(?:{_OCTET}\.){{3}}{_OCTET}"
+# These follow the grammar in RFC 3986, section 3.2.2.
 _H16 = f"{_HEX}{{1,4}}"
 _LAST_32 = f"(?:{_H16}:{_H16}|{_IPV4})"
 _IPV6 = "|".join(
@@ -49,6 +52,7 @@ def _email(more_letters: str = "") -> str:
 
 def _uri(more_letters: str = "", *, relative: bool = False) -> str:
     def character(more: str) -> str:
+        """One character that any part of a URI may hold, or one of `more`."""
         return rf"(?:[\w.~!$&'()*+,;={more_letters}{more}-]|%{_HEX}{{2}})"
 
     authority = rf"//(?:{character(':')}*@)?(?:\[(?:{_IPV6})\]|{character('')}*)(?::\d{{0,5}})?"

@@ -4,7 +4,7 @@ One table serves every draft, since real schemas mix them. Annotations are not c
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 from goodform import jsontext
@@ -17,15 +17,28 @@ IN_PLACE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else", *DEPENDENCIE
 
 _MAPS = ("properties", "patternProperties", *DEPENDENCIES)
 _SINGLE = (
-    *("not", "if", "then", "else", "additionalItems", "unevaluatedItems", "contains"),
-    *("additionalProperties", "unevaluatedProperties", "propertyNames"),
+    "not",
+    "if",
+    "then",
+    "else",
+    "additionalItems",
+    "unevaluatedItems",
+    "contains",
+    "additionalProperties",
+    "unevaluatedProperties",
+    "propertyNames",
 )
 _APPLIED = frozenset((*_MAPS, *IN_PLACE, *_SINGLE, "items", "prefixItems"))
 _COUNTS = [f"{end}{of}" for end in ("min", "max") for of in ("Length", "Items", "Properties")]
 
 
-def subschemas(node: dict[str, Any], keywords: Any = _APPLIED) -> Iterator[dict[str, Any]]:
-    """Those that apply. A definition applies only where a reference leads to it."""
+def subschemas(
+    node: dict[str, Any], keywords: Container[str] = _APPLIED
+) -> Iterator[dict[str, Any]]:
+    """The subschemas directly under these keywords, apart from `true` and `false`.
+
+    By default that is every keyword but the definitions, which apply only through a reference.
+    """
     for keyword, value in node.items():
         if keyword in keywords:
             if keyword in _MAPS:
@@ -36,9 +49,10 @@ def subschemas(node: dict[str, Any], keywords: Any = _APPLIED) -> Iterator[dict[
 
 def fault(keyword: str, value: Any) -> str | None:
     """What is wrong with this keyword's value, if anything."""
-    if keyword in _EXPECTED and not _EXPECTED[keyword][0](value):
-        return f"it must be {_EXPECTED[keyword][1]}"
-    return None
+    if keyword not in _EXPECTED:
+        return None
+    check, expected = _EXPECTED[keyword]
+    return None if check(value) else f"it must be {expected}"
 
 
 def _is_schema(value: Any) -> bool:
@@ -51,9 +65,10 @@ def _is_number(value: Any) -> bool:
 
 def _is_json(value: Any) -> bool:
     try:
-        return bool(jsontext.dumps(value))
+        jsontext.dumps(value)
     except ValueError:
         return False
+    return True
 
 
 def _is_count(value: Any) -> bool:
@@ -72,15 +87,28 @@ def _map_of(check: Callable[[Any], bool]) -> Callable[[Any], bool]:
     return lambda value: isinstance(value, dict) and all(map(check, value.values()))
 
 
+def _is_type_name(value: Any) -> bool:
+    return value in TYPES
+
+
+def _either(one: Callable[[Any], bool], other: Callable[[Any], bool]) -> Callable[[Any], bool]:
+    return lambda value: one(value) or other(value)
+
+
 _are_names = _list_of(_is_a(str))
 _are_schemas = _list_of(_is_schema)
+# For each keyword, a check of its value and the words for what the check expects.
 _EXPECTED: dict[str, tuple[Callable[[Any], bool], str]] = {
     keyword: (check, expected)
     for keywords, check, expected in (
         (_SINGLE, _is_schema, "a schema"),
-        (("allOf", "anyOf", "oneOf"), _list_of(_is_schema, 1), "a list of one or more schemas"),
+        (
+            ("allOf", "anyOf", "oneOf"),
+            _list_of(_is_schema, fewest=1),
+            "a list of one or more schemas",
+        ),
         (("prefixItems",), _are_schemas, "a list of schemas"),
-        (("items",), lambda v: _is_schema(v) or _are_schemas(v), "a schema or a list of schemas"),
+        (("items",), _either(_is_schema, _are_schemas), "a schema or a list of schemas"),
         (
             ("properties", "patternProperties", "dependentSchemas"),
             _map_of(_is_schema),
@@ -90,7 +118,7 @@ _EXPECTED: dict[str, tuple[Callable[[Any], bool], str]] = {
         (("dependentRequired",), _map_of(_are_names), "an object whose values are lists of keys"),
         (
             ("dependencies",),
-            _map_of(lambda v: _is_schema(v) or _are_names(v)),
+            _map_of(_either(_is_schema, _are_names)),
             "an object whose values are schemas or lists of keys",
         ),
         (("required",), _are_names, "a list of keys"),
@@ -98,14 +126,14 @@ _EXPECTED: dict[str, tuple[Callable[[Any], bool], str]] = {
         (("const",), _is_json, "a JSON value"),
         (
             ("type",),
-            lambda v: v in TYPES or _list_of(TYPES.__contains__, 1)(v),
+            _either(_is_type_name, _list_of(_is_type_name, fewest=1)),
             f"one of {', '.join(TYPES)}, or a list of them",
         ),
         ((*_COUNTS, "minContains", "maxContains"), _is_count, "a whole number, 0 or more"),
         (("minimum", "maximum"), _is_number, "a number"),
         (
             ("exclusiveMinimum", "exclusiveMaximum"),
-            lambda v: isinstance(v, bool) or _is_number(v),
+            _either(_is_a(bool), _is_number),
             "a number",
         ),
         (("multipleOf",), lambda v: _is_number(v) and v > 0, "a number above 0"),

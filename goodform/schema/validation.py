@@ -1,4 +1,8 @@
-"""The final validation: an answer against the schema as its author wrote it."""
+"""The final validation: an answer against the schema as its author wrote it.
+
+It is jsonschema's validation with some keywords replaced, so that the drafts can be mixed, patterns
+have ECMA-262's meaning, decimal multiples are exact, and a validation that is too slow gives up.
+"""
 
 import contextvars
 import copy
@@ -35,10 +39,12 @@ _STOCK_FORMATS = ("date", "date-time", "time", "duration", "ipv4", "ipv6", "json
 _deadline: contextvars.ContextVar[float] = contextvars.ContextVar("deadline")
 
 _Faults = Iterator[ValidationError]
+_KeywordCheck = Callable[[Any, Any, Any, Any], _Faults]
+"""Takes the validator, the keyword's value, the value to check and the keyword's schema."""
 
 
 class Validator:
-    """Takes the keywords of every draft, since a keyword from another one is meant all the same."""
+    """Checks values against a schema. The keywords of every draft apply, whichever it names."""
 
     def __init__(self, document: SchemaDocument) -> None:
         self._document = document
@@ -61,7 +67,7 @@ class Validator:
             return [f"validation could not finish: {one_line(cause)}"]
 
     def faulty_places(self, value: Any) -> list[str]:
-        """A pointer for each fault."""
+        """For each error, the pointer to the value that has it."""
         _deadline.set(time.monotonic() + MAX_SECONDS)
         try:
             faults = list(self._validator.iter_errors(value))
@@ -71,38 +77,35 @@ class Validator:
 
     @functools.cached_property
     def _validator(self) -> Any:
-        """On a copy whose references are absolute, so that no `$id` or dialect is needed."""
-        twins: dict[int, Any] = {}
-        root = copy.deepcopy(self._document.root, twins)
-        targets: dict[str, Any] = {}
-        for node in self._document.nodes:
-            twin = twins[id(node)]
-            if "$ref" in node and self._document.ignores_ref_siblings:
-                twin.clear()
+        """It works on a copy whose references are absolute, so that it needs no `$id` or draft."""
+        document = self._document
+        copies: dict[int, Any] = {}
+        root = copy.deepcopy(document.root, copies)
+        resources: dict[str, Resource[Any]] = {}
+        for node in document.nodes:
+            node_copy = copies[id(node)]
+            if "$ref" in node and document.ignores_ref_siblings:
+                node_copy.clear()
             for keyword in ("$schema", "$id", *REFERENCES):
-                twin.pop(keyword, None)
-            if isinstance(twin.get("items"), list):
-                twin["prefixItems"] = twin.pop("items")
-                if "additionalItems" in twin:
-                    twin["items"] = twin.pop("additionalItems")
-            for target in self._document.targets(node):
-                # Errors quote it, so it shows where the target stands.
-                place = self._document.pointer(target) if isinstance(target, dict) else target
-                name = f"schema:{quote(str(place))}"
-                targets[name] = twins.get(id(target), target)
-                if "$ref" in twin:
-                    twin["allOf"] = [*twin.get("allOf", ()), {"$ref": twin["$ref"]}]
-                twin["$ref"] = name
-        registry = Registry().with_resources((n, Resource.opaque(t)) for n, t in targets.items())
-        return _dialect(self._document.draft == "draft-04")(root, registry=registry)
+                node_copy.pop(keyword, None)
+            _use_prefix_items(node_copy)
+            for target in document.targets(node):
+                # Errors quote the address, so it shows where the target stands.
+                location = document.pointer(target) if isinstance(target, dict) else str(target)
+                address = f"schema:{quote(location)}"
+                resources[address] = Resource.opaque(copies.get(id(target), target))
+                _add_reference(node_copy, address)
+        registry = Registry().with_resources(resources.items())
+        return _dialect(document.draft == "draft-04")(root, registry=registry)
 
 
 def has_format(name: str, value: str) -> bool:
     if name == "regex":
         try:
-            return bool(parse(value))
+            parse(value)
         except ConstraintError:
             return False
+        return True
     if name in _STOCK_FORMATS:
         stock = jsonschema.Draft202012Validator.FORMAT_CHECKER
         return not value.endswith("\n") and bool(stock.conforms(value, name))
@@ -112,7 +115,21 @@ def has_format(name: str, value: str) -> bool:
 
 def is_multiple(value: float, step: float) -> bool:
     # In binary floating point, 19.99 is no multiple of 0.01.
-    return not Fraction(str(value)) % Fraction(str(step))
+    return Fraction(str(value)) % Fraction(str(step)) == 0
+
+
+def _use_prefix_items(schema: dict[str, Any]) -> None:
+    """Rewrite a tuple of the older drafts in the keywords of 2020-12."""
+    if isinstance(schema.get("items"), list):
+        schema["prefixItems"] = schema.pop("items")
+        if "additionalItems" in schema:
+            schema["items"] = schema.pop("additionalItems")
+
+
+def _add_reference(schema: dict[str, Any], address: str) -> None:
+    if "$ref" in schema:
+        schema["allOf"] = [*schema.get("allOf", ()), {"$ref": schema["$ref"]}]
+    schema["$ref"] = address
 
 
 def _describe(fault: ValidationError) -> str:
@@ -124,8 +141,9 @@ def _describe(fault: ValidationError) -> str:
 
 @functools.cache
 def _dialect(is_draft_4: bool) -> Any:
-    own: dict[str, Callable[..., Any]] = {
-        "$ref": _in_time(_STOCK["$ref"]),
+    """The validator class. In draft 4 alone, 1.0 is not an integer."""
+    replacements: dict[str, _KeywordCheck] = {
+        "$ref": _reference,
         "type": _type,
         "format": _format,
         "pattern": _pattern,
@@ -137,36 +155,52 @@ def _dialect(is_draft_4: bool) -> Any:
         "unevaluatedProperties": _unevaluated_properties,
         "minimum": _bound("minimum", "exclusiveMinimum"),
         "maximum": _bound("maximum", "exclusiveMaximum"),
-        "exclusiveMinimum": _unless_switch("exclusiveMinimum"),
-        "exclusiveMaximum": _unless_switch("exclusiveMaximum"),
+        "exclusiveMinimum": _exclusive_bound("exclusiveMinimum"),
+        "exclusiveMaximum": _exclusive_bound("exclusiveMaximum"),
     }
     base = jsonschema.Draft4Validator if is_draft_4 else jsonschema.Draft202012Validator
     keywords = {name: check for name, check in _STOCK.items() if name != "additionalItems"}
     create: Any = jsonschema.validators.create
-    return create({}, keywords | own, type_checker=base.TYPE_CHECKER)
+    return create({}, keywords | replacements, type_checker=base.TYPE_CHECKER)
 
 
 def _seconds_left() -> float:
-    if (left := _deadline.get() - time.monotonic()) <= 0:
+    """Raises TimeoutError once there are none."""
+    left = _deadline.get() - time.monotonic()
+    if left <= 0:
         raise TimeoutError(f"it takes over {MAX_SECONDS:g} seconds")
     return left
 
 
-def _in_time(check: Callable[..., Any]) -> Callable[..., Any]:
-    """References can make a small schema take exponential time."""
-    return lambda *arguments: _seconds_left() and check(*arguments)
+def _check_deadline() -> None:
+    _seconds_left()
 
 
-def _bound(plain: str, strict: str) -> Callable[..., Any]:
-    return lambda validator, limit, value, schema: _STOCK[
-        strict if schema.get(strict) is True else plain
-    ](validator, limit, value, schema)
+def _reference(validator: Any, address: str, value: Any, schema: Any) -> _Faults:
+    # References can make a small schema take exponential time.
+    _check_deadline()
+    faults: _Faults = _STOCK["$ref"](validator, address, value, schema)
+    return faults
 
 
-def _unless_switch(strict: str) -> Callable[..., Any]:
-    return lambda validator, limit, *rest: (
-        () if isinstance(limit, bool) else _STOCK[strict](validator, limit, *rest)
-    )
+def _bound(inclusive: str, exclusive: str) -> _KeywordCheck:
+    """In draft 4, `"exclusiveMinimum": true` makes the `minimum` beside it exclusive."""
+
+    def check(validator: Any, limit: float, value: Any, schema: Any) -> _Faults:
+        keyword = exclusive if schema.get(exclusive) is True else inclusive
+        yield from _STOCK[keyword](validator, limit, value, schema)
+
+    return check
+
+
+def _exclusive_bound(keyword: str) -> _KeywordCheck:
+    """As a boolean, the keyword is draft 4's switch, which `_bound` has dealt with."""
+
+    def check(validator: Any, limit: float, value: Any, schema: Any) -> _Faults:
+        if not isinstance(limit, bool):
+            yield from _STOCK[keyword](validator, limit, value, schema)
+
+    return check
 
 
 def _type(validator: Any, names: Any, value: Any, schema: Any) -> _Faults:
@@ -175,7 +209,10 @@ def _type(validator: Any, names: Any, value: Any, schema: Any) -> _Faults:
 
 
 def _format(_: Any, name: str, value: Any, __: Any) -> _Faults:
-    if isinstance(value, str) and _seconds_left() and not has_format(name, value):
+    if not isinstance(value, str):
+        return
+    _check_deadline()
+    if not has_format(name, value):
         yield ValidationError(f"{value!r} is not a {name!r}")
 
 
@@ -190,10 +227,11 @@ def _multiple_of(validator: Any, step: float, value: Any, _: Any) -> _Faults:
 
 
 def _items(validator: Any, _: Any, value: Any, schema: Any) -> _Faults:
+    if not isinstance(value, list):
+        return
     prefix, rest = items_of(schema)
-    for index, item in enumerate(value if isinstance(value, list) else ()):
-        if index >= len(prefix):
-            yield from _member_faults(validator, item, rest, index)
+    for index in range(len(prefix), len(value)):
+        yield from _member_faults(validator, value[index], rest, index)
 
 
 def _unique_items(_: Any, unique: bool, value: Any, __: Any) -> _Faults:
@@ -202,20 +240,25 @@ def _unique_items(_: Any, unique: bool, value: Any, __: Any) -> _Faults:
 
 
 def _pattern_properties(validator: Any, patterns: Any, value: Any, _: Any) -> _Faults:
-    for key, item in value.items() if isinstance(value, dict) else ():
+    if not isinstance(value, dict):
+        return
+    for key, item in value.items():
         for source, schema in patterns.items():
             if pattern(source).matches(key, _seconds_left()):
                 yield from _member_faults(validator, item, schema, key)
 
 
 def _additional_properties(validator: Any, rest: Any, value: Any, schema: Any) -> _Faults:
-    for key, item in value.items() if isinstance(value, dict) else ():
-        if _seconds_left() and not declared_for(schema, key):
+    if not isinstance(value, dict):
+        return
+    for key, item in value.items():
+        _check_deadline()
+        if not declared_for(schema, key):
             yield from _member_faults(validator, item, rest, key)
 
 
 def _unevaluated_properties(validator: Any, rest: Any, value: Any, schema: Any) -> _Faults:
-    """jsonschema's own would run the user's patterns through `re`, with no time limit."""
+    """jsonschema's check would run the user's patterns through `re`, with no time limit."""
     if isinstance(value, dict):
         beside = {k: v for k, v in schema.items() if k != "unevaluatedProperties"}
         for key in value.keys() - _evaluated_keys(validator, value, beside):
@@ -223,23 +266,31 @@ def _unevaluated_properties(validator: Any, rest: Any, value: Any, schema: Any) 
 
 
 def _evaluated_keys(validator: Any, value: dict[str, Any], schema: Any) -> set[str]:
+    """The keys that this schema, or a subschema that the whole object satisfies, applies to."""
+
     def holds(subschema: Any) -> bool:
-        return bool(_seconds_left() and validator.evolve(schema=subschema).is_valid(value))
+        _check_deadline()
+        return bool(validator.evolve(schema=subschema).is_valid(value))
 
     if isinstance(schema, bool):
         return set()
     if "additionalProperties" in schema or "unevaluatedProperties" in schema:
         return set(value)
-    applied = [s for keyword in ("allOf", "anyOf", "oneOf") for s in schema.get(keyword, ())]
+    applied = [*schema.get("allOf", ()), *schema.get("anyOf", ()), *schema.get("oneOf", ())]
     for keyword in DEPENDENCIES:
-        demands = schema.get(keyword, {}).items()
-        applied += [s for key, s in demands if key in value and not isinstance(s, list)]
+        for key, demand in schema.get(keyword, {}).items():
+            if key in value and not isinstance(demand, list):
+                applied.append(demand)
     if "$ref" in schema:
         applied.append(validator._registry.contents(schema["$ref"]))
     if "if" in schema:
-        applied += [schema["if"], schema.get("then" if holds(schema["if"]) else "else", True)]
+        outcome = "then" if holds(schema["if"]) else "else"
+        applied += [schema["if"], schema.get(outcome, True)]
     keys = {key for key in value if declared_for(schema, key)}
-    return keys.union(*(_evaluated_keys(validator, value, s) for s in applied if holds(s)))
+    for subschema in applied:
+        if holds(subschema):
+            keys |= _evaluated_keys(validator, value, subschema)
+    return keys
 
 
 def _member_faults(validator: Any, item: Any, schema: Any, step: str | int) -> _Faults:

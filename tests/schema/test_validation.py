@@ -23,7 +23,8 @@ def test_our_keywords_also_apply_behind_a_reference_to_the_root(compiler):
 
 @pytest.mark.parametrize("where", ["pattern", "patternProperties", "unevaluatedProperties"])
 def test_a_pattern_that_backtracks_without_end_gets_a_right_answer(compiler, where):
-    source, bad = "^(a|aa|a?a)+$", "a" * 200 + "!"
+    source = "^(a|aa|a?a)+$"
+    bad = "a" * 200 + "!"
     schema, value = {"pattern": source}, bad
     if where != "pattern":
         rest = "additionalProperties" if where == "patternProperties" else where
