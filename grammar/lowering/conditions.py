@@ -1,5 +1,9 @@
 """Rewrites `not`, `oneOf`, `if` and the dependency keywords as plain alternatives.
 
+For example, `{"if": A, "then": B, "else": C}` becomes two variants: one with A and B, and one with
+"not A" and C. "Not A" then becomes a variant for each way to break A, and a `oneOf` is treated as
+"not" each of the other options. Variants that can be shown to allow no value are dropped.
+
 A condition that has no exact rewriting, or a very large one, is left out and named as deferred.
 """
 
@@ -20,24 +24,34 @@ from goodform.schema.keywords import DEPENDENCIES
 
 _MAX_VARIANTS = 64
 _MAX_PROOF_DEPTH = 3
-# Counted and not timed, so that the same schema always gives the same mask.
+# The work allowed for one schema. Counted and not timed, so that it always gets the same mask.
 _EFFORT = 5000
 _DISCRIMINATOR_EFFORT = 0.02
 
 
 @dataclass(frozen=True)
 class _Cases:
+    """A value must satisfy all the schemas of one of these cases."""
+
     keyword: str
     cases: list[list[Any]]
 
 
 @dataclass(frozen=True)
 class _Exclusion:
+    """A value must not satisfy `forbidden`."""
+
     keyword: str
     forbidden: Conjunction
 
 
+_Condition = _Cases | _Exclusion
+"""Its `keyword` is the user's, which is named if the condition is deferred."""
+
+
 class Conditions:
+    """Rewrites the conditions of one schema. Without `rewrite`, it defers them all."""
+
     def __init__(
         self, document: SchemaDocument, deferred: set[str], *, extra_keys: bool, rewrite: bool
     ) -> None:
@@ -60,47 +74,59 @@ class Conditions:
                 continue
             condition = todo.pop()
             if self._effort_left <= 0:
-                self._deferred.update(c.keyword for c in (condition, *todo))
+                self._deferred.update(skipped.keyword for skipped in (condition, *todo))
                 settled.append(branch)
                 continue
             variants = self._variants(branch, condition)
             if variants is None or len(settled) + len(pending) + len(variants) > _MAX_VARIANTS:
                 self._deferred.add(condition.keyword)
                 variants = [branch]
+            if variants == [branch]:
+                pending.append((branch, todo))
+                continue
             for variant in reversed(variants):
+                # The parts that a variant adds may have conditions too.
                 added = self._conditions(variant.parts[len(branch.parts) :])
-                pending.append((variant, todo if variants == [branch] else _merged(todo, added)))
+                pending.append((variant, _as_stack(todo + added)))
         return settled
 
-    def _conditions(self, parts: tuple[dict[Any, Any], ...]) -> list[_Cases | _Exclusion]:
-        return _merged(
-            [], [condition for part in parts for condition in self._conditions_in(part)][::-1]
-        )
+    def _conditions(self, parts: tuple[dict[Any, Any], ...]) -> list[_Condition]:
+        found: list[_Condition] = []
+        for part in parts:
+            found += self._cases_in(part)
+            found += self._exclusions_in(part)
+        return _as_stack(found[::-1])
 
-    def _conditions_in(self, part: dict[Any, Any]) -> Iterator[_Cases | _Exclusion]:
+    def _cases_in(self, part: dict[Any, Any]) -> Iterator[_Cases]:
         if "if" in part and ("then" in part or "else" in part):
-            unless = self._negation.of([part["if"]], "if")
-            cases = [[part["if"], part.get("then", True)], [unless, part.get("else", True)]]
-            yield _Cases("if", cases)
+            holds = [part["if"], part.get("then", True)]
+            fails = [self._negation.of([part["if"]], "if"), part.get("else", True)]
+            yield _Cases("if", [holds, fails])
         for keyword in DEPENDENCIES:
             for name, demand in part.get(keyword, {}).items():
-                needs = {"required": demand} if isinstance(demand, list) else demand
+                absent = {InternalKeyword.MEMBER: (name, False)}
                 present = {"type": "object", "required": [name]}
-                yield _Cases(keyword, [[{InternalKeyword.MEMBER: (name, False)}], [present, needs]])
-        negated = [([part["not"]], "not")] if "not" in part else []
-        negated += [part[InternalKeyword.NOT]] if InternalKeyword.NOT in part else []
+                needs = {"required": demand} if isinstance(demand, list) else demand
+                yield _Cases(keyword, [[absent], [present, needs]])
+
+    def _exclusions_in(self, part: dict[Any, Any]) -> Iterator[_Exclusion]:
+        negated = []
+        if "not" in part:
+            negated.append(([part["not"]], "not"))
+        if InternalKeyword.NOT in part:
+            negated.append(part[InternalKeyword.NOT])
         if InternalKeyword.RIVALS in part:
-            options, own = part[InternalKeyword.RIVALS]
+            options, chosen = part[InternalKeyword.RIVALS]
             if self._effort_left <= 0:
                 self._deferred.add("oneOf")
-                options = []
-            negated += [([rival], "oneOf") for n, rival in enumerate(options) if n != own]
+            else:
+                negated += [([rival], "oneOf") for n, rival in enumerate(options) if n != chosen]
         for schemas, keyword in negated:
-            yield from (_Exclusion(keyword, option) for option in self._unfolded(schemas))
+            for forbidden in self._unfolded(schemas):
+                yield _Exclusion(keyword, forbidden)
 
-    def _variants(
-        self, branch: Conjunction, condition: _Cases | _Exclusion
-    ) -> list[Conjunction] | None:
+    def _variants(self, branch: Conjunction, condition: _Condition) -> list[Conjunction] | None:
+        """The branch, extended in each way that meets the condition. None to defer it."""
         if isinstance(condition, _Cases):
             cases = condition.cases
         elif self._are_disjoint(branch, condition.forbidden):
@@ -116,57 +142,60 @@ class Conditions:
             cases = [[way] for way in ways]
         if len(cases) > _MAX_VARIANTS:
             return None
-        found = (variant for case in cases for variant in branches(self._document, case, branch))
-        variants = [variant for variant in found if not self._is_empty(variant, 1)]
+        variants = [
+            variant
+            for case in cases
+            for variant in branches(self._document, case, within=branch)
+            if not self._is_empty(variant, depth=1)
+        ]
         # Each variant is a copy of the object in the grammar.
         self._effort_left -= sum(len(variant.property_names()) for variant in variants[1:])
         return variants
 
-    def _are_disjoint(self, a: Conjunction, b: Conjunction) -> bool:
+    def _are_disjoint(self, one: Conjunction, other: Conjunction) -> bool:
+        """True only where it is certain that no value satisfies both."""
         self._effort_left -= _DISCRIMINATOR_EFFORT
-        theirs = self._discriminators(b)
-        for name, values in self._discriminators(a).items():
-            differs = name in theirs and values.isdisjoint(theirs[name])
-            if differs and (name is None or ["object"] in (a.types(), b.types())):
+        of_other = self._discriminators(other)
+        for name, values in self._discriminators(one).items():
+            differs = name in of_other and values.isdisjoint(of_other[name])
+            # A key tells only objects apart: a value of another type could satisfy both.
+            if differs and (name is None or ["object"] in (one.types(), other.types())):
                 return True
-        return self._is_empty(Conjunction(a.parts + b.parts), _MAX_PROOF_DEPTH)
+        return self._is_empty(Conjunction(one.parts + other.parts), _MAX_PROOF_DEPTH)
 
     def _find_discriminators(self, branch: Conjunction) -> dict[str | None, frozenset[Any]]:
-        """The few values that a required key may have. None stands for the value itself."""
-        places: dict[str | None, list[Conjunction]] = {None: [branch]}
-        places |= {name: self._unfolded(branch.property_schemas(name)) for name in branch.required}
-        lists = {name: [option.literals() for option in found] for name, found in places.items()}
-        return {
-            name: frozenset(identity(value) for values in found for value in values or ())
-            for name, found in lists.items()
-            if None not in found
-        }
+        """The required keys that have listed values, such as `"kind": {"const": "circle"}`.
+
+        Each has the identities of its values. The name None stands for the branch's value itself.
+        """
+        candidates: dict[str | None, list[Conjunction]] = {None: [branch]}
+        for required in branch.required:
+            candidates[required] = self._unfolded(branch.property_schemas(required))
+        listed = {name: _listed_values(options) for name, options in candidates.items()}
+        return {name: values for name, values in listed.items() if values is not None}
 
     def _is_empty(self, branch: Conjunction, depth: int) -> bool:
-        """True only where that is certain."""
+        """True only where it is certain that the branch allows no value.
+
+        The proof looks into required keys and items, down to this depth.
+        """
         self._effort_left -= 1
-        types = branch.types()
-        if (literals := branch.literals()) is not None:
-            compound = ("array", "object")
-            return not any(
-                kind_of(value) in types
-                if kind_of(value) in compound
-                else scalar_fits(branch, value)
-                for value in literals
-            )
+        literals = branch.literals()
+        if literals is not None:
+            return not any(_may_fit(branch, value) for value in literals)
         # The types that are never empty come first, and end the search at once.
-        order = sorted(types, key=lambda name: name not in ("null", "boolean"))
+        order = sorted(branch.types(), key=lambda name: name not in ("null", "boolean"))
         return all(self._has_none(branch, name, depth) for name in order)
 
     def _has_none(self, branch: Conjunction, kind: str, depth: int) -> bool:
+        """True only where it is certain that the branch allows no value of this type."""
         match kind:
             case "null" | "boolean":
                 values = [None] if kind == "null" else [True, False]
                 return not any(scalar_fits(branch, value) for value in values)
             case "string":
                 # The mask writes only some spellings of a format, so it proves nothing here.
-                parts = ({k: v for k, v in p.items() if k != "format"} for p in branch.parts)
-                return not string_shapes(Conjunction(tuple(parts)), set())
+                return not string_shapes(_without_formats(branch), set())
             case "number" | "integer":
                 return not number_shapes(branch, set(), integer=kind == "integer")
             case "array":
@@ -178,10 +207,12 @@ class Conditions:
                 needed = map(branch.property_schemas, sorted(branch.required))
         if most is not None and fewest > most:
             return True
-        return depth > 0 and any(
-            all(self._is_empty(option, depth - 1) for option in self._unfolded(schemas))
-            for schemas in needed
-        )
+        if depth <= 0:
+            return False
+        for schemas in needed:
+            if all(self._is_empty(option, depth - 1) for option in self._unfolded(schemas)):
+                return True
+        return False
 
     def _unfolded(self, schemas: list[Any]) -> list[Conjunction]:
         key = tuple(map(id, schemas))
@@ -191,8 +222,30 @@ class Conditions:
         return self._unfoldings[key][1]
 
 
-def _merged(
-    todo: list[_Cases | _Exclusion], added: list[_Cases | _Exclusion]
-) -> list[_Cases | _Exclusion]:
-    """The last is done first. Cases go before exclusions, since they may declare more keys."""
-    return sorted([*todo, *added], key=lambda condition: isinstance(condition, _Cases))
+def _as_stack(conditions: list[_Condition]) -> list[_Condition]:
+    """The last is done first. Cases are done before exclusions, since they may declare keys."""
+    return sorted(conditions, key=lambda condition: isinstance(condition, _Cases))
+
+
+def _listed_values(options: list[Conjunction]) -> frozenset[Any] | None:
+    """The identities of all the values that the options list. None if one has no such list."""
+    identities: set[Any] = set()
+    for option in options:
+        literals = option.literals()
+        if literals is None:
+            return None
+        identities.update(map(identity, literals))
+    return frozenset(identities)
+
+
+def _may_fit(branch: Conjunction, value: Any) -> bool:
+    """Of an array or an object, only the type is checked."""
+    kind = kind_of(value)
+    return kind in branch.types() if kind in ("array", "object") else scalar_fits(branch, value)
+
+
+def _without_formats(branch: Conjunction) -> Conjunction:
+    parts = tuple(dict(part) for part in branch.parts)
+    for part in parts:
+        part.pop("format", None)
+    return Conjunction(parts)

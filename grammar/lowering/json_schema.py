@@ -1,20 +1,27 @@
-"""Lowers a schema to shapes, and names every keyword that the shapes leave unenforced."""
+"""Lowers a schema to shapes, and names every keyword that the shapes leave unenforced.
+
+For example, `{"type": "array", "items": {"enum": [1, "a"]}, "contains": {"const": 1}}` becomes two
+rules, with `contains` deferred. Rule 0 is an Array of one or more items of rule 1, and rule 1 is
+Exactly `1` or Exactly `"a"`.
+
+Each set of subschemas that apply to one value gets a rule. The set is unfolded into branches, their
+conditions are rewritten, and each branch gives shapes for each type that it allows.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from goodform import jsontext
 from goodform.errors import ConstraintError
+from goodform.grammar.lowering.arrays import ArrayLowering
 from goodform.grammar.lowering.conditions import Conditions
-from goodform.grammar.lowering.numbers import BOUNDS, number_shapes
-from goodform.grammar.lowering.objects import ObjectLowering, unevaluated
+from goodform.grammar.lowering.numbers import BOUNDS, number_shapes, without_clashing_signs
+from goodform.grammar.lowering.objects import ObjectLowering
 from goodform.grammar.lowering.scalars import kind_of, scalar_fits
 from goodform.grammar.lowering.shapes import (
     ROOT,
-    Array,
     Exactly,
-    Number,
     Shape,
     Shapes,
     living_rules,
@@ -22,17 +29,15 @@ from goodform.grammar.lowering.shapes import (
     without_dead_ends,
 )
 from goodform.grammar.lowering.strings import string_shapes
-from goodform.jsontext import identity
 from goodform.regular import language as lang
 from goodform.regular.language import Language
 from goodform.schema.conjunction import Conjunction, branches
 from goodform.schema.document import MAX_SUBSCHEMAS, SchemaDocument
 
-MAX_MASKED_ITEMS = 100_000
-MAX_DISTINCT_VALUES = 64
-
 _MAX_RULES = 2 * MAX_SUBSCHEMAS
+# A part with no other keyword only annotates, or leads to other parts.
 _WRAPPING = {"title", "description", "default", "anyOf", "allOf", "$ref"}
+# The keywords that can leave a type with no value, in the order in which an error names them.
 _SUSPECTS_BY_TYPE = {
     "string": ("minLength", "pattern", "format", "maxLength"),
     "number": ("multipleOf", *BOUNDS),
@@ -44,12 +49,14 @@ _SUSPECTS_BY_TYPE = {
 
 @dataclass(frozen=True)
 class Lowered:
+    """A schema's shapes, and the keywords that are left to the final validation."""
+
     shapes: Shapes
     deferred: tuple[str, ...]
 
 
 class _TooLargeError(ConstraintError):
-    pass
+    """The schema needs too many rules. It may need fewer if its conditions are deferred."""
 
 
 def lower(document: SchemaDocument, *, extra_keys: bool = False) -> Lowered:
@@ -72,37 +79,43 @@ class _SchemaLowering:
         self._document = document
         self._rule_numbers: dict[frozenset[int], int] = {}
         self._schemas: list[list[Any]] = []
+        """For each rule, the schemas that its values satisfy."""
         self._deferred: set[str] = set()
         self._conditions = Conditions(
             document, self._deferred, extra_keys=extra_keys, rewrite=rewrite
         )
+        self._arrays = ArrayLowering(document, self._deferred, self._rule_for)
         self._objects = ObjectLowering(
-            document, self._deferred, extra_keys, self._rule_for, self._strings
+            document, self._deferred, extra_keys, self._rule_for, self._strings_for
         )
         self._suspects: dict[int, tuple[Any, str]] = {}
+        """For each rule, the subschema and the keyword to name if it allows no value."""
         self._enums: dict[tuple[int, ...], tuple[Conjunction, list[Shape]]] = {}
         self._user_node_ids = set(map(id, document.nodes))
-        self._current = ROOT
+        self._current_rule = ROOT
 
     def run(self) -> Lowered:
         self._rule_for([self._document.root])
         shapes: Shapes = {}
-        # `_rule` appends to this list as the loop goes.
+        # `_rule_for` appends to this list as the loop goes.
         for rule, schemas in enumerate(self._schemas):
-            self._current = rule
-            shapes[rule] = [shape for b in self._settled(schemas) for shape in self._shapes(b)]
+            self._current_rule = rule
+            shapes[rule] = []
+            for branch in self._settled(schemas):
+                shapes[rule] += self._shapes(branch)
         for rule, alternatives in shapes.items():
-            alternatives = self._with_one_sign(alternatives)
-            shapes[rule] = [kept for s in alternatives for kept in self._with_distinct(s, shapes)]
+            kept = []
+            for shape in without_clashing_signs(alternatives, self._deferred):
+                kept += self._arrays.with_distinct_items(shape, shapes)
+            shapes[rule] = kept
         alive = without_dead_ends(shapes)
         if not alive:
             raise self._why_unsatisfiable(shapes)
         return Lowered(alive, tuple(sorted(self._deferred)))
 
     def _rule_for(self, schemas: list[Any]) -> int:
-        schemas = [schema for schema in schemas if schema is not True]
-        # Many places refer to one definition, and should share its rule.
-        schemas = [self._referent(schema) for schema in schemas]
+        """The number of the rule for values that satisfy all these. It is lowered later."""
+        schemas = [self._referent(schema) for schema in schemas if schema is not True]
         key = frozenset(map(id, schemas))
         if key not in self._rule_numbers:
             if len(self._schemas) == _MAX_RULES:
@@ -112,19 +125,23 @@ class _SchemaLowering:
         return self._rule_numbers[key]
 
     def _referent(self, schema: Any) -> Any:
+        """Follow bare references, so that all the uses of one definition share its rule."""
         while isinstance(schema, dict) and schema.keys() - {"title", "description"} == {"$ref"}:
             [schema] = self._document.targets(schema)
         return schema
 
     def _settled(self, schemas: list[Any]) -> list[Conjunction]:
+        """The branches of these schemas, with their conditions rewritten or deferred."""
         settled = []
         for branch in branches(self._document, schemas):
-            if (variants := self._conditions.settle(branch)) != [branch]:
+            variants = self._conditions.settle(branch)
+            if variants != [branch]:
                 self._suspect(branch, "not", "oneOf", "if", "type")
             settled += variants
         return settled
 
-    def _strings(self, schemas: list[Any]) -> Language:
+    def _strings_for(self, schemas: list[Any]) -> Language:
+        """The strings that satisfy all these schemas."""
         options: list[Language | str] = []
         for branch in self._settled([*schemas, {"type": "string"}]):
             if (literals := branch.literals()) is not None:
@@ -134,7 +151,8 @@ class _SchemaLowering:
         return lang.either(*options)
 
     def _shapes(self, branch: Conjunction) -> list[Shape]:
-        if not (types := branch.types()):
+        types = branch.types()
+        if not types:
             self._suspect(branch, "type")
         if (literals := branch.literals()) is not None:
             self._suspect(branch, "enum", "const")
@@ -144,10 +162,11 @@ class _SchemaLowering:
         return [shape for kind in types for shape in self._of_kind(branch, kind)]
 
     def _literals(self, branch: Conjunction, values: list[Any]) -> list[Shape]:
-        """Many fields may share one long enum, with only annotations of their own."""
+        """Remembered, since many fields may share one long enum and differ only in annotations."""
         key = tuple(id(part) for part in branch.parts if part.keys() - _WRAPPING)
         if key not in self._enums:
             shapes = [shape for value in values for shape in self._literal(branch, value)]
+            # Holding the branch keeps the ids of its parts from being used again.
             self._enums[key] = branch, shapes
         return self._enums[key][1]
 
@@ -158,7 +177,7 @@ class _SchemaLowering:
             case "number" | "integer":
                 return number_shapes(branch, self._deferred, integer=kind == "integer")
             case "array":
-                return self._array(branch)
+                return self._arrays.shapes(branch)
             case "object":
                 return self._objects.shapes(branch)
         values = [None] if kind == "null" else [True, False]
@@ -167,8 +186,9 @@ class _SchemaLowering:
     def _literal(self, branch: Conjunction, value: Any) -> Sequence[Shape]:
         kind = kind_of(value)
         if kind in ("array", "object"):
-            whole = Conjunction((_schema_of_only(value), *branch.parts))
-            return self._of_kind(whole, kind) if kind in branch.types() else []
+            if kind not in branch.types():
+                return []
+            return self._of_kind(Conjunction((_schema_of_only(value), *branch.parts)), kind)
         if not scalar_fits(branch, value):
             return []
         spellings = [value]
@@ -177,66 +197,18 @@ class _SchemaLowering:
             spellings = [value, int(value)] if "number" in branch.types() else [int(value)]
         return [Exactly(jsontext.dumps(spelling)) for spelling in spellings]
 
-    def _array(self, branch: Conjunction) -> list[Array]:
-        fewest, most = branch.counts("Items")
-        for part in branch.parts:
-            if "contains" in part:
-                self._deferred.add("contains")
-                fewest = max(fewest, int(part.get("minContains", 1)))
-        if most is not None and fewest > most:
-            return []
-        if fewest > MAX_MASKED_ITEMS:
-            self._deferred.add("minItems")
-            fewest = 0
-        if most is not None and most > MAX_MASKED_ITEMS:
-            self._deferred.add("maxItems")
-            most = None
-        places = [branch.item_schemas(index) for index in range(branch.prefix_length() + 1)]
-        for schema, parts in unevaluated(
-            self._document, branch, "unevaluatedItems", self._deferred
-        ):
-            before = Conjunction(tuple(parts))
-            to_the_end = (
-                "additionalItems" in part if isinstance(part["items"], list) else True
-                for part in parts
-                if "items" in part
-            )
-            if not any(to_the_end):
-                for schemas in places[before.prefix_length() :]:
-                    schemas.append(schema)
-        *prefix, rest = map(self._rule_for, places)
-        unique = any(branch.values("uniqueItems")) and most not in (0, 1)
-        return [Array(tuple(prefix), rest, fewest, most, () if unique else None)]
-
-    def _with_one_sign(self, shapes: list[Shape]) -> list[Shape]:
-        """The sign of a multiple is a token of its own, which any other negative would swallow."""
-        negative = [s for s in shapes if _may_be_negative(s)]
-        stepped = [s for s in negative if isinstance(s, Number) and s.step]
-        if len(stepped) in (0, len(negative)):
-            return shapes
-        self._deferred.add("multipleOf")
-        return [replace(s, step=None) if isinstance(s, Number) else s for s in shapes]
-
-    def _with_distinct(self, shape: Shape, shapes: Shapes) -> list[Shape]:
-        """Settles `uniqueItems`, which can be done only once the items' shapes are known."""
-        if not isinstance(shape, Array) or shape.distinct is None or shape.rest is None:
-            return [shape]
-        items = shapes[shape.rest]
-        texts = [item.text for item in items if isinstance(item, Exactly)]
-        values = {identity(jsontext.loads(text)): text for text in texts[: MAX_DISTINCT_VALUES + 1]}
-        if shape.prefix or len(texts) < len(items) or len(texts) > MAX_DISTINCT_VALUES:
-            self._deferred.add("uniqueItems")
-            return [replace(shape, distinct=None)]
-        return [replace(shape, distinct=(*values.values(),))] * (shape.min_items <= len(values))
-
     def _suspect(self, branch: Conjunction, *keywords: str) -> None:
-        """Note the keyword to name, should the current rule turn out to allow no value."""
-        for keyword in keywords if self._current not in self._suspects else ():
+        """Note the first of these that the user wrote, in case the current rule allows no value."""
+        if self._current_rule in self._suspects:
+            return
+        for keyword in keywords:
             for part in branch.parts:
                 if keyword in part and id(part) in self._user_node_ids:
-                    self._suspects.setdefault(self._current, (part, keyword))
+                    self._suspects[self._current_rule] = part, keyword
+                    return
 
     def _why_unsatisfiable(self, shapes: Shapes) -> ConstraintError:
+        """Follow needed rules that allow no value down from the root, and blame the deepest."""
         alive = living_rules(shapes)
         trail = [ROOT]
         while shapes[trail[-1]]:
@@ -249,12 +221,6 @@ class _SchemaLowering:
             if rule in self._suspects:
                 return self._document.error(*self._suspects[rule], "no value can satisfy it")
         return ConstraintError("no value can satisfy the schema")
-
-
-def _may_be_negative(shape: Shape) -> bool:
-    if isinstance(shape, Number):
-        return shape.low is None or shape.low < 0
-    return isinstance(shape, Exactly) and shape.text.startswith("-")
 
 
 def _schema_of_only(value: list[Any] | dict[str, Any]) -> dict[str, Any]:

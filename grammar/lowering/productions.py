@@ -1,10 +1,14 @@
 """Writes shapes as grammar rules, with the separators of `json.dumps`.
 
+For example, an Object with a required "a" and an optional "b" becomes `"{" members "}"`, where
+`members` is either `"a": A, "b": B` or `"a": A`, and A and B are the rules for the two values.
+
 Every terminal is one whole JSON token. llguidance's lexer never backs up, so a terminal that ran
 on into the next token would shut out the alternatives that don't.
 """
 
 import functools
+from typing import NamedTuple
 
 from goodform import jsontext
 from goodform.grammar.lowering.shapes import (
@@ -24,10 +28,14 @@ from goodform.regular.quoting import quoted
 
 COMMA, COLON = lang.text(", "), lang.text(": ")
 
-_MAX_RUN = 32
+_MAX_INLINE_SYMBOLS = 32
 
-_Member = tuple[Option, bool]
-"""Keys with their values, and whether they are required."""
+
+class _Members(NamedTuple):
+    """The symbols for one or more keys with their values, and whether an object must have them."""
+
+    symbols: Option
+    required: bool
 
 
 def add_json(rules: Rules, shapes: Shapes) -> str:
@@ -37,13 +45,16 @@ def add_json(rules: Rules, shapes: Shapes) -> str:
     names = {number: distinct[tuple(alternatives)] for number, alternatives in shapes.items()}
     writer = _ShapeWriter(rules, names)
     for alternatives, name in distinct.items():
-        literals = lang.either(*(s.text for s in alternatives if isinstance(s, Exactly)))
-        options = [writer.option(s) for s in alternatives if not isinstance(s, Exactly)]
+        texts = [shape.text for shape in alternatives if isinstance(shape, Exactly)]
+        literals = lang.either(*texts)
+        options = [writer.option(shape) for shape in alternatives if not isinstance(shape, Exactly)]
         rules.table[name] = options if literals is NOTHING else [(literals,), *options]
     return names[ROOT]
 
 
 class _ShapeWriter:
+    """Gives the symbols for a shape, and adds the rules that they need."""
+
     def __init__(self, rules: Rules, names: dict[int, str]) -> None:
         self._rules = rules
         self._names = names
@@ -56,10 +67,7 @@ class _ShapeWriter:
             case Text():
                 return (self._quoted(shape.language),)
             case Number(low=int(low), high=int(high), step=int(step)):
-                # llguidance's multiples are never negative.
-                up = [(Multiples(step, max(low, 0), high),)] * (high >= 0)
-                down = [(lang.text("-"), Multiples(step, max(-high, step), -low))] * (low < 0)
-                return (self._rules.add(*up, *down),)
+                return self._multiples(step, low, high)
             case Number():
                 return (shape.language,)
             case Array():
@@ -67,91 +75,122 @@ class _ShapeWriter:
         assert isinstance(shape, Object)
         return lang.text("{"), *self._members(shape), lang.text("}")
 
+    def _one_of(self, *options: Option) -> Option:
+        return (self._rules.add(*options),)
+
+    def _optional(self, symbols: Option) -> Option:
+        return self._one_of(symbols, ())
+
+    def _multiples(self, step: int, low: int, high: int) -> Option:
+        """llguidance's multiples are never negative, so the minus is written apart."""
+        options: list[Option] = []
+        if high >= 0:
+            options.append((Multiples(step, max(low, 0), high),))
+        if low < 0:
+            options.append((lang.text("-"), Multiples(step, max(-high, step), -low)))
+        return self._one_of(*options)
+
     def _items(self, shape: Array) -> Option:
-        most: int | None
+        """Built from the last item back, since an item can come only after all those before it."""
         if shape.distinct:
             most = min(shape.max_items or len(shape.distinct), len(shape.distinct))
             some = (Distinct(shape.distinct, shape.min_items, most),)
-            return some if shape.min_items else (self._rules.add(some, ()),)
+            return some if shape.min_items else self._optional(some)
         prefix = [self._names[rule] for rule in shape.prefix[: shape.max_items]]
         items: Option = ()
         if shape.rest is not None:
-            most = None if shape.max_items is None else shape.max_items - len(prefix)
-            rest = self._names[shape.rest]
-            items = self._further_items(rest, len(prefix), shape.min_items - len(prefix), most)
+            items = self._list_of(
+                self._names[shape.rest], len(prefix), shape.min_items, shape.max_items
+            )
         for index in reversed(range(len(prefix))):
             items = (*_comma(index), prefix[index], *items)
-            items = (
-                self._rules.add(items) if index < shape.min_items else self._rules.add(items, ()),
-            )
+            items = self._one_of(items) if index < shape.min_items else self._optional(items)
         return items
 
-    def _further_items(self, item: str, before: int, fewest: int, most: int | None) -> Option:
-        """Further items, after `before` others."""
-        if most == 0:
+    def _list_of(self, item: str, before: int, fewest: int, most: int | None) -> Option:
+        """Items with their commas, after `before` others. `fewest` and `most` count those too."""
+        if most == before:
             return ()
         if before:
-            return (Repeated(self._rules.add((COMMA, item)), max(fewest, 0), most),)
-        some = item, *self._further_items(item, 1, fewest - 1, most and most - 1)
-        return some if fewest > 0 else (self._rules.add(some, ()),)
+            room = None if most is None else most - before
+            return (Repeated(self._rules.add((COMMA, item)), max(fewest - before, 0), room),)
+        some = item, *self._list_of(item, 1, fewest, most)
+        return some if fewest > 0 else self._optional(some)
 
     def _members(self, shape: Object) -> Option:
-        kinds = [(self._quoted(o.keys), COLON, self._names[o.rule]) for o in shape.others]
-        other = self._rules.add(*kinds) if kinds else None
-        members: list[_Member] = [
-            ((_key(p.name), COLON, self._names[p.rule]), p.required) for p in shape.properties
+        kinds = [(self._quoted(kind.keys), COLON, self._names[kind.rule]) for kind in shape.others]
+        undeclared = self._rules.add(*kinds) if kinds else None
+        members = [
+            _Members((_key(declared.name), COLON, self._names[declared.rule]), declared.required)
+            for declared in shape.properties
         ]
         if shape.min_keys > 1 or shape.max_keys is not None:
-            return self._counted_members(shape, members, other)
-        if other:
-            others = self._further_items(other, 0, 1, None)
-            if shape.mixed:
-                after = self._further_items(other, 1, 0, None)
-                members = [(others, False), *(((*m, *after), required) for m, required in members)]
-            else:
-                members.append((others, False))
+            return self._counted_members(shape, members, undeclared)
+        if undeclared:
+            members = self._with_undeclared(members, undeclared, mixed=shape.mixed)
         if not members:
             return ()
-        some, required = self._some_in_order(members)
-        return some if required or shape.min_keys else (self._rules.add(some, ()),)
+        some = self._some_in_order(members)
+        return some.symbols if some.required or shape.min_keys else self._optional(some.symbols)
 
-    def _some_in_order(self, members: list[_Member]) -> _Member:
+    def _with_undeclared(
+        self, members: list[_Members], undeclared: str, *, mixed: bool
+    ) -> list[_Members]:
+        """Undeclared keys come last. If `mixed`, they come first and after each declared key."""
+        run = _Members(self._list_of(undeclared, before=0, fewest=1, most=None), required=False)
+        if not mixed:
+            return [*members, run]
+        trailing = self._list_of(undeclared, before=1, fewest=0, most=None)
+        followed = [_Members(member.symbols + trailing, member.required) for member in members]
+        return [run, *followed]
+
+    def _some_in_order(self, members: list[_Members]) -> _Members:
         """One or more of these in order, the required ones among them. Halving keeps it shallow."""
         if len(members) == 1:
             return members[0]
         half = len(members) // 2
-        (left, needs_left), (right, needs_right) = map(
-            self._some_in_order, (members[:half], members[half:])
-        )
-        options = [(*left, COMMA, *right), *[left] * (not needs_right), *[right] * (not needs_left)]
+        left = self._some_in_order(members[:half])
+        right = self._some_in_order(members[half:])
+        both = (*left.symbols, COMMA, *right.symbols)
         # A short run stays inline, since llguidance has room for only 65,000 symbols.
-        if len(options) == 1 and len(options[0]) < _MAX_RUN:
-            return options[0], True
-        return (self._rules.add(*options),), needs_left or needs_right
+        if left.required and right.required and len(both) < _MAX_INLINE_SYMBOLS:
+            return _Members(both, required=True)
+        options = [both]
+        if not right.required:
+            options.append(left.symbols)
+        if not left.required:
+            options.append(right.symbols)
+        return _Members(self._one_of(*options), left.required or right.required)
 
-    def _counted_members(self, shape: Object, members: list[_Member], other: str | None) -> Option:
-        """Built from the last key back: what may follow, for each count of keys so far."""
+    def _counted_members(
+        self, shape: Object, members: list[_Members], undeclared: str | None
+    ) -> Option:
+        """For an object whose keys must be counted. It is built from the last key back.
+
+        `following[count]` is what may follow the current key once `count` keys are written. A count
+        that can't lead to a valid object is missing.
+        """
         most = shape.max_keys
+        # With no maximum, all counts from the minimum up are alike.
         cap = shape.min_keys if most is None else most
         following: dict[int, Option] = {}
         for count in range(min(cap, len(members)) + 1):
-            if other:
-                room = None if most is None else most - count
-                following[count] = self._further_items(other, count, shape.min_keys - count, room)
+            if undeclared:
+                following[count] = self._list_of(undeclared, count, shape.min_keys, most)
             elif count >= shape.min_keys:
                 following[count] = ()
-        for index, (member, required) in reversed(list(enumerate(members))):
-            here: dict[int, Option] = {}
+        for index, member in reversed(list(enumerate(members))):
+            from_here: dict[int, Option] = {}
             for count in range(min(index, cap) + 1):
+                next_count = min(count + 1, cap) if most is None else count + 1
                 options = []
-                then = following.get(min(count + 1, cap) if most is None else count + 1)
-                if then is not None:
-                    options.append((*_comma(count), *member, *then))
-                if not required and count in following:
+                if next_count in following:
+                    options.append((*_comma(count), *member.symbols, *following[next_count]))
+                if not member.required and count in following:
                     options.append(following[count])
                 if options:
-                    here[count] = (self._rules.add(*options),)
-            following = here
+                    from_here[count] = self._one_of(*options)
+            following = from_here
         return following[0]
 
 

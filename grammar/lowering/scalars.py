@@ -12,30 +12,42 @@ _KINDS = {str: "string", bool: "boolean", type(None): "null", list: "array", dic
 
 
 def kind_of(value: Any) -> str:
-    return _KINDS.get(type(value)) or ("integer" if value == int(value) else "number")
+    """The JSON Schema type of a value. 1.0 is an integer."""
+    if type(value) in _KINDS:
+        return _KINDS[type(value)]
+    return "integer" if value == int(value) else "number"
 
 
 def scalar_fits(branch: Conjunction, value: Any) -> bool:
-    kind, types = kind_of(value), branch.types()
+    """Whether the value satisfies the branch, apart from its `enum`, `const` and conditions."""
+    kind = kind_of(value)
+    types = branch.types()
     if kind not in types and not (kind == "integer" and "number" in types):
         return False
     if any(identity(value) in forbidden for forbidden in branch.values(InternalKeyword.NOT_ENUM)):
         return False
     if kind == "string":
-        shortest, longest = branch.counts("Length")
-        return (
-            shortest <= len(value) <= (len(value) if longest is None else longest)
-            and all(has_format(name, value) for name in branch.values("format"))
-            and all(pattern(source).matches(value) for source in branch.values("pattern"))
-            and not any(
-                pattern(source).matches(value)
-                for source in branch.values(InternalKeyword.NOT_PATTERN)
-            )
-        )
+        return _string_fits(branch, value)
+    if kind == "integer" and branch.values(InternalKeyword.NOT_INTEGER):
+        return False
     if kind in ("integer", "number"):
-        return (
-            all(bound.allows(value) for bound in bounds(branch))
-            and all(is_multiple(value, step) for step in branch.values("multipleOf"))
-            and not (kind == "integer" and branch.values(InternalKeyword.NOT_INTEGER))
-        )
+        return _number_fits(branch, value)
     return True
+
+
+def _string_fits(branch: Conjunction, value: str) -> bool:
+    shortest, longest = branch.counts("Length")
+    if len(value) < shortest or (longest is not None and len(value) > longest):
+        return False
+    forbidden = branch.values(InternalKeyword.NOT_PATTERN)
+    return (
+        all(has_format(name, value) for name in branch.values("format"))
+        and all(pattern(source).matches(value) for source in branch.values("pattern"))
+        and not any(pattern(source).matches(value) for source in forbidden)
+    )
+
+
+def _number_fits(branch: Conjunction, value: float) -> bool:
+    if not all(bound.allows(value) for bound in bounds(branch)):
+        return False
+    return all(is_multiple(value, step) for step in branch.values("multipleOf"))

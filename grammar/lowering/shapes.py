@@ -1,9 +1,11 @@
 """Shapes: the part of JSON Schema that a token mask can enforce.
 
 A `Shapes` table maps a rule number to its alternatives. Shapes refer to each other by number,
-which is how recursion is written.
+which is how recursion is written. For example, nested lists of nulls are
+`{0: [Exactly("null"), Array(prefix=(), rest=0, min_items=0, max_items=None)]}`.
 """
 
+import itertools
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -12,12 +14,16 @@ from goodform.regular.language import Language
 
 @dataclass(frozen=True)
 class Exactly:
+    """One scalar."""
+
     text: str
-    """A scalar, as JSON."""
+    """As JSON."""
 
 
 @dataclass(frozen=True)
 class Text:
+    """A string."""
+
     language: Language
     """Of the string's value, before any escaping."""
     format: str | None = None
@@ -37,6 +43,8 @@ class Number:
 
 @dataclass(frozen=True)
 class Array:
+    """`prefix` has a rule for each of the first items, and `rest` one for any later items."""
+
     prefix: tuple[int, ...]
     rest: int | None
     min_items: int
@@ -47,13 +55,15 @@ class Array:
 
 @dataclass(frozen=True)
 class Property:
+    """A declared key, and the rule for its value."""
+
     name: str
     rule: int
     required: bool
 
 
 @dataclass(frozen=True)
-class Others:
+class OtherKeys:
     """Undeclared keys of one kind. No key is of two kinds."""
 
     keys: Language
@@ -62,8 +72,10 @@ class Others:
 
 @dataclass(frozen=True)
 class Object:
+    """Its declared keys come in the order of `properties`."""
+
     properties: tuple[Property, ...]
-    others: tuple[Others, ...] = ()
+    others: tuple[OtherKeys, ...] = ()
     min_keys: int = 0
     max_keys: int | None = None
     mixed: bool = False
@@ -89,18 +101,22 @@ def needed_rules(shape: Shape) -> list[int]:
 
 
 def has_free_keys(shapes: Shapes) -> bool:
-    return any(isinstance(s, Object) and s.others for options in shapes.values() for s in options)
+    """Whether some object may have keys that the schema does not declare."""
+    every_shape = itertools.chain.from_iterable(shapes.values())
+    return any(isinstance(shape, Object) and shape.others for shape in every_shape)
 
 
 def living_rules(shapes: Shapes) -> set[int]:
     """Those that some finite value satisfies."""
     alive: set[int] = set()
-    size = -1
-    while size != len(alive):
-        size = len(alive)
+    changed = True
+    while changed:
+        changed = False
+        # A rule mostly needs those with higher numbers, so this order takes the fewest passes.
         for rule in sorted(shapes.keys() - alive, reverse=True):
             if any(_pruned(shape, alive) for shape in shapes[rule]):
                 alive.add(rule)
+                changed = True
     return alive
 
 
@@ -110,11 +126,13 @@ def without_dead_ends(shapes: Shapes) -> Shapes:
     kept: Shapes = {}
     pending = [ROOT] if ROOT in alive else []
     while pending:
-        if (rule := pending.pop()) not in kept:
-            kept[rule] = list(
-                dict.fromkeys(filter(None, (_pruned(s, alive) for s in shapes[rule])))
-            )
-            pending += (inner for shape in kept[rule] for inner in _used_rules(shape))
+        rule = pending.pop()
+        if rule in kept:
+            continue
+        pruned = (_pruned(shape, alive) for shape in shapes[rule])
+        kept[rule] = list(dict.fromkeys(shape for shape in pruned if shape))
+        for shape in kept[rule]:
+            pending += _used_rules(shape)
     return dict(sorted(kept.items()))
 
 
@@ -122,21 +140,24 @@ def _used_rules(shape: Shape) -> list[int]:
     if isinstance(shape, Object):
         return [item.rule for item in shape.properties] + [kind.rule for kind in shape.others]
     if isinstance(shape, Array):
-        return [*shape.prefix, *([] if shape.rest is None else [shape.rest])]
+        return [*shape.prefix] if shape.rest is None else [*shape.prefix, shape.rest]
     return []
 
 
 def _pruned(shape: Shape, alive: set[int]) -> Shape | None:
+    """The shape without the keys and items that can have no value. None if it needs them."""
     if not alive.issuperset(needed_rules(shape)):
         return None
     if isinstance(shape, Object):
         kept = tuple(item for item in shape.properties if item.rule in alive)
         others = tuple(kind for kind in shape.others if kind.rule in alive)
-        enough = others or len(kept) >= shape.min_keys
+        if not others and len(kept) < shape.min_keys:
+            return None
         mixed = shape.mixed and bool(kept and others)
-        return replace(shape, properties=kept, others=others, mixed=mixed) if enough else None
+        return replace(shape, properties=kept, others=others, mixed=mixed)
     if isinstance(shape, Array):
-        dead = [index for index, rule in enumerate(shape.prefix) if rule not in alive]
-        rest = shape.rest if shape.rest in alive and not dead else None
-        return replace(shape, prefix=shape.prefix[: dead[0] if dead else None], rest=rest)
+        # An array ends before its first item that can have no value.
+        prefix = tuple(itertools.takewhile(lambda rule: rule in alive, shape.prefix))
+        reaches_rest = len(prefix) == len(shape.prefix) and shape.rest in alive
+        return replace(shape, prefix=prefix, rest=shape.rest if reaches_rest else None)
     return shape

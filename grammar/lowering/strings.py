@@ -1,9 +1,13 @@
-"""The strings that a conjunction allows."""
+"""The strings that a conjunction allows.
+
+Each keyword is a regular language, and the shape has their intersection. For example,
+`{"pattern": "^a", "maxLength": 3}` is both "a, then anything" and "0 to 3 characters".
+"""
 
 from goodform.grammar.emptiness import is_empty
 from goodform.grammar.lowering.shapes import Text
 from goodform.regular import language as lang
-from goodform.regular.language import ANY_CHARACTER
+from goodform.regular.language import ANY_CHARACTER, Language
 from goodform.regular.pattern import pattern
 from goodform.regular.syntax import MAX_COUNT
 from goodform.schema.conjunction import Conjunction, InternalKeyword
@@ -19,9 +23,9 @@ def string_shapes(branch: Conjunction, deferred: set[str]) -> list[Text]:
             conditions.append(known.language)
         else:
             deferred.add("format")
-    for own in map(pattern, branch.values("pattern")):
-        conditions.append(own.language)
-        if not own.exact:
+    for regex in map(pattern, branch.values("pattern")):
+        conditions.append(regex.language)
+        if not regex.exact:
             deferred.add("pattern")
     shortest, longest = branch.counts("Length")
     if longest is not None and shortest > longest:
@@ -29,11 +33,18 @@ def string_shapes(branch: Conjunction, deferred: set[str]) -> list[Text]:
     if shortest > MAX_COUNT:
         deferred.add("minLength")
         shortest = MAX_COUNT
-    least, most = lang.both(*conditions).lengths
-    if shortest > least or (longest is not None and longest < most):
-        conditions.append(lang.repeat(ANY_CHARACTER, shortest, longest and min(longest, MAX_COUNT)))
-    forbidden = [pattern(source).language for source in branch.values(InternalKeyword.NOT_PATTERN)]
-    for identities in branch.values(InternalKeyword.NOT_ENUM):
-        forbidden += [lang.text(value) for _, value in identities if isinstance(value, str)]
-    language = lang.both(*conditions, lang.other_than(lang.either(*forbidden)))
+    # Counting characters slows the mask, so it is left out where the other keywords imply it.
+    implied_shortest, implied_longest = lang.both(*conditions).lengths
+    if shortest > implied_shortest or (longest is not None and longest < implied_longest):
+        most = None if longest is None else min(longest, MAX_COUNT)
+        conditions.append(lang.repeat(ANY_CHARACTER, shortest, most))
+    language = lang.both(*conditions, lang.other_than(_forbidden(branch)))
     return [] if is_empty(language) else [Text(language, min(formats, default=None))]
+
+
+def _forbidden(branch: Conjunction) -> Language:
+    """The strings that a negation has ruled out."""
+    options = [pattern(source).language for source in branch.values(InternalKeyword.NOT_PATTERN)]
+    for identities in branch.values(InternalKeyword.NOT_ENUM):
+        options += [lang.text(value) for _, value in identities if isinstance(value, str)]
+    return lang.either(*options)

@@ -14,9 +14,8 @@ from goodform.grammar.lowering.tag_parts import (
     RepeatPart,
     SequencePart,
     TagPart,
-    errors_below,
-    read_tag,
 )
+from goodform.grammar.lowering.tag_syntax import errors_below, read_tag
 from goodform.grammar.rules import Option, Repeated, Rules
 from goodform.regular.language import Language
 from goodform.regular.search import Reader
@@ -24,13 +23,16 @@ from goodform.schema.validation import Validator
 
 
 class Tags:
-    """Raises ConstraintError with a pointer into the tag."""
+    """A structural tag that has been read. Raises ConstraintError with a pointer into the tag."""
 
     def __init__(self, tag: Mapping[str, Any] | str) -> None:
         self._root = read_tag(tag)
         self._validators: dict[JsonPart, Validator] = {}
 
     def add_to(self, rules: Rules, deferred: set[str]) -> Option:
+        """Add the rules that the tag needs, and return the symbols for the whole of it."""
+        json_rules: dict[JsonPart, str] = {}
+
         def option(part: TagPart) -> Option:
             match part:
                 case Language():
@@ -41,65 +43,88 @@ class Tags:
                     return (rules.add(*map(option, parts)),)
                 case RepeatPart(inner, fewest, most):
                     return (Repeated(rules.add(option(inner)), fewest, most),)
-            if part not in named:
-                with errors_below(part.pointer):
-                    lowered = lower(part.document)
-                deferred.update(lowered.deferred)
-                if has_free_keys(lowered.shapes):
-                    # Inside other text, only validation finds a key that comes twice.
-                    deferred.add("additionalProperties")
-                named[part] = add_json(rules, lowered.shapes)
-            return (named[part],)
+            if part not in json_rules:
+                json_rules[part] = _add_json_part(part, rules, deferred)
+            return (json_rules[part],)
 
-        named: dict[JsonPart, str] = {}
         return option(self._root)
 
     def errors(self, text: str) -> list[str]:
-        reader, furthest = Reader(), 0
-        faults: list[tuple[str, ...]] = []
-
-        def ends(part: TagPart, starts: set[int]) -> set[int]:
-            nonlocal furthest
-            furthest = max([furthest, *starts])
-            match part:
-                case _ if not starts:
-                    return set()
-                case Language():
-                    return {end for start in starts for end in reader.ends(part, text, start)}
-                case SequencePart(parts):
-                    for inner in parts:
-                        starts = ends(inner, starts)
-                    return starts
-                case EitherPart(parts):
-                    return set().union(*(ends(inner, starts) for inner in parts))
-                case RepeatPart(inner, fewest, most):
-                    found, count = set(starts) if not fewest else set(), 0
-                    while starts and count != most:
-                        starts, count = ends(inner, starts), count + 1
-                        if count >= fewest:
-                            starts -= found
-                            found |= starts
-                    return found
-            results = {end for start in starts for end in self._json_ends(part, text, start)}
-            faults.extend(errors for _, errors in results if errors)
-            return {end for end, errors in results if not errors}
-
-        if len(text) in ends(self._root, {0}):
+        matcher = _TagMatcher(text, self._validators)
+        if len(text) in matcher.ends(self._root, {0}):
             return []
-        return (
-            list(faults[-1])
-            if faults
-            else [f"the text leaves the structure after {furthest} characters"]
-        )
+        if matcher.last_json_errors:
+            return matcher.last_json_errors
+        return [f"the text leaves the structure after {matcher.furthest} characters"]
 
-    def _json_ends(
-        self, part: JsonPart, text: str, start: int
-    ) -> list[tuple[int, tuple[str, ...]]]:
+
+def _add_json_part(part: JsonPart, rules: Rules, deferred: set[str]) -> str:
+    with errors_below(part.pointer):
+        lowered = lower(part.document)
+    deferred.update(lowered.deferred)
+    if has_free_keys(lowered.shapes):
+        # Inside other text, only validation finds a key that comes twice.
+        deferred.add("additionalProperties")
+    return add_json(rules, lowered.shapes)
+
+
+class _TagMatcher:
+    """Matches one text against the parts of a tag, following every possible split at once."""
+
+    def __init__(self, text: str, validators: dict[JsonPart, Validator]) -> None:
+        self.furthest = 0
+        self.last_json_errors: list[str] = []
+        self._text = text
+        self._validators = validators
+        self._reader = Reader()
+
+    def ends(self, part: TagPart, starts: set[int]) -> set[int]:
+        """The positions at which the part can end, if it begins at one of `starts`."""
+        if not starts:
+            return set()
+        self.furthest = max(self.furthest, *starts)
+        found: set[int] = set()
+        match part:
+            case Language():
+                for start in starts:
+                    found.update(self._reader.ends(part, self._text, start))
+            case SequencePart(parts):
+                found = starts
+                for inner in parts:
+                    found = self.ends(inner, found)
+            case EitherPart(parts):
+                for inner in parts:
+                    found |= self.ends(inner, starts)
+            case RepeatPart(inner, fewest, most):
+                if fewest == 0:
+                    found |= starts
+                count = 0
+                while starts and count != most:
+                    starts = self.ends(inner, starts)
+                    count += 1
+                    if count >= fewest:
+                        # Going on only from new positions is what ends a repeat with no limit.
+                        starts -= found
+                        found |= starts
+            case JsonPart():
+                for start in sorted(starts):
+                    found |= self._json_ends(part, start)
+        return found
+
+    def _json_ends(self, part: JsonPart, start: int) -> set[int]:
         try:
-            end = json.JSONDecoder().raw_decode(text, start)[1]
+            _, longest = json.JSONDecoder().raw_decode(self._text, start)
         except (ValueError, RecursionError) as cause:
-            return [(start, (unreadable(cause),))]
+            self.last_json_errors = [unreadable(cause)]
+            return set()
         validator = self._validators.setdefault(part, Validator(part.document))
         # A number may end sooner, if the text after it begins like more of it.
-        ends = range(start + 1, end + 1) if text[end - 1].isdigit() else [end]
-        return [(end, tuple(validator.text_errors(text[start:end]))) for end in ends]
+        is_number = self._text[longest - 1].isdigit()
+        shortest = start + 1 if is_number else longest
+        found = set()
+        for end in range(shortest, longest + 1):
+            if errors := validator.text_errors(self._text[start:end]):
+                self.last_json_errors = errors
+            else:
+                found.add(end)
+        return found

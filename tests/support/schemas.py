@@ -8,6 +8,7 @@ import pydantic
 
 
 def record(**properties):
+    """The schema of an object with all these keys and no others."""
     return {
         "type": "object",
         "properties": properties,
@@ -52,6 +53,7 @@ MIXED = [
 
 # The mask allows ["x"], which the final validation never does.
 NEVER_VALID = record(a={"const": ["x"], "contains": {"const": "y"}})
+# Its shortest answer is longer than a test lets the model write.
 ENDLESS = record(words={"type": "array", "items": {"const": "word"}, "minItems": 900})
 
 

@@ -38,11 +38,13 @@ def random_schema(rng, depth=3, kind=None):
     kind = kind or rng.choice([*TYPES, "object", "object", "array"] if depth else TYPES[:5])
 
     def inner():
+        """A schema for an item, or for the value of a key."""
         if rng.random() < 0.12:
             return rng.choice([True, False, {"$ref": "#"}])
         return random_schema(rng, max(depth - 1, 0))
 
     def beside():
+        """A schema for the same value, mostly of the same type."""
         return random_schema(rng, max(depth - 1, 0), kind if rng.random() < 0.8 else None)
 
     def some(items, most=3):
@@ -54,7 +56,7 @@ def random_schema(rng, depth=3, kind=None):
     bounds = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"]
     numeric = dict.fromkeys(bounds, lambda: rng.choice(NUMBERS))
     numeric["multipleOf"] = lambda: rng.choice([1, 2, 3, 7, 0.5, 0.25, 1.5])
-    own = {
+    makers = {
         "string": {
             **counts("Length"),
             "pattern": lambda: rng.choice(PATTERNS),
@@ -82,8 +84,8 @@ def random_schema(rng, depth=3, kind=None):
     schema = {"type": kind} if rng.random() < 0.8 else {}
     if kind == "object" and rng.random() < 0.8:
         schema["properties"] = {key: inner() for key in some(KEYS)}
-    for keyword in rng.sample(list(own), min(len(own), rng.randrange(3))):
-        schema[keyword] = own[keyword]()
+    for keyword in rng.sample(list(makers), min(len(makers), rng.randrange(3))):
+        schema[keyword] = makers[keyword]()
     if rng.random() < 0.15:
         schema["enum"] = [random_value(rng, 1) for _ in range(rng.randint(3, 8))]
     if depth and rng.random() < 0.5:
@@ -96,19 +98,24 @@ def random_schema(rng, depth=3, kind=None):
 
 
 class Walker:
+    """Writes text as a model might, by drawing each token from those that the mask allows."""
+
     def __init__(self, vocabulary):
         self._vocabulary = vocabulary
-        self._short = np.array([len(piece) == 1 for piece in vocabulary.tokens])
-        self._closing = np.array([piece[-1:] in b'"]}' for piece in vocabulary.tokens])
+        self._short = np.array([len(token) == 1 for token in vocabulary.tokens])
+        self._closing = np.array([token[-1:] in b'"]}' for token in vocabulary.tokens])
 
     def walk(self, grammar, rng, most_tokens=400):
         """The text, and whether it came to its end. Fails at a dead end."""
-        state, bits, text = MaskState(grammar._mask), new_bits(self._vocabulary), b""
+        state = MaskState(grammar._mask)
+        bits = new_bits(self._vocabulary)
+        text = b""
         for step in range(most_tokens):
             state.fill(bits)
             allowed = np.unpackbits(bits.view(np.uint8), bitorder="little").view(bool)
             allowed = allowed[: len(self._short)]
             assert allowed.any(), f"a dead end after {text!r}"
+            # The longer the walk, the more it leans to tokens that close something, so it ends.
             leanings = [self._closing] * (1 + step // 10) + [self._short, self._short, allowed]
             options = np.flatnonzero(allowed & rng.choice(leanings))
             token = int(rng.choice(options if len(options) else np.flatnonzero(allowed)))
@@ -120,4 +127,5 @@ class Walker:
 
 
 def written(value):
+    """The value as JSON, spelt as the masks spell it."""
     return json.dumps(value, ensure_ascii=False)

@@ -28,6 +28,7 @@ def independent(schema):
 
 
 def compiled_schemas(compiler, rng, **options):
+    """Random schemas, each with its grammar, or with None if it allows no value."""
     for _ in range(SCHEMAS_A_SEED):
         schema = random_schema(rng)
         try:
@@ -38,6 +39,7 @@ def compiled_schemas(compiler, rng, **options):
 
 
 def orderings(value):
+    """The value with its keys in every order, since a mask allows only one."""
     if isinstance(value, list):
         return map(list, itertools.product(*map(orderings, value)))
     if not isinstance(value, dict):
@@ -54,11 +56,14 @@ def orderings(value):
 def test_walks_meet_no_dead_end_and_are_valid_unless_something_is_deferred(
     compiler, vocabulary, seed
 ):
-    rng, walker, judged = random.Random(seed), Walker(vocabulary), 0
-    for schema, grammar in compiled_schemas(
-        compiler, rng, extra_keys=("forbid", "allow")[seed % 2]
-    ):
-        for _ in range(6 if grammar else 0):
+    rng = random.Random(seed)
+    walker = Walker(vocabulary)
+    extra_keys = "allow" if seed % 2 else "forbid"
+    judged = 0
+    for schema, grammar in compiled_schemas(compiler, rng, extra_keys=extra_keys):
+        if not grammar:
+            continue
+        for _ in range(6):
             text, ended = walker.walk(grammar, rng)
             if ended and not grammar.deferred:
                 judged += 1
@@ -70,7 +75,8 @@ def test_walks_meet_no_dead_end_and_are_valid_unless_something_is_deferred(
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_mask_and_the_validation_agree_with_stock_jsonschema(compiler, seed):
-    rng, valid = random.Random(1000 + seed), 0
+    rng = random.Random(1000 + seed)
+    valid = 0
     for schema, grammar in compiled_schemas(compiler, rng, extra_keys="allow"):
         stock = independent(schema)
         for value in (random_value(rng) for _ in range(40)):
@@ -87,8 +93,10 @@ def test_the_mask_and_the_validation_agree_with_stock_jsonschema(compiler, seed)
 
 @pytest.mark.parametrize("seed", SEEDS[:6])
 def test_every_start_of_an_answer_can_be_closed(compiler, vocabulary, seed):
-    rng, walker, closed = random.Random(2000 + seed), Walker(vocabulary), 0
-    extra_keys = ("forbid", "allow")[seed % 2]
+    rng = random.Random(2000 + seed)
+    walker = Walker(vocabulary)
+    extra_keys = "allow" if seed % 2 else "forbid"
+    closed = 0
     for schema, grammar in compiled_schemas(compiler, rng, extra_keys=extra_keys):
         if grammar and not grammar.deferred:
             checker = Checker(JsonSchema(schema, extra_keys=extra_keys))
@@ -105,7 +113,8 @@ def test_every_start_of_an_answer_can_be_closed(compiler, vocabulary, seed):
 
 @pytest.mark.parametrize("seed", SEEDS[:4])
 def test_what_is_routed_to_xgrammar_has_llguidances_masks(compiler, vocabulary, seed, monkeypatch):
-    rng, walker = random.Random(3000 + seed), Walker(vocabulary)
+    rng = random.Random(3000 + seed)
+    walker = Walker(vocabulary)
     routed = [(s, g) for s, g in compiled_schemas(compiler, rng) if g and g.backend == "xgrammar"]
     assert routed
     monkeypatch.setattr("goodform.grammar.planning._routed", lambda r: ("llguidance", to_lark(r)))
@@ -123,16 +132,14 @@ def test_what_is_routed_to_xgrammar_has_llguidances_masks(compiler, vocabulary, 
 @pytest.mark.parametrize("name", [name for name in FORMATS if name != "regex"])
 def test_walks_through_a_format_pass_the_stock_check(compiler, vocabulary, name):
     schema = {"type": "string", "format": name}
-    grammar, rng, walker = (
-        compiler.compile(JsonSchema(schema)),
-        random.Random(0),
-        Walker(vocabulary),
-    )
-    texts = [text for text, ended in (walker.walk(grammar, rng) for _ in range(60)) if ended]
+    grammar = compiler.compile(JsonSchema(schema))
+    rng = random.Random(0)
+    walker = Walker(vocabulary)
+    walks = [walker.walk(grammar, rng) for _ in range(60)]
+    texts = [text for text, ended in walks if ended]
     assert texts
     for text in texts:
         assert grammar.errors(text) == []
         # Stock jsonschema adds IDNA's rules to the one, and refuses 10 and 100 in the other.
-        assert name in ("idn-hostname", "relative-json-pointer") or independent(schema).is_valid(
-            json.loads(text)
-        ), text
+        if name not in ("idn-hostname", "relative-json-pointer"):
+            assert independent(schema).is_valid(json.loads(text)), text

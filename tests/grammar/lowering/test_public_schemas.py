@@ -8,6 +8,11 @@ from goodform.grammar import JsonSchema
 from tests.support.walks import written
 
 
+def respaced(answer):
+    """With a space after each comma and colon outside strings. Bad JSON stays as bad."""
+    return re.sub(r'("(?:\\.|[^"\\])*")|([,:])', lambda found: found[1] or found[2] + " ", answer)
+
+
 def test_every_reported_fault_in_a_schema_is_closed(compiler, data):
     judged = 0
     for fault in data("reported-faults.jsonl"):
@@ -18,17 +23,15 @@ def test_every_reported_fault_in_a_schema_is_closed(compiler, data):
             for answer in fault.get("accepts", ()):
                 assert grammar.accepts(written(json.loads(answer))), fault["id"]
             for answer in fault.get("rejects", ()):
-                respaced = re.sub(
-                    r'("(?:\\.|[^"\\])*")|([,:])', lambda m: m[1] or m[2] + " ", answer
-                )
-                assert not grammar.accepts(respaced), fault["id"]
+                assert not grammar.accepts(respaced(answer)), fault["id"]
                 judged += 1
     assert judged > 20
 
 
 @pytest.mark.parametrize(("name", "step"), [("spec-suite", 1), ("maskbench", 8)])
 def test_no_invalid_public_instance_can_succeed(compiler, data, name, step):
-    cases, compiled = data(f"schemas/{name}.jsonl")[::step], 0
+    cases = data(f"schemas/{name}.jsonl")[::step]
+    compiled = 0
     for case in cases:
         try:
             grammar = compiler.compile(JsonSchema(case["schema"], extra_keys="allow"))

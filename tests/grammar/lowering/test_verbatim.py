@@ -10,8 +10,8 @@ TEXT = 'Sold by "Müller & Söhne"\nC:\\shop, 東京都 INV2041. Total 12.50'
 WORDS = {"type": ["string", "null"]}
 
 
-def allows(compiler, schema, places, value, numbers=()):
-    grammar = compiler.compile(Verbatim(schema, tuple(places.items()), TEXT, numbers))
+def allows(compiler, schema, switches, value, numbers=()):
+    grammar = compiler.compile(Verbatim(schema, tuple(switches.items()), TEXT, numbers))
     return grammar.accepts(json.dumps(value, ensure_ascii=False))
 
 
@@ -31,10 +31,10 @@ def test_a_shared_definition_is_narrowed_only_where_asked(compiler):
     party = {"$ref": "#/$defs/party"}
     schema = record(seller=party, others={"type": "array", "items": party})
     schema["$defs"] = {"party": record(name=WORDS, note=WORDS)}
-    places = {"/others": True, "/others/*/note": False}
+    switches = {"/others": True, "/others/*/note": False}
     free, copied = {"name": "made up", "note": "made up"}, {"name": "Müller", "note": "made up"}
-    assert allows(compiler, schema, places, {"seller": free, "others": [copied, copied]})
-    assert not allows(compiler, schema, places, {"seller": free, "others": [copied, free]})
+    assert allows(compiler, schema, switches, {"seller": free, "others": [copied, copied]})
+    assert not allows(compiler, schema, switches, {"seller": free, "others": [copied, free]})
 
 
 @pytest.mark.parametrize(
@@ -62,6 +62,6 @@ def test_a_value_that_must_be_copied_and_is_not_there(compiler):
 @pytest.mark.parametrize("order", [1, -1])
 def test_an_index_of_a_tuple_outranks_a_star(compiler, order):
     schema = record(a={"type": "array", "prefixItems": [WORDS], "items": WORDS})
-    places = dict([("/a/0", False), ("/a/*", True)][::order])
-    assert allows(compiler, schema, places, {"a": ["made up", "Total"]})
-    assert not allows(compiler, schema, places, {"a": ["Total", "made up"]})
+    switches = dict([("/a/0", False), ("/a/*", True)][::order])
+    assert allows(compiler, schema, switches, {"a": ["made up", "Total"]})
+    assert not allows(compiler, schema, switches, {"a": ["Total", "made up"]})
