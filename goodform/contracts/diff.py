@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from goodform import jsontext
 from goodform.contracts.contract import Contract
-from goodform.contracts.schema_diff import Breaks, Change, schema_changes
+from goodform.contracts.schema_diff import Breaks, ContractChange, schema_changes
 
 # From the weakest promise to consumers, to the strongest.
 _STRICTNESS: dict[str, tuple[object, ...]] = {
@@ -17,56 +17,58 @@ _STRICTNESS: dict[str, tuple[object, ...]] = {
 _OWN_CHECK = {"json_schema", "version", "rules", "fields", "on_absent", "name", "locale", "canary"}
 
 
-def changes(old: Contract, new: Contract, *, versioned: bool = True) -> list[Change]:
+def changes(old: Contract, new: Contract, *, versioned: bool = True) -> list[ContractChange]:
     """Breaking ones first. A bare schema has no name or version, and is not `versioned`."""
     found = [*schema_changes(old.json_schema, new.json_schema), *_rules(old, new)]
     found += _options(old, new)
     if old.locale != new.locale:
         message = f"{_was('locale', old.locale, new.locale)}, so 1.234 may mean something else"
-        found.append(Change("locale_changed", "", message, "consumers"))
+        found.append(ContractChange("locale_changed", "", message, "consumers"))
     for name, about in Contract.model_fields.items():
         if name not in _OWN_CHECK and getattr(old, name) != getattr(new, name):
             message = f"`{about.alias or name}` changed, so answers may differ"
-            found.append(Change("setting_changed", "", message, None))
+            found.append(ContractChange("setting_changed", "", message, None))
     if versioned:
         found += _identity(old, new, found[:])
     return sorted(found, key=lambda change: change.breaks is None)
 
 
-def _identity(old: Contract, new: Contract, others: list[Change]) -> Iterator[Change]:
+def _identity(
+    old: Contract, new: Contract, others: list[ContractChange]
+) -> Iterator[ContractChange]:
     if old.name != new.name:
-        yield Change("name_changed", "", _was("name", old.name, new.name), None)
+        yield ContractChange("name_changed", "", _was("name", old.name, new.name), None)
     if new.version < old.version:
         message = f"version {new.version} is below {old.version}; are the two files swapped?"
-        yield Change("version_not_raised", "", message, "contract")
+        yield ContractChange("version_not_raised", "", message, "contract")
     elif new.version == old.version and others:
         message = f"the version is still {old.version}, so records of the two can't be told apart"
         breaks: Breaks = "contract" if any(change.breaks for change in others) else None
-        yield Change("version_not_raised", "", message, breaks)
+        yield ContractChange("version_not_raised", "", message, breaks)
 
 
-def _rules(old: Contract, new: Contract) -> Iterator[Change]:
+def _rules(old: Contract, new: Contract) -> Iterator[ContractChange]:
     before, after = ({rule.name: rule for rule in own.rules} for own in (old, new))
     for name in before | after:
         if name not in after:
-            yield Change("rule_removed", "", f"the rule '{name}' was removed", "consumers")
+            yield ContractChange("rule_removed", "", f"the rule '{name}' was removed", "consumers")
         elif name not in before:
-            yield Change("rule_added", "", f"the rule '{name}' was added", "contract")
+            yield ContractChange("rule_added", "", f"the rule '{name}' was added", "contract")
         elif before[name].check.split() != after[name].check.split():
             message = f"the rule '{name}' was `{before[name].check}`, and is `{after[name].check}`"
-            yield Change("rule_changed", "", message, "consumers")
+            yield ContractChange("rule_changed", "", message, "consumers")
         elif set(before[name].fields) != set(after[name].fields):
-            yield Change("rule_changed", "", f"the rule '{name}' flags other fields", None)
+            yield ContractChange("rule_changed", "", f"the rule '{name}' flags other fields", None)
 
 
-def _options(old: Contract, new: Contract) -> Iterator[Change]:
+def _options(old: Contract, new: Contract) -> Iterator[ContractChange]:
     """As they take effect, so that moving an option up to its list changes only its siblings."""
     for pointer in dict.fromkeys(["", *old.fields, *new.fields]):
         before, after = _effective(old, pointer), _effective(new, pointer)
         for name, order in _STRICTNESS.items():
             if (was := before[name]) != (now := after[name]):
                 breaks: Breaks = "contract" if order.index(now) > order.index(was) else "consumers"
-                yield Change("option_changed", pointer, _was(name, was, now), breaks)
+                yield ContractChange("option_changed", pointer, _was(name, was, now), breaks)
 
 
 def _effective(contract: Contract, pointer: str) -> dict[str, object]:

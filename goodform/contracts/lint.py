@@ -15,7 +15,7 @@ from goodform.contracts.contract import (
 )
 from goodform.contracts.diff import changes
 from goodform.contracts.lint_warnings import LintWarning, find_warnings
-from goodform.contracts.schema_diff import Change
+from goodform.contracts.schema_diff import ContractChange
 from goodform.errors import ConstraintError, ContractError, one_line
 from goodform.grammar import Compiler, JsonSchema
 from goodform.grammar.planning import make_plan
@@ -37,17 +37,17 @@ class LintReport:
     rules: list[str]
     warnings: list[LintWarning]
     against: str | None
-    changes: list[Change]
+    changes: list[ContractChange]
 
     @property
-    def breaking(self) -> list[Change]:
+    def breaking(self) -> list[ContractChange]:
         return [change for change in self.changes if change.breaks]
 
 
 def lint_file(path: Path, against: Path | None = None, model: str | None = None) -> LintReport:
     """A schema is compiled as it is written, and a contract as extraction would."""
     contract, is_contract = _load(path)
-    found: list[Change] = []
+    found: list[ContractChange] = []
     if against:
         older, was_contract = _load(against)
         try:

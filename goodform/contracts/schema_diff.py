@@ -41,7 +41,7 @@ _BranchPair = tuple[str, tuple[int, ...], tuple[int, ...]]
 
 
 @dataclass(frozen=True)
-class Change:
+class ContractChange:
     """One difference between two versions of a contract."""
 
     code: str
@@ -51,7 +51,7 @@ class Change:
     """`consumers` if they may get what they never got, `contract` if it refuses what it took."""
 
 
-def schema_changes(old: Any, new: Any) -> list[Change]:
+def schema_changes(old: Any, new: Any) -> list[ContractChange]:
     old_root = SchemaNode.root(SchemaDocument(old))
     new_root = SchemaNode.root(SchemaDocument(new))
     found = _SchemaComparison().compare(old_root, new_root, frozenset())
@@ -66,14 +66,16 @@ class _SchemaComparison:
 
     def compare(
         self, old: SchemaNode, new: SchemaNode, ancestors: frozenset[_BranchPair]
-    ) -> Iterator[Change]:
+    ) -> Iterator[ContractChange]:
         pointer = old.pointer
         if new.allows_null() and not old.allows_null():
-            yield Change("now_nullable", pointer, "it may now be null", "consumers")
+            yield ContractChange("now_nullable", pointer, "it may now be null", "consumers")
         elif old.allows_null() and not new.allows_null():
-            yield Change("no_longer_nullable", pointer, "it may no longer be null", "contract")
+            yield ContractChange(
+                "no_longer_nullable", pointer, "it may no longer be null", "contract"
+            )
         if set(old.descriptions()) != set(new.descriptions()):
-            yield Change("description_changed", pointer, "its description changed", None)
+            yield ContractChange("description_changed", pointer, "its description changed", None)
         yield from _type_changes(old, new)
         for kind in _KINDS:
             yield from _choice_changes(kind, old, new)
@@ -83,20 +85,20 @@ class _SchemaComparison:
 
     def _compare_unions(
         self, kind: str, old: SchemaNode, new: SchemaNode, ancestors: frozenset[_BranchPair]
-    ) -> Iterator[Change]:
+    ) -> Iterator[ContractChange]:
         matched = match_branches(old, new)
         for old_branch, new_branch in matched.pairs:
             yield from self._compare_branches(kind, old_branch, new_branch, ancestors)
         for branch in matched.removed:
             message = f"its union lost {describe_branch(kind, branch)}"
-            yield Change("branch_removed", old.pointer, message, "contract")
+            yield ContractChange("branch_removed", old.pointer, message, "contract")
         for branch in matched.added:
             message = f"its union gained {describe_branch(kind, branch)}"
-            yield Change("branch_added", old.pointer, message, "consumers")
+            yield ContractChange("branch_added", old.pointer, message, "consumers")
 
     def _compare_branches(
         self, kind: str, old: SchemaNode, new: SchemaNode, ancestors: frozenset[_BranchPair]
-    ) -> Iterator[Change]:
+    ) -> Iterator[ContractChange]:
         """From here down to the next value, each node has a single branch."""
         [old_branch], [new_branch] = old.branches, new.branches
         pair = (kind, _branch_identity(old_branch), _branch_identity(new_branch))
@@ -117,39 +119,43 @@ class _SchemaComparison:
 
     def _compare_properties(
         self, old: SchemaNode, new: SchemaNode, ancestors: frozenset[_BranchPair]
-    ) -> Iterator[Change]:
+    ) -> Iterator[ContractChange]:
         old_names = dict.fromkeys(old.property_names())
         new_names = dict.fromkeys(new.property_names())
         for name in old_names | new_names:
             pointer = json_pointer.join([name], old.pointer)
             if name not in new_names:
-                yield Change("field_removed", pointer, "it was removed", "consumers")
+                yield ContractChange("field_removed", pointer, "it was removed", "consumers")
             elif name not in old_names and new.requires(name):
                 message = "it was added as required, and earlier data lacks it"
-                yield Change("required_field_added", pointer, message, "contract")
+                yield ContractChange("required_field_added", pointer, message, "contract")
             elif name not in old_names:
-                yield Change("field_added", pointer, "it was added", None)
+                yield ContractChange("field_added", pointer, "it was added", None)
             else:
                 if old.requires(name) and not new.requires(name):
                     message = "it may now be left out"
-                    yield Change("no_longer_required", pointer, message, "consumers")
+                    yield ContractChange("no_longer_required", pointer, message, "consumers")
                 elif new.requires(name) and not old.requires(name):
-                    yield Change("now_required", pointer, "it is now required", "contract")
+                    yield ContractChange("now_required", pointer, "it is now required", "contract")
                 yield from self.compare(old.member(name), new.member(name), ancestors)
 
     def _compare_undeclared_keys(
         self, old: SchemaNode, new: SchemaNode, ancestors: frozenset[_BranchPair]
-    ) -> Iterator[Change]:
+    ) -> Iterator[ContractChange]:
         pointer = old.pointer
         if _gets_undeclared_keys(old) and _gets_undeclared_keys(new):
             yield from self.compare(old.additional_member(), new.additional_member(), ancestors)
         elif _gets_undeclared_keys(old):
-            yield Change("object_closed", pointer, "it no longer gets undeclared keys", "consumers")
+            yield ContractChange(
+                "object_closed", pointer, "it no longer gets undeclared keys", "consumers"
+            )
         elif _gets_undeclared_keys(new):
-            yield Change("object_opened", pointer, "it may now get undeclared keys", "consumers")
+            yield ContractChange(
+                "object_opened", pointer, "it may now get undeclared keys", "consumers"
+            )
         elif _forbids_undeclared_keys(old) != _forbids_undeclared_keys(new):
             message = "`additionalProperties` changed, though the same keys are generated"
-            yield Change("constraint_changed", pointer, message, None)
+            yield ContractChange("constraint_changed", pointer, message, None)
 
 
 def _forbids_undeclared_keys(node: SchemaNode) -> bool:
@@ -172,14 +178,14 @@ def _branch_identity(branch: Conjunction) -> tuple[int, ...]:
     )
 
 
-def _type_changes(old: SchemaNode, new: SchemaNode) -> Iterator[Change]:
+def _type_changes(old: SchemaNode, new: SchemaNode) -> Iterator[ContractChange]:
     old_types, new_types = _intended_types(*old.branches), _intended_types(*new.branches)
     if old_types == new_types:
         return
     allowed_before = old_types | {"integer"} if "number" in old_types else old_types
     breaks: Breaks = "contract" if new_types <= allowed_before else "consumers"
     message = f"its type was {_types_phrase(old_types)}, and is now {_types_phrase(new_types)}"
-    yield Change("type_changed", old.pointer, message, breaks)
+    yield ContractChange("type_changed", old.pointer, message, breaks)
 
 
 def _intended_types(*branches: Conjunction) -> set[str]:
@@ -219,22 +225,24 @@ def _open_branches(kind: str, node: SchemaNode) -> SchemaNode:
     )
 
 
-def _choice_changes(kind: str, old: SchemaNode, new: SchemaNode) -> Iterator[Change]:
+def _choice_changes(kind: str, old: SchemaNode, new: SchemaNode) -> Iterator[ContractChange]:
     pointer = old.pointer
     before, after = _choices_of_kind(kind, old), _choices_of_kind(kind, new)
     was_open, is_open = bool(_open_branches(kind, old)), bool(_open_branches(kind, new))
     if before and not was_open and is_open:
-        yield Change("enum_removed", pointer, "it is no longer limited to its choices", "consumers")
+        yield ContractChange(
+            "enum_removed", pointer, "it is no longer limited to its choices", "consumers"
+        )
     elif after and was_open and not is_open:
         message = f"it is now limited to {_choices_phrase(list(after.values()))}"
-        yield Change("enum_added", pointer, message, "contract")
+        yield ContractChange("enum_added", pointer, message, "contract")
     elif before and after and not was_open:
         if added := [value for key, value in after.items() if key not in before]:
             message = f"it may now be {_choices_phrase(added)}"
-            yield Change("enum_value_added", pointer, message, "consumers")
+            yield ContractChange("enum_value_added", pointer, message, "consumers")
         if removed := [value for key, value in before.items() if key not in after]:
             message = f"it may no longer be {_choices_phrase(removed)}"
-            yield Change("enum_value_removed", pointer, message, "contract")
+            yield ContractChange("enum_value_removed", pointer, message, "contract")
 
 
 def _choices_of_kind(kind: str, node: SchemaNode) -> dict[Any, Any]:
@@ -249,7 +257,9 @@ def _choices_phrase(values: list[Any]) -> str:
     return f"{shown} and {hidden:,} more" if hidden > 0 else shown
 
 
-def _bound_changes(kind: str, old: Conjunction, new: Conjunction, pointer: str) -> Iterator[Change]:
+def _bound_changes(
+    kind: str, old: Conjunction, new: Conjunction, pointer: str
+) -> Iterator[ContractChange]:
     for side in ("min", "max"):
         was, now = _tightest_bound(kind, old, side), _tightest_bound(kind, new, side)
         if was == now:
@@ -257,9 +267,9 @@ def _bound_changes(kind: str, old: Conjunction, new: Conjunction, pointer: str) 
         keyword = side + _COUNTED.get(kind, "imum")
         message = f"`{keyword}` was {_bound_phrase(was)}, and is now {_bound_phrase(now)}"
         if now is None or (was is not None and _tightness(now) < _tightness(was)):
-            yield Change("bound_loosened", pointer, message, "consumers")
+            yield ContractChange("bound_loosened", pointer, message, "consumers")
         else:
-            yield Change("bound_tightened", pointer, message, "contract")
+            yield ContractChange("bound_tightened", pointer, message, "contract")
 
 
 def _tightest_bound(kind: str, branch: Conjunction, side: str) -> Bound | None:
@@ -287,7 +297,7 @@ def _bound_phrase(bound: Bound | None) -> str:
     return f"{bound.limit} (exclusive)" if bound.exclusive else str(bound.limit)
 
 
-def _constraint_changes(kind: str, old: SchemaNode, new: SchemaNode) -> Iterator[Change]:
+def _constraint_changes(kind: str, old: SchemaNode, new: SchemaNode) -> Iterator[ContractChange]:
     """For keywords whose values can be compared only as equal or not."""
     for keyword in (*_CONSTRAINTS[kind], *_CONDITIONS):
         was, now = _meanings(old, keyword), _meanings(new, keyword)
@@ -300,7 +310,7 @@ def _constraint_changes(kind: str, old: SchemaNode, new: SchemaNode) -> Iterator
         else:
             how = "changed"
         breaks: Breaks = "contract" if now > was else "consumers"
-        yield Change("constraint_changed", old.pointer, f"`{keyword}` was {how}", breaks)
+        yield ContractChange("constraint_changed", old.pointer, f"`{keyword}` was {how}", breaks)
 
 
 def _meanings(node: SchemaNode, keyword: str) -> set[str]:

@@ -10,7 +10,7 @@ from lark import Token, Tree
 
 from goodform.contracts.rules import values
 from goodform.contracts.rules.functions import FUNCTIONS, LENIENT_FUNCTIONS, MACROS, ROOT
-from goodform.contracts.rules.values import Absent, Fault, settle, truth, unknown
+from goodform.contracts.rules.values import Absent, Fault, as_boolean, short_circuit, why_unknown
 from goodform.errors import one_line
 
 MAX_STEPS = 500_000
@@ -36,13 +36,13 @@ def literal(token: Token) -> Any:
     return {"true": True, "false": False, "null": None}[str(token)]
 
 
-class Evaluator(evaluation.Evaluator):
+class RuleEvaluator(evaluation.Evaluator):
     """For one run of one rule. It serves as its own activation, where operators are looked up."""
 
     def __init__(self, tree: Tree[Any], data: Any) -> None:
         activation: Any = self
         super().__init__(tree, activation)
-        self._data = values.lift(data, "the answer")
+        self._data = values.from_json(data, "the answer")
         self._variables: dict[str, Any] = {ROOT: self._data}
         self._steps = 0
 
@@ -71,11 +71,11 @@ class Evaluator(evaluation.Evaluator):
 
     def exprlist(self, tree: Tree[Any]) -> Any:
         found = self.visit_children(tree)
-        return unknown(x for x in found if isinstance(x, Fault)) or values.Spelt(found)
+        return why_unknown(x for x in found if isinstance(x, Fault)) or values.ListLiteral(found)
 
     def mapinits(self, tree: Tree[Any]) -> Any:
         found = self.visit_children(tree)
-        faults = unknown([*found[::2], *(x for x in found if isinstance(x, Fault))])
+        faults = why_unknown([*found[::2], *(x for x in found if isinstance(x, Fault))])
         return faults or dict(zip(found[::2], found[1::2], strict=True))
 
     def member_dot(self, tree: Tree[Any]) -> Any:
@@ -89,9 +89,11 @@ class Evaluator(evaluation.Evaluator):
         if name not in MACROS:
             return self._call(str(name), subject, *map(self.visit, arguments))
         if not isinstance(subject, list | dict):
-            return unknown([subject]) or Fault(f"{name} needs a list, not {values.kind(subject)}")
+            return why_unknown([subject]) or Fault(
+                f"{name} needs a list, not {values.kind(subject)}"
+            )
         self._spend(len(subject) // 10)
-        return self._macro(str(name), values.items(list(subject)), *arguments)
+        return self._macro(str(name), values.as_list(list(subject)), *arguments)
 
     def _macro(self, name: str, items: list[Any], variable: Any, *bodies: Any) -> Any:
         bound = str(variable.children[0].children[0])
@@ -104,20 +106,20 @@ class Evaluator(evaluation.Evaluator):
 
         results = (each(bodies[0], item) for item in items)
         if name in ("all", "exists"):
-            return settle(results, by=name == "exists")
+            return short_circuit(results, by=name == "exists")
         if name == "map" and len(bodies) == 1:
             mapped = list(results)
-            return unknown(x for x in mapped if isinstance(x, Fault)) or mapped
-        tests = list(map(truth, results))
+            return why_unknown(x for x in mapped if isinstance(x, Fault)) or mapped
+        tests = list(map(as_boolean, results))
         kept = [item for item, test in zip(items, tests, strict=True) if test is True]
         if name == "exists_one":
-            return len(kept) < 2 and (unknown(tests) or len(kept) == 1)
-        return unknown(tests) or (
+            return len(kept) < 2 and (why_unknown(tests) or len(kept) == 1)
+        return why_unknown(tests) or (
             self._macro("map", kept, variable, bodies[1]) if name == "map" else kept
         )
 
     def _call(self, name: str, *arguments: Any) -> Any:
-        if name not in _LENIENT and (reason := unknown(arguments)):
+        if name not in _LENIENT and (reason := why_unknown(arguments)):
             return reason
         if name in _LOOK_INSIDE:
             self._weigh(arguments)

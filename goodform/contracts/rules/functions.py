@@ -9,7 +9,14 @@ from typing import Any
 import re2  # type: ignore[import-untyped]
 from celpy.celtypes import DurationType
 
-from goodform.contracts.rules.values import Absent, items, kind, moment, number, unknown
+from goodform.contracts.rules.values import (
+    Absent,
+    as_datetime,
+    as_list,
+    as_number,
+    kind,
+    why_unknown,
+)
 
 _CENT = Decimal("0.01")
 
@@ -26,7 +33,7 @@ def pattern(source: str) -> Any:
         raise ValueError(f"the pattern {source[:60]!r} can't be used: {reason}") from None
 
 
-def _text(value: Any) -> str:
+def _as_string(value: Any) -> str:
     if not isinstance(value, str):
         raise TypeError(f"{kind(value)} is not a string")
     return value
@@ -39,37 +46,39 @@ def _size(value: Any) -> Decimal:
 
 
 def _sum(values: Any) -> Any:
-    return unknown(found := items(values)) or sum(map(number, found), Decimal(0))
+    return why_unknown(found := as_list(values)) or sum(map(as_number, found), Decimal(0))
 
 
 def _extreme(pick: Callable[..., Any]) -> Callable[..., Any]:
     def apply(first: Any, *others: Any) -> Any:
-        found = [first, *others] if others else items(first)
+        found = [first, *others] if others else as_list(first)
         if not found:
             return Absent("an empty list")
-        return unknown(found) or pick(found, key=number if kind(found[0]) == "a number" else moment)
+        return why_unknown(found) or pick(
+            found, key=as_number if kind(found[0]) == "a number" else as_datetime
+        )
 
     return apply
 
 
 def _distinct(values: Any) -> Any:
-    found = items(values)
+    found = as_list(values)
     if any(isinstance(item, list | dict) for item in found):
         raise TypeError("distinct needs plain values, such as items.map(i, i.code)")
-    return unknown(found) or list({(kind(item), item): item for item in found}.values())
+    return why_unknown(found) or list({(kind(item), item): item for item in found}.values())
 
 
 def _approx(left: Any, right: Any, tolerance: Any = _CENT) -> bool:
-    return abs(number(left) - number(right)) <= number(tolerance)
+    return abs(as_number(left) - as_number(right)) <= as_number(tolerance)
 
 
 def _round(value: Any, places: Any = Decimal(0)) -> Decimal:
-    return number(value).quantize(Decimal(1).scaleb(-number(places)), ROUND_HALF_UP)
+    return as_number(value).quantize(Decimal(1).scaleb(-as_number(places)), ROUND_HALF_UP)
 
 
 def _double(value: Any) -> Decimal:
     try:
-        parsed = Decimal(value) if isinstance(value, str) else number(value)
+        parsed = Decimal(value) if isinstance(value, str) else as_number(value)
         if parsed.is_finite():
             return +parsed
     except InvalidOperation:
@@ -82,11 +91,11 @@ def _string(value: Any) -> str:
         return format(value.normalize(), "f")
     if isinstance(value, datetime):
         return value.isoformat().replace("+00:00", "Z")
-    return str(value).lower() if isinstance(value, bool) else _text(value)
+    return str(value).lower() if isinstance(value, bool) else _as_string(value)
 
 
 def _date(value: Any) -> datetime:
-    return moment(moment(value).date().isoformat())
+    return as_datetime(as_datetime(value).date().isoformat())
 
 
 def _coalesce(first: Any, second: Any, *others: Any) -> Any:
@@ -103,27 +112,27 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "max": _extreme(max),
     "distinct": _distinct,
     "approx": _approx,
-    "abs": lambda value: abs(number(value)),
+    "abs": lambda value: abs(as_number(value)),
     "round": _round,
     "double": _double,
     "int": lambda value: _double(value).to_integral_value(ROUND_DOWN),
     "string": _string,
-    "contains": lambda text, part: _text(part) in _text(text),
-    "startsWith": lambda text, part: _text(text).startswith(_text(part)),
-    "endsWith": lambda text, part: _text(text).endswith(_text(part)),
-    "matches": lambda text, source: bool(pattern(_text(source)).search(_text(text))),
-    "lower": lambda text: _text(text).lower(),
-    "upper": lambda text: _text(text).upper(),
-    "trim": lambda text: _text(text).strip(),
+    "contains": lambda text, part: _as_string(part) in _as_string(text),
+    "startsWith": lambda text, part: _as_string(text).startswith(_as_string(part)),
+    "endsWith": lambda text, part: _as_string(text).endswith(_as_string(part)),
+    "matches": lambda text, source: bool(pattern(_as_string(source)).search(_as_string(text))),
+    "lower": lambda text: _as_string(text).lower(),
+    "upper": lambda text: _as_string(text).upper(),
+    "trim": lambda text: _as_string(text).strip(),
     "date": _date,
-    "timestamp": moment,
+    "timestamp": as_datetime,
     "today": lambda: _date(datetime.now(UTC)),
-    "days": lambda count: timedelta(days=float(number(count))),
-    "duration": lambda text: timedelta(seconds=DurationType(_text(text)).total_seconds()),
-    "getFullYear": lambda value: Decimal(moment(value).year),
-    "getMonth": lambda value: Decimal(moment(value).month - 1),
-    "getDate": lambda value: Decimal(moment(value).day),
-    "getDayOfWeek": lambda value: Decimal(moment(value).isoweekday() % 7),
+    "days": lambda count: timedelta(days=float(as_number(count))),
+    "duration": lambda text: timedelta(seconds=DurationType(_as_string(text)).total_seconds()),
+    "getFullYear": lambda value: Decimal(as_datetime(value).year),
+    "getMonth": lambda value: Decimal(as_datetime(value).month - 1),
+    "getDate": lambda value: Decimal(as_datetime(value).day),
+    "getDayOfWeek": lambda value: Decimal(as_datetime(value).isoweekday() % 7),
 }
 
 MACROS = ("map", "filter", "all", "exists", "exists_one")

@@ -7,7 +7,7 @@ from celpy.celparser import CELParseError, CELParser
 from lark import Tree
 
 from goodform.contracts.options import Rule
-from goodform.contracts.rules.evaluator import Evaluator, TooMuchWorkError
+from goodform.contracts.rules.evaluator import RuleEvaluator, TooMuchWorkError
 from goodform.contracts.rules.names import fields_read, refuse_undeclared
 from goodform.contracts.rules.values import Absent, Fault, kind
 from goodform.errors import ContractError, one_line
@@ -20,7 +20,7 @@ _PRECEDENCE_LEVELS = {
 }
 
 
-class Program:
+class RuleProgram:
     def __init__(self, rule: Rule, schema: SchemaDocument) -> None:
         self._check = one_line(rule.check)
         try:
@@ -35,7 +35,7 @@ class Program:
     def run(self, data: Any) -> tuple[Literal["passed", "failed", "skipped"], str]:
         try:
             with decimal.localcontext(_ARITHMETIC):
-                result = Evaluator(self._tree, data).visit(self._tree)
+                result = RuleEvaluator(self._tree, data).visit(self._tree)
         except (TooMuchWorkError, RecursionError):
             result = Fault("it takes too many steps on this record")
         except Exception as cause:

@@ -10,7 +10,7 @@ from goodform.schema import json_pointer
 from goodform.schema.document import SchemaDocument
 
 if TYPE_CHECKING:
-    from goodform.contracts.rules.program import Program
+    from goodform.contracts.rules.program import RuleProgram
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class RuleSet:
     """Raises ContractError for a rule that can't be used with this schema."""
 
     def __init__(self, rules: Sequence[Rule], schema: Any) -> None:
-        self._programs: dict[str, Program] = {}
+        self._programs: dict[str, RuleProgram] = {}
         if not rules:
             return
         from goodform.contracts.rules import program
@@ -34,7 +34,7 @@ class RuleSet:
             if rule.name in self._programs:
                 raise ContractError(f"two rules are named '{rule.name}'")
             try:
-                self._programs[rule.name] = program.Program(rule, document)
+                self._programs[rule.name] = program.RuleProgram(rule, document)
             except ContractError as cause:
                 raise ContractError(f"rule '{rule.name}': {one_line(cause)}") from None
 

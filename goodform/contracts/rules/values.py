@@ -25,7 +25,7 @@ class Fault:
     reason: str
 
 
-class Spelt(list[Any]):
+class ListLiteral(list[Any]):
     """A list that the rule spells out, in which None is the literal and not a missing value."""
 
 
@@ -44,26 +44,26 @@ def kind(value: Any) -> str:
     return next((name for base, name in _KINDS.items() if isinstance(value, base)), "null")
 
 
-def lift(value: Any, name: str) -> Any:
+def from_json(value: Any, name: str) -> Any:
     """A value from the data. What is inside it is lifted when it is reached."""
     if value is None:
         return Absent(name)
     return Decimal(str(value)) if type(value) in (int, float) else value
 
 
-def items(value: Any) -> list[Any]:
+def as_list(value: Any) -> list[Any]:
     if not isinstance(value, list):
         raise TypeError(f"{kind(value)} is not a list")
-    return [lift(item, "an item") for item in value]
+    return [from_json(item, "an item") for item in value]
 
 
-def unknown(values: Iterable[Any]) -> Absent | Fault | None:
+def why_unknown(values: Iterable[Any]) -> Absent | Fault | None:
     """Why nothing can be worked out from these, if so. A missing value is the better reason."""
     found = [value for value in values if isinstance(value, Absent | Fault)]
     return min(found, key=lambda value: isinstance(value, Fault), default=None)
 
 
-def moment(value: Any) -> datetime:
+def as_datetime(value: Any) -> datetime:
     if isinstance(value, datetime):
         return value
     if not isinstance(value, str) or not _ISO_DATE.fullmatch(value):
@@ -73,20 +73,20 @@ def moment(value: Any) -> datetime:
     return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
 
 
-def truth(value: Any) -> bool | Absent | Fault:
+def as_boolean(value: Any) -> bool | Absent | Fault:
     if isinstance(value, bool | Absent | Fault):
         return value
     return Fault(f"{kind(value)} is not true or false")
 
 
-def settle(values: Iterable[Any], by: bool) -> bool | Absent | Fault:
+def short_circuit(values: Iterable[Any], by: bool) -> bool | Absent | Fault:
     """`||` is settled by one true and `&&` by one false, whatever the others are."""
     seen = []
     for value in values:
         if value is by:
             return bool(by)
-        seen.append(truth(value))
-    return unknown(seen) or not by
+        seen.append(as_boolean(value))
+    return why_unknown(seen) or not by
 
 
 def equal(left: Any, right: Any) -> bool | Absent | Fault:
@@ -95,38 +95,42 @@ def equal(left: Any, right: Any) -> bool | Absent | Fault:
         if isinstance(other, Fault):
             return other
         return isinstance(other, Absent | None)
-    if reason := unknown((left, right)):
+    if reason := why_unknown((left, right)):
         return reason
     if isinstance(left, datetime) or isinstance(right, datetime):
-        return moment(left) == moment(right)
+        return as_datetime(left) == as_datetime(right)
     if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and settle(map(equal, items(left), items(right)), False)
+        return len(left) == len(right) and short_circuit(
+            map(equal, as_list(left), as_list(right)), False
+        )
     if isinstance(left, dict) and isinstance(right, dict):
-        return settle((equal(member(left, k), member(right, k)) for k in {*left, *right}), False)
+        return short_circuit(
+            (equal(member(left, k), member(right, k)) for k in {*left, *right}), False
+        )
     return kind(left) == kind(right) and bool(left == right)
 
 
 def member(value: Any, key: Any) -> Any:
-    if reason := unknown((value, key)):
+    if reason := why_unknown((value, key)):
         return reason
     if isinstance(value, dict):
-        return lift(value.get(key), str(key))
+        return from_json(value.get(key), str(key))
     if isinstance(value, list) and isinstance(key, Decimal) and key >= 0 and key == int(key):
-        return lift(value[int(key)] if key < len(value) else None, f"item {key}")
+        return from_json(value[int(key)] if key < len(value) else None, f"item {key}")
     return Fault(f"{kind(value)} has no {key}")
 
 
 def _negate(value: Any) -> bool | Absent | Fault:
-    value = truth(value)
+    value = as_boolean(value)
     return not value if isinstance(value, bool) else value
 
 
 def _within(value: Any, container: Any) -> bool | Absent | Fault:
     if isinstance(container, list):
-        choices = container if isinstance(container, Spelt) else items(container)
-        found = settle((equal(value, choice) for choice in choices), True)
-        return found if choices else unknown([value]) or False
-    if reason := unknown((value, container)):
+        choices = container if isinstance(container, ListLiteral) else as_list(container)
+        found = short_circuit((equal(value, choice) for choice in choices), True)
+        return found if choices else why_unknown([value]) or False
+    if reason := why_unknown((value, container)):
         return reason
     if isinstance(container, dict):
         return container.get(value) is not None
@@ -134,7 +138,7 @@ def _within(value: Any, container: Any) -> bool | Absent | Fault:
 
 
 def _choose(condition: Any, first: Any, second: Any) -> Any:
-    return unknown([truth(condition)]) or (first if condition else second)
+    return why_unknown([as_boolean(condition)]) or (first if condition else second)
 
 
 def _ordered(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
@@ -142,7 +146,7 @@ def _ordered(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
         # As text, times in different zones would be out of order.
         dated = [isinstance(x, str) and _ISO_DATE.fullmatch(x) for x in (left, right)]
         if all(dated) or isinstance(left, datetime) or isinstance(right, datetime):
-            left, right = moment(left), moment(right)
+            left, right = as_datetime(left), as_datetime(right)
         if kind(left) != kind(right) or isinstance(left, list | dict | None):
             raise TypeError(f"can't compare {kind(left)} with {kind(right)}")
         return compare(left, right)
@@ -150,7 +154,7 @@ def _ordered(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
     return apply
 
 
-def number(value: Any) -> Decimal:
+def as_number(value: Any) -> Decimal:
     if not isinstance(value, Decimal):
         raise TypeError(f"{kind(value)} is not a number")
     return value
@@ -160,7 +164,7 @@ def _add(left: Any, right: Any) -> Any:
     if isinstance(left, timedelta):
         left, right = right, left
     if isinstance(right, timedelta):
-        return (left if isinstance(left, timedelta) else moment(left)) + right
+        return (left if isinstance(left, timedelta) else as_datetime(left)) + right
     if kind(left) != kind(right) or not isinstance(left, Decimal | str | list):
         raise TypeError(f"can't add {kind(left)} and {kind(right)}")
     return [*left, *right] if isinstance(left, list) else left + right
@@ -170,19 +174,19 @@ def _subtract(left: Any, right: Any) -> Any:
     if isinstance(right, timedelta):
         return _add(left, -right)
     if isinstance(left, str | datetime) and isinstance(right, str | datetime):
-        return moment(left) - moment(right)
-    return number(left) - number(right)
+        return as_datetime(left) - as_datetime(right)
+    return as_number(left) - as_number(right)
 
 
 def _divisor(value: Any) -> Decimal:
-    if not number(value):
+    if not as_number(value):
         raise ValueError("it divides by zero")
-    return number(value)
+    return as_number(value)
 
 
 LENIENT_OPERATORS: dict[str, Callable[..., Any]] = {
-    "_||_": lambda left, right: settle((left, right), True),
-    "_&&_": lambda left, right: settle((left, right), False),
+    "_||_": lambda left, right: short_circuit((left, right), True),
+    "_&&_": lambda left, right: short_circuit((left, right), False),
     "!_": _negate,
     "_?_:_": _choose,
     "_[_]": member,
@@ -197,10 +201,10 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "_<=_": _ordered(operator.le),
     "_>_": _ordered(operator.gt),
     "_>=_": _ordered(operator.ge),
-    "-_": lambda value: -(value if isinstance(value, timedelta) else number(value)),
+    "-_": lambda value: -(value if isinstance(value, timedelta) else as_number(value)),
     "_+_": _add,
     "_-_": _subtract,
-    "_*_": lambda left, right: number(left) * number(right),
-    "_/_": lambda left, right: number(left) / _divisor(right),
-    "_%_": lambda left, right: number(left) % _divisor(right),
+    "_*_": lambda left, right: as_number(left) * as_number(right),
+    "_/_": lambda left, right: as_number(left) / _divisor(right),
+    "_%_": lambda left, right: as_number(left) % _divisor(right),
 }
