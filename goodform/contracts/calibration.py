@@ -14,7 +14,7 @@ class Calibration(BaseModel):
 
     format: Literal[1] = 1
     weights: dict[str, FiniteFloat] | None = Field(None, exclude_if=lambda given: given is None)
-    """By signal, or by a field's pointer for its bias. A signal that is left out has its prior."""
+    """Keyed by a signal's name or a field's pointer. A signal left out has its prior weight."""
     threshold: float = Field(DEFAULT_THRESHOLD, gt=0)
     is_chosen: bool = False
     """Whether the threshold was picked for a target, which no signal may then overrule."""

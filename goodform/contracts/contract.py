@@ -24,7 +24,7 @@ from goodform.schema.walker import SchemaNode
 from goodform.settings import OnAbsent, Settings
 
 _DESCRIBES_VALUES = {"type", "properties", "items", "enum", "$ref", "allOf", "anyOf", "oneOf"}
-_MASKING = {"verbatim", "on_absent"}
+_MASK_OPTIONS = {"verbatim", "on_absent"}
 
 
 class Contract(BaseModel):
@@ -48,29 +48,41 @@ class Contract(BaseModel):
     """The share of requests without a version that this one gets, while it is on trial."""
 
     def options(self, pointer: str) -> FieldOptions:
-        """For one place in the data. Those of a list or object hold for all inside it."""
-        patterns = sorted(self.fields, key=lambda p: (p.count("/"), -p.count("*")))
-        given = (self.fields[p] for p in patterns if json_pointer.is_within(pointer, p))
-        return FieldOptions(**{k: getattr(o, k) for o in given for k in o.model_fields_set})
+        """The options for one field. Those of a list or object hold for all inside it."""
+        given: dict[str, Any] = {}
+        # A deeper pattern overrides one above it, and an index overrides `*`.
+        for pattern in sorted(self.fields, key=lambda key: (key.count("/"), -key.count("*"))):
+            if json_pointer.is_within(pointer, pattern):
+                options = self.fields[pattern]
+                given |= {name: getattr(options, name) for name in options.model_fields_set}
+        return FieldOptions(**given)
 
     def run_schema(self, on_absent: OnAbsent) -> Any:
         """The schema that every record's data satisfies."""
-        given = {at: options.on_absent for at, options in self.fields.items() if options.on_absent}
-        forced = {mode == "force" for mode in (on_absent, *given.values())}
-        if len(forced) == 1:
-            return self.json_schema if on_absent == "force" else self.nullable_schema()
-        forcing = Forcing(lambda at: self.mode(at, on_absent) == "force", list(given))
+        overrides = {
+            pattern: options.on_absent
+            for pattern, options in self.fields.items()
+            if options.on_absent
+        }
+        modes = {on_absent, *overrides.values()}
+        if modes == {"force"}:
+            return self.json_schema
+        if "force" not in modes:
+            return self.nullable_schema()
+        forcing = Forcing(lambda pointer: self.mode(pointer, on_absent) == "force", list(overrides))
         return make_nullable(self.json_schema, forcing)
 
     def nullable_schema(self) -> Any:
         return make_nullable(self.json_schema)
 
     def scoring(self, settings: Settings) -> Calibration:
+        """The contract's calibration, with the threshold of the settings if they give one."""
         if settings.risk_threshold is None:
             return self.calibration
         return self.calibration.model_copy(update={"threshold": settings.risk_threshold})
 
     def mode(self, pointer: str, on_absent: OnAbsent) -> OnAbsent:
+        """What happens where one field is absent, given what holds for the whole run."""
         return self.options(pointer).on_absent or on_absent
 
 
@@ -99,21 +111,24 @@ def looks_like_a_contract(values: Any) -> bool:
 
 
 def _named_schema(name: str, folder: Path) -> Any:
+    """`name` is a file, or a pydantic class as `module:Class`."""
     module, _, attribute = name.partition(":")
     if not attribute.isidentifier():
         return datafile.read(folder / name, "schema", ContractError)
-    places = [str(folder.resolve()), str(Path.cwd())]
-    sys.path[:0] = places
+    import_paths = [str(folder.resolve()), str(Path.cwd())]
+    sys.path[:0] = import_paths
     try:
         return getattr(importlib.import_module(module), attribute).model_json_schema()
     except Exception as cause:
         raise ContractError(f"can't load the pydantic class {name}: {one_line(cause)}") from None
     finally:
-        for place in places:
-            sys.path.remove(place)
+        for import_path in import_paths:
+            sys.path.remove(import_path)
 
 
 def checked(values: dict[str, Any], origin: str) -> Contract:
+    """Builds a contract, or raises a ContractError that starts with `origin`."""
+    # Some results are dropped: building them is the check.
     try:
         contract = Contract.model_validate(values)
         document = SchemaDocument(contract.json_schema)
@@ -139,7 +154,7 @@ def _check_pointers(contract: Contract, document: SchemaDocument) -> None:
     for pointer, options in contract.fields.items():
         if not pointer.startswith("/"):
             raise ContractError(f"`fields` takes JSON Pointers, such as /{pointer}")
-        check_pointer(document, pointer, sorted(options.model_fields_set & _MASKING))
+        check_pointer(document, pointer, sorted(options.model_fields_set & _MASK_OPTIONS))
         types = SchemaNode.root(document).at(pointer).types()
         if (options.verbatim or options.require_evidence) and types <= {"boolean", "null"}:
             raise ContractError(f"{pointer} is a boolean, which can't be found in a text")

@@ -1,6 +1,6 @@
 """What has changed between two versions of a contract, and whom it breaks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from goodform import jsontext
 from goodform.contracts.contract import Contract
@@ -14,30 +14,36 @@ _STRICTNESS: dict[str, tuple[object, ...]] = {
     "approvers": (1, 2),
     "on_absent": ("allow", "review", "force"),
 }
-_OWN_CHECK = {"json_schema", "version", "rules", "fields", "on_absent", "name", "locale", "canary"}
+# Each of these has a comparison of its own, except `canary`, which changes no answer.
+_NOT_SETTINGS = {
+    *("json_schema", "rules", "fields", "on_absent", "locale"),
+    *("name", "version", "canary"),
+}
 
 
 def changes(old: Contract, new: Contract, *, versioned: bool = True) -> list[ContractChange]:
     """Breaking ones first. A bare schema has no name or version, and is not `versioned`."""
-    found = [*schema_changes(old.json_schema, new.json_schema), *_rules(old, new)]
-    found += _options(old, new)
+    found = [*schema_changes(old.json_schema, new.json_schema), *_rule_changes(old, new)]
+    found += _option_changes(old, new)
     if old.locale != new.locale:
-        message = f"{_was('locale', old.locale, new.locale)}, so 1.234 may mean something else"
+        message = (
+            f"{_was_and_is('locale', old.locale, new.locale)}, so 1.234 may mean something else"
+        )
         found.append(ContractChange("locale_changed", "", message, "consumers"))
-    for name, about in Contract.model_fields.items():
-        if name not in _OWN_CHECK and getattr(old, name) != getattr(new, name):
-            message = f"`{about.alias or name}` changed, so answers may differ"
+    for name, declaration in Contract.model_fields.items():
+        if name not in _NOT_SETTINGS and getattr(old, name) != getattr(new, name):
+            message = f"`{declaration.alias or name}` changed, so answers may differ"
             found.append(ContractChange("setting_changed", "", message, None))
     if versioned:
-        found += _identity(old, new, found[:])
+        found += _name_and_version_changes(old, new, tuple(found))
     return sorted(found, key=lambda change: change.breaks is None)
 
 
-def _identity(
-    old: Contract, new: Contract, others: list[ContractChange]
+def _name_and_version_changes(
+    old: Contract, new: Contract, others: Sequence[ContractChange]
 ) -> Iterator[ContractChange]:
     if old.name != new.name:
-        yield ContractChange("name_changed", "", _was("name", old.name, new.name), None)
+        yield ContractChange("name_changed", "", _was_and_is("name", old.name, new.name), None)
     if new.version < old.version:
         message = f"version {new.version} is below {old.version}; are the two files swapped?"
         yield ContractChange("version_not_raised", "", message, "contract")
@@ -47,8 +53,9 @@ def _identity(
         yield ContractChange("version_not_raised", "", message, breaks)
 
 
-def _rules(old: Contract, new: Contract) -> Iterator[ContractChange]:
-    before, after = ({rule.name: rule for rule in own.rules} for own in (old, new))
+def _rule_changes(old: Contract, new: Contract) -> Iterator[ContractChange]:
+    before = {rule.name: rule for rule in old.rules}
+    after = {rule.name: rule for rule in new.rules}
     for name in before | after:
         if name not in after:
             yield ContractChange("rule_removed", "", f"the rule '{name}' was removed", "consumers")
@@ -61,21 +68,22 @@ def _rules(old: Contract, new: Contract) -> Iterator[ContractChange]:
             yield ContractChange("rule_changed", "", f"the rule '{name}' flags other fields", None)
 
 
-def _options(old: Contract, new: Contract) -> Iterator[ContractChange]:
-    """As they take effect, so that moving an option up to its list changes only its siblings."""
+def _option_changes(old: Contract, new: Contract) -> Iterator[ContractChange]:
+    """Compares the options in effect, so a field that now inherits the same one has no change."""
     for pointer in dict.fromkeys(["", *old.fields, *new.fields]):
-        before, after = _effective(old, pointer), _effective(new, pointer)
+        before, after = _effective_options(old, pointer), _effective_options(new, pointer)
         for name, order in _STRICTNESS.items():
-            if (was := before[name]) != (now := after[name]):
+            was, now = before[name], after[name]
+            if was != now:
                 breaks: Breaks = "contract" if order.index(now) > order.index(was) else "consumers"
-                yield ContractChange("option_changed", pointer, _was(name, was, now), breaks)
+                yield ContractChange("option_changed", pointer, _was_and_is(name, was, now), breaks)
 
 
-def _effective(contract: Contract, pointer: str) -> dict[str, object]:
+def _effective_options(contract: Contract, pointer: str) -> dict[str, object]:
     options = contract.options(pointer)
     found = {name: getattr(options, name) for name in _STRICTNESS}
     return found | {"on_absent": options.on_absent or contract.on_absent or "allow"}
 
 
-def _was(name: str, old: object, new: object) -> str:
+def _was_and_is(name: str, old: object, new: object) -> str:
     return f"`{name}` was {jsontext.dumps(old)}, and is now {jsontext.dumps(new)}"

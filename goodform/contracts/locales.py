@@ -10,12 +10,13 @@ from goodform.errors import ContractError
 
 @dataclass(frozen=True)
 class Conventions:
-    """None stands for unknown."""
+    """How one locale writes numbers and dates. None stands for unknown."""
 
     decimal_mark: str | None = None
     date_order: str | None = None
     """Such as `dmy`."""
     months: tuple[tuple[str, ...], ...] = ((),) * 12
+    """The names of each month, in full and abbreviated."""
 
 
 @functools.cache
@@ -33,6 +34,9 @@ def of_locale(name: str) -> Conventions:
         for width in ("wide", "abbreviated")
         for context in ("format", "stand-alone")
     ]
-    months = tuple(tuple({t[n].rstrip(".") for t in tables}) for n in range(1, 13))
+    months = []
+    for month in range(1, 13):
+        names = {table[month].rstrip(".") for table in tables}
+        months.append(tuple(names))
     order = "".join(dict.fromkeys(letters)).lower()
-    return Conventions(numbers.get_decimal_symbol(locale), order, months)
+    return Conventions(numbers.get_decimal_symbol(locale), order, tuple(months))

@@ -1,4 +1,4 @@
-"""The parts of a contract, beside its schema."""
+"""What a contract holds beside its schema: examples, rules, field options and retry options."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -16,18 +16,18 @@ class Example:
     data: Any
 
 
-class _Part(BaseModel):
+class _ContractSection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class Rule(_Part):
+class Rule(_ContractSection):
     name: str = Field(min_length=1)
     check: str = Field(min_length=1)
     fields: tuple[str, ...] = ()
     """Flagged when the rule fails. By default, those that the check names."""
 
 
-class FieldOptions(_Part):
+class FieldOptions(_ContractSection):
     verbatim: bool = False
     on_absent: OnAbsent | None = None
     review: Literal["auto", "always", "never"] = "auto"
@@ -40,7 +40,7 @@ class FieldOptions(_Part):
         return {name: getattr(self, name) for name in sorted(self.model_fields_set)}
 
 
-class RetryOptions(_Part):
+class RetryOptions(_ContractSection):
     """What is tried, in this order, after an answer that is not valid."""
 
     retries: int = Field(2, ge=0, le=3)

@@ -34,14 +34,14 @@ def test_warnings_reach_through_references_lists_and_recursion():
     node = obj(["size"], size={"enum": ["s", "m"]}, parts={"items": {"$ref": "#/$defs/node"}})
     schema = obj(["tree"], tree={"$ref": "#/$defs/node"}) | {"$defs": {"node": node}}
     assert warned(schema) == {
-        *(("open_object", at) for at in ("", "/tree", "/tree/parts/*")),
-        *(("missing_description", at) for at in ("/tree", "/tree/size", "/tree/parts")),
+        *(("open_object", pointer) for pointer in ("", "/tree", "/tree/parts/*")),
+        *(("missing_description", pointer) for pointer in ("/tree", "/tree/size", "/tree/parts")),
         ("cannot_be_absent", "/tree/size"),
         ("enum_without_fallback", "/tree/size"),
         ("unbounded_array", "/tree/parts"),
     }
-    places = {found.pointer: found.schema_pointer for found in find_warnings(contract(schema))}
-    assert places["/tree/size"] == "/$defs/node/properties/size"
+    written_at = {found.pointer: found.schema_pointer for found in find_warnings(contract(schema))}
+    assert written_at["/tree/size"] == "/$defs/node/properties/size"
     assert ("cannot_be_absent", "/tree/size") not in warned(schema, on_absent="review")
 
 
@@ -52,7 +52,7 @@ def test_a_careful_schema_has_no_warnings():
         "tags": {"type": "array", "items": {"enum": ["a", "Not stated"]}, "maxItems": 9},
         "pair": {"type": "array", "prefixItems": [TEXT, TEXT], "items": False},
     }
-    described = {name: own | {"description": "x"} for name, own in fields.items()}
+    described = {name: field | {"description": "x"} for name, field in fields.items()}
     schema = obj([*fields, "kind"], kind={"const": "a"}, **described)
     assert warned(schema | {"additionalProperties": False}) == set()
 
@@ -87,9 +87,9 @@ def test_wider_breaks_consumers_and_narrower_the_contract(old, new, forwards, ba
         listed = {"type": "array", "items": {"$ref": "#/$defs/it"}}
         return contract(obj(a=listed) | {"$defs": {"it": schema}})
 
-    at = "/a/*/x" if "properties" in old else "/a/*"
-    assert changed(inside(old), inside(new)) == [(forwards, at, "consumers")]
-    assert changed(inside(new), inside(old)) == [(backwards, at, "contract")]
+    pointer = "/a/*/x" if "properties" in old else "/a/*"
+    assert changed(inside(old), inside(new)) == [(forwards, pointer, "consumers")]
+    assert changed(inside(new), inside(old)) == [(backwards, pointer, "contract")]
 
 
 def test_rewriting_a_schema_changes_nothing():

@@ -20,8 +20,8 @@ SCHEMA = record(note=WORDS, seller=PARTY, others={"type": "array", "items": PART
 WHOLE = {"name": "a", "known": True}
 
 
-def contract(**terms):
-    return checked({"name": "c", "schema": SCHEMA, **terms}, "the test")
+def contract(**sections):
+    return checked({"name": "c", "schema": SCHEMA, **sections}, "the test")
 
 
 @pytest.mark.parametrize(
@@ -34,35 +34,39 @@ def contract(**terms):
         ("force", {"/seller": "allow", "/seller/name": "force"}, set()),
     ],
 )
-def test_on_absent_holds_for_one_place_of_a_shared_definition(compiler, mode, fields, nullable):
-    schema = contract(fields={at: {"on_absent": own} for at, own in fields.items()}).run_schema(
-        mode
-    )
+def test_on_absent_holds_for_one_use_of_a_shared_definition(compiler, mode, fields, nullable):
+    options = {pointer: {"on_absent": override} for pointer, override in fields.items()}
+    schema = contract(fields=options).run_schema(mode)
     grammar = compiler.compile(JsonSchema(schema))
-    for place in ("note", "seller", "other", None):
-        seller, other = (
-            WHOLE | {"name": None} if place == p else WHOLE for p in ("seller", "other")
-        )
-        data = {"note": None if place == "note" else "n", "seller": seller, "others": [other]}
-        allowed = place is None or place in nullable
+    for emptied in ("note", "seller", "other", None):
+        note = None if emptied == "note" else "n"
+        seller = WHOLE | {"name": None} if emptied == "seller" else WHOLE
+        other = WHOLE | {"name": None} if emptied == "other" else WHOLE
+        data = {"note": note, "seller": seller, "others": [other]}
+        allowed = emptied is None or emptied in nullable
         assert jsonschema.Draft202012Validator(schema).is_valid(data) == allowed
         assert grammar.accepts(json.dumps(data)) == allowed
 
 
 def forcing(schema, mode, **fields):
-    terms = {f"/{at.replace('_', '/')}": {"on_absent": own} for at, own in fields.items()}
-    return contract(schema=schema, fields=terms).run_schema(mode)
+    options = {
+        f"/{name.replace('_', '/')}": {"on_absent": override} for name, override in fields.items()
+    }
+    return contract(schema=schema, fields=options).run_schema(mode)
 
 
-def nullable_places(compiler, schema, data):
+def nullable_pointers(compiler, schema, data):
     """Where both the mask and another validator allow a null name."""
     grammar = compiler.compile(JsonSchema(schema))
     other = jsonschema.validators.validator_for(schema)(schema)
     found = set()
-    for at in (at for at, _ in json_pointer.walk(data) if at.endswith("/name")):
-        emptied = json_pointer.put(data, at, None)
-        assert grammar.accepts(json.dumps(emptied)) == other.is_valid(emptied), at
-        found |= {at.removesuffix("/name")} if other.is_valid(emptied) else set()
+    for pointer, _ in json_pointer.walk(data):
+        if not pointer.endswith("/name"):
+            continue
+        emptied = json_pointer.put(data, pointer, None)
+        assert grammar.accepts(json.dumps(emptied)) == other.is_valid(emptied), pointer
+        if other.is_valid(emptied):
+            found.add(json_pointer.parent(pointer))
     return found
 
 
@@ -83,9 +87,10 @@ def test_on_absent_holds_in_tuples_and_maps(compiler, mode, fields, nullable, is
         map={"type": "object", "additionalProperties": PARTY},
     )
     schema = {"$ref": "#/$defs/whole", "$defs": SCHEMA["$defs"] | {"whole": whole}}
-    schema |= {"$schema": "http://json-schema.org/draft-07/schema#"} if is_old else {}
+    if is_old:
+        schema["$schema"] = "http://json-schema.org/draft-07/schema#"
     data = {"row": [WHOLE] * 3, "map": {"a": WHOLE}}
-    assert nullable_places(compiler, forcing(schema, mode, **fields), data) == nullable
+    assert nullable_pointers(compiler, forcing(schema, mode, **fields), data) == nullable
 
 
 def test_on_absent_in_a_recursive_definition(compiler):
@@ -96,7 +101,7 @@ def test_on_absent_in_a_recursive_definition(compiler):
     node = PARTY | {"$defs": {"party": node}}
     data = functools.reduce(lambda inner, _: {"name": "a", "next": inner}, "abcd", {"name": "a"})
     schema = forcing(node, "allow", next_next_next_name="force")
-    assert nullable_places(compiler, schema, data) == {"/next" * n for n in (0, 1, 2, 4)}
+    assert nullable_pointers(compiler, schema, data) == {"/next" * n for n in (0, 1, 2, 4)}
     with pytest.raises(ContractError, match="can't force /next/next and all below it"):
         forcing(node, "allow", next="force")
 
@@ -125,15 +130,15 @@ def test_an_option_that_could_not_take_effect_is_refused(pointer, options, messa
 
 
 def test_options_are_inherited_and_survive_storage():
-    own = contract(fields={"/others": {"review": "always"}, "/others/*/name": {"approvers": 2}})
-    for each in (own, Contract.model_validate(own.model_dump(mode="json"))):
+    given = contract(fields={"/others": {"review": "always"}, "/others/*/name": {"approvers": 2}})
+    for each in (given, Contract.model_validate(given.model_dump(mode="json"))):
         options = each.options("/others/3/name")
         assert (options.review, options.approvers) == ("always", 2)
         assert each.options("/others2").review == "auto"
 
 
 @pytest.mark.parametrize(
-    ("terms", "message"),
+    ("sections", "message"),
     [
         ({"fields": {"/nope": {}}}, "/nope, which the schema does not declare"),
         ({"fields": {"/others/name": {}}}, "does not declare"),
@@ -146,16 +151,16 @@ def test_options_are_inherited_and_survive_storage():
         ({"calibration": {"format": 2}}, "calibration.format"),
     ],
 )
-def test_a_mistake_is_named(terms, message):
+def test_a_mistake_is_named(sections, message):
     with pytest.raises(ContractError, match=message):
-        contract(**terms)
+        contract(**sections)
 
 
 def catalogue(folder, *versions):
     (folder / "party.schema.json").write_text(json.dumps(SCHEMA))
-    for number, terms in enumerate(versions):
-        own = {"name": "party", "schema": "party.schema.json", **terms}
-        (folder / f"{number}.yaml").write_text(json.dumps(own))
+    for number, sections in enumerate(versions):
+        values = {"name": "party", "schema": "party.schema.json", **sections}
+        (folder / f"{number}.yaml").write_text(json.dumps(values))
     return Catalogue.read(folder)
 
 

@@ -1,1 +1,5 @@
-"""CEL, as rules use it. Only `rules` imports this, and only when there is a rule."""
+"""A contract's business rules, written in a dialect of CEL.
+
+Use them through `rule_set`. It imports the other modules, and with them cel-python, which is slow
+to load, only when a contract has a rule.
+"""

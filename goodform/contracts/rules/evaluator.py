@@ -10,23 +10,25 @@ from lark import Token, Tree
 
 from goodform.contracts.rules import values
 from goodform.contracts.rules.functions import FUNCTIONS, LENIENT_FUNCTIONS, MACROS, ROOT
-from goodform.contracts.rules.values import Absent, Fault, as_boolean, short_circuit, why_unknown
+from goodform.contracts.rules.values import Absent, Fault, as_boolean, why_unknown
 from goodform.errors import one_line
 
 MAX_STEPS = 500_000
 """Steps and not seconds, so that a record has the same outcome on a busy machine."""
 
-_CHARACTERS_A_STEP = 100
+_CHARACTERS_PER_STEP = 100
+_ITEMS_PER_STEP = 10
 _LENIENT = values.LENIENT_OPERATORS | LENIENT_FUNCTIONS
-_ALL = _LENIENT | values.OPERATORS | FUNCTIONS
-_LOOK_INSIDE = {"_==_", "_!=_", "_in_", "_+_"} | FUNCTIONS.keys() - {"size"}
+_OPERATIONS = _LENIENT | values.OPERATORS | FUNCTIONS
+_COST_GROWS_WITH_SIZE = {"_==_", "_!=_", "_in_", "_+_"} | (FUNCTIONS.keys() - {"size"})
 
 
 class TooMuchWorkError(Exception):
-    pass
+    """A rule has used up its steps on one record."""
 
 
 def literal(token: Token) -> Any:
+    """The value of a literal. Every number is a decimal."""
     if token.type.endswith("STRING_LIT"):
         return str(evaluation.celstr(token))
     if token.type.endswith("INT_LIT"):
@@ -37,7 +39,11 @@ def literal(token: Token) -> Any:
 
 
 class RuleEvaluator(evaluation.Evaluator):
-    """For one run of one rule. It serves as its own activation, where operators are looked up."""
+    """Runs one rule on one record.
+
+    The public methods override cel-python's, most of which are named for a node of its grammar.
+    The evaluator also serves as the "activation", in which cel-python looks up operators.
+    """
 
     def __init__(self, tree: Tree[Any], data: Any) -> None:
         activation: Any = self
@@ -51,7 +57,7 @@ class RuleEvaluator(evaluation.Evaluator):
         return getattr(self, tree.data)(tree)
 
     def visit_children(self, tree: Tree[Any]) -> list[Any]:
-        return [self.visit(x) if isinstance(x, Tree) else x for x in tree.children]
+        return [self.visit(child) if isinstance(child, Tree) else child for child in tree.children]
 
     def resolve_function(self, name: str) -> Callable[..., Any]:
         return partial(self._call, name)
@@ -60,7 +66,7 @@ class RuleEvaluator(evaluation.Evaluator):
         return self._variables[name] if name in self._variables else values.member(self._data, name)
 
     def function_eval(self, name_token: Token, exprlist: Iterable[Any] | None = None) -> Any:
-        return self._call(name_token.value, *exprlist or ())
+        return self._call(name_token.value, *(exprlist or ()))
 
     def macro_has_eval(self, exprlist: Tree[Any]) -> Any:
         [value] = self.visit_children(exprlist)
@@ -70,13 +76,18 @@ class RuleEvaluator(evaluation.Evaluator):
         return literal(tree.children[0])  # type: ignore[arg-type]
 
     def exprlist(self, tree: Tree[Any]) -> Any:
-        found = self.visit_children(tree)
-        return why_unknown(x for x in found if isinstance(x, Fault)) or values.ListLiteral(found)
+        items = self.visit_children(tree)
+        if faults := _faults_in(items):
+            return faults[0]
+        return values.ListLiteral(items)
 
     def mapinits(self, tree: Tree[Any]) -> Any:
-        found = self.visit_children(tree)
-        faults = why_unknown([*found[::2], *(x for x in found if isinstance(x, Fault))])
-        return faults or dict(zip(found[::2], found[1::2], strict=True))
+        keys_and_members = self.visit_children(tree)
+        keys, members = keys_and_members[::2], keys_and_members[1::2]
+        # A member may be absent, but a key may not.
+        if reason := why_unknown([*keys, *_faults_in(members)]):
+            return reason
+        return dict(zip(keys, members, strict=True))
 
     def member_dot(self, tree: Tree[Any]) -> Any:
         owner, name = self.visit_children(tree)
@@ -88,57 +99,70 @@ class RuleEvaluator(evaluation.Evaluator):
         subject = self.visit(owner)
         if name not in MACROS:
             return self._call(str(name), subject, *map(self.visit, arguments))
+        if reason := why_unknown([subject]):
+            return reason
         if not isinstance(subject, list | dict):
-            return why_unknown([subject]) or Fault(
-                f"{name} needs a list, not {values.kind(subject)}"
-            )
-        self._spend(len(subject) // 10)
-        return self._macro(str(name), values.as_list(list(subject)), *arguments)
+            return Fault(f"{name} needs a list, not {values.kind(subject)}")
+        self._spend(len(subject) // _ITEMS_PER_STEP)
+        variable, *bodies = arguments
+        variable_name = str(variable.children[0].children[0])
+        return self._macro(str(name), values.as_list(list(subject)), variable_name, bodies)
 
-    def _macro(self, name: str, items: list[Any], variable: Any, *bodies: Any) -> Any:
-        bound = str(variable.children[0].children[0])
-
-        def each(body: Tree[Any], item: Any) -> Any:
-            outer, self._variables = self._variables, {**self._variables, bound: item}
-            result = self.visit(body)
-            self._variables = outer
-            return result
-
-        results = (each(bodies[0], item) for item in items)
-        if name in ("all", "exists"):
-            return short_circuit(results, by=name == "exists")
+    def _macro(self, name: str, items: list[Any], variable: str, bodies: list[Any]) -> Any:
+        """`map` may have two bodies: a test that filters the items, and then what each becomes."""
+        results = (self._visit_with(bodies[0], variable, item) for item in items)
+        if name == "all":
+            return values.all_true(results)
+        if name == "exists":
+            return values.any_true(results)
         if name == "map" and len(bodies) == 1:
             mapped = list(results)
-            return why_unknown(x for x in mapped if isinstance(x, Fault)) or mapped
+            faults = _faults_in(mapped)
+            return faults[0] if faults else mapped
         tests = list(map(as_boolean, results))
         kept = [item for item, test in zip(items, tests, strict=True) if test is True]
+        if name == "exists_one" and len(kept) > 1:
+            return False
+        if reason := why_unknown(tests):
+            return reason
         if name == "exists_one":
-            return len(kept) < 2 and (why_unknown(tests) or len(kept) == 1)
-        return why_unknown(tests) or (
-            self._macro("map", kept, variable, bodies[1]) if name == "map" else kept
-        )
+            return len(kept) == 1
+        if name == "map":
+            return self._macro("map", kept, variable, bodies[1:])
+        return kept
+
+    def _visit_with(self, body: Tree[Any], variable: str, value: Any) -> Any:
+        outer_variables = self._variables
+        self._variables = {**outer_variables, variable: value}
+        result = self.visit(body)
+        self._variables = outer_variables
+        return result
 
     def _call(self, name: str, *arguments: Any) -> Any:
         if name not in _LENIENT and (reason := why_unknown(arguments)):
             return reason
-        if name in _LOOK_INSIDE:
-            self._weigh(arguments)
+        if name in _COST_GROWS_WITH_SIZE:
+            self._spend_by_size(arguments)
         try:
-            return _ALL[name](*arguments)
+            return _OPERATIONS[name](*arguments)
         except DecimalException:
             return Fault("a number is out of range")
         except (TypeError, ValueError, OverflowError) as cause:
             return Fault(one_line(cause))
 
-    def _weigh(self, arguments: Iterable[Any]) -> None:
+    def _spend_by_size(self, arguments: Iterable[Any]) -> None:
         for value in arguments:
             if isinstance(value, str):
-                self._spend(len(value) // _CHARACTERS_A_STEP)
+                self._spend(len(value) // _CHARACTERS_PER_STEP)
             elif isinstance(value, list | dict):
                 self._spend(len(value))
-                self._weigh(value.values() if isinstance(value, dict) else value)
+                self._spend_by_size(value.values() if isinstance(value, dict) else value)
 
     def _spend(self, steps: int) -> None:
         self._steps += steps
         if self._steps > MAX_STEPS:
             raise TooMuchWorkError
+
+
+def _faults_in(results: list[Any]) -> list[Fault]:
+    return [result for result in results if isinstance(result, Fault)]

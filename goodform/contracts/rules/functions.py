@@ -46,26 +46,34 @@ def _size(value: Any) -> Decimal:
 
 
 def _sum(values: Any) -> Any:
-    return why_unknown(found := as_list(values)) or sum(map(as_number, found), Decimal(0))
+    items = as_list(values)
+    if reason := why_unknown(items):
+        return reason
+    return sum(map(as_number, items), Decimal(0))
 
 
 def _extreme(pick: Callable[..., Any]) -> Callable[..., Any]:
+    """`min` or `max`, of numbers or of dates, given as one list or as several arguments."""
+
     def apply(first: Any, *others: Any) -> Any:
-        found = [first, *others] if others else as_list(first)
-        if not found:
+        items = [first, *others] if others else as_list(first)
+        if not items:
             return Absent("an empty list")
-        return why_unknown(found) or pick(
-            found, key=as_number if kind(found[0]) == "a number" else as_datetime
-        )
+        if reason := why_unknown(items):
+            return reason
+        return pick(items, key=as_number if isinstance(items[0], Decimal) else as_datetime)
 
     return apply
 
 
 def _distinct(values: Any) -> Any:
-    found = as_list(values)
-    if any(isinstance(item, list | dict) for item in found):
+    items = as_list(values)
+    if any(isinstance(item, list | dict) for item in items):
         raise TypeError("distinct needs plain values, such as items.map(i, i.code)")
-    return why_unknown(found) or list({(kind(item), item): item for item in found}.values())
+    if reason := why_unknown(items):
+        return reason
+    # The kind keeps true apart from 1.
+    return list({(kind(item), item): item for item in items}.values())
 
 
 def _approx(left: Any, right: Any, tolerance: Any = _CENT) -> bool:
@@ -80,6 +88,7 @@ def _double(value: Any) -> Decimal:
     try:
         parsed = Decimal(value) if isinstance(value, str) else as_number(value)
         if parsed.is_finite():
+            # The plus sign rounds to the precision that rules work in.
             return +parsed
     except InvalidOperation:
         pass
@@ -104,7 +113,9 @@ def _coalesce(first: Any, second: Any, *others: Any) -> Any:
 
 
 LENIENT_FUNCTIONS: dict[str, Callable[..., Any]] = {"coalesce": _coalesce}
+"""These may give an answer although an argument has no value."""
 
+# The message about a missing argument shows the name of its parameter.
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "size": _size,
     "sum": _sum,
@@ -137,3 +148,4 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 MACROS = ("map", "filter", "all", "exists", "exists_one")
 ROOT = "self"
+"""The name by which a rule refers to the whole answer."""

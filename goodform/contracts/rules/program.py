@@ -18,9 +18,12 @@ _PRECEDENCE_LEVELS = {
     *("expr", "conditionalor", "conditionaland", "relation"),
     *("addition", "multiplication", "unary", "member"),
 }
+_MISTAKEN_OPERATORS = {"=": "==", "and ": "&&", "or ": "||", "&": "&&", "|": "||"}
 
 
 class RuleProgram:
+    """Raises ContractError for a rule that can't be used with this schema."""
+
     def __init__(self, rule: Rule, schema: SchemaDocument) -> None:
         self._check = one_line(rule.check)
         try:
@@ -31,8 +34,10 @@ class RuleProgram:
         for pointer in rule.fields:
             refuse_undeclared(pointer, schema)
         self.fields = rule.fields or read
+        """The fields to flag if the rule fails, with `*` for any index."""
 
     def run(self, data: Any) -> tuple[Literal["passed", "failed", "skipped"], str]:
+        """How the rule fared on this data and, unless it passed, why."""
         try:
             with decimal.localcontext(_ARITHMETIC):
                 result = RuleEvaluator(self._tree, data).visit(self._tree)
@@ -58,22 +63,27 @@ def _parse(text: str) -> Tree[Any]:
     except CELParseError as cause:
         line, column = cause.line or 1, cause.column or 1
         rest = text.split("\n")[line - 1][column - 1 :]
-        place = f"line {line}, column {column}" if "\n" in text.strip() else f"column {column}"
-        if getattr(getattr(cause.__context__, "token", None), "type", "") == "$END":
-            raise ContractError(f"syntax error at {place}: it ends too soon") from None
-        raise ContractError(f"syntax error at {place}, near {rest[:20]!r}{_hint(rest)}") from None
+        position = f"line {line}, column {column}" if "\n" in text.strip() else f"column {column}"
+        unexpected_token = getattr(cause.__context__, "token", None)
+        if getattr(unexpected_token, "type", "") == "$END":
+            raise ContractError(f"syntax error at {position}: it ends too soon") from None
+        raise ContractError(
+            f"syntax error at {position}, near {rest[:20]!r}{_hint(rest)}"
+        ) from None
 
 
 def _hint(rest: str) -> str:
-    for written, meant in {"=": "==", "and ": "&&", "or ": "||", "&": "&&", "|": "||"}.items():
+    for written, meant in _MISTAKEN_OPERATORS.items():
         if rest.lower().startswith(written):
             return f"; write {meant}"
     return ""
 
 
 def _flattened(tree: Tree[Any]) -> Tree[Any]:
-    """Without the levels of the grammar that do nothing, which are most of the work of a run."""
+    """Drops the nodes that only pass a value up, since visiting them would be most of the work."""
     while tree.data in _PRECEDENCE_LEVELS and len(tree.children) == 1:
         tree = tree.children[0]
-    tree.children = [_flattened(x) if isinstance(x, Tree) else x for x in tree.children]
+    tree.children = [
+        _flattened(child) if isinstance(child, Tree) else child for child in tree.children
+    ]
     return tree

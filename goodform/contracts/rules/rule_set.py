@@ -15,8 +15,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Outcome:
+    """How one rule fared on one record."""
+
     state: Literal["passed", "failed", "skipped"]
     pointers: tuple[str, ...]
+    """The fields that the rule concerns."""
     message: str = ""
 
 
@@ -27,6 +30,7 @@ class RuleSet:
         self._programs: dict[str, RuleProgram] = {}
         if not rules:
             return
+        # Imported late, so that a contract without rules does not load cel-python.
         from goodform.contracts.rules import program
 
         document = SchemaDocument(schema)
@@ -47,22 +51,24 @@ class RuleSet:
 
 
 def _pointers(patterns: Iterable[str], data: Any) -> tuple[str, ...]:
-    found = (at for pattern in patterns for at in _expand(json_pointer.steps(pattern), data, ""))
+    found: list[str] = []
+    for pattern in patterns:
+        found += _expand(json_pointer.steps(pattern), data, "")
     return tuple(dict.fromkeys(found))
 
 
-def _expand(steps: list[str], value: Any, at: str) -> Iterator[str]:
-    """Where the way down ends early, as at a null or an empty list, that place stands in."""
+def _expand(steps: list[str], value: Any, pointer: str) -> Iterator[str]:
+    """The pointers that match these steps. One ends early at a null or an empty list."""
     if not steps:
-        yield at
+        yield pointer
         return
-    step, rest = steps[0], steps[1:]
-    inside: list[tuple[str | int, Any]] = []
+    step, *rest = steps
+    children: list[tuple[str | int, Any]] = []
     if isinstance(value, dict):
-        inside = [(step, value.get(step))]
+        children = [(step, value.get(step))]
     elif isinstance(value, list):
-        inside = [(n, item) for n, item in enumerate(value) if step in ("*", str(n))]
-    if not inside:
-        yield at
-    for name, item in inside:
-        yield from _expand(rest, item, json_pointer.join([name], at))
+        children = [(index, item) for index, item in enumerate(value) if step in ("*", str(index))]
+    if not children:
+        yield pointer
+    for name, child in children:
+        yield from _expand(rest, child, json_pointer.join([name], pointer))

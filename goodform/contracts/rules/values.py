@@ -17,11 +17,15 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([Tt ]\d\d:\d\d.*)?")
 
 @dataclass(frozen=True)
 class Absent:
+    """A field that is null or left out. A rule that depends on one is skipped."""
+
     name: str
 
 
 @dataclass(frozen=True)
 class Fault:
+    """An error as a value, such as of a division by zero. A rule that depends on one fails."""
+
     reason: str
 
 
@@ -41,11 +45,12 @@ _KINDS: dict[type, str] = {
 
 
 def kind(value: Any) -> str:
+    """The type of a value, in the words of a message."""
     return next((name for base, name in _KINDS.items() if isinstance(value, base)), "null")
 
 
 def from_json(value: Any, name: str) -> Any:
-    """A value from the data. What is inside it is lifted when it is reached."""
+    """Converts a value from the data. What is inside it is converted when the rule reaches it."""
     if value is None:
         return Absent(name)
     return Decimal(str(value)) if type(value) in (int, float) else value
@@ -58,9 +63,15 @@ def as_list(value: Any) -> list[Any]:
 
 
 def why_unknown(values: Iterable[Any]) -> Absent | Fault | None:
-    """Why nothing can be worked out from these, if so. A missing value is the better reason."""
+    """The first absent value among these, or else the first fault, or else None."""
     found = [value for value in values if isinstance(value, Absent | Fault)]
     return min(found, key=lambda value: isinstance(value, Fault), default=None)
+
+
+def as_number(value: Any) -> Decimal:
+    if not isinstance(value, Decimal):
+        raise TypeError(f"{kind(value)} is not a number")
+    return value
 
 
 def as_datetime(value: Any) -> datetime:
@@ -79,14 +90,25 @@ def as_boolean(value: Any) -> bool | Absent | Fault:
     return Fault(f"{kind(value)} is not true or false")
 
 
-def short_circuit(values: Iterable[Any], by: bool) -> bool | Absent | Fault:
-    """`||` is settled by one true and `&&` by one false, whatever the others are."""
+def any_true(values: Iterable[Any]) -> bool | Absent | Fault:
+    """One true value decides it, even if others are unknown."""
+    return _decided_by(True, values)
+
+
+def all_true(values: Iterable[Any]) -> bool | Absent | Fault:
+    """One false value decides it, even if others are unknown."""
+    return _decided_by(False, values)
+
+
+def _decided_by(decisive: bool, values: Iterable[Any]) -> bool | Absent | Fault:
     seen = []
     for value in values:
-        if value is by:
-            return bool(by)
+        if value is decisive:
+            return bool(decisive)
         seen.append(as_boolean(value))
-    return why_unknown(seen) or not by
+    if reason := why_unknown(seen):
+        return reason
+    return not decisive
 
 
 def equal(left: Any, right: Any) -> bool | Absent | Fault:
@@ -100,13 +122,11 @@ def equal(left: Any, right: Any) -> bool | Absent | Fault:
     if isinstance(left, datetime) or isinstance(right, datetime):
         return as_datetime(left) == as_datetime(right)
     if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and short_circuit(
-            map(equal, as_list(left), as_list(right)), False
-        )
+        if len(left) != len(right):
+            return False
+        return all_true(map(equal, as_list(left), as_list(right)))
     if isinstance(left, dict) and isinstance(right, dict):
-        return short_circuit(
-            (equal(member(left, k), member(right, k)) for k in {*left, *right}), False
-        )
+        return all_true(equal(member(left, key), member(right, key)) for key in {*left, *right})
     return kind(left) == kind(right) and bool(left == right)
 
 
@@ -125,11 +145,12 @@ def _negate(value: Any) -> bool | Absent | Fault:
     return not value if isinstance(value, bool) else value
 
 
-def _within(value: Any, container: Any) -> bool | Absent | Fault:
+def _is_in(value: Any, container: Any) -> bool | Absent | Fault:
     if isinstance(container, list):
+        if not container:
+            return why_unknown([value]) or False
         choices = container if isinstance(container, ListLiteral) else as_list(container)
-        found = short_circuit((equal(value, choice) for choice in choices), True)
-        return found if choices else why_unknown([value]) or False
+        return any_true(equal(value, choice) for choice in choices)
     if reason := why_unknown((value, container)):
         return reason
     if isinstance(container, dict):
@@ -138,26 +159,22 @@ def _within(value: Any, container: Any) -> bool | Absent | Fault:
 
 
 def _choose(condition: Any, first: Any, second: Any) -> Any:
-    return why_unknown([as_boolean(condition)]) or (first if condition else second)
+    if reason := why_unknown([as_boolean(condition)]):
+        return reason
+    return first if condition else second
 
 
 def _ordered(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
     def apply(left: Any, right: Any) -> bool:
         # As text, times in different zones would be out of order.
-        dated = [isinstance(x, str) and _ISO_DATE.fullmatch(x) for x in (left, right)]
-        if all(dated) or isinstance(left, datetime) or isinstance(right, datetime):
+        are_dates = all(isinstance(x, str) and _ISO_DATE.fullmatch(x) for x in (left, right))
+        if are_dates or isinstance(left, datetime) or isinstance(right, datetime):
             left, right = as_datetime(left), as_datetime(right)
         if kind(left) != kind(right) or isinstance(left, list | dict | None):
             raise TypeError(f"can't compare {kind(left)} with {kind(right)}")
         return compare(left, right)
 
     return apply
-
-
-def as_number(value: Any) -> Decimal:
-    if not isinstance(value, Decimal):
-        raise TypeError(f"{kind(value)} is not a number")
-    return value
 
 
 def _add(left: Any, right: Any) -> Any:
@@ -184,15 +201,16 @@ def _divisor(value: Any) -> Decimal:
     return as_number(value)
 
 
+# The keys are cel-python's names for the operators, with an underscore for each operand.
 LENIENT_OPERATORS: dict[str, Callable[..., Any]] = {
-    "_||_": lambda left, right: short_circuit((left, right), True),
-    "_&&_": lambda left, right: short_circuit((left, right), False),
+    "_||_": lambda left, right: any_true((left, right)),
+    "_&&_": lambda left, right: all_true((left, right)),
     "!_": _negate,
     "_?_:_": _choose,
     "_[_]": member,
     "_==_": equal,
     "_!=_": lambda left, right: _negate(equal(left, right)),
-    "_in_": _within,
+    "_in_": _is_in,
 }
 """These may give an answer although an operand has no value."""
 
