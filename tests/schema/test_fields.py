@@ -1,0 +1,33 @@
+
+
+from goodform.schema.document import SchemaDocument
+from goodform.schema.fields import list_fields
+from tests.support.schemas import record
+
+STRING = {"type": "string"}
+
+
+def test_fields_cover_leaves_lists_and_keys_that_were_left_out():
+    row = record(name=STRING, note={"type": ["string", "null"]})
+    schema = {
+        "type": "object",
+        "properties": {"a/b": STRING, "rows": {"type": "array", "items": row}, "owner": row},
+        "required": ["rows", "owner"],
+    }
+    data = {"rows": [{"name": None, "note": None}], "owner": None}
+    fields = list_fields(SchemaDocument(schema), data)
+    assert {field.pointer: field.needs_value for field in fields} == {
+        "/a~1b": False,
+        "/rows": True,
+        "/rows/0/name": True,
+        "/rows/0/note": False,
+        "/owner": True,
+    }
+
+
+def test_fields_are_those_of_the_branch_that_was_taken():
+    union = {
+        "anyOf": [record(kind={"const": "a"}, x=STRING), record(kind={"const": "b"}, y=STRING)]
+    }
+    fields = list_fields(SchemaDocument(union), {"kind": "b", "y": None})
+    assert [(f.pointer, f.needs_value) for f in fields] == [("/kind", True), ("/y", True)]
