@@ -100,3 +100,8 @@ def test_reachable_follows_references_and_the_given_keywords_once_each():
     ]
     everything = reachable(document, lines, ["items", "properties"])
     assert len(everything) == len(set(map(id, everything))) > len(found)
+
+
+def test_the_members_of_a_map_share_a_node(order):
+    tax = order.member("taxes").additional_member()
+    assert (tax.pointer, tax.types()) == ("/taxes/*", {"number"})
