@@ -82,7 +82,7 @@ def _unpack(parser: Callable[[Path], _Grids], book: Path, target: Path) -> list[
             offsets = []
             while batch := list(itertools.islice(found, _BATCH_ROWS)):
                 if not top:
-                    top = batch[: table.HEADER_SEARCH_ROWS]
+                    top.extend(batch[: table.HEADER_SEARCH_ROWS])
                 offsets.append(file.tell())
                 pickle.dump(batch, file)
             if top:
