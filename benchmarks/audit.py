@@ -75,9 +75,11 @@ def main() -> None:
             inputs = write_inputs(options.folder, range(*map(int, options.rows.split(":"))), folder)
             extract([*inputs, "--output", run, "--model", options.model, *flags])
         figures = evaluate_run(str(run), str(gold)).overall
-    for name, own in figures.items():
-        interval = f" ({own.low:.3f} to {own.high:.3f})" if own.low is not None else ""
-        print(f"{name}: {own.value:.3f}{interval} of {own.n}")
+    for name, estimate in figures.items():
+        interval = (
+            f" ({estimate.low:.3f} to {estimate.high:.3f})" if estimate.low is not None else ""
+        )
+        print(f"{name}: {estimate.value:.3f}{interval} of {estimate.n}")
 
 
 if __name__ == "__main__":

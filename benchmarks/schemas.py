@@ -35,19 +35,19 @@ from goodform.schema.document import SchemaDocument
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
-Engine = Callable[[Any], tuple[Callable[[], Any], Callable[[str], list[str]]]]
+GrammarEngine = Callable[[Any], tuple[Callable[[], Any], Callable[[str], list[str]]]]
 """From a schema to a maker of matchers and a final validation."""
 
 
 @dataclass
-class Outcome:
+class SchemaScore:
     compiled: bool = False
     seconds: float = 0.0
     faults: Counter[str] = field(default_factory=Counter)
     mask_seconds: list[float] = field(default_factory=list)
 
 
-def engines(tokenizer: Any, vocabulary: Vocabulary) -> dict[str, Engine]:
+def engines(tokenizer: Any, vocabulary: Vocabulary) -> dict[str, GrammarEngine]:
     ours = Compiler.for_model(MODEL)
     info = xgrammar.TokenizerInfo.from_huggingface(tokenizer, vocab_size=len(vocabulary.tokens))
     theirs = xgrammar.GrammarCompiler(info, max_threads=1, cache_limit_bytes=512 << 20)
@@ -95,14 +95,14 @@ def in_schema_order(document: SchemaDocument, schemas: list[Any], value: Any) ->
     return [ordered for _, ordered in sorted(found.values(), key=lambda item: item[0])] or [value]
 
 
-def score(engine: Engine, case: Any, tokenizer: Any, vocabulary: Vocabulary) -> Outcome:
-    outcome, bits = Outcome(), new_bits(vocabulary)
+def score(engine: GrammarEngine, case: Any, tokenizer: Any, vocabulary: Vocabulary) -> SchemaScore:
+    result, bits = SchemaScore(), new_bits(vocabulary)
     started = time.perf_counter()
     try:
         new_matcher, errors = engine(case["schema"])
     except (ConstraintError, RuntimeError, ValueError):
-        return outcome
-    outcome.compiled, outcome.seconds = True, time.perf_counter() - started
+        return result
+    result.compiled, result.seconds = True, time.perf_counter() - started
 
     def allowed(value: Any, times: list[float]) -> bool:
         matcher, text = new_matcher(), json.dumps(value, ensure_ascii=False)
@@ -123,28 +123,28 @@ def score(engine: Engine, case: Any, tokenizer: Any, vocabulary: Vocabulary) -> 
 
     for test in case["tests"]:
         value = test["data"]
-        passes_mask = allowed(value, outcome.mask_seconds if test["valid"] else [])
+        passes_mask = allowed(value, result.mask_seconds if test["valid"] else [])
         passes_check = passes_mask and not errors(json.dumps(value, ensure_ascii=False))
         if not test["valid"]:
-            outcome.faults.update(["leak"] * passes_mask + ["invalid"] * passes_check)
+            result.faults.update(["leak"] * passes_mask + ["invalid"] * passes_check)
         elif not passes_check:
-            outcome.faults["rejected"] += 1
+            result.faults["rejected"] += 1
             try:
                 document = SchemaDocument(case["schema"])
                 orders = in_schema_order(document, [document.root], value)
             except ConstraintError:
                 orders = []
             if not any(allowed(o, []) and not errors(json.dumps(o)) for o in orders):
-                outcome.faults["rejected in any order"] += 1
-    return outcome
+                result.faults["rejected in any order"] += 1
+    return result
 
 
-def run(work: Callable[[Any], Outcome], cases: list[Any], seconds: float) -> list[Outcome]:
+def run(work: Callable[[Any], SchemaScore], cases: list[Any], seconds: float) -> list[SchemaScore]:
     def child(pipe: Connection, first: int) -> None:
         for case in cases[first:]:
             pipe.send(work(case))
 
-    outcomes: list[Outcome] = []
+    outcomes: list[SchemaScore] = []
     while len(outcomes) < len(cases):
         ours, theirs = multiprocessing.Pipe(duplex=False)
         process = multiprocessing.get_context("fork").Process(
@@ -158,13 +158,13 @@ def run(work: Callable[[Any], Outcome], cases: list[Any], seconds: float) -> lis
                     raise EOFError
                 outcomes.append(ours.recv())
         except EOFError:
-            outcomes.append(Outcome(seconds=seconds))
+            outcomes.append(SchemaScore(seconds=seconds))
         process.kill()
         process.join()
     return outcomes
 
 
-def summary(outcomes: list[Outcome], common: list[bool]) -> dict[str, float]:
+def summary(outcomes: list[SchemaScore], common: list[bool]) -> dict[str, float]:
     """`common` marks the schemas whose valid instances every engine generates."""
 
     def share(*faults: str) -> float:

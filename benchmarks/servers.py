@@ -82,7 +82,7 @@ def _is_up(url: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Reply:
+class TimedAnswer:
     text: str
     schema: Any
     times: list[float]
@@ -97,42 +97,42 @@ class Reply:
             return False
 
 
-class Client:
+class BenchmarkClient:
     def __init__(self, session: aiohttp.ClientSession) -> None:
         self._session = session
 
-    async def ask(self, messages: Any, schema: Any, **options: Any) -> Reply:
+    async def ask(self, messages: Any, schema: Any, **options: Any) -> TimedAnswer:
         body = {"messages": messages, "temperature": 0, "max_tokens": 200, **options}
         body["schema_in_prompt"] = False
         if schema is not None:
             named = {"name": "answer", "schema": schema}
             body["response_format"] = {"type": "json_schema", "json_schema": named}
-        pieces, times = [], []
+        texts, times = [], []
         async with self._session.post("/v1/chat/completions", json=body) as reply:
             if reply.status != 422:
                 reply.raise_for_status()
             async for line in reply.content:
                 if (line := line.removeprefix(b"data: ")).startswith(b"{"):
                     for choice in json.loads(line).get("choices", ()):
-                        if piece := (choice.get("message") or choice["delta"]).get("content"):
-                            pieces.append(piece)
+                        if text := (choice.get("message") or choice["delta"]).get("content"):
+                            texts.append(text)
                             times.append(time.perf_counter())
-        return Reply("".join(pieces), schema, times)
+        return TimedAnswer("".join(texts), schema, times)
 
     async def rate(self, cases: Iterable[tuple[Any, Any]], at_once: int, **options: Any) -> float:
         """Valid answers a second. A case is its messages and its schema."""
         left, started = iter(cases), time.perf_counter()
 
-        async def work() -> list[Reply]:
+        async def work() -> list[TimedAnswer]:
             return [await self.ask(*case, **options) for case in left]
 
         replies = await asyncio.gather(*(work() for _ in range(at_once)))
         seconds = time.perf_counter() - started
-        return sum(reply.is_valid for own in replies for reply in own) / seconds
+        return sum(reply.is_valid for batch in replies for reply in batch) / seconds
 
 
 @contextlib.asynccontextmanager
-async def client_of(url: str) -> AsyncIterator[Client]:
+async def client_of(url: str) -> AsyncIterator[BenchmarkClient]:
     limits = {"connector": aiohttp.TCPConnector(limit=0), "timeout": aiohttp.ClientTimeout(None)}
     async with aiohttp.ClientSession(url, **limits) as session:
-        yield Client(session)
+        yield BenchmarkClient(session)

@@ -23,7 +23,7 @@ import numpy as np
 from rapidfuzz.distance import Prefix
 
 from benchmarks.audit import write_inputs
-from benchmarks.servers import PEERS, Client, client_of, serving
+from benchmarks.servers import PEERS, BenchmarkClient, client_of, serving
 from goodform.contracts.contract import load_contract
 from goodform.extraction.prompt import ExtractionPrompt
 from goodform.model_files import ModelFiles
@@ -52,7 +52,7 @@ def compare(title: str, rates: Series) -> None:
         print(f"| {name} | {spread(own)} | {ratios(rates[OURS], own)} |", flush=True)
 
 
-def with_client(url: str, work: Callable[[Client], Awaitable[Any]]) -> Any:
+def with_client(url: str, work: Callable[[BenchmarkClient], Awaitable[Any]]) -> Any:
     async def run() -> Any:
         async with client_of(url) as client:
             return await work(client)
@@ -103,7 +103,7 @@ class Measures:
     def requests(self) -> None:
         """With --speculate, one at a time and 16 at once."""
 
-        async def work(client: Client) -> Series:
+        async def work(client: BenchmarkClient) -> Series:
             prompts = (own if self._with_examples else [own[0], own[-1]] for own in self._prompts)
             cases = ((messages, self._schema) for messages in prompts)
             await client.rate(itertools.islice(cases, 1), 1)
@@ -127,7 +127,7 @@ class Measures:
             with_client(url, self._mask_cost)
             with_client(url, self._cold_schema)
 
-    async def _mask_cost(self, client: Client) -> None:
+    async def _mask_cost(self, client: BenchmarkClient) -> None:
         """Short answers of both kinds take turns, so that the machine's drift cancels out."""
 
         async def gaps(messages: Any, schema: Any) -> list[float]:
@@ -146,7 +146,7 @@ class Measures:
         print(f"\nSeconds a token: {spread(masked)} masked, and {spread(free)} free.")
         print(f"Ratio: {ratios(masked, free)}", flush=True)
 
-    async def _cold_schema(self, client: Client) -> None:
+    async def _cold_schema(self, client: BenchmarkClient) -> None:
         async def p99(intruder: Any) -> float:
             async def arrive() -> None:
                 await asyncio.sleep(1)
@@ -171,7 +171,7 @@ class Measures:
         """A one-layer model, 64 streams and 200 schemas, first cold and then warm."""
         model = str(write_random_model(self._scratch / "random"))
 
-        async def work(client: Client) -> list[float]:
+        async def work(client: BenchmarkClient) -> list[float]:
             await client.rate([(HELLO, small_schema(999))] * 64, 64, stream=True)
             cases = [(HELLO, small_schema(n)) for n in range(200)]
             return [await client.rate(cases, 64, stream=True) for _ in range(3)]
@@ -204,7 +204,7 @@ class Measures:
         print(f"\nAudited to unaudited: {audit}. {self._second_readings()}", flush=True)
 
     def _two_passes(self, peer: str, rows: slice) -> float:
-        async def work(client: Client) -> float:
+        async def work(client: BenchmarkClient) -> float:
             await client.ask(HELLO, self._schema, max_tokens=1)
             started = time.perf_counter()
             for schema in (self._schema, None):

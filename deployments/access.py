@@ -11,13 +11,13 @@ from goodform.settings import Settings
 
 
 @dataclass(frozen=True)
-class Access:
+class ApiAccess:
     digests: tuple[bytes, ...]
     """Only digests of the keys reach the cluster."""
     open_to_all: bool
 
     @classmethod
-    def of(cls, settings: Settings) -> "Access":
+    def of(cls, settings: Settings) -> "ApiAccess":
         digests = tuple(_digest(key.get_secret_value().encode()) for key in settings.api_keys)
         return cls(digests, settings.allow_unauthenticated)
 

@@ -9,9 +9,9 @@ from typing import Any
 from ray import serve
 
 from goodform import cluster
-from goodform.deployments.access import Access
+from goodform.deployments.access import ApiAccess
 from goodform.deployments.gateway.server import Gateway
-from goodform.deployments.models import Model, plan_models, read_catalogue
+from goodform.deployments.models import ServedModel, plan_models, read_catalogue
 from goodform.deployments.replica import ModelReplica
 from goodform.deployments.review.access import ReviewAccess
 from goodform.deployments.routing import AffinityRouter
@@ -33,7 +33,7 @@ def build(arguments: dict[str, Any]) -> serve.Application:
 
 
 @contextlib.contextmanager
-def running(models: list[Model], settings: Settings) -> Iterator[None]:
+def running(models: list[ServedModel], settings: Settings) -> Iterator[None]:
     """Enters once the endpoint can answer."""
     cluster.check_private_gpus(sum(m.spec.gpus * max(m.engine.least_replicas, 1) for m in models))
     level = "INFO" if settings.verbose else "WARNING"
@@ -61,7 +61,9 @@ def running(models: list[Model], settings: Settings) -> Iterator[None]:
             serve.delete(APP_NAME)
 
 
-def _application(models: list[Model], settings: Settings, *, is_watched: bool) -> serve.Application:
+def _application(
+    models: list[ServedModel], settings: Settings, *, is_watched: bool
+) -> serve.Application:
     gateway = _deployment(
         name="gateway",
         max_ongoing_requests=_GATEWAY_REQUESTS,
@@ -75,18 +77,18 @@ def _application(models: list[Model], settings: Settings, *, is_watched: bool) -
         model.name: model.engine.most_replicas * _replica_requests(model) + settings.max_queued
         for model in models
     }
-    access = Access.of(settings), ReviewAccess.of(settings)
+    access = ApiAccess.of(settings), ReviewAccess.of(settings)
     catalogue = read_catalogue(models, settings)
     app: serve.Application = gateway.bind(handles, capacities, *access, catalogue, without_keys)
     return app
 
 
-def _replica_requests(model: Model) -> int:
+def _replica_requests(model: ServedModel) -> int:
     # As many again wait in the engine, so that its batch refills at once.
     return 2 * model.spec.batch_size
 
 
-def _replicas(model: Model, settings: Settings, is_watched: bool) -> Any:
+def _replicas(model: ServedModel, settings: Settings, is_watched: bool) -> Any:
     """`is_watched` says that someone waits for the start, and wants a failure at once."""
     count: dict[str, Any] = {"num_replicas": model.engine.least_replicas}
     if scaling := model.engine.autoscaling:

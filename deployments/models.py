@@ -11,7 +11,7 @@ from goodform.settings import EngineSettings, Settings
 
 
 @dataclass(frozen=True)
-class Model:
+class ServedModel:
     name: str
     """What clients ask for."""
     deployment: str
@@ -20,13 +20,13 @@ class Model:
     engine: EngineSettings
 
 
-def plan_models(settings: Settings) -> list[Model]:
+def plan_models(settings: Settings) -> list[ServedModel]:
     models = []
     for name, own in settings.for_each_model().items():
         spec, files = plan_engine(own)
         deployment = "model" if name is None else "model-" + re.sub(r"[^\w.-]", "_", name)
         models.append(
-            Model(spec.name if name is None else name, deployment, spec, files, own.engine)
+            ServedModel(spec.name if name is None else name, deployment, spec, files, own.engine)
         )
     if any(len({getattr(m, key) for m in models}) < len(models) for key in ("name", "deployment")):
         raise SettingsError(
@@ -35,7 +35,7 @@ def plan_models(settings: Settings) -> list[Model]:
     return models
 
 
-def read_catalogue(models: list[Model], settings: Settings) -> Catalogue:
+def read_catalogue(models: list[ServedModel], settings: Settings) -> Catalogue:
     """The contracts to serve, each checked against the model that it would run on."""
     catalogue = Catalogue.read(settings.contracts) if settings.contracts else Catalogue()
     by_name = {model.name: model for model in models}

@@ -21,7 +21,7 @@ OUTPUT_FILE, ERROR_FILE = "output.jsonl", "errors.jsonl"
 _BINDING_SETTINGS = ("schema_in_prompt", "on_token_limit", "json_replies")
 
 
-class Requests(EngineTask):
+class BatchTask(EngineTask):
     """A line is read as a document whose text is its URL, with the rest as metadata."""
 
     async def start(self) -> None:
@@ -62,7 +62,7 @@ class BatchJob(EngineJob):
     def describe(self) -> tuple[Task, Json, Json]:
         settings = self.order.settings
         terms = {f"{name} setting": getattr(settings, name) for name in _BINDING_SETTINGS}
-        return Requests(self.model[0], settings), terms, {}
+        return BatchTask(self.model[0], settings), terms, {}
 
     def finish(self, manifest: Json, summary: Summary) -> None:
         output, errors = (self.folder.path / name for name in (OUTPUT_FILE, ERROR_FILE))

@@ -27,7 +27,7 @@ _PAUSES = {"gpu": (0.004, 0.25), "cpu": (0.015, 1.0)}
 
 
 @dataclass(frozen=True)
-class Assignment:
+class ExtractionSetup:
     key: bytes
     """The same where the other two are."""
     contract: Contract
@@ -85,7 +85,7 @@ class ModelReplica:
 
     async def extract(
         self,
-        assignment: Assignment,
+        setup: ExtractionSetup,
         document: Document,
         context: telemetry.Context,
         *,
@@ -94,10 +94,10 @@ class ModelReplica:
         assert self._engine
         with telemetry.within(context):
             try:
-                if not (extractor := self._extractors.get(assignment.key)):
-                    terms = self._engine, assignment.contract, assignment.settings
+                if not (extractor := self._extractors.get(setup.key)):
+                    terms = self._engine, setup.contract, setup.settings
                     extractor = await asyncio.to_thread(DocumentExtractor, *terms)
-                    extractor = self._extractors.setdefault(assignment.key, extractor)
+                    extractor = self._extractors.setdefault(setup.key, extractor)
                 return [await extractor.extract(document)]
             except GoodformError as cause:
                 return [cause]

@@ -11,7 +11,7 @@ from starlette.datastructures import FormData, UploadFile
 
 from goodform import jsontext
 from goodform.deployments.protocols.failures import bad_request
-from goodform.deployments.protocols.wire import Part
+from goodform.deployments.protocols.wire import RequestPart
 from goodform.documents.document import Document, Failure
 from goodform.documents.readers import ReadOptions, read_documents
 from goodform.settings import Method, OnAbsent
@@ -21,7 +21,7 @@ Upload = tuple[str, bytes]
 _JSON_FIELDS = ("schema", "metadata")
 
 
-class ExtractBody(Part):
+class ExtractBody(RequestPart):
     """Give `contract` or `schema`, and `text` or, in a form, `file`."""
 
     model_config = ConfigDict(extra="forbid")

@@ -14,7 +14,7 @@ from goodform.deployments.gateway.model_client import ModelClient
 from goodform.deployments.gateway.online_store import OnlineStore
 from goodform.deployments.protocols.failures import bad_request
 from goodform.deployments.protocols.routes import EXTRACT_PATH
-from goodform.deployments.replica import Assignment
+from goodform.deployments.replica import ExtractionSetup
 from goodform.documents.document import Document
 from goodform.documents.readers import ReadOptions
 from goodform.errors import HttpError
@@ -29,7 +29,7 @@ _KEPT_CONTRACTS = 64
 
 
 @dataclass
-class Extracting:
+class ExtractRoute:
     catalogue: Catalogue
     settings: Settings
     store: OnlineStore
@@ -41,22 +41,22 @@ class Extracting:
         contract = await asyncio.to_thread(self._contract, body)
         model, client = self.client_for(body.model or contract.model)
         document = await asyncio.to_thread(body.document, upload, read_options)
-        assignment = self._assignment(contract, body)
-        record = replace(await self._record(client, assignment, document, body), model=model)
-        await self.store.add(record, contract, assignment.settings.on_absent, upload)
+        setup = self._setup(contract, body)
+        record = replace(await self._record(client, setup, document, body), model=model)
+        await self.store.add(record, contract, setup.settings.on_absent, upload)
         if error := record.error:
             status = 400 if document.failure or error.code in _CALLERS_FAULTS else 422
             raise HttpError(status, error.code, error.message, record=record_json.to_json(record))
         return record
 
     async def _record(
-        self, client: ModelClient, assignment: Assignment, document: Document, body: ExtractBody
+        self, client: ModelClient, setup: ExtractionSetup, document: Document, body: ExtractBody
     ) -> Record:
         if document.failure:
-            named = ContractId(assignment.contract.name, assignment.contract.version)
+            named = ContractId(setup.contract.name, setup.contract.version)
             return Record(document, named, error=document.failure)
         seconds = min(self.settings.request_seconds, body.timeout_seconds or float("inf"))
-        return await client.extract(assignment, document, seconds)
+        return await client.extract(setup, document, seconds)
 
     def _contract(self, body: ExtractBody) -> Contract:
         if (body.contract is None) == (body.json_schema is None):
@@ -68,14 +68,14 @@ class Extracting:
         given = body.contract if body.json_schema is None else {"schema": body.json_schema}
         return _inline(jsontext.dumps(given))
 
-    def _assignment(self, contract: Contract, body: ExtractBody) -> Assignment:
+    def _setup(self, contract: Contract, body: ExtractBody) -> ExtractionSetup:
         choices = {name: getattr(self.settings, name) for name in (*_CHOICES, *_SCORING)}
         choices |= contract.model_dump(include={"on_absent"}, exclude_none=True)
         choices |= body.model_dump(include=_CHOICES, exclude_none=True)
         if EXTRACT_PATH in self.settings.unmasked_routes and choices["method"] == "constrained":
             choices["method"] = "prompted"
         key = hashlib.blake2b(f"{contract.model_dump_json()}{sorted(choices.items())}".encode())
-        return Assignment(key.digest(), contract, Settings(**choices))
+        return ExtractionSetup(key.digest(), contract, Settings(**choices))
 
 
 @functools.lru_cache(_KEPT_CONTRACTS)

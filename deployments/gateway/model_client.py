@@ -10,7 +10,7 @@ from ray.exceptions import RayError
 from ray.serve.exceptions import BackPressureError, RayServeException
 
 from goodform import telemetry
-from goodform.deployments.replica import Assignment
+from goodform.deployments.replica import ExtractionSetup
 from goodform.deployments.routing import affinity
 from goodform.documents.document import Document
 from goodform.engine.requests import Event, Request
@@ -23,7 +23,7 @@ _TRIES = 2
 class ModelClient:
     def __init__(self, handle: Any, capacity: int) -> None:
         """`capacity` is what all the model's replicas and its queue can hold."""
-        self._room = capacity
+        self._free_slots = capacity
         self.deployment: str = handle.deployment_name
         self._stream = handle.options(stream=True, method_name="stream")
         self._answer = handle.options(method_name="answer")
@@ -36,26 +36,24 @@ class ModelClient:
             lambda: method.remote(request, context, affinity=affinity(request)), seconds
         )
 
-    async def extract(self, assignment: Assignment, document: Document, seconds: float) -> Record:
-        sent = assignment, document, telemetry.outgoing()
-        replies = self._admitted(
-            lambda: self._extract.remote(*sent, affinity=assignment.key), seconds
-        )
+    async def extract(self, setup: ExtractionSetup, document: Document, seconds: float) -> Record:
+        sent = setup, document, telemetry.outgoing()
+        replies = self._admitted(lambda: self._extract.remote(*sent, affinity=setup.key), seconds)
         [[record]] = [batch async for batch in replies]
         assert isinstance(record, Record)
         return record
 
     async def _admitted(self, call: Callable[[], Any], seconds: float) -> AsyncGenerator[list[Any]]:
         # A burst passes Serve's own limit, which misses calls on their way to a full replica.
-        if not self._room:
+        if not self._free_slots:
             raise _overloaded()
-        self._room -= 1
+        self._free_slots -= 1
         try:
             async with contextlib.aclosing(_replies(call, seconds)) as batches:
                 async for batch in batches:
                     yield batch
         finally:
-            self._room += 1
+            self._free_slots += 1
 
 
 def _overloaded() -> HttpError:

@@ -18,16 +18,16 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 
 from goodform import telemetry
 from goodform.contracts.catalogue import Catalogue
-from goodform.deployments.access import Access
+from goodform.deployments.access import ApiAccess
 from goodform.deployments.gateway.extract_body import ExtractBody, from_form
-from goodform.deployments.gateway.extract_route import Extracting
+from goodform.deployments.gateway.extract_route import ExtractRoute
 from goodform.deployments.gateway.model_client import ModelClient
 from goodform.deployments.gateway.online_store import OnlineStore
 from goodform.deployments.gateway.openapi import describe
 from goodform.deployments.protocols.failures import anthropic_error, as_http, openai_error
-from goodform.deployments.protocols.replies import Json, Reply
+from goodform.deployments.protocols.replies import Json, ProtocolReply
 from goodform.deployments.protocols.routes import ANTHROPIC_PATH, BODIES, EXTRACT_PATH
-from goodform.deployments.protocols.wire import Body, read_json
+from goodform.deployments.protocols.wire import GenerationBody, read_json
 from goodform.deployments.review.access import ReviewAccess
 from goodform.engine.requests import Answer, Event
 from goodform.errors import GoodformError, HttpError
@@ -53,7 +53,7 @@ class Gateway:
         self,
         handles: dict[str, Any],
         capacities: dict[str, int],
-        access: Access,
+        access: ApiAccess,
         review_access: ReviewAccess,
         catalogue: Catalogue,
         settings: Settings,
@@ -65,20 +65,22 @@ class Gateway:
         self._started = int(time.time())
         self._application = serve.get_replica_context().app_name
         self._store = OnlineStore(settings, review_access)
-        self._extracting = Extracting(catalogue, settings, self._store, self._client_for)
+        self._extract_route = ExtractRoute(catalogue, settings, self._store, self._client_for)
         self._reporter = metrics_hub.report(settings, "gateway")
         served = {(own.name, own.version) for own in catalogue}
         telemetry.watch_reviews(lambda: self._store.measures(served))
         for name, path in itertools.product(self._models, _MODEL_PATHS):
             telemetry.expect(name, path)
         for own in catalogue:
-            telemetry.expect(self._known(own.model), EXTRACT_PATH, (own.name, own.version))
+            telemetry.expect(self._served_name(own.model), EXTRACT_PATH, (own.name, own.version))
 
     def __serve_build_asgi_app__(self) -> FastAPI:
         app = FastAPI(title="goodform", version=version("goodform"), redoc_url=None)
         guarded = [Depends(self._check_access)]
         for path, body in BODIES.items():
-            app.post(path, dependencies=guarded, name=body.__name__)(self._generation(path, body))
+            app.post(path, dependencies=guarded, name=body.__name__)(
+                self._generation_route(path, body)
+            )
         app.post(EXTRACT_PATH, dependencies=guarded)(self.extract)
         app.get("/v1/records/{id:path}", dependencies=guarded)(self.get_record)
         app.get("/v1/models", dependencies=guarded)(self.list_models)
@@ -103,7 +105,7 @@ class Gateway:
             values, upload = await from_form(await _read_form(http, raw))
         else:
             values = await asyncio.to_thread(read_json, raw)
-        record = await self._extracting.extract(ExtractBody.checked(values), upload)
+        record = await self._extract_route.extract(ExtractBody.checked(values), upload)
         return JSONResponse(record_json.to_json(record))
 
     async def get_record(self, id: str) -> Response:
@@ -119,7 +121,7 @@ class Gateway:
         return {"object": "list", "data": [await self.get_model(name) for name in self._models]}
 
     async def get_model(self, name: str) -> Json:
-        head = {"id": self._known(name), "object": "model", "owned_by": "goodform"}
+        head = {"id": self._served_name(name), "object": "model", "owned_by": "goodform"}
         return head | {"created": self._started}
 
     async def health(self) -> Json:
@@ -135,17 +137,19 @@ class Gateway:
     async def _check_access(self, http: Request) -> None:
         self._access.check(http.headers, http.client and http.client.host)
 
-    def _known(self, name: str | None) -> str:
+    def _served_name(self, name: str | None) -> str:
         if name and name not in self._models:
             reason = f"the model '{name[:200]}' is not served here; these are: "
             raise HttpError(404, "model_not_found", reason + ", ".join(self._models), "model")
         return name or next(iter(self._models))
 
     def _client_for(self, name: str | None) -> tuple[str, ModelClient]:
-        telemetry.label(model=(name := self._known(name)))
+        telemetry.label(model=(name := self._served_name(name)))
         return name, self._models[name]
 
-    def _generation(self, path: str, kind: type[Body]) -> Callable[[Request], Awaitable[Response]]:
+    def _generation_route(
+        self, path: str, kind: type[GenerationBody]
+    ) -> Callable[[Request], Awaitable[Response]]:
         def translate(raw: bytes) -> Any:
             body = kind.parse(read_json(raw))
             name, client = self._client_for(body.model)
@@ -171,7 +175,7 @@ class Gateway:
 
 
 async def _stream(
-    reply: Reply, batch: list[Event], rest: AsyncGenerator[list[Event]]
+    reply: ProtocolReply, batch: list[Event], rest: AsyncGenerator[list[Event]]
 ) -> AsyncIterator[str]:
     answers: list[Answer] = []
     async with contextlib.aclosing(rest):

@@ -9,25 +9,25 @@ from goodform import jsontext
 from goodform.deployments.protocols.constraints import Format
 from goodform.deployments.protocols.failures import anthropic_error, bad_request
 from goodform.deployments.protocols.replies import (
-    Block,
     BlockReply,
     Json,
+    ReplyBlock,
     blocks_of,
     closed_early,
     sse,
 )
 from goodform.deployments.protocols.wire import (
     MAX_TOOLS,
-    Body,
     Count,
     Effort,
     Function,
-    Part,
+    GenerationBody,
+    RequestPart,
     Stop,
     Text,
     TextPart,
-    joined,
-    offer,
+    joined_text,
+    offered_tools,
 )
 from goodform.engine.requests import Answer, Delta, Message, Request, ToolCall, Tools
 from goodform.errors import HttpError
@@ -40,42 +40,42 @@ _DELTAS = {
 }
 
 
-class ToolUse(Part):
+class ToolUse(RequestPart):
     type: Literal["tool_use"]
     id: str
     name: str
     input: dict[str, Any]
 
 
-class ToolResult(Part):
+class ToolResult(RequestPart):
     type: Literal["tool_result"]
     tool_use_id: str
     content: Text = ""
     is_error: bool = False
 
 
-class Thought(Part):
+class Thought(RequestPart):
     type: Literal["thinking", "redacted_thinking"]
 
 
-class Turn(Part):
+class Turn(RequestPart):
     role: Literal["user", "assistant", "system"]
     content: (
         str
         | list[Annotated[TextPart | ToolUse | ToolResult | Thought, Field(discriminator="type")]]
     )
 
-    def internal(self) -> Iterator[Message]:
+    def to_internal(self) -> Iterator[Message]:
         if isinstance(self.content, str):
             yield Message(self.role, self.content)
             return
         results = [block for block in self.content if isinstance(block, ToolResult)]
         for result in results:
-            text = "Error: " * result.is_error + joined(result.content)
+            text = "Error: " * result.is_error + joined_text(result.content)
             yield Message("tool", text, call_id=result.tool_use_id)
         uses = (block for block in self.content if isinstance(block, ToolUse))
         calls = tuple(ToolCall(use.id, use.name, jsontext.dumps(use.input)) for use in uses)
-        text = joined([block for block in self.content if isinstance(block, TextPart)])
+        text = joined_text([block for block in self.content if isinstance(block, TextPart)])
         if text or calls or not results:
             yield Message(self.role, text, calls)
 
@@ -85,25 +85,25 @@ class AnthropicTool(Function):
     parameters: dict[str, Any] = Field(alias="input_schema")
 
 
-class ToolChoice(Part):
+class ToolChoice(RequestPart):
     type: Literal["auto", "any", "tool", "none"] = "auto"
     name: str = ""
     disable_parallel_tool_use: bool = False
 
 
-class Thinking(Part):
+class Thinking(RequestPart):
     type: Literal["enabled", "adaptive", "disabled"]
     budget_tokens: Count | None = None
 
 
-class OutputConfig(Part):
+class OutputConfig(RequestPart):
     model_config = ConfigDict(extra="forbid")
 
     format: Format | None = None
     effort: Effort = "medium"
 
 
-class MessagesBody(Body):
+class MessagesBody(GenerationBody):
     messages: list[Turn] = Field(min_length=1)
     max_tokens: Count
     system: Text = ""
@@ -120,15 +120,15 @@ class MessagesBody(Body):
                 "give output_config.format or output_format, not both", "output_format"
             )
         wanted = self.output_config.format or self.output_format
-        messages = [Message("system", joined(self.system))] if self.system else []
-        messages += (message for turn in self.messages for message in turn.internal())
+        messages = [Message("system", joined_text(self.system))] if self.system else []
+        messages += (message for turn in self.messages for message in turn.to_internal())
         is_begun = len(self.messages) > 1 and messages[-1].role == "assistant"
         start = messages.pop().content if is_begun and not messages[-1].calls else ""
         thinks = self.thinking and self.thinking.type != "disabled"
-        return self.translated(
+        return self.build_request(
             settings,
             messages,
-            self.demand(wanted, "output_config.format", settings),
+            self.one_constraint(wanted, "output_config.format", settings),
             max_tokens=self.max_tokens,
             effort=self.output_config.effort if thinks else "none" if self.thinking else None,
             budget=self.thinking.budget_tokens if self.thinking and thinks else None,
@@ -144,7 +144,7 @@ class MessagesBody(Body):
         mode = "required" if choice.type in ("any", "tool") else choice.type
         named = [choice.name] if choice.type == "tool" else None
         parallel = not (named or choice.disable_parallel_tool_use)
-        return offer(self.tools, mode, named, parallel=parallel)
+        return offered_tools(self.tools, mode, named, parallel=parallel)
 
 
 class MessagesReply(BlockReply):
@@ -157,15 +157,15 @@ class MessagesReply(BlockReply):
     def begin(self) -> Iterator[str]:
         yield _event("message_start", message=self._message())
 
-    def open(self, block: Block) -> Iterator[str]:
+    def open(self, block: ReplyBlock) -> Iterator[str]:
         yield _event("content_block_start", index=block.number, content_block=_block(block))
 
-    def fill(self, block: Block, delta: Delta) -> str:
+    def fill(self, block: ReplyBlock, delta: Delta) -> str:
         kind, field = _DELTAS[block.kind]
         piece = {"type": kind, field: delta.text}
         return _event("content_block_delta", index=block.number, delta=piece)
 
-    def close(self, block: Block, answer: Answer | None) -> Iterator[str]:
+    def close(self, block: ReplyBlock, answer: Answer | None) -> Iterator[str]:
         yield _event("content_block_stop", index=block.number)
 
     def end(self, answer: Answer) -> Iterator[str]:
@@ -186,7 +186,7 @@ def _event(kind: str, **fields: Any) -> str:
     return sse({"type": kind, **fields}, named=True)
 
 
-def _block(block: Block) -> Json:
+def _block(block: ReplyBlock) -> Json:
     if block.call:
         try:
             arguments = jsontext.loads(block.text)

@@ -13,36 +13,36 @@ from goodform.deployments.protocols.wire import (
     Count,
     Effort,
     Function,
-    Part,
+    RequestPart,
     Text,
     ToolPart,
-    joined,
-    offer,
+    joined_text,
+    offered_tools,
 )
 from goodform.engine.requests import Answer, Event, Message, Request, Token, ToolCall, Tools
 from goodform.settings import Settings
 
 
-class CalledFunction(Part):
+class CalledFunction(RequestPart):
     name: str
     arguments: str = ""
 
 
-class ChatCall(Part):
+class ChatCall(RequestPart):
     id: str = ""
     function: CalledFunction
 
 
-class ChatMessage(Part):
+class ChatMessage(RequestPart):
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: Text = ""
     tool_calls: list[ChatCall] = []
     tool_call_id: str = ""
 
-    def internal(self) -> Message:
+    def to_internal(self) -> Message:
         calls = (ToolCall(c.id, c.function.name, c.function.arguments) for c in self.tool_calls)
         role = "system" if self.role == "developer" else self.role
-        return Message(role, joined(self.content), tuple(calls), self.tool_call_id)
+        return Message(role, joined_text(self.content), tuple(calls), self.tool_call_id)
 
 
 class ChatTool(ToolPart):
@@ -50,23 +50,23 @@ class ChatTool(ToolPart):
     function: Function
 
 
-class NamedTool(Part):
+class NamedTool(RequestPart):
     type: Literal["function"]
     function: CalledFunction
 
 
-class AllowedTools(Part):
+class AllowedTools(RequestPart):
     mode: Literal["auto", "required"]
     tools: list[NamedTool]
 
 
-class AllowedChoice(Part):
+class AllowedChoice(RequestPart):
     type: Literal["allowed_tools"]
     allowed_tools: AllowedTools
 
 
 class ChatBody(ChoicesBody):
-    harmless: ClassVar[dict[str, Any]] = {
+    neutral_values: ClassVar[dict[str, Any]] = {
         "modalities": ["text"],
         "echo": False,
         "add_special_tokens": False,
@@ -89,16 +89,16 @@ class ChatBody(ChoicesBody):
     add_generation_prompt: bool = True
 
     def request(self, settings: Settings) -> Request:
-        messages = [message.internal() for message in self.messages]
+        messages = [message.to_internal() for message in self.messages]
         if not (self.add_generation_prompt or self.continue_final_message):
             raise bad_request("add_generation_prompt can be false only with continue_final_message")
         if self.continue_final_message and (messages[-1].role != "assistant" or not messages[1:]):
             raise bad_request("continue_final_message needs a last message from the assistant")
         start = messages.pop().content if self.continue_final_message else ""
-        return self.translated(
+        return self.build_request(
             settings,
             messages,
-            self.demand(self.response_format, "response_format", settings),
+            self.one_constraint(self.response_format, "response_format", settings),
             max_tokens=self.max_completion_tokens or self.max_tokens,
             top_logprobs=self.top_logprobs if self.logprobs else None,
             effort=self.reasoning_effort,
@@ -114,11 +114,11 @@ class ChatBody(ChoicesBody):
         functions, parallel = [tool.function for tool in self.tools], self.parallel_tool_calls
         match self.tool_choice:
             case NamedTool(function=function):
-                return offer(functions, "required", [function.name], parallel=False)
+                return offered_tools(functions, "required", [function.name], parallel=False)
             case AllowedChoice(allowed_tools=allowed):
                 names = [tool.function.name for tool in allowed.tools]
-                return offer(functions, allowed.mode, names, parallel=parallel)
-        return offer(functions, str(self.tool_choice), None, parallel=parallel)
+                return offered_tools(functions, allowed.mode, names, parallel=parallel)
+        return offered_tools(functions, str(self.tool_choice), None, parallel=parallel)
 
 
 class ChatReply(ChoicesReply):

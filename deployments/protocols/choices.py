@@ -7,23 +7,23 @@ from typing import ClassVar
 from pydantic import Field
 
 from goodform.deployments.protocols.constraints import Format
-from goodform.deployments.protocols.replies import Json, Reply, closed_early, sse
-from goodform.deployments.protocols.wire import MAX_CHOICES, Body, Count, Part
+from goodform.deployments.protocols.replies import Json, ProtocolReply, closed_early, sse
+from goodform.deployments.protocols.wire import MAX_CHOICES, Count, GenerationBody, RequestPart
 from goodform.engine.requests import Answer, Event
 
 
-class StreamOptions(Part):
+class StreamOptions(RequestPart):
     include_usage: bool = False
 
 
-class ChoicesBody(Body):
+class ChoicesBody(GenerationBody):
     n: int = Field(1, ge=1, le=MAX_CHOICES)
     max_tokens: Count | None = None
     response_format: Format | None = None
     stream_options: StreamOptions = StreamOptions()
 
 
-class ChoicesReply(Reply):
+class ChoicesReply(ProtocolReply):
     prefix: ClassVar[str]
     objects: ClassVar[tuple[str, str]]
     """What a whole reply is called, and what a chunk is."""

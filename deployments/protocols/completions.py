@@ -18,7 +18,7 @@ _PLAIN_MAX_TOKENS = 16
 
 
 class CompletionBody(ChoicesBody):
-    harmless: ClassVar[dict[str, Any]] = {
+    neutral_values: ClassVar[dict[str, Any]] = {
         "best_of": 1,
         "suffix": "",
         "skip_special_tokens": True,
@@ -37,18 +37,18 @@ class CompletionBody(ChoicesBody):
     def request(self, settings: Settings) -> Request:
         if not 0 < len(self.prompts) * self.n <= MAX_CHOICES:
             raise bad_request(f"prompts times n must be from 1 to {MAX_CHOICES}", "prompt")
-        demand = self.demand(self.response_format, "response_format", settings)
+        requested = self.one_constraint(self.response_format, "response_format", settings)
         are_texts = isinstance(self.prompts[0], str)
-        if self.echo and (demand or self.logprobs is not None or not are_texts):
+        if self.echo and (requested or self.logprobs is not None or not are_texts):
             raise bad_request("echo goes only with plain text, and without logprobs", "echo")
         if self.thinking_token_budget or self.chat_template_kwargs:
             raise bad_request("a completion has no chat template, and so no thoughts")
-        lead = f"{demand.instruction}\n\n" if demand and demand.instruction else ""
-        return self.translated(
+        lead = f"{requested.instruction}\n\n" if requested and requested.instruction else ""
+        return self.build_request(
             settings,
             (),
-            demand,
-            max_tokens=self.max_tokens or (None if demand else _PLAIN_MAX_TOKENS),
+            requested,
+            max_tokens=self.max_tokens or (None if requested else _PLAIN_MAX_TOKENS),
             top_logprobs=self.logprobs,
             n=self.n,
             prompts=tuple(lead + raw if are_texts else tuple(raw) for raw in self.prompts),

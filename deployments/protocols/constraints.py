@@ -31,18 +31,20 @@ _MAX_SHOWN_CHOICES = 200
 
 
 @dataclass(frozen=True)
-class Demand:
+class RequestedConstraint:
     field: str
     constraint: Constraint
     instruction: str = ""
     """What the model is told of it."""
 
     @classmethod
-    def json_object(cls, field: str) -> "Demand":
+    def json_object(cls, field: str) -> "RequestedConstraint":
         return cls(field, JsonObject(), "Answer with one JSON object.")
 
     @classmethod
-    def json_schema(cls, field: str, schema: Schema | str, purpose: str | None = None) -> "Demand":
+    def json_schema(
+        cls, field: str, schema: Schema | str, purpose: str | None = None
+    ) -> "RequestedConstraint":
         try:
             parsed = jsontext.loads(schema) if isinstance(schema, str) else schema
         except ValueError as cause:
@@ -62,15 +64,15 @@ class Demand:
             schema and isinstance(schema.schema, dict) and schema.schema.get("type") == "object"
         )
 
-    def unspoken(self) -> "Demand":
+    def without_instruction(self) -> "RequestedConstraint":
         return replace(self, instruction="")
 
 
-class _Closed(BaseModel):
+class _ClosedModel(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class NamedSchema(_Closed):
+class NamedSchema(_ClosedModel):
     name: str | None = None
     description: str | None = None
     body: Schema | None = Field(None, alias="schema")
@@ -86,7 +88,7 @@ class Format(NamedSchema):
     structures: list[Any] | None = None
     triggers: list[str] | None = None
 
-    def demand(self, field: str) -> Demand | None:
+    def requested_constraint(self, field: str) -> RequestedConstraint | None:
         schemas = [named for named in (self, self.json_schema) if named and named.body is not None]
         tag = self.model_dump(include={"format", "structures", "triggers"}, exclude_none=True)
         allowed = {"json_schema": (1,), "json_object": (0, 1)}.get(self.type, (0,))
@@ -96,13 +98,13 @@ class Format(NamedSchema):
         if bool(tag) != (self.type == "structural_tag"):
             raise bad_request(f"{field}: `format` or `structures` goes with structural_tag", field)
         if schemas and schemas[0].body is not None:
-            return Demand.json_schema(field, schemas[0].body, schemas[0].description)
+            return RequestedConstraint.json_schema(field, schemas[0].body, schemas[0].description)
         if tag:
-            return Demand(field, StructuralTag(tag))
-        return Demand.json_object(field) if self.type == "json_object" else None
+            return RequestedConstraint(field, StructuralTag(tag))
+        return RequestedConstraint.json_object(field) if self.type == "json_object" else None
 
 
-class StructuredOutputs(_Closed):
+class StructuredOutputs(_ClosedModel):
     json_schema: Schema | str | None = Field(None, alias="json")
     regex: str | None = None
     choice: list[str] | None = None
@@ -115,10 +117,12 @@ class StructuredOutputs(_Closed):
     )
     extra_keys: Literal["forbid", "allow"] = "forbid"
 
-    def json_demand(self, field: str, schema: Any) -> Demand:
-        demand = Demand.json_schema(field, schema)
-        assert isinstance(demand.constraint, JsonSchema)
-        return replace(demand, constraint=replace(demand.constraint, extra_keys=self.extra_keys))
+    def json_constraint(self, field: str, schema: Any) -> RequestedConstraint:
+        requested = RequestedConstraint.json_schema(field, schema)
+        assert isinstance(requested.constraint, JsonSchema)
+        return replace(
+            requested, constraint=replace(requested.constraint, extra_keys=self.extra_keys)
+        )
 
 
 class VllmConstraints(BaseModel):
@@ -134,26 +138,26 @@ class VllmConstraints(BaseModel):
     grammar: str | None = None
     json_schema: Schema | None = None
 
-    def demands(self) -> Iterator[Demand]:
+    def requested_constraints(self) -> Iterator[RequestedConstraint]:
         nested = self.structured_outputs or StructuredOutputs.model_construct()
-        given: list[tuple[str, Any, Callable[[str, Any], Demand]]] = [
-            ("structured_outputs.json", nested.json_schema, nested.json_demand),
+        given: list[tuple[str, Any, Callable[[str, Any], RequestedConstraint]]] = [
+            ("structured_outputs.json", nested.json_schema, nested.json_constraint),
             ("structured_outputs.regex", nested.regex, _regex),
             ("structured_outputs.choice", nested.choice, _choice),
             ("structured_outputs.grammar", nested.grammar, _grammar),
             ("structured_outputs.structural_tag", nested.structural_tag, _tag),
-            ("guided_json", self.guided_json, Demand.json_schema),
+            ("guided_json", self.guided_json, RequestedConstraint.json_schema),
             ("guided_regex", self.guided_regex, _regex),
             ("guided_choice", self.guided_choice, _choice),
             ("guided_grammar", self.guided_grammar, _grammar),
             ("structural_tag", self.structural_tag, _tag),
             # llama.cpp's clients send an empty grammar for none.
             ("grammar", self.grammar or None, _grammar),
-            ("json_schema", self.json_schema, Demand.json_schema),
+            ("json_schema", self.json_schema, RequestedConstraint.json_schema),
         ]
         yield from (make(field, value) for field, value, make in given if value is not None)
         if nested.json_object:
-            yield Demand.json_object("structured_outputs.json_object")
+            yield RequestedConstraint.json_object("structured_outputs.json_object")
 
 
 def check_nesting(value: Any, what: str) -> None:
@@ -161,18 +165,22 @@ def check_nesting(value: Any, what: str) -> None:
         raise bad_request(f"{what} is nested more than {MAX_NESTING} levels deep")
 
 
-def _regex(field: str, pattern: str) -> Demand:
-    return Demand(field, Regex(pattern), f"Answer with text that matches this regex:\n{pattern}")
+def _regex(field: str, pattern: str) -> RequestedConstraint:
+    return RequestedConstraint(
+        field, Regex(pattern), f"Answer with text that matches this regex:\n{pattern}"
+    )
 
 
-def _choice(field: str, choices: list[str]) -> Demand:
+def _choice(field: str, choices: list[str]) -> RequestedConstraint:
     shown = len(choices) <= _MAX_SHOWN_CHOICES
-    return Demand(field, Choice(choices), "\n".join(["Answer with one of:", *choices]) * shown)
+    return RequestedConstraint(
+        field, Choice(choices), "\n".join(["Answer with one of:", *choices]) * shown
+    )
 
 
-def _grammar(field: str, source: str) -> Demand:
-    return Demand(field, Gbnf(source) if _GBNF_RULE.search(source) else Lark(source))
+def _grammar(field: str, source: str) -> RequestedConstraint:
+    return RequestedConstraint(field, Gbnf(source) if _GBNF_RULE.search(source) else Lark(source))
 
 
-def _tag(field: str, tag: dict[str, Any] | str) -> Demand:
-    return Demand(field, StructuralTag(tag))
+def _tag(field: str, tag: dict[str, Any] | str) -> RequestedConstraint:
+    return RequestedConstraint(field, StructuralTag(tag))

@@ -17,7 +17,7 @@ Json = dict[str, Any]
 _LEAST_LOGPROB = -9999.0
 
 
-class Reply(ABC):
+class ProtocolReply(ABC):
     """Whole, or as server-sent events."""
 
     def __init__(self, model: str) -> None:
@@ -40,7 +40,7 @@ class Reply(ABC):
 
 
 @dataclass
-class Block:
+class ReplyBlock:
     """A run of deltas of one kind."""
 
     number: int
@@ -50,12 +50,12 @@ class Block:
     tokens: tuple[Token, ...] = ()
 
 
-class BlockReply(Reply):
+class BlockReply(ProtocolReply):
     """For a protocol whose one answer is a list of blocks, each opened, filled and closed."""
 
     def __init__(self, model: str) -> None:
         super().__init__(model)
-        self.blocks: list[Block] = []
+        self.blocks: list[ReplyBlock] = []
         self._waiting: tuple[Token, ...] = ()
 
     def on_event(self, event: Event) -> Iterator[str]:
@@ -73,7 +73,7 @@ class BlockReply(Reply):
             if not self.blocks or (self.blocks[-1].kind, self.blocks[-1].call) != (kind, call):
                 if self.blocks:
                     yield from self.close(self.blocks[-1], None)
-                self.blocks.append(Block(len(self.blocks), kind, call))
+                self.blocks.append(ReplyBlock(len(self.blocks), kind, call))
                 yield from self.open(self.blocks[-1])
         if isinstance(event, Answer):
             yield from self.close(self.blocks[-1], event)
@@ -87,25 +87,25 @@ class BlockReply(Reply):
     def begin(self) -> Iterable[str]: ...
 
     @abstractmethod
-    def open(self, block: Block) -> Iterable[str]: ...
+    def open(self, block: ReplyBlock) -> Iterable[str]: ...
 
     @abstractmethod
-    def fill(self, block: Block, delta: Delta) -> str: ...
+    def fill(self, block: ReplyBlock, delta: Delta) -> str: ...
 
     @abstractmethod
-    def close(self, block: Block, answer: Answer | None) -> Iterable[str]:
+    def close(self, block: ReplyBlock, answer: Answer | None) -> Iterable[str]:
         """The answer comes with the last block."""
 
     @abstractmethod
     def end(self, answer: Answer) -> Iterable[str]: ...
 
 
-def blocks_of(answer: Answer) -> list[Block]:
+def blocks_of(answer: Answer) -> list[ReplyBlock]:
     parts: list[tuple[Any, ...]] = [("reasoning", None, answer.reasoning)] * bool(answer.reasoning)
     if answer.content or not answer.calls:
         parts.append(("content", None, answer.content, answer.final.tokens))
     parts += [("arguments", call, call.arguments) for call in answer.calls]
-    return [Block(number, *part) for number, part in enumerate(parts)]
+    return [ReplyBlock(number, *part) for number, part in enumerate(parts)]
 
 
 def sse(body: Json, *, named: bool = False) -> str:

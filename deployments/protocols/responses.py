@@ -10,9 +10,9 @@ from pydantic import BeforeValidator, ConfigDict, Field
 from goodform.deployments.protocols.constraints import Format
 from goodform.deployments.protocols.failures import bad_request, openai_error
 from goodform.deployments.protocols.replies import (
-    Block,
     BlockReply,
     Json,
+    ReplyBlock,
     blocks_of,
     closed_early,
     logprobs,
@@ -20,14 +20,14 @@ from goodform.deployments.protocols.replies import (
 )
 from goodform.deployments.protocols.wire import (
     MAX_TOOLS,
-    Body,
     Count,
     Effort,
     Function,
-    Part,
+    GenerationBody,
+    RequestPart,
     Text,
-    joined,
-    offer,
+    joined_text,
+    offered_tools,
 )
 from goodform.engine.requests import Answer, Delta, Message, Request, ToolCall
 from goodform.errors import HttpError
@@ -40,26 +40,26 @@ _EVENT_NAMES = {
 }
 
 
-class MessageItem(Part):
+class MessageItem(RequestPart):
     type: Literal["message"] = "message"
     role: Literal["system", "developer", "user", "assistant"]
     content: Text
 
 
-class CallItem(Part):
+class CallItem(RequestPart):
     type: Literal["function_call"]
     call_id: str
     name: str
     arguments: str
 
 
-class OutputItem(Part):
+class OutputItem(RequestPart):
     type: Literal["function_call_output"]
     call_id: str
     output: Text
 
 
-class ReasoningItem(Part):
+class ReasoningItem(RequestPart):
     type: Literal["reasoning"]
 
 
@@ -74,30 +74,30 @@ class FunctionTool(Function):
     type: Literal["function"]
 
 
-class NamedFunction(Part):
+class NamedFunction(RequestPart):
     type: Literal["function"]
     name: str
 
 
-class AllowedFunctions(Part):
+class AllowedFunctions(RequestPart):
     type: Literal["allowed_tools"]
     mode: Literal["auto", "required"]
     tools: list[NamedFunction]
 
 
-class TextOptions(Part):
+class TextOptions(RequestPart):
     model_config = ConfigDict(extra="forbid")
 
     format: Format | None = None
     verbosity: str | None = None
 
 
-class ReasoningOptions(Part):
+class ReasoningOptions(RequestPart):
     effort: Effort = "medium"
 
 
-class ResponseBody(Body):
-    harmless: ClassVar[dict[str, Any]] = {"background": False, "truncation": "disabled"}
+class ResponseBody(GenerationBody):
+    neutral_values: ClassVar[dict[str, Any]] = {"background": False, "truncation": "disabled"}
 
     input: str | list[Item]
     instructions: str | None = None
@@ -127,16 +127,18 @@ class ResponseBody(Body):
         if not (messages := self._messages()):
             raise bad_request("the input has no messages", "input")
         if isinstance(self.tool_choice, str):
-            tools = offer(self.tools, self.tool_choice, None, parallel=self.parallel_tool_calls)
+            tools = offered_tools(
+                self.tools, self.tool_choice, None, parallel=self.parallel_tool_calls
+            )
         elif isinstance(self.tool_choice, AllowedFunctions):
             mode, names = self.tool_choice.mode, [tool.name for tool in self.tool_choice.tools]
-            tools = offer(self.tools, mode, names, parallel=self.parallel_tool_calls)
+            tools = offered_tools(self.tools, mode, names, parallel=self.parallel_tool_calls)
         else:
-            tools = offer(self.tools, "required", [self.tool_choice.name], parallel=False)
-        return self.translated(
+            tools = offered_tools(self.tools, "required", [self.tool_choice.name], parallel=False)
+        return self.build_request(
             settings,
             messages,
-            self.demand(self.text.format, "text.format", settings),
+            self.one_constraint(self.text.format, "text.format", settings),
             max_tokens=self.max_output_tokens,
             top_logprobs=self.logprob_count,
             effort=self.reasoning.effort if self.reasoning else None,
@@ -153,9 +155,9 @@ class ResponseBody(Body):
         for item in self.input:
             if isinstance(item, MessageItem):
                 role = "system" if item.role == "developer" else item.role
-                messages.append(Message(role, joined(item.content)))
+                messages.append(Message(role, joined_text(item.content)))
             elif isinstance(item, OutputItem):
-                messages.append(Message("tool", joined(item.output), call_id=item.call_id))
+                messages.append(Message("tool", joined_text(item.output), call_id=item.call_id))
             elif isinstance(item, CallItem):
                 if not messages or messages[-1].role != "assistant":
                     messages.append(Message("assistant", ""))
@@ -177,23 +179,23 @@ class ResponseReply(BlockReply):
         for stage in ("created", "in_progress"):
             yield self._event(stage, response=self._response([], None))
 
-    def open(self, block: Block) -> Iterator[str]:
+    def open(self, block: ReplyBlock) -> Iterator[str]:
         item: Json = self._item(block, "in_progress") | ({} if block.call else {"content": []})
         yield self._event("output_item.added", output_index=block.number, item=item)
         if not block.call:
-            yield self._event("content_part.added", **self._place(block), part=self._part(block))
+            yield self._event("content_part.added", **self._position(block), part=self._part(block))
 
-    def fill(self, block: Block, delta: Delta) -> str:
+    def fill(self, block: ReplyBlock, delta: Delta) -> str:
         name, more = _EVENT_NAMES[block.kind], self._logprobs(replace(block, tokens=delta.tokens))
-        return self._event(f"{name}.delta", **self._place(block), delta=delta.text, **more)
+        return self._event(f"{name}.delta", **self._position(block), delta=delta.text, **more)
 
-    def close(self, block: Block, answer: Answer | None) -> Iterator[str]:
-        place, name = self._place(block), f"{_EVENT_NAMES[block.kind]}.done"
+    def close(self, block: ReplyBlock, answer: Answer | None) -> Iterator[str]:
+        position, name = self._position(block), f"{_EVENT_NAMES[block.kind]}.done"
         if block.call:
-            yield self._event(name, **place, name=block.call.name, arguments=block.text)
+            yield self._event(name, **position, name=block.call.name, arguments=block.text)
         else:
-            yield self._event(name, **place, text=block.text, **self._logprobs(block))
-            yield self._event("content_part.done", **place, part=self._part(block))
+            yield self._event(name, **position, text=block.text, **self._logprobs(block))
+            yield self._event("content_part.done", **position, part=self._part(block))
         item = self._item(block, _status(answer) if answer else "completed")
         yield self._event("output_item.done", output_index=block.number, item=item)
 
@@ -209,7 +211,7 @@ class ResponseReply(BlockReply):
         head = {"type": f"response.{stage}", "sequence_number": next(self._sequence)}
         return sse(head | fields, named=True)
 
-    def _response(self, blocks: list[Block], answer: Answer | None) -> Json:
+    def _response(self, blocks: list[ReplyBlock], answer: Answer | None) -> Json:
         status = _status(answer) if answer else "in_progress"
         echoed = {
             *("instructions", "max_output_tokens", "parallel_tool_calls", "reasoning"),
@@ -232,12 +234,12 @@ class ResponseReply(BlockReply):
             **closed_early([answer] if answer else []),
         }
 
-    def _place(self, block: Block) -> Json:
-        place = {"item_id": f"item_{self.id}_{block.number}", "output_index": block.number}
-        return place if block.call else place | {"content_index": 0}
+    def _position(self, block: ReplyBlock) -> Json:
+        position = {"item_id": f"item_{self.id}_{block.number}", "output_index": block.number}
+        return position if block.call else position | {"content_index": 0}
 
-    def _item(self, block: Block, status: str) -> Json:
-        item = {"id": self._place(block)["item_id"], "status": status}
+    def _item(self, block: ReplyBlock, status: str) -> Json:
+        item = {"id": self._position(block)["item_id"], "status": status}
         if block.call:
             call = {"call_id": block.call.id, "name": block.call.name, "arguments": block.text}
             return item | {"type": "function_call", **call}
@@ -245,13 +247,13 @@ class ResponseReply(BlockReply):
             return item | {"type": "reasoning", "summary": [], "content": [self._part(block)]}
         return item | {"type": "message", "role": "assistant", "content": [self._part(block)]}
 
-    def _part(self, block: Block) -> Json:
+    def _part(self, block: ReplyBlock) -> Json:
         part = {"type": _EVENT_NAMES[block.kind], "text": block.text}
         return (
             part | {"annotations": [], **self._logprobs(block)} if block.kind == "content" else part
         )
 
-    def _logprobs(self, block: Block) -> Json:
+    def _logprobs(self, block: ReplyBlock) -> Json:
         count = self._body.logprob_count or 0
         return {"logprobs": logprobs(block.tokens, count)} if block.kind == "content" else {}
 

@@ -10,13 +10,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from goodform import jsontext
 from goodform.deployments.protocols.constraints import (
-    Demand,
     Format,
+    RequestedConstraint,
     VllmConstraints,
     check_nesting,
 )
 from goodform.deployments.protocols.failures import bad_request
-from goodform.deployments.protocols.replies import Reply
+from goodform.deployments.protocols.replies import ProtocolReply
 from goodform.engine.prompting import with_instruction
 from goodform.engine.requests import Message, Request, Sampling, Tool, Tools
 from goodform.errors import HttpError, describe_fault, one_line
@@ -47,7 +47,7 @@ _IGNORED = (
 )
 
 
-class Part(BaseModel):
+class RequestPart(BaseModel):
     """Part of a request. Clients send replies back whole, so other fields are passed over."""
 
     model_config = ConfigDict(allow_inf_nan=False)
@@ -72,7 +72,7 @@ class Part(BaseModel):
             ) from None
 
 
-class TextPart(Part):
+class TextPart(RequestPart):
     type: Literal["text", "input_text", "output_text"]
     text: str
 
@@ -80,14 +80,14 @@ class TextPart(Part):
 Text = str | list[TextPart]
 
 
-def joined(text: Text) -> str:
+def joined_text(text: Text) -> str:
     return text if isinstance(text, str) else "\n".join(part.text for part in text)
 
 
-class Body(VllmConstraints, Part, ABC):
+class GenerationBody(VllmConstraints, RequestPart, ABC):
     model_config = ConfigDict(extra="forbid")
 
-    harmless: ClassVar[dict[str, Any]] = {}
+    neutral_values: ClassVar[dict[str, Any]] = {}
     """Fields that are not supported, each with the value that asks for nothing."""
 
     model: str | None = None
@@ -116,7 +116,7 @@ class Body(VllmConstraints, Part, ABC):
     def parse(cls, body: Any) -> Self:
         """Raises HttpError."""
         if isinstance(body, dict):
-            idle = (key for key, value in cls.harmless.items() if body.get(key) == value)
+            idle = (key for key, value in cls.neutral_values.items() if body.get(key) == value)
             dropped = {*_IGNORED, *idle}
             # To vLLM and llama.cpp, -1 means none.
             dropped |= {key for key in ("seed", "max_tokens") if body.get(key) == -1}
@@ -131,33 +131,37 @@ class Body(VllmConstraints, Part, ABC):
     def request(self, settings: Settings) -> Request: ...
 
     @abstractmethod
-    def reply(self, model: str) -> Reply: ...
+    def reply(self, model: str) -> ProtocolReply: ...
 
-    def demand(self, wanted: Format | None, field: str, settings: Settings) -> Demand | None:
+    def one_constraint(
+        self, wanted: Format | None, field: str, settings: Settings
+    ) -> RequestedConstraint | None:
         """The one constraint, with its instruction if that is to be shown."""
-        own = wanted.demand(field) if wanted else None
-        demands = [*filter(None, [own]), *self.demands()]
+        own = wanted.requested_constraint(field) if wanted else None
+        demands = [*filter(None, [own]), *self.requested_constraints()]
         # Clients pair JSON mode with vLLM's fields, which say more.
         if own and isinstance(own.constraint, JsonObject) and demands[1:] and demands[1].is_object:
             del demands[0]
         if len(demands) > 1:
-            fields = " and ".join(demand.field for demand in demands)
+            fields = " and ".join(requested.field for requested in demands)
             raise bad_request(f"give one constraint, not {fields}", demands[1].field)
         if settings.json_replies:
-            demands = demands or [Demand.json_object("--json")]
+            demands = demands or [RequestedConstraint.json_object("--json")]
             if not demands[0].is_json:
                 field = demands[0].field
                 raise bad_request(f"this endpoint answers only in JSON, and {field} is not", field)
         shown = (
             settings.schema_in_prompt if self.schema_in_prompt is None else self.schema_in_prompt
         )
-        return next((demand if shown else demand.unspoken() for demand in demands), None)
+        return next(
+            (requested if shown else requested.without_instruction() for requested in demands), None
+        )
 
-    def translated(
+    def build_request(
         self,
         settings: Settings,
         messages: Iterable[Message],
-        demand: Demand | None,
+        requested: RequestedConstraint | None,
         *,
         max_tokens: int | None,
         top_logprobs: int | None = None,
@@ -182,8 +186,8 @@ class Body(VllmConstraints, Part, ABC):
         reasoning = False if effort == "none" else True if budget else None
         messages = tuple(messages)
         return Request(
-            with_instruction(messages, demand.instruction if demand and messages else ""),
-            demand.constraint if demand else None,
+            with_instruction(messages, requested.instruction if requested and messages else ""),
+            requested.constraint if requested else None,
             sampling,
             stream=self.stream,
             on_token_limit=self.on_token_limit or settings.on_token_limit,
@@ -194,7 +198,7 @@ class Body(VllmConstraints, Part, ABC):
         )
 
 
-class ToolPart(Part):
+class ToolPart(RequestPart):
     @model_validator(mode="before")
     @classmethod
     def _no_stray_schema(cls, tool: Any) -> Any:
@@ -223,7 +227,7 @@ class Function(ToolPart):
         return Tool(self.name, self.description, {"type": "object", **schema})
 
 
-def offer(
+def offered_tools(
     functions: Sequence[Function], mode: str, named: Sequence[str] | None, *, parallel: bool
 ) -> Tools | None:
     """`mode` is none, auto or required. `named` narrows the choice."""

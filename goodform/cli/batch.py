@@ -57,5 +57,5 @@ def exit_if_too_many_failed(summary: "Summary", most: float) -> None:
         raise typer.Exit(_TOO_MANY_FAILED)
 
 
-def within(run: str, name: str) -> str:
+def path_in_run(run: str, name: str) -> str:
     return f"{run.rstrip('/')}/{name}"

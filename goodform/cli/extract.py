@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from goodform import jsontext
-from goodform.cli.batch import MaxFailed, RetryFailed, exit_if_too_many_failed, run_job, within
+from goodform.cli.batch import MaxFailed, RetryFailed, exit_if_too_many_failed, path_in_run, run_job
 from goodform.cli.options import Config, Model, Verbose
 from goodform.errors import UsageError
 from goodform.settings import Method, OnAbsent, Settings, load_settings
@@ -154,5 +154,7 @@ def _run(job: "ExtractJob") -> None:
     print(counts)
     if settings.on_absent != "force":
         print(f"Nulls in required fields: {summary.required_nulls}.")
-    print(f"Records: {within(output, 'records')}\nReport: {within(output, 'report.html')}")
+    print(
+        f"Records: {path_in_run(output, 'records')}\nReport: {path_in_run(output, 'report.html')}"
+    )
     exit_if_too_many_failed(summary, settings.max_failed)

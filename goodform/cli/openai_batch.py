@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from goodform.cli.batch import MaxFailed, RetryFailed, exit_if_too_many_failed, run_job, within
+from goodform.cli.batch import MaxFailed, RetryFailed, exit_if_too_many_failed, path_in_run, run_job
 from goodform.cli.options import Config, Model, Verbose
 from goodform.settings import load_settings
 
@@ -29,5 +29,7 @@ def openai_batch(
     summary, counts = run_job(
         BatchJob(Order(requests, output, settings, retry_failed=retry_failed))
     )
-    print(f"{counts}\nOutput: {within(output, OUTPUT_FILE)}\nErrors: {within(output, ERROR_FILE)}")
+    print(
+        f"{counts}\nOutput: {path_in_run(output, OUTPUT_FILE)}\nErrors: {path_in_run(output, ERROR_FILE)}"
+    )
     exit_if_too_many_failed(summary, settings.max_failed)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from goodform.cli.batch import within
+from goodform.cli.batch import path_in_run
 from goodform.cli.console import printable, say
 from goodform.cli.options import Config, Run, StoreOfRun
 from goodform.errors import RunError, UsageError
@@ -53,4 +53,4 @@ def rescore(
         f"{counts['failed']} failed. {flagged} fields are flagged, at a threshold of "
         f"{min(calibration.threshold, 1):.4g}."
     )
-    print(printable(f"Calibration: {within(run, CALIBRATION_FILE)}"))
+    print(printable(f"Calibration: {path_in_run(run, CALIBRATION_FILE)}"))

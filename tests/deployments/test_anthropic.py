@@ -40,9 +40,9 @@ def test_thinking_and_then_a_formatted_answer(ask):
     system = [{"type": "text", "text": "Be brief.", "cache_control": {"type": "ephemeral"}}]
     thinking = {"type": "enabled", "budget_tokens": 7}
     reply = ask(system=system, thinking=thinking, output_config=formatted(TICKET))
-    thought, answer = reply.content
+    reasoning, answer = reply.content
     check(TICKET, answer.text)
-    assert (bool(thought.thinking), reply.stop_reason) == (True, "end_turn")
+    assert (bool(reasoning.thinking), reply.stop_reason) == (True, "end_turn")
     assert reply.usage.input_tokens > 50
 
 

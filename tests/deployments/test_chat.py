@@ -180,7 +180,7 @@ def test_the_three_ways_to_meet_the_token_limit(server):
         ("thinker", {"chat_template_kwargs": {"enable_thinking": False}}, 0),
     ],
 )
-def test_thoughts_keep_to_their_budget_and_their_own_field(server, model, fields, budget):
+def test_reasoning_keeps_to_its_budget_and_its_field(server, model, fields, budget):
     options = {"model": model, "extra_body": fields, "temperature": 0}
     whole, chunks = (
         server.chat(TICKET, **options),
@@ -197,7 +197,7 @@ def test_thoughts_keep_to_their_budget_and_their_own_field(server, model, fields
     )
 
 
-def test_thoughts_end_at_the_models_own_tag(server):
+def test_reasoning_ends_at_the_models_tag(server):
     reply = server.chat(TICKET, model="thinker", logit_bias=server.favouring("</think>"))
     assert reply.usage.completion_tokens_details.reasoning_tokens == 1
     assert reply.choices[0].message.reasoning == ""

@@ -69,7 +69,7 @@ def test_an_uploaded_file_goes_through_the_readers(server):
 def test_without_the_mask_an_invalid_answer_is_still_no_success(server):
     error = extract(server, 422, contract="unmasked")
     assert error["code"] == "schema_constraint_failure"
-    assert [own["step"] for own in error["record"]["attempts"]] == ["first", "retry"]
+    assert [attempt["step"] for attempt in error["record"]["attempts"]] == ["first", "retry"]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import httpx
 import openai
 import pytest
 
-from goodform.deployments.access import Access
+from goodform.deployments.access import ApiAccess
 from goodform.deployments.protocols.routes import BODIES
 from goodform.deployments.routing import affinity, favourite
 from goodform.engine.requests import Message, Request
@@ -64,7 +64,9 @@ def test_no_log_holds_a_key(server):
 
 
 def test_without_keys_only_this_machine_is_served():
-    closed, opened = (Access.of(load_settings({"allow_unauthenticated": x})) for x in (False, True))
+    closed, opened = (
+        ApiAccess.of(load_settings({"allow_unauthenticated": x})) for x in (False, True)
+    )
     for client in ("127.0.0.1", "::1", "::ffff:127.0.0.1"):
         closed.check({}, client)
     for client in ("192.0.2.1", None):

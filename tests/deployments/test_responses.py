@@ -13,7 +13,7 @@ def formatted(schema):
     return {"format": {"type": "json_schema", "name": "answer", "schema": schema}}
 
 
-def test_parse_streamed_and_not_with_thoughts(server):
+def test_parse_streamed_and_not_with_reasoning(server):
     options = {"model": "plain", "input": "Hello", "instructions": "Be brief.", "temperature": 0}
     options |= {"text_format": Verdict, "reasoning": {"effort": "minimal"}}
     whole = server.client.responses.parse(**options)

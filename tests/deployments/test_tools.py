@@ -18,7 +18,7 @@ def tool(name, parameters):
 
 TOOLS = [tool(name, schema) for name, schema in SCHEMAS.items()]
 OLD_REFERENCE = {"$schema": "http://json-schema.org/draft-07/schema#", "$ref": "#/a", "a": text()}
-NO_THOUGHTS = {"reasoning_effort": "none"}
+NO_REASONING = {"reasoning_effort": "none"}
 
 
 def checked_calls(choice):
@@ -31,7 +31,7 @@ def checked_calls(choice):
 @pytest.mark.parametrize("model", ["plain", "thinker"])
 def test_required_calls_streamed_and_not_and_then_their_results(server, model):
     options = {"model": model, "tools": TOOLS, "tool_choice": "required", "max_tokens": 2000}
-    options |= {"seed": 3, "n": 6, "messages": list(server.messages), **NO_THOUGHTS}
+    options |= {"seed": 3, "n": 6, "messages": list(server.messages), **NO_REASONING}
     whole = server.client.chat.completions.create(**options).choices
     with server.client.chat.completions.stream(**options) as stream:
         joined = stream.get_final_completion().choices
@@ -60,8 +60,8 @@ def test_a_named_tool_and_a_single_call(server):
         assert len(checked_calls(choice)) == 1
 
 
-def test_auto_leaves_the_choice_to_the_model_and_uses_its_own_tag(server):
-    options = {"model": "thinker", "tools": TOOLS, "parallel_tool_calls": False, **NO_THOUGHTS}
+def test_auto_leaves_the_choice_to_the_model_and_uses_its_tag(server):
+    options = {"model": "thinker", "tools": TOOLS, "parallel_tool_calls": False, **NO_REASONING}
     [talk] = server.chat(max_tokens=9, **options).choices
     assert (talk.finish_reason, talk.message.tool_calls) == ("length", None)
     greedy = server.chat(max_tokens=9, temperature=0, **options).choices[0].message.content

@@ -30,8 +30,8 @@ def parsed_by_cli(arguments):
 
 def settings_from(variables, arguments=None):
     """goodform itself passes over an unknown variable, which would hide a typing slip."""
-    own = {name: value for name, value in variables.items() if name.startswith("GOODFORM_")}
-    names = {name.removeprefix("GOODFORM_").partition("__")[0].lower() for name in own}
+    ours = {name: value for name, value in variables.items() if name.startswith("GOODFORM_")}
+    names = {name.removeprefix("GOODFORM_").partition("__")[0].lower() for name in ours}
     assert names <= Settings.model_fields.keys()
-    with mock.patch.dict(os.environ, {name: value or "" for name, value in own.items()}):
+    with mock.patch.dict(os.environ, {name: value or "" for name, value in ours.items()}):
         return load_settings(arguments)

@@ -20,7 +20,9 @@ def commands_in(page):
         yield from re.findall(r"(?m)^(?!kubectl)(?:.*? )?goodform (\w.*)", lines)
 
 
-@pytest.mark.parametrize("command", [own for p in (README, *PAGES) for own in commands_in(p)])
+@pytest.mark.parametrize(
+    "command", [command for p in (README, *PAGES) for command in commands_in(p)]
+)
 def test_each_command_is_one_that_the_parser_takes(command):
     # A synopsis is taken with all its options, and the first of each choice of values.
     plain = re.sub(r"[\[\]()]| \||\|\w+", "", command)

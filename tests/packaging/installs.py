@@ -68,10 +68,10 @@ class Install(Machine):
 
 def _borrow_bytecode(packages):
     """It saves half a minute. Python checks each file against its source before using it."""
-    own = Path(sysconfig.get_path("purelib"))
+    our_packages = Path(sysconfig.get_path("purelib"))
     for folder, _, _ in os.walk(packages):
         new = Path(folder, "__pycache__")
-        if (old := own / new.relative_to(packages)).is_dir() and not new.exists():
+        if (old := our_packages / new.relative_to(packages)).is_dir() and not new.exists():
             shutil.copytree(old, new, copy_function=_link)
 
 

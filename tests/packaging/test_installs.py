@@ -30,32 +30,32 @@ def source(tmp_path_factory):
 def installed(tmp_path_factory, source, random_model):
     @contextlib.contextmanager
     def installed(heading):
-        with Install(tmp_path_factory.mktemp("install")) as own:
-            own.install(heading, source)
-            own.environment["GOODFORM_MODEL"] = random_model
-            own.environment["GOODFORM_ENGINE"] = json.dumps(ENGINE)
-            yield own
-            assert own.outside_contacts() == ""
+        with Install(tmp_path_factory.mktemp("install")) as install:
+            install.install(heading, source)
+            install.environment["GOODFORM_MODEL"] = random_model
+            install.environment["GOODFORM_ENGINE"] = json.dumps(ENGINE)
+            yield install
+            assert install.outside_contacts() == ""
 
     return installed
 
 
 @pytest.fixture(scope="module")
 def from_wheel(installed):
-    with installed("From a wheel") as own:
-        yield own
+    with installed("From a wheel") as install:
+        yield install
 
 
 @pytest.fixture(scope="module")
 def from_git(installed):
-    with installed("From a git URL") as own:
-        yield own
+    with installed("From a git URL") as install:
+        yield install
 
 
 @pytest.fixture(scope="module")
 def without_engine(installed):
-    with installed("Without an engine") as own:
-        yield own
+    with installed("Without an engine") as install:
+        yield install
 
 
 @pytest.fixture(params=["from_wheel", "from_git"])
@@ -133,15 +133,15 @@ def test_serve(with_engine):
 
 
 def test_four_commands_need_no_engine(without_engine, from_wheel):
-    own = without_engine
-    assert not {"ray", "vllm", "torch", "xgrammar"} & {p.name for p in own.packages.iterdir()}
-    shutil.copytree(run_of(from_wheel), own.folder / "run")
-    assert succeeded(own.goodform("check"))
-    assert "ccuracy" in succeeded(own.goodform("evaluate"))
-    succeeded(own.goodform("export"))
-    [row] = csv.DictReader((own.folder / "orders.csv").read_text("utf-8-sig").splitlines())
-    assert row["size"] == (own.records("run")[0]["data"]["size"] or "")
-    check_review(own)
+    install = without_engine
+    assert not {"ray", "vllm", "torch", "xgrammar"} & {p.name for p in install.packages.iterdir()}
+    shutil.copytree(run_of(from_wheel), install.folder / "run")
+    assert succeeded(install.goodform("check"))
+    assert "ccuracy" in succeeded(install.goodform("evaluate"))
+    succeeded(install.goodform("export"))
+    [row] = csv.DictReader((install.folder / "orders.csv").read_text("utf-8-sig").splitlines())
+    assert row["size"] == (install.records("run")[0]["data"]["size"] or "")
+    check_review(install)
 
 
 @pytest.mark.parametrize(("name", "more"), [("extract", "--output other"), ("serve", "")])
