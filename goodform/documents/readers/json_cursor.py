@@ -93,7 +93,7 @@ class JsonCursor:
         while not self.take("}"):
             key = str(self.value()[0])
             if not self.take(":"):
-                raise UnreadableError("corrupt_file", "its JSON is broken (a key has no colon)")
+                raise ValueError("a key has no colon after it")
             items = self._items_if_array()
             yield key, items
             # The caller need not read them.

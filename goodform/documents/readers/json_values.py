@@ -1,6 +1,5 @@
 """Reads JSON in any layout: lines, an array, indented objects, or an envelope around an array."""
 
-import contextlib
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -46,8 +45,7 @@ def _envelope_key(content: FileContent, columns: Columns) -> str | None:
     cursor = JsonCursor(content.text_blocks())
     # For each array of objects, whether any of them has the text column.
     has_text: dict[str, bool] = {}
-    # Damage is reported when the rows are read.
-    with contextlib.suppress(UnreadableError):
+    try:
         if not cursor.take("{"):
             return None
         for key, items in cursor.members():
@@ -58,6 +56,11 @@ def _envelope_key(content: FileContent, columns: Columns) -> str | None:
                     has_text[key] = bool(rows.alike(item, columns.text))
         if cursor.peek():
             return None
+    except ValueError:
+        return None
+    except UnreadableError:
+        # The rows before the damage are good, and reading them will report it.
+        pass
     keys = [key for key in has_text if has_text[key]] or list(has_text)
     return keys[0] if len(keys) == 1 else None
 

@@ -101,6 +101,7 @@ def test_an_array_is_read_across_blocks_and_a_cut_one_says_so():
         ('[{"id": "1", "the body": "a text"}]', ColumnError, "try --text-column 'the body'"),
         ('{"Text": "a", "TEXT": "b"}', ColumnError, "both 'Text' and 'TEXT'"),
         ("id,text\n1,hello", FileError, "not JSON Lines: line 1"),
+        ('{"data" [{"text": "a"}]}', FileError, "not JSON Lines: line 1"),
         ('["a", "b"]', FileError, "item 1 can't be read"),
     ],
 )
