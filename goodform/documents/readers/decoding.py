@@ -22,6 +22,7 @@ _DEFAULT = "cp1252"
 _SAMPLE_BYTES = 16 << 10
 _KEPT_BYTES = 100
 _LONG_ASCII_RUN = re.compile(rb"(?<![\x01-\x7f])[\x01-\x7f]{%d,}" % (2 * _KEPT_BYTES))
+_ASCII_TAG = re.compile(rb"</?[A-Za-z][ -;=?-~]*>")
 # Control characters between cells would make a table look binary.
 _SEPARATORS_TO_TABS = bytes.maketrans(b"\x01\x1f", b"\t\t")
 
@@ -64,7 +65,9 @@ def detect(data: bytes, declared: str | None = None) -> str:
 def _sample(data: bytes) -> bytes:
     """chardet weighs only the start of its input, which long stretches of ASCII would fill."""
     short = _LONG_ASCII_RUN.sub(lambda run: run[0][:_KEPT_BYTES] + run[0][-_KEPT_BYTES:], data)
-    return short.translate(_SEPARATORS_TO_TABS)
+    # In a small web page, the tags would outweigh the words.
+    untagged = _ASCII_TAG.sub(lambda tag: b" " * len(tag[0]), short)
+    return untagged.translate(_SEPARATORS_TO_TABS)
 
 
 def is_wide(encoding: str) -> bool:

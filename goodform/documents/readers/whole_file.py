@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from goodform.documents.document import Document, Failure, Page
+from goodform.documents.document import Document, Failure
+from goodform.documents.page import Page
 from goodform.documents.readers import (
     docx,
     formats,

@@ -89,6 +89,11 @@ def test_the_first_telling_byte_may_come_late_or_end_a_block(encoding, text, off
     assert last.text.lstrip("x") == text
 
 
+def test_tags_do_not_outweigh_the_one_accent_of_a_page():
+    page = "<html><script>no</script><p>Café <b>open</b></p></html>"
+    assert outcomes(read(page.encode("cp1252"), "a.html")) == ["Café open"]
+
+
 def test_rows_before_gzip_damage_survive_detection():
     content = gzip.compress("text\nGrüße\nKöln\n".encode())[:-4]
     assert outcomes(read(content, "a.csv.gz")) == ["Grüße", "Köln", "corrupt_file"]
