@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from goodform.errors import InputError
 from goodform.pipelines.evaluation.gold import Gold
 from goodform.pipelines.evaluation.metrics import FIELD_METRICS, METRICS
-from goodform.pipelines.evaluation.scoring import Listed, Mistake, Scores, as_gold
-from goodform.pipelines.evaluation.statistics import Band, Estimate
+from goodform.pipelines.evaluation.scoring import CountWithExamples, Mistake, RunScores, as_gold
+from goodform.pipelines.evaluation.statistics import Estimate, RiskBand
 from goodform.records.run_folder import Json, RunFolder, caveats
 from goodform.storage import storage_path
 
@@ -36,8 +36,8 @@ class Evaluation:
     overall: dict[str, Estimate]
     fields: dict[str, dict[str, Estimate]]
     counts: dict[str, int]
-    calibration: list[Band]
-    gaps: dict[str, Listed]
+    calibration: list[RiskBand]
+    gaps: dict[str, CountWithExamples]
     """By the keys of GAPS."""
     mistakes: list[Mistake]
     warnings: list[str]
@@ -68,7 +68,7 @@ def evaluate_run(run: str, gold: str | None, against: str | None = None) -> Eval
     for rows in (labels, second):
         rows.pin(folder.records())
 
-    scores, gaps = Scores(schema), {name: Listed() for name in GAPS}
+    scores, gaps = RunScores(schema), {name: CountWithExamples() for name in GAPS}
     used: set[int] = set()
     ids: Counter[str] = Counter()
     records = 0
@@ -90,13 +90,15 @@ def evaluate_run(run: str, gold: str | None, against: str | None = None) -> Eval
     replaced = {name for name in labels.repeated_ids() if name in ids}
     missing = [r["id"] for r in labels.rows if id(r) not in used and r["id"] not in replaced]
     gaps |= {
-        "gold_without_record": Listed.of(missing),
-        "repeated_in_run": Listed.of(name for name, count in ids.items() if count > 1),
-        "repeated_in_gold": Listed.of(labels.repeated_ids()),
-        "not_in_schema": Listed.of(scores.undeclared),
-        "left_out_of_gold": Listed.of(scores.unlabelled()),
-        "respelt": Listed.of(scores.respelt),
-        "only_in_second_run": Listed.of(r["id"] for r in second.rows if id(r) not in used),
+        "gold_without_record": CountWithExamples.of(missing),
+        "repeated_in_run": CountWithExamples.of(name for name, count in ids.items() if count > 1),
+        "repeated_in_gold": CountWithExamples.of(labels.repeated_ids()),
+        "not_in_schema": CountWithExamples.of(scores.undeclared),
+        "left_out_of_gold": CountWithExamples.of(scores.unlabelled()),
+        "respelt": CountWithExamples.of(scores.respelt),
+        "only_in_second_run": CountWithExamples.of(
+            r["id"] for r in second.rows if id(r) not in used
+        ),
     }
     if not records:
         raise InputError(f"{folder} has no records")
@@ -117,7 +119,7 @@ def evaluate_run(run: str, gold: str | None, against: str | None = None) -> Eval
         records=records,
         documents=scores.documents,
         overall=overall,
-        fields={name: tally.estimates() for name, tally in scores.fields.items()},
+        fields={name: totals.estimates() for name, totals in scores.fields.items()},
         counts=counts,
         calibration=scores.overall.bands(),
         gaps=gaps,
@@ -126,7 +128,7 @@ def evaluate_run(run: str, gold: str | None, against: str | None = None) -> Eval
     )
 
 
-def _nothing_in_common(gold: str, gaps: dict[str, Listed], *, matched: bool) -> str:
+def _nothing_in_common(gold: str, gaps: dict[str, CountWithExamples], *, matched: bool) -> str:
     if matched:
         names = ", ".join(gaps["not_in_schema"].examples[:5]) or "none"
         return f"{gold} labels none of the run's fields (it labels: {names})"

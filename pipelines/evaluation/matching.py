@@ -9,21 +9,21 @@ _COMMON = 200
 """A value that more items than this share says too little to pair them by."""
 
 
-def normal(value: Any) -> Hashable:
+def normalised(value: Any) -> Hashable:
     """Equal apart from case, spacing, 1 versus 1.0, the order of lists and left-out nulls."""
     if isinstance(value, str):
         return "".join(unicodedata.normalize("NFD", value).casefold().split())
     if isinstance(value, dict):
-        members = ((key, normal(item)) for key, item in value.items())
+        members = ((key, normalised(item)) for key, item in value.items())
         return frozenset(pair for pair in members if pair[1] is not None) or None
     if isinstance(value, list):
-        return (list, frozenset(Counter(map(normal, value)).items())) if value else None
+        return (list, frozenset(Counter(map(normalised, value)).items())) if value else None
     return (bool, value) if isinstance(value, bool) else value
 
 
 def pair_items(items: list[Any], wanted: list[Any]) -> dict[int, int]:
     """Indexes of `wanted` by those of `items`: equal items, then those that share the most."""
-    own, theirs = list(map(normal, items)), list(map(normal, wanted))
+    own, theirs = list(map(normalised, items)), list(map(normalised, wanted))
     pairs = {n: n for n, (a, b) in enumerate(zip(own, theirs, strict=False)) if a == b}
     waiting: dict[Hashable, deque[int]] = defaultdict(deque)
     for match, key in enumerate(theirs):
@@ -64,4 +64,4 @@ def _leaves(value: Any, keys: tuple[str, ...]) -> Iterator[Hashable]:
         for item in value:
             yield from _leaves(item, keys)
     elif value is not None:
-        yield keys, normal(value)
+        yield keys, normalised(value)

@@ -5,16 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from goodform.audit.comparison import agree
-from goodform.pipelines.evaluation.matching import normal
+from goodform.pipelines.evaluation.comparisons import FieldComparison, compare
+from goodform.pipelines.evaluation.matching import normalised
 from goodform.pipelines.evaluation.statistics import (
-    Band,
     Estimate,
     Ratio,
+    RiskBand,
     auroc,
     calibration_error,
     reliability,
 )
-from goodform.pipelines.evaluation.verdicts import Verdict, compare
 from goodform.records.record import FieldAudit
 
 FIELD_METRICS = {
@@ -55,7 +55,7 @@ Share = tuple[str, float, float]
 """A metric, and what is added above and below its line."""
 
 
-class Tally:
+class MetricTotals:
     """For one field, or for all together."""
 
     def __init__(self) -> None:
@@ -81,7 +81,7 @@ class Tally:
         self._disagrees.append("disagrees" in audit.reasons)
         self._doubts.append(0 if probability is None else 1 - probability)
 
-    def bands(self) -> list[Band]:
+    def bands(self) -> list[RiskBand]:
         return reliability(self._risks, self._wrong)
 
     def estimates(self) -> dict[str, Estimate]:
@@ -98,19 +98,27 @@ class Tally:
         return round(self._ratios[metric].hits)
 
 
-def field_shares(verdict: Verdict, audit: FieldAudit, *, failed: bool) -> Iterator[Share]:
+def field_shares(
+    comparison: FieldComparison, audit: FieldAudit, *, failed: bool
+) -> Iterator[Share]:
     """`audit` is that of the null or list in the field's stead, where it is not in the answer."""
-    right = verdict.right and not failed
-    given, stated = normal(verdict.value) is not None, normal(verdict.wanted) is not None
+    right = comparison.right and not failed
+    given, stated = (
+        normalised(comparison.value) is not None,
+        normalised(comparison.wanted) is not None,
+    )
     yield "accuracy", right, 1
     yield "precision", right and given, given
     yield "recall", right and stated, stated
     yield "f1", right and stated, (given + stated) / 2
     yield "invented", given and not stated, not stated
     yield "missed", stated and not given, stated
-    if verdict.items_found is not None:
-        for metric, items in (("item_recall", verdict.wanted), ("item_precision", verdict.value)):
-            yield metric, verdict.items_found, len(items) if isinstance(items, list) else 0
+    if comparison.items_found is not None:
+        for metric, items in (
+            ("item_recall", comparison.wanted),
+            ("item_precision", comparison.value),
+        ):
+            yield metric, comparison.items_found, len(items) if isinstance(items, list) else 0
     flagged = audit.flagged
     # A failed record is wrong, but not silently. It has no flags to count.
     yield "silently_wrong", not (right or flagged or failed), 1
@@ -118,18 +126,22 @@ def field_shares(verdict: Verdict, audit: FieldAudit, *, failed: bool) -> Iterat
         return
     yield "flagged", flagged, 1
     yield "right_flagged" if right else "wrong_flagged", flagged, 1
-    if verdict.in_answer and audit.risk is not None:
-        yield "brier", (audit.risk - (not verdict.right)) ** 2, 1
-        yield from _audit_shares(verdict, audit)
+    if comparison.in_answer and audit.risk is not None:
+        yield "brier", (audit.risk - (not comparison.right)) ** 2, 1
+        yield from _audit_shares(comparison, audit)
 
 
-def _audit_shares(verdict: Verdict, audit: FieldAudit) -> Iterator[Share]:
-    if type(verdict.value) in (str, int, float):
+def _audit_shares(comparison: FieldComparison, audit: FieldAudit) -> Iterator[Share]:
+    if type(comparison.value) in (str, int, float):
         yield "evidence_hit_rate", audit.span is not None, 1
     yield "unconstrained_usable", audit.unconstrained is not None, 1
     if audit.unconstrained:
         reading = audit.unconstrained.value
-        own = (v.right for v in compare(reading, verdict.wanted) if not v.name.startswith("/*"))
+        own = (v.right for v in compare(reading, comparison.wanted) if not v.name.startswith("/*"))
         yield "unconstrained_accuracy", (right := all(own)), 1
-        is_list = verdict.items_found is not None
-        yield "unconstrained_lenient", right or (not is_list and agree(verdict.wanted, reading)), 1
+        is_list = comparison.items_found is not None
+        yield (
+            "unconstrained_lenient",
+            right or (not is_list and agree(comparison.wanted, reading)),
+            1,
+        )

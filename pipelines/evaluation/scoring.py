@@ -8,9 +8,9 @@ from typing import Any
 
 from goodform.audit.comparison import agree
 from goodform.contracts.schema_paths import options_at
+from goodform.pipelines.evaluation.comparisons import FieldComparison, compare, differences
 from goodform.pipelines.evaluation.gold import Gold
-from goodform.pipelines.evaluation.metrics import Share, Tally, field_shares
-from goodform.pipelines.evaluation.verdicts import Verdict, compare, differences
+from goodform.pipelines.evaluation.metrics import MetricTotals, Share, field_shares
 from goodform.records.record import FieldAudit, Record, Status
 from goodform.records.run_folder import Json
 from goodform.schema.document import SchemaDocument
@@ -20,14 +20,14 @@ _NO_AUDIT = FieldAudit()
 
 
 @dataclass
-class Listed:
+class CountWithExamples:
     """How many there are of something, with the first few."""
 
     count: int = 0
     examples: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, names: Iterable[str]) -> "Listed":
+    def of(cls, names: Iterable[str]) -> "CountWithExamples":
         listed = cls()
         for name in names:
             listed.add(name)
@@ -49,17 +49,17 @@ class Mistake:
 
 
 @dataclass(frozen=True)
-class Repeat:
+class SecondAnswer:
     """What a second run gave for the same document."""
 
     data: Any
     status: Status
 
 
-class Scores:
+class RunScores:
     def __init__(self, schema: Any) -> None:
-        self.overall = Tally()
-        self.fields: dict[str, Tally] = defaultdict(Tally)
+        self.overall = MetricTotals()
+        self.fields: dict[str, MetricTotals] = defaultdict(MetricTotals)
         self.documents = 0
         self.mistakes: list[Mistake] = []
         self.undeclared: dict[str, None] = {}
@@ -73,23 +73,23 @@ class Scores:
     def add_labelled(self, record: Record, row: Json) -> None:
         status = record.status
         failed = status == "failed"
-        verdicts = compare(record.data, row["gold"], row.get("labelled"))
-        if not (verdicts := [v for v in verdicts if self._counts(v)]):
+        comparisons = compare(record.data, row["gold"], row.get("labelled"))
+        if not (comparisons := [v for v in comparisons if self._counts(v)]):
             return
         self.documents += 1
         shares: dict[str, list[Share]] = defaultdict(list)
-        for verdict in verdicts:
-            audit = record.fields.get(verdict.pointer, _NO_AUDIT)
-            shares[verdict.name] += field_shares(verdict, audit, failed=failed)
-            if verdict.in_answer and audit.risk is not None:
-                for tally in (self.overall, self.fields[verdict.name]):
-                    tally.add_scores(self.documents, audit, right=verdict.right)
-            if not verdict.right and not failed:
-                self._keep(record, verdict, flagged=audit.flagged)
+        for comparison in comparisons:
+            audit = record.fields.get(comparison.pointer, _NO_AUDIT)
+            shares[comparison.name] += field_shares(comparison, audit, failed=failed)
+            if comparison.in_answer and audit.risk is not None:
+                for totals in (self.overall, self.fields[comparison.name]):
+                    totals.add_scores(self.documents, audit, right=comparison.right)
+            if not comparison.right and not failed:
+                self._keep(record, comparison, flagged=audit.flagged)
         if row.get("labelled") is None and isinstance(row["gold"], dict):
             keys = record.data if isinstance(record.data, dict) else ()
             self._unlabelled.update((key, None) for key in keys if key not in row["gold"])
-        right = not failed and all(verdict.right for verdict in verdicts)
+        right = not failed and all(comparison.right for comparison in comparisons)
         whole: list[Share] = [
             ("documents_right", right, 1),
             ("documents_flagged", status == "review", 1),
@@ -98,15 +98,15 @@ class Scores:
         ]
         self._add(shares, whole)
 
-    def add_repeat(self, record: Record, other: Repeat) -> None:
+    def add_repeat(self, record: Record, other: SecondAnswer) -> None:
         failures = [record.status, other.status].count("failed")
         if failures == 2:
             return
         shares: dict[str, list[Share]] = defaultdict(list)
-        verdicts = differences(record.data, other.data)
-        for verdict in verdicts:
-            shares[verdict.name].append(("agreement", verdict.right and not failures, 1))
-        same = not failures and all(verdict.right for verdict in verdicts)
+        comparisons = differences(record.data, other.data)
+        for comparison in comparisons:
+            shares[comparison.name].append(("agreement", comparison.right and not failures, 1))
+        same = not failures and all(comparison.right for comparison in comparisons)
         self._add(shares, [("documents_agreeing", same, 1)])
 
     def unlabelled(self) -> list[str]:
@@ -118,20 +118,22 @@ class Scores:
             self.fields[name].add_document(own)
         self.overall.add_document([*(share for own in shares.values() for share in own), *whole])
 
-    def _counts(self, verdict: Verdict) -> bool:
+    def _counts(self, comparison: FieldComparison) -> bool:
         """Gold may hold more than this run was asked for."""
-        if verdict.value is not None or self._is_declared(verdict.name):
+        if comparison.value is not None or self._is_declared(comparison.name):
             return True
-        self.undeclared[verdict.name] = None
+        self.undeclared[comparison.name] = None
         return False
 
-    def _keep(self, record: Record, verdict: Verdict, *, flagged: bool) -> None:
-        if verdict.items_found is None and agree(verdict.value, verdict.wanted):
-            self.respelt[verdict.name] = None
+    def _keep(self, record: Record, comparison: FieldComparison, *, flagged: bool) -> None:
+        if comparison.items_found is None and agree(comparison.value, comparison.wanted):
+            self.respelt[comparison.name] = None
         if self._kept[flagged] < _EXAMPLES:
             self._kept[flagged] += 1
-            at = verdict.pointer if verdict.in_answer else verdict.name
-            self.mistakes.append(Mistake(record.id, at, verdict.value, verdict.wanted, flagged))
+            at = comparison.pointer if comparison.in_answer else comparison.name
+            self.mistakes.append(
+                Mistake(record.id, at, comparison.value, comparison.wanted, flagged)
+            )
 
 
 def _may_hold(schema: SchemaDocument, name: str) -> bool:
@@ -148,6 +150,6 @@ def as_gold(records: Iterable[Record]) -> Gold:
     """A second run, so that its records are matched as labels are."""
     # Only the data and the status are compared, and the rest would fill the memory.
     return Gold.of(
-        {"id": record.id, "source": record.source, "gold": Repeat(record.data, record.status)}
+        {"id": record.id, "source": record.source, "gold": SecondAnswer(record.data, record.status)}
         for record in records
     )

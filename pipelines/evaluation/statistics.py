@@ -76,7 +76,7 @@ def auroc(scores: ArrayLike, wrong: ArrayLike, documents: ArrayLike) -> Estimate
 
 
 @dataclass(frozen=True)
-class Band:
+class RiskBand:
     """The fields whose risk is in one tenth of its range."""
 
     start: float
@@ -85,17 +85,17 @@ class Band:
     wrong: float
 
 
-def reliability(risks: ArrayLike, wrong: ArrayLike) -> list[Band]:
+def reliability(risks: ArrayLike, wrong: ArrayLike) -> list[RiskBand]:
     values, is_wrong = np.asarray(risks, float), np.asarray(wrong, bool)
     bins = np.minimum((values * _BINS).astype(int), _BINS - 1)
     members = ((int(number), bins == number) for number in np.unique(bins))
     return [
-        Band(n / _BINS, int(own.sum()), float(values[own].mean()), float(is_wrong[own].mean()))
+        RiskBand(n / _BINS, int(own.sum()), float(values[own].mean()), float(is_wrong[own].mean()))
         for n, own in members
     ]
 
 
-def calibration_error(bands: list[Band]) -> Estimate | None:
+def calibration_error(bands: list[RiskBand]) -> Estimate | None:
     """It has no interval, since noise alone raises it and so none would be centred."""
     if not (total := sum(band.fields for band in bands)):
         return None

@@ -13,7 +13,7 @@ _EVERY_FIELD = "*"
 
 
 @dataclass(frozen=True)
-class Result:
+class ThresholdResult:
     field: str | None
     metric: str
     side: Literal["min", "max"]
@@ -55,7 +55,9 @@ class Threshold:
             field = f"/{field}"
         return cls(field if colon else None, metric, side, limit)
 
-    def apply(self, evaluation: Evaluation, *, by_interval: bool = False) -> Iterator[Result]:
+    def apply(
+        self, evaluation: Evaluation, *, by_interval: bool = False
+    ) -> Iterator[ThresholdResult]:
         """What could not be measured is not met. `by_interval` takes the interval's worse end."""
         fields: list[str | None] = [self.field]
         if self.field == _EVERY_FIELD:
@@ -72,4 +74,4 @@ class Threshold:
             met = value is not None and (
                 value >= self.limit if self.side == "min" else value <= self.limit
             )
-            yield Result(field, self.metric, self.side, self.limit, value, met)
+            yield ThresholdResult(field, self.metric, self.side, self.limit, value, met)

@@ -9,8 +9,8 @@ from decimal import Decimal
 from typing import Any
 
 from goodform import jsontext
-from goodform.pipelines.export.column_types import Kind, Shape
-from goodform.pipelines.export.table import Columns, Row
+from goodform.pipelines.export.column_types import ColumnKind, ColumnType
+from goodform.pipelines.export.table import ColumnTypes, TableRow
 from goodform.pipelines.export.values import as_date, as_decimal, as_text
 
 Cell = str | bool | Decimal | date | None
@@ -23,42 +23,49 @@ _PLAIN_NUMERAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 class FlatColumn:
     header: str
     path: tuple[str, ...]
-    shape: Shape
+    column_type: ColumnType
 
-    def cell(self, row: Row) -> Cell:
+    def cell(self, row: TableRow) -> Cell:
         value: Any = row.values
         for name in self.path:
             if (value := value.get(name)) is None:
                 return None
-        match self.shape.kind:
-            case Kind.JSON | Kind.LIST:
+        match self.column_type.kind:
+            case ColumnKind.JSON | ColumnKind.LIST:
                 return jsontext.dumps(value)
-            case Kind.BOOLEAN if isinstance(value, bool):
+            case ColumnKind.BOOLEAN if isinstance(value, bool):
                 return value
-            case Kind.DATE:
+            case ColumnKind.DATE:
                 return as_date(value) or as_text(value)
-            case Kind.NUMBER_OR_TEXT if not _PLAIN_NUMERAL.fullmatch(str(value)):
+            case ColumnKind.NUMBER_OR_TEXT if not _PLAIN_NUMERAL.fullmatch(str(value)):
                 return as_decimal(value) if isinstance(value, float) else as_text(value)
-            case Kind.INTEGER | Kind.FLOAT | Kind.DECIMAL | Kind.NUMBER_OR_TEXT:
+            case (
+                ColumnKind.INTEGER
+                | ColumnKind.FLOAT
+                | ColumnKind.DECIMAL
+                | ColumnKind.NUMBER_OR_TEXT
+            ):
                 return as_text(value) if (number := as_decimal(value)) is None else number
         return as_text(value)
 
 
-def flatten(columns: Columns) -> list[FlatColumn]:
+def flatten(columns: ColumnTypes) -> list[FlatColumn]:
     leaves = dict(_leaves(columns, ()))
     headers = {path: ".".join(path) for path in leaves}
     # Only names that clash are escaped, so that a header such as `No. of items` stays readable.
     while len(counts := Counter(headers.values())) < len(headers):
         headers |= {path: _escaped(path) for path, name in headers.items() if counts[name] > 1}
-    return [FlatColumn(headers[path], path, shape) for path, shape in leaves.items()]
+    return [FlatColumn(headers[path], path, column_type) for path, column_type in leaves.items()]
 
 
-def _leaves(columns: Columns, above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Shape]]:
-    for name, shape in columns.items():
-        if shape.kind is Kind.OBJECT:
-            yield from _leaves(shape.members, (*above, name))
+def _leaves(
+    columns: ColumnTypes, above: tuple[str, ...]
+) -> Iterator[tuple[tuple[str, ...], ColumnType]]:
+    for name, column_type in columns.items():
+        if column_type.kind is ColumnKind.OBJECT:
+            yield from _leaves(column_type.members, (*above, name))
         else:
-            yield (*above, name), shape
+            yield (*above, name), column_type
 
 
 def _escaped(path: tuple[str, ...]) -> str:

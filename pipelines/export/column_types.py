@@ -25,7 +25,7 @@ _NUMERALS = ("1", "1.5", "1.50", "1.500")
 _NOT_NUMERALS = ("", "a", "1a", "a1", "1,5", "1,000", "1,000.50", "1 5", "1%", "1-5", "1/5", "$1")
 
 
-class Kind(enum.Enum):
+class ColumnKind(enum.Enum):
     TEXT = enum.auto()
     BOOLEAN = enum.auto()
     INTEGER = enum.auto()
@@ -40,34 +40,34 @@ class Kind(enum.Enum):
 
 
 @dataclass(frozen=True)
-class Shape:
-    kind: Kind
+class ColumnType:
+    kind: ColumnKind
     pointer: str = ""
     """Into a record's data, with `*` for any index."""
-    places: int | None = None
+    decimal_places: int | None = None
     """Of a decimal, where the schema fixes them."""
-    members: dict[str, "Shape"] = field(default_factory=dict)
+    members: dict[str, "ColumnType"] = field(default_factory=dict)
     """An object's fields, or a list's item under the name `*`."""
 
     @property
-    def item(self) -> "Shape":
+    def item(self) -> "ColumnType":
         return self.members["*"]
 
     @property
     def scale(self) -> int:
-        return _OPEN_SCALE if self.places is None else self.places
+        return _OPEN_SCALE if self.decimal_places is None else self.decimal_places
 
-    def walk(self) -> Iterator["Shape"]:
+    def walk(self) -> Iterator["ColumnType"]:
         yield self
         for member in self.members.values():
             yield from member.walk()
 
 
-def shape_of(schema: Any, as_text: Sequence[str] = ()) -> Shape:
+def column_type_of(schema: Any, as_text: Sequence[str] = ()) -> ColumnType:
     """`as_text` has the pointers of fields that are to be text, whatever the schema says."""
     document = SchemaDocument(schema)
-    root = _Reader(document, as_text).shape(branches(document, [document.root]), "", ())
-    known = {shape.pointer for shape in root.walk()}
+    root = _TypeFinder(document, as_text).column_type(branches(document, [document.root]), "", ())
+    known = {column_type.pointer for column_type in root.walk()}
     for pointer in as_text:
         if not any(pointer == k or (k in as_text and pointer.startswith(f"{k}/")) for k in known):
             raise InputError(f"--as-text: the schema has no field '{pointer}'")
@@ -75,19 +75,21 @@ def shape_of(schema: Any, as_text: Sequence[str] = ()) -> Shape:
 
 
 @dataclass
-class _Reader:
+class _TypeFinder:
     document: SchemaDocument
     as_text: Sequence[str]
     fields: int = 0
 
-    def shape(self, options: list[Conjunction], at: str, above: tuple[set[int], ...]) -> Shape:
+    def column_type(
+        self, options: list[Conjunction], at: str, above: tuple[set[int], ...]
+    ) -> ColumnType:
         self.fields += 1
         by_type: dict[str, list[Conjunction]] = {}
         for option in options:
             for name in _types(option):
                 by_type.setdefault(name, []).append(option)
         if at in self.as_text or not by_type:
-            return Shape(Kind.TEXT, at)
+            return ColumnType(ColumnKind.TEXT, at)
         if by_type.keys() not in ({"object"}, {"array"}):
             return _scalar(by_type, at)
 
@@ -95,14 +97,14 @@ class _Reader:
         nodes = {id(p) for o in options for p in o.parts if "properties" in p or "items" in p}
         recursive = bool(nodes) and nodes in above
         if recursive or len(above) >= _MAX_DEPTH or self.fields > _MAX_FIELDS:
-            return Shape(Kind.JSON, at)
+            return ColumnType(ColumnKind.JSON, at)
         inner = self._members(options) if name == "object" else {"*": self._items(options)}
         members = {
-            step: self.shape(found, json_pointer.join([step], at), (*above, nodes))
+            step: self.column_type(found, json_pointer.join([step], at), (*above, nodes))
             for step, found in inner.items()
         }
-        kind = Kind.OBJECT if name == "object" else Kind.LIST
-        return Shape(kind if members else Kind.JSON, at, members=members)
+        kind = ColumnKind.OBJECT if name == "object" else ColumnKind.LIST
+        return ColumnType(kind if members else ColumnKind.JSON, at, members=members)
 
     def _members(self, options: list[Conjunction]) -> dict[str, list[Conjunction]]:
         """Empty for a map, and for a union of objects with different fields."""
@@ -136,47 +138,51 @@ def _types(option: Conjunction) -> set[str]:
     return {"number" if name == "integer" else name for name in option.types()} - {"null"}
 
 
-def _scalar(by_type: dict[str, list[Conjunction]], at: str) -> Shape:
+def _scalar(by_type: dict[str, list[Conjunction]], at: str) -> ColumnType:
     if by_type.keys() == {"boolean"}:
-        return Shape(Kind.BOOLEAN, at)
+        return ColumnType(ColumnKind.BOOLEAN, at)
     if by_type.keys() == {"number"}:
         return _number(by_type["number"], at)
     if by_type.keys() == {"number", "string"}:
         numerals = all(map(_holds_numerals, by_type["string"]))
-        return Shape(Kind.DECIMAL if numerals else Kind.NUMBER_OR_TEXT, at)
+        return ColumnType(ColumnKind.DECIMAL if numerals else ColumnKind.NUMBER_OR_TEXT, at)
     if by_type.keys() == {"string"}:
         kinds = set(map(_string_kind, by_type["string"]))
-        return Shape(kinds.pop() if len(kinds) == 1 else Kind.TEXT, at)
-    return Shape(Kind.JSON, at)
+        return ColumnType(kinds.pop() if len(kinds) == 1 else ColumnKind.TEXT, at)
+    return ColumnType(ColumnKind.JSON, at)
 
 
-def _string_kind(option: Conjunction) -> Kind:
+def _string_kind(option: Conjunction) -> ColumnKind:
     formats = option.values("format")
     if "decimal" in formats or any(_PYDANTIC_DECIMAL in p for p in option.values("pattern")):
-        return Kind.DECIMAL
+        return ColumnKind.DECIMAL
     if "date" in formats:
-        return Kind.DATE
-    return Kind.TIMESTAMP if "date-time" in formats else Kind.TEXT
+        return ColumnKind.DATE
+    return ColumnKind.TIMESTAMP if "date-time" in formats else ColumnKind.TEXT
 
 
 def _holds_numerals(option: Conjunction) -> bool:
     tests = [pattern(source).matches for source in option.values("pattern")]
-    return _string_kind(option) is Kind.DECIMAL or any(
+    return _string_kind(option) is ColumnKind.DECIMAL or any(
         any(map(matches, _NUMERALS)) and not any(map(matches, _NOT_NUMERALS)) for matches in tests
     )
 
 
-def _number(options: list[Conjunction], at: str) -> Shape:
-    each = list(map(_places, options))
-    places = max(n or 0 for n in each)
-    if None in each or places >= DECIMAL_DIGITS:
-        return Shape(Kind.FLOAT, at)
+def _number(options: list[Conjunction], at: str) -> ColumnType:
+    each = list(map(_decimal_places, options))
+    decimal_places = max(n or 0 for n in each)
+    if None in each or decimal_places >= DECIMAL_DIGITS:
+        return ColumnType(ColumnKind.FLOAT, at)
     named = [v for o in options for k in _BOUNDS for v in (*o.values(k), *(o.literals() or ()))]
     wide = any(isinstance(v, int | float) and not INT64.start <= v < INT64.stop for v in named)
-    return Shape(Kind.DECIMAL, at, places) if places or wide else Shape(Kind.INTEGER, at)
+    return (
+        ColumnType(ColumnKind.DECIMAL, at, decimal_places)
+        if decimal_places or wide
+        else ColumnType(ColumnKind.INTEGER, at)
+    )
 
 
-def _places(option: Conjunction) -> int | None:
+def _decimal_places(option: Conjunction) -> int | None:
     """How many decimal places a number can have, or None for any."""
     literals = option.literals()
     if "number" not in option.types() or (literals and float not in map(type, literals)):

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from goodform.errors import InputError, StorageError
-from goodform.pipelines.export.table import Columns, Notes, Row, Writer
+from goodform.pipelines.export.table import ColumnTypes, Notes, TableRow, Writer
 from goodform.storage import storage_path
 from goodform.storage.local import LocalPath
 from goodform.storage.path import StoragePath
@@ -32,7 +32,7 @@ class Destination:
     shard_rows: int | None
     """None for one file."""
 
-    def write(self, columns: Columns, rows: Iterator[Row], notes: Notes) -> int:
+    def write(self, columns: ColumnTypes, rows: Iterator[TableRow], notes: Notes) -> int:
         """Returns the number of files."""
         # Each format loads only its own library.
         writer: Writer = importlib.import_module(f"{__package__}.{self.format}_file").write
@@ -69,7 +69,7 @@ class Destination:
 def choose_destination(
     output: str, format_name: str | None, shard_rows: int | None, patience: float
 ) -> Destination:
-    place = storage_path(output, patience)
+    path = storage_path(output, patience)
     if format_name is not None and format_name not in FORMATS:
         raise InputError(f"--format is one of {', '.join(FORMATS)}, not '{format_name}'")
     if shard_rows is not None and shard_rows < 1:
@@ -77,21 +77,21 @@ def choose_destination(
     ending = next((name for name in FORMATS if output.lower().endswith(f".{name}")), None)
     if ending is None:
         advice = f"name a folder, or a file ending in {', '.join(f'.{name}' for name in FORMATS)}"
-        if place.entry():
-            raise InputError(f"{place} is a file; {advice}")
+        if path.entry():
+            raise InputError(f"{path} is a file; {advice}")
         if output.lower().endswith(_OTHER_ENDINGS):
             raise InputError(f"{output} has the ending of another format; {advice}")
-        return Destination(place, format_name or FORMATS[0], shard_rows or _SHARD_ROWS)
+        return Destination(path, format_name or FORMATS[0], shard_rows or _SHARD_ROWS)
     if format_name not in (None, ending):
         raise InputError(f"--format {format_name} contradicts the ending of {output}")
     if shard_rows is not None:
         raise InputError(f"--shard-rows needs a folder, and {output} names one file")
-    if isinstance(place, LocalPath) and place.on_disk.is_dir():
+    if isinstance(path, LocalPath) and path.on_disk.is_dir():
         raise InputError(f"{output} is a folder; end it with / to write shards into it")
-    return Destination(place, ending, None)
+    return Destination(path, ending, None)
 
 
-def _shards(rows: Iterator[Row], size: int) -> Iterator[Iterator[Row]]:
+def _shards(rows: Iterator[TableRow], size: int) -> Iterator[Iterator[TableRow]]:
     """At least one, so that an empty export has its columns."""
     yield itertools.islice(rows, size)
     for first in rows:

@@ -8,9 +8,9 @@ from typing import Any
 
 from goodform import jsontext
 from goodform.errors import InputError
-from goodform.pipelines.export.column_types import shape_of
+from goodform.pipelines.export.column_types import column_type_of
 from goodform.pipelines.export.destination import Destination, choose_destination
-from goodform.pipelines.export.table import PREFIX, Notes, Row, Table, plan_table
+from goodform.pipelines.export.table import PREFIX, Notes, TableLayout, TableRow, plan_table
 from goodform.records.record import Record
 from goodform.records.run_folder import Json, RunFolder, caveats
 from goodform.review.results import gold_rows, with_decisions
@@ -40,7 +40,7 @@ class Request:
 
 
 @dataclass
-class Outcome:
+class ExportResult:
     destination: Destination
     files: int = 0
     rows: int = 0
@@ -66,37 +66,37 @@ class Outcome:
         )
 
 
-def export_run(request: Request, say: Callable[[str], None]) -> Outcome:
+def export_run(request: Request, say: Callable[[str], None]) -> ExportResult:
     destination = choose_destination(
         request.output, request.format, request.shard_rows, _PATIENCE_SECONDS
     )
     run = RunFolder(storage_path(request.run, _PATIENCE_SECONDS))
     manifest, schema = _open(run)
     _refuse_among_records(run, destination)
-    table = plan_table(shape_of(schema, request.as_text), request.explode)
+    table = plan_table(column_type_of(schema, request.as_text), request.explode)
     for caveat in caveats(manifest):
         say(f"Warning: the run's {caveat}.")
     if table.prefix != PREFIX:
         say(f"A field has the name of one of goodform's columns, which now begin {table.prefix}")
 
-    outcome, notes, odd = Outcome(destination), Notes(), Counter[str]()
+    result, notes, odd = ExportResult(destination), Notes(), Counter[str]()
     repository = attached(run, request.database)
     with contextlib.closing(repository.database) if repository else contextlib.nullcontext():
         records = (
             with_decisions(repository, run, run.records(), odd) if repository else run.records()
         )
-        rows = _rows(records, table, request, outcome)
-        outcome.files = destination.write(table.columns, rows, notes)
+        rows = _rows(records, table, request, result)
+        result.files = destination.write(table.columns, rows, notes)
     for what, count in (+odd).items():
         say(_ODD_RECORDS[what].format(counted(count, "reviewed record")))
     for note, count in notes.items():
         say(f"Note: {note} ({counted(count, 'time')}).")
-    if outcome.without_items:
-        say(f"{counted(outcome.without_items, 'record')} had no items, and so gave no row.")
+    if result.without_items:
+        say(f"{counted(result.without_items, 'record')} had no items, and so gave no row.")
     for status, flag in (("review", "--include-unreviewed"), ("failed", "--include-failed")):
-        if count := outcome.held_back[status]:
+        if count := result.held_back[status]:
             say(f"Add {flag} for the {counted(count, 'record')} with the status '{status}'.")
-    return outcome
+    return result
 
 
 def export_gold(request: Request) -> str:
@@ -134,20 +134,20 @@ def _refuse_among_records(run: RunFolder, destination: Destination) -> None:
 
 
 def _rows(
-    records: Iterator[Record], table: Table, request: Request, outcome: Outcome
-) -> Iterator[Row]:
+    records: Iterator[Record], table: TableLayout, request: Request, result: ExportResult
+) -> Iterator[TableRow]:
     wanted = {"ok": True, "review": request.include_unreviewed, "failed": request.include_failed}
     for record in records:
         status = record.status
         if not wanted[status]:
-            outcome.held_back[status] += 1
+            result.held_back[status] += 1
             continue
         if record.review:
-            outcome.reviewed["confirmed"] += len(record.review.confirmed)
-            outcome.reviewed["changed"] += len(record.review.changed)
-        before = outcome.rows
+            result.reviewed["confirmed"] += len(record.review.confirmed)
+            result.reviewed["changed"] += len(record.review.changed)
+        before = result.rows
         for row in table.rows(record):
-            outcome.rows += 1
+            result.rows += 1
             yield row
-        outcome.records += outcome.rows > before
-        outcome.without_items += outcome.rows == before
+        result.records += result.rows > before
+        result.without_items += result.rows == before

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import BinaryIO
 
 from goodform import jsontext
-from goodform.pipelines.export.table import Columns, Notes, Row
+from goodform.pipelines.export.table import ColumnTypes, Notes, TableRow
 
 
-def write(file: BinaryIO, columns: Columns, rows: Iterable[Row], notes: Notes) -> None:
+def write(file: BinaryIO, columns: ColumnTypes, rows: Iterable[TableRow], notes: Notes) -> None:
     for row in rows:
         file.write(f"{jsontext.dumps_line(row.values)}\n".encode())

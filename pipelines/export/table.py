@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 from goodform.errors import InputError
-from goodform.pipelines.export.column_types import Kind, Shape
+from goodform.pipelines.export.column_types import ColumnKind, ColumnType
 from goodform.records.record import Record, ReviewResult
 from goodform.records.run_folder import Json
 from goodform.schema import json_pointer
@@ -14,34 +14,34 @@ from goodform.wording import short_json
 
 PREFIX = "goodform_"
 
-_TEXT, _JSON = Shape(Kind.TEXT), Shape(Kind.JSON)
+_TEXT, _JSON = ColumnType(ColumnKind.TEXT), ColumnType(ColumnKind.JSON)
 _UNREVIEWED = ReviewResult()
-_POINTERS = Shape(Kind.LIST, members={"*": _TEXT})
+_POINTERS = ColumnType(ColumnKind.LIST, members={"*": _TEXT})
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     source: str
     values: Json
     """Plain JSON values, by column."""
 
 
-Columns = dict[str, Shape]
+ColumnTypes = dict[str, ColumnType]
 Notes = Counter[str]
 """What a format had to write in another way, and for how many values."""
-Writer = Callable[[BinaryIO, Columns, Iterable[Row], Notes], None]
+Writer = Callable[[BinaryIO, ColumnTypes, Iterable[TableRow], Notes], None]
 
 
 @dataclass(frozen=True)
-class Table:
-    columns: Columns
+class TableLayout:
+    columns: ColumnTypes
     prefix: str
-    subject: Shape
+    subject: ColumnType
     """What one row holds."""
     path: tuple[str | None, ...]
     """From a record's data to the subject. None stands for each item of a list."""
 
-    def rows(self, record: Record) -> Iterator[Row]:
+    def rows(self, record: Record) -> Iterator[TableRow]:
         status, flagged, error = record.status, record.flagged, record.error
         review = record.review or _UNREVIEWED
         for pointer, indexes, value in _descend(record.data, self.path, "", ()):
@@ -58,17 +58,17 @@ class Table:
                 "metadata": record.document.metadata,
                 "extra": dict(_undeclared(self.subject, value, pointer, record.source)) or None,
             }
-            fields = (value or {}) if self.subject.kind is Kind.OBJECT else {"value": value}
+            fields = (value or {}) if self.subject.kind is ColumnKind.OBJECT else {"value": value}
             values = {self.prefix + name: item for name, item in about.items()}
             values |= {name: fields.get(name) for name in _fields_of(self.subject)}
-            yield Row(record.source, {name: values[name] for name in self.columns})
+            yield TableRow(record.source, {name: values[name] for name in self.columns})
 
 
-def plan_table(root: Shape, explode: str | None) -> Table:
+def plan_table(root: ColumnType, explode: str | None) -> TableLayout:
     subject, path = (root, ()) if explode is None else _items_at(root, explode)
     theirs = _fields_of(subject)
     first = {"id": _TEXT, "source": _TEXT, "status": _TEXT}
-    first |= dict.fromkeys(_index_names(path.count(None)), Shape(Kind.INTEGER))
+    first |= dict.fromkeys(_index_names(path.count(None)), ColumnType(ColumnKind.INTEGER))
     last = dict.fromkeys(("flagged", "confirmed", "changed"), _POINTERS)
     if explode is None:
         last |= {"error_code": _TEXT, "error_message": _TEXT, "metadata": _JSON}
@@ -80,14 +80,14 @@ def plan_table(root: Shape, explode: str | None) -> Table:
     while any(prefix + name in taken for name in first | last):
         prefix = f"_{prefix}"
     before, after = ({prefix + name: s for name, s in own.items()} for own in (first, last))
-    return Table(before | theirs | after, prefix, subject, path)
+    return TableLayout(before | theirs | after, prefix, subject, path)
 
 
-def unfit(source: str, shape: Shape, value: Any, wanted: str) -> InputError:
+def unfit(source: str, column_type: ColumnType, value: Any, wanted: str) -> InputError:
     shown = short_json(value, 60)
     return InputError(
-        f"{source}: {shape.pointer or 'the data'} is {shown}, which can't be written exactly as "
-        f"{wanted}; add --as-text '{shape.pointer}'"
+        f"{source}: {column_type.pointer or 'the data'} is {shown}, which can't be written exactly as "
+        f"{wanted}; add --as-text '{column_type.pointer}'"
     )
 
 
@@ -95,11 +95,11 @@ def _overlapping(pointers: Iterable[str], row_pointer: str) -> list[str]:
     return [pointer for pointer in pointers if json_pointer.overlap(pointer, row_pointer)]
 
 
-def _fields_of(subject: Shape) -> Columns:
-    return subject.members if subject.kind is Kind.OBJECT else {"value": subject}
+def _fields_of(subject: ColumnType) -> ColumnTypes:
+    return subject.members if subject.kind is ColumnKind.OBJECT else {"value": subject}
 
 
-def _items_at(root: Shape, pointer: str) -> tuple[Shape, tuple[str | None, ...]]:
+def _items_at(root: ColumnType, pointer: str) -> tuple[ColumnType, tuple[str | None, ...]]:
     lists = dict(_lists(root, ()))
     for spelling in (pointer, pointer.removesuffix("/*"), pointer.removesuffix("/")):
         if spelling in lists:
@@ -109,11 +109,11 @@ def _items_at(root: Shape, pointer: str) -> tuple[Shape, tuple[str | None, ...]]
 
 
 def _lists(
-    shape: Shape, path: tuple[str | None, ...]
-) -> Iterator[tuple[str, tuple[Shape, tuple[str | None, ...]]]]:
-    if is_list := shape.kind is Kind.LIST:
-        yield shape.pointer, (shape.item, (*path, None))
-    for name, member in shape.members.items():
+    column_type: ColumnType, path: tuple[str | None, ...]
+) -> Iterator[tuple[str, tuple[ColumnType, tuple[str | None, ...]]]]:
+    if is_list := column_type.kind is ColumnKind.LIST:
+        yield column_type.pointer, (column_type.item, (*path, None))
+    for name, member in column_type.members.items():
         yield from _lists(member, (*path, None if is_list else name))
 
 
@@ -133,20 +133,22 @@ def _descend(
         yield from _descend(value.get(path[0]), path[1:], json_pointer.join([path[0]], at), indexes)
 
 
-def _undeclared(shape: Shape, value: Any, at: str, source: str) -> Iterator[tuple[str, Any]]:
+def _undeclared(
+    column_type: ColumnType, value: Any, at: str, source: str
+) -> Iterator[tuple[str, Any]]:
     """Keys that have no column. Also checks the nesting, on which the writers rely."""
-    if value is None or not shape.members:
+    if value is None or not column_type.members:
         return
-    if shape.kind is Kind.LIST:
+    if column_type.kind is ColumnKind.LIST:
         if not isinstance(value, list):
-            raise unfit(source, shape, value, "a list")
-        for index, item in enumerate(value if shape.item.members else ()):
-            yield from _undeclared(shape.item, item, f"{at}/{index}", source)
+            raise unfit(source, column_type, value, "a list")
+        for index, item in enumerate(value if column_type.item.members else ()):
+            yield from _undeclared(column_type.item, item, f"{at}/{index}", source)
         return
     if not isinstance(value, dict):
-        raise unfit(source, shape, value, "an object")
+        raise unfit(source, column_type, value, "an object")
     for name, item in value.items():
-        if (member := shape.members.get(name)) is None:
+        if (member := column_type.members.get(name)) is None:
             yield json_pointer.join([name], at), item
         elif member.members:
             yield from _undeclared(member, item, json_pointer.join([name], at), source)

@@ -12,8 +12,8 @@ from xlsxwriter.exceptions import FileCreateError
 
 from goodform.errors import InputError
 from goodform.pipelines.export.cells import Cell, FlatColumn, flatten
-from goodform.pipelines.export.column_types import Kind, Shape
-from goodform.pipelines.export.table import Columns, Notes, Row
+from goodform.pipelines.export.column_types import ColumnKind, ColumnType
+from goodform.pipelines.export.table import ColumnTypes, Notes, TableRow
 
 SHEET_ROWS = 1_048_575
 """Below the header."""
@@ -27,7 +27,7 @@ _FIRST_DATE = date(1900, 3, 1)
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 
 
-def write(file: BinaryIO, columns: Columns, rows: Iterable[Row], notes: Notes) -> None:
+def write(file: BinaryIO, columns: ColumnTypes, rows: Iterable[TableRow], notes: Notes) -> None:
     flat = flatten(columns)
     if len(flat) > _MAX_COLUMNS:
         raise InputError(f"xlsx holds {_MAX_COLUMNS:,} columns, and the schema has {len(flat):,}")
@@ -40,8 +40,10 @@ def write(file: BinaryIO, columns: Columns, rows: Iterable[Row], notes: Notes) -
             raise OSError(str(cause)) from None
 
 
-def _fill(book: Any, flat: list[FlatColumn], rows: Iterable[Row], notes: Notes) -> None:
-    styles = [book.add_format({"num_format": _number_format(column.shape)}) for column in flat]
+def _fill(book: Any, flat: list[FlatColumn], rows: Iterable[TableRow], notes: Notes) -> None:
+    styles = [
+        book.add_format({"num_format": _number_format(column.column_type)}) for column in flat
+    ]
     sheet, line = _add_sheet(book, flat, notes), 0
     for row in rows:
         if line == SHEET_ROWS:
@@ -74,10 +76,10 @@ def _add_sheet(book: Any, flat: list[FlatColumn], notes: Notes) -> Any:
     return sheet
 
 
-def _number_format(shape: Shape) -> str:
-    if shape.places:
-        return "0." + "0" * shape.places
-    return {Kind.DATE: "yyyy-mm-dd", Kind.INTEGER: "0"}.get(shape.kind, "General")
+def _number_format(column_type: ColumnType) -> str:
+    if column_type.decimal_places:
+        return "0." + "0" * column_type.decimal_places
+    return {ColumnKind.DATE: "yyyy-mm-dd", ColumnKind.INTEGER: "0"}.get(column_type.kind, "General")
 
 
 def _storable(cell: Cell, notes: Notes) -> Cell:

@@ -16,7 +16,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from goodform import cluster
 from goodform.documents.readers import ReadOptions
 from goodform.errors import GoodformError, RunError, one_line
-from goodform.pipelines.jobs.worker import Assignment, Worker
+from goodform.pipelines.jobs.worker import JobAssignment, Worker
 from goodform.pipelines.runs.state import Backlog, RunState
 
 UNITS_AT_ONCE = 4
@@ -27,7 +27,7 @@ _MAX_READ_TASKS = 10_000
 
 
 @dataclass(frozen=True)
-class Pool:
+class WorkerPool:
     resources: dict[str, Any]
     """Of one actor."""
     most: int | None
@@ -35,8 +35,8 @@ class Pool:
 
 
 @dataclass(frozen=True)
-class Reading:
-    ledger: RunState
+class UnitReader:
+    run_state: RunState
     read_options: ReadOptions
     patience: float
     on_this_node: bool
@@ -45,18 +45,25 @@ class Reading:
         """Gives the same units every time, which Ray relies on when it runs a task again."""
         try:
             for number, done in map(pickle.loads, batch["chunk"]):
-                for unit in self.ledger.chunk(number).units(self.read_options, done, self.patience):
+                for unit in self.run_state.section(number).units(
+                    self.read_options, done, self.patience
+                ):
                     yield {"unit": [pickle.dumps(unit)]}
         except GoodformError as cause:
             yield {"unit": [pickle.dumps(cause)]}
 
 
 def outcomes(
-    backlog: Backlog, reading: Reading, assignment: Assignment, pool: Pool, *, verbose: bool
+    backlog: Backlog,
+    reading: UnitReader,
+    assignment: JobAssignment,
+    pool: WorkerPool,
+    *,
+    verbose: bool,
 ) -> Generator[Counter[str]]:
     """Yield the statuses of each unit's records, once they are written."""
     _configure_ray_data(verbose)
-    items = [{"chunk": pickle.dumps(item)} for item in backlog.chunks.items()]
+    items = [{"chunk": pickle.dumps(item)} for item in backlog.sections.items()]
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     placement: dict[str, Any] = {"scheduling_strategy": here} if reading.on_this_node else {}
     actors = _actors(pool, math.ceil(backlog.units / UNITS_AT_ONCE))
@@ -90,7 +97,7 @@ def outcomes(
         raise RunError(f"the job's workers failed: {reason}") from cause
 
 
-def _actors(pool: Pool, useful: int) -> Any:
+def _actors(pool: WorkerPool, useful: int) -> Any:
     needs = {"CPU": pool.resources["num_cpus"], "GPU": pool.resources["num_gpus"]}
     cluster.check_private_gpus(needs["GPU"] * (pool.most or 1))
     fitting = sum(

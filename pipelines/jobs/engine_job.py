@@ -7,7 +7,7 @@ from goodform import cluster
 from goodform.engine.engine import Engine
 from goodform.engine.vllm.spec import EngineSpec, plan_engine
 from goodform.model_files import ModelFiles
-from goodform.pipelines.jobs.job import Job, Work
+from goodform.pipelines.jobs.job import Job, JobSpec
 from goodform.pipelines.jobs.worker import Task
 from goodform.records.run_folder import Json
 from goodform.settings import Settings
@@ -45,14 +45,14 @@ class EngineJob(Job):
     def describe(self) -> tuple[Task, Json, Json]:
         """The task, and this kind's own terms and entries of the manifest."""
 
-    def work(self) -> Work:
-        (spec, files), (task, terms, manifest) = self.model, self.describe()
+    def work(self) -> JobSpec:
+        (spec, files), (task, fingerprint, manifest) = self.model, self.describe()
         model = {"name": spec.name, "revision": spec.revision}
         vllm = {k: v for k, v in spec.arguments.items() if k not in _NOT_RECORDED}
         settings = manifest.get("settings", {}) | {"engine": {"vllm": vllm}}
-        return Work(
+        return JobSpec(
             task,
-            terms | {"model": files.identity()},
+            fingerprint | {"model": files.identity()},
             manifest | {"model": model, "settings": settings},
             cluster.engine_resources(spec),
             spec.batch_size,

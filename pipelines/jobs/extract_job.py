@@ -26,7 +26,7 @@ _BINDING_SETTINGS = ("on_absent", "audit", "thorough", "method")
 _RECORDED_SETTINGS = {*_BINDING_SETTINGS, "text_column", "id_column", "max_failed", "max_tokens"}
 
 
-class Extraction(EngineTask):
+class ExtractionTask(EngineTask):
     def __init__(self, spec: EngineSpec, contract: Contract, settings: Settings) -> None:
         super().__init__(spec, settings)
         self._contract = contract
@@ -66,7 +66,7 @@ class ExtractJob(EngineJob):
             own = own.model_copy(update={"calibration": fitted})
             settings = settings.model_copy(update={"risk_threshold": None})
         contract, scoring = own.model_dump(mode="json"), own.scoring(settings)
-        terms = {
+        fingerprint = {
             **answer_fingerprint(own, settings.on_absent),
             **scoring_fingerprint(own, scoring),
             **{f"{name} setting": getattr(settings, name) for name in _BINDING_SETTINGS},
@@ -77,7 +77,7 @@ class ExtractJob(EngineJob):
             "deferred": self.deferred,
             "contract": contract,
         }
-        return Extraction(self.model[0], own, settings), terms, manifest
+        return ExtractionTask(self.model[0], own, settings), fingerprint, manifest
 
     def begin(self) -> None:
         self.folder.write_json("schema.json", self.schema)

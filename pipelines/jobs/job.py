@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 from goodform import cluster
 from goodform.documents.readers import ReadOptions
 from goodform.errors import GoodformError, InputError, OutageError, RunError, StorageError, one_line
-from goodform.pipelines.jobs.worker import Assignment, Task
+from goodform.pipelines.jobs.worker import JobAssignment, Task
 from goodform.pipelines.report.summary import Summary, summarise
 from goodform.pipelines.runs.input_scan import Selection, scan_inputs, unseen
 from goodform.pipelines.runs.inputs import find_inputs
@@ -24,7 +24,7 @@ from goodform.settings import Settings
 from goodform.storage import storage_path
 
 _MOST_SUMMARISED_ON_FAILURE = 20_000
-_OWN_FILES = (LOCK_FILE, ".")
+_IGNORED_PREFIXES = (LOCK_FILE, ".")
 
 
 @dataclass(frozen=True)
@@ -39,11 +39,11 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Work:
+class JobSpec:
     """What a kind of job does, once its own checks have passed."""
 
     task: Task
-    terms: Json
+    fingerprint: Json
     """By the name to show the user, all that must be the same for a job to resume."""
     manifest: Json
     resources: dict[str, Any]
@@ -64,7 +64,7 @@ class Job(ABC):
         self._lock = RunLock(self._run_state.folder.path)
 
     @abstractmethod
-    def work(self) -> Work:
+    def work(self) -> JobSpec:
         """Raises UsageError."""
 
     def begin(self) -> None:  # noqa: B027
@@ -124,7 +124,7 @@ class Job(ABC):
         folder = self._run_state.folder
         if folder.path.entry():
             raise InputError(f"the output {folder} is a file; choose another --output")
-        strangers = (e for e in folder.path.entries() if not e.name.startswith(_OWN_FILES))
+        strangers = (e for e in folder.path.entries() if not e.name.startswith(_IGNORED_PREFIXES))
         if not folder.manifest() and any(strangers):
             raise InputError(f"the output {folder} is not empty; choose another --output")
 
@@ -137,26 +137,28 @@ class Job(ABC):
             )
 
     def _plan(self, earlier: Json | None) -> None:
-        ledger, selection, retry = self._run_state, self.order.selection, self.order.retry_failed
+        run_state, selection, retry = self._run_state, self.order.selection, self.order.retry_failed
         # A job that wrote no record binds nobody.
-        resumes = earlier is not None and any(ledger.folder.names_in("records"))
+        resumes = earlier is not None and any(run_state.folder.names_in("records"))
         files = unseen(
-            find_inputs(self.order.inputs, ledger.folder.path, self.order.settings.storage_seconds)
+            find_inputs(
+                self.order.inputs, run_state.folder.path, self.order.settings.storage_seconds
+            )
         )
         if earlier and resumes:
-            self._work = self.work()
-            self._check_terms(earlier)
-            files = ledger.new_among(files, retry_failed=retry and selection.is_everything)
-        census = scan_inputs(files, self._read_options, selection, needs_any=not resumes)
+            self._spec = self.work()
+            self._check_fingerprint(earlier)
+            files = run_state.new_among(files, retry_failed=retry and selection.is_everything)
+        scanned = scan_inputs(files, self._read_options, selection, needs_any=not resumes)
         if resumes and not selection.is_everything:
             # Its rows were chosen once. The files are still looked at, for any that changed.
             deque(files, maxlen=0)
-        first = next(census, None)
+        first = next(scanned, None)
         if resumes:
-            ledger.check_present(ledger.backlog(retry_failed=retry))
+            run_state.check_present(run_state.backlog(retry_failed=retry))
         else:
-            self._work = self.work()
-            ledger.forget()
+            self._spec = self.work()
+            run_state.forget()
         self._manifest: Json = {
             "kind": self.kind,
             "goodform": version("goodform"),
@@ -166,51 +168,55 @@ class Job(ABC):
             "ended": None,
             "counts": {},
             "inputs": list(self.order.inputs),
-            "terms": self._terms(),
-            **self._work.manifest,
+            "terms": self._fingerprint(),
+            **self._spec.manifest,
         }
-        ledger.folder.write_manifest(self._manifest)
+        run_state.folder.write_manifest(self._manifest)
         self.begin()
-        rows = self.order.settings.part_rows or max(1, self._work.batch_size // 2)
-        ledger.add(itertools.chain([first] if first else [], census), rows)
-        self.backlog = ledger.backlog(retry_failed=retry)
+        rows = self.order.settings.part_rows or max(1, self._spec.batch_size // 2)
+        run_state.add(itertools.chain([first] if first else [], scanned), rows)
+        self.backlog = run_state.backlog(retry_failed=retry)
         self._manifest["counts"] = {"documents": self.backlog.documents}
-        ledger.folder.write_manifest(self._manifest)
+        run_state.folder.write_manifest(self._manifest)
 
-    def _terms(self) -> Json:
+    def _fingerprint(self) -> Json:
         own = {
             "command": self.kind,
             "columns": asdict(self._read_options.columns),
             "--encoding": self._read_options.encoding,
         }
-        return own | {"--limit or --sample": asdict(self.order.selection)} | self._work.terms
+        return own | {"--limit or --sample": asdict(self.order.selection)} | self._spec.fingerprint
 
-    def _check_terms(self, earlier: Json) -> None:
+    def _check_fingerprint(self, earlier: Json) -> None:
         if earlier.get(RESCORING_MARK):
             raise InputError(f"{self.folder} is half rescored; run `goodform rescore` on it first")
         old = earlier.get("terms", {})
-        if changed := [name for name, value in self._terms().items() if old.get(name) != value]:
+        if changed := [
+            name for name, value in self._fingerprint().items() if old.get(name) != value
+        ]:
             raise InputError(
                 f"{self.folder} holds a run with another {' and '.join(changed)}; go back to what "
                 "its manifest.json shows to resume it, or choose another --output"
             )
 
     def _work_off(self, on_part: Callable[[Counter[str]], None]) -> None:
-        settings, work = self.order.settings, self._work
+        settings, work = self.order.settings, self._spec
         self.before_work()
         cpus = work.resources["num_cpus"] * max(settings.engine.most_replicas, 1)
         is_set = settings.engine.replicas or settings.engine.autoscaling
         private = cluster.connect(cpus, verbose=settings.verbose)
         with contextlib.nullcontext() if cluster.is_given() else private:
-            from goodform.pipelines.jobs.dataset import Pool, Reading, outcomes
+            from goodform.pipelines.jobs.dataset import UnitReader, WorkerPool, outcomes
 
             has_local_input = not all(place.startswith("s3://") for place in self.order.inputs)
             here = has_local_input and not settings.shared_filesystem
             results = outcomes(
                 self.backlog,
-                Reading(RunState(self.folder), self._read_options, settings.storage_seconds, here),
-                Assignment(work.task, self.folder, self._lock.token, self.order.retry_failed),
-                Pool(work.resources, settings.engine.most_replicas if is_set else None),
+                UnitReader(
+                    RunState(self.folder), self._read_options, settings.storage_seconds, here
+                ),
+                JobAssignment(work.task, self.folder, self._lock.token, self.order.retry_failed),
+                WorkerPool(work.resources, settings.engine.most_replicas if is_set else None),
                 verbose=settings.verbose,
             )
             with contextlib.closing(results):

@@ -13,14 +13,14 @@ from goodform import telemetry
 from goodform.documents.document import Document, Failure
 from goodform.errors import EngineError, GoodformError, one_line
 from goodform.pipelines.runs.part import OpenPart
-from goodform.pipelines.runs.plan import Unit
+from goodform.pipelines.runs.plan import WorkUnit
 from goodform.records.run_folder import AnyRecord, RunFolder
 
 SAVE_SECONDS = 20.0
 
 # One death may be chance. After two, a unit's rows run alone, and a row with two of its own fails.
-_DEATHS_TO_SUSPECT = 2
-_DEATHS_WITHOUT_A_ROW = 8
+_CRASHES_TO_SUSPECT = 2
+_CRASHES_WITHOUT_A_RECORD = 8
 _CRASHED = Failure("crashed_worker", "the worker died twice with only this document running")
 
 logger = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class Task(Protocol):
 
 
 @dataclass(frozen=True)
-class Assignment:
+class JobAssignment:
     task: Task
     folder: RunFolder
     job: str
@@ -55,12 +55,12 @@ class Worker:
     outcomes travel pickled, which keeps Arrow from guessing at their types.
     """
 
-    def __init__(self, assignment: Assignment) -> None:
+    def __init__(self, assignment: JobAssignment) -> None:
         self._assignment = assignment
         self._task = assignment.task
         self._started: asyncio.Task[None] | None = None
-        self._deaths = 0
-        self._turns = _Turns()
+        self._crashes = 0
+        self._lock = _SharedLock()
 
     async def __call__(self, batch: Mapping[str, Sequence[bytes]]) -> dict[str, list[bytes]]:
         outcomes = await asyncio.gather(*(self.do(pickle.loads(unit)) for unit in batch["unit"]))
@@ -68,7 +68,7 @@ class Worker:
         await asyncio.to_thread(telemetry.flush)
         return {"outcome": [pickle.dumps(outcome) for outcome in outcomes]}
 
-    async def do(self, unit: Unit | GoodformError) -> Counter[str] | GoodformError:
+    async def do(self, unit: WorkUnit | GoodformError) -> Counter[str] | GoodformError:
         """The statuses of the unit's records, or what must end the job."""
         if isinstance(unit, GoodformError):
             return unit
@@ -86,8 +86,8 @@ class Worker:
 
     async def _try(self, part: OpenPart) -> None:
         """A dead engine fails no row: it is replaced, and the rows run again."""
-        is_suspect = part.tries >= _DEATHS_TO_SUSPECT
-        async with self._turns.take(alone=is_suspect):
+        is_suspect = part.tries >= _CRASHES_TO_SUSPECT
+        async with self._lock.take(alone=is_suspect):
             needs_engine = not all(document.failure for document in part.left())
             if needs_engine:
                 self._started = self._started or asyncio.create_task(self._task.start())
@@ -98,10 +98,10 @@ class Worker:
             except EngineError as cause:
                 if started is self._started:
                     # The rows of a retry may well be nothing but those that kill it.
-                    deaths = self._deaths + (not self._assignment.retry_failed)
-                    if deaths == _DEATHS_WITHOUT_A_ROW:
-                        raise EngineError(f"{cause}, {deaths} times over") from cause
-                    self._deaths, self._started = deaths, asyncio.create_task(self._restart())
+                    crashes = self._crashes + (not self._assignment.retry_failed)
+                    if crashes == _CRASHES_WITHOUT_A_RECORD:
+                        raise EngineError(f"{cause}, {crashes} times over") from cause
+                    self._crashes, self._started = crashes, asyncio.create_task(self._restart())
                 await asyncio.to_thread(part.save)
 
     async def _together(self, part: OpenPart) -> None:
@@ -118,10 +118,10 @@ class Worker:
 
     async def _one_by_one(self, part: OpenPart) -> None:
         for document in part.left():
-            if part.strikes[document.source] >= _DEATHS_TO_SUSPECT:
+            if part.crashes[document.source] >= _CRASHES_TO_SUSPECT:
                 part.add(document, self._task.failed(document, _CRASHED))
             else:
-                part.strikes[document.source] += 1
+                part.crashes[document.source] += 1
                 await asyncio.to_thread(part.mark)
                 await self._run(part, document)
             await asyncio.to_thread(part.save)
@@ -131,7 +131,7 @@ class Worker:
             return part.add(document, self._task.failed(document, document.failure))
         try:
             record = await self._task.record(document)
-            self._deaths = 0
+            self._crashes = 0
         except EngineError:
             raise
         except Exception as cause:
@@ -144,7 +144,7 @@ class Worker:
         await self._task.start()
 
 
-class _Turns:
+class _SharedLock:
     """Lets many go at once, or one alone."""
 
     def __init__(self) -> None:

@@ -32,11 +32,11 @@ class RunLock:
         self._beat = 0
         self._version: str | None = None
         self._released = threading.Event()
-        self._renewer = threading.Thread(target=self._keep, daemon=True)
+        self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
 
     def __enter__(self) -> Self:
         if held := self._file.read():
-            self._wait_out(*held)
+            self._wait_for_expiry(*held)
         self._version = self._file.swap(held and held[1], self._content())
         if not self._version:
             raise self._refusal({})
@@ -54,7 +54,7 @@ class RunLock:
         if not self._version:
             raise RunError(f"another job has taken over {self._run}, so this one has stopped")
 
-    def _wait_out(self, content: bytes, version: str) -> None:
+    def _wait_for_expiry(self, content: bytes, version: str) -> None:
         try:
             holder = dict(json.loads(content))
         except (ValueError, TypeError):
@@ -69,7 +69,7 @@ class RunLock:
             if not now:
                 raise InputError(f"another job on {self._run} has just ended; run this again")
 
-    def _keep(self) -> None:
+    def _keep_renewing(self) -> None:
         while self._version and not self._released.wait(self._pause):
             # In an outage no other job can take the lease either.
             with contextlib.suppress(StorageError):

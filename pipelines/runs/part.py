@@ -10,12 +10,12 @@ from collections import Counter
 from goodform.documents.document import Document
 from goodform.errors import RunError
 from goodform.pipelines.runs.lock import LOCK_FILE
-from goodform.pipelines.runs.plan import Unit
+from goodform.pipelines.runs.plan import WorkUnit
 from goodform.records.run_folder import AnyRecord, RunFolder, parse_any_record, records_to_lines
 
 
 class OpenPart:
-    def __init__(self, folder: RunFolder, unit: Unit, job: str, *, retry_failed: bool) -> None:
+    def __init__(self, folder: RunFolder, unit: WorkUnit, job: str, *, retry_failed: bool) -> None:
         if not (lock := (folder.path / LOCK_FILE).read()) or job.encode() not in lock[0]:
             raise RunError(
                 f"a worker does not find this job's lock in {folder}: either its node does not "
@@ -36,7 +36,7 @@ class OpenPart:
         marker = json.loads(found[0]) if (found := self._marker.read()) else {}
         is_ours = marker.get("job") == job
         self.tries: int = marker["tries"] if is_ours else 0
-        self.strikes: Counter[str] = Counter(marker["strikes"] if is_ours else {})
+        self.crashes: Counter[str] = Counter(marker["strikes"] if is_ours else {})
         """By source, the deaths for which that document alone was running."""
         failed = [source for source, row in self._records.items() if row.status == "failed"]
         # A failure stays in the file until its new record is there to replace it.
@@ -49,14 +49,14 @@ class OpenPart:
     def add(self, document: Document, record: AnyRecord) -> None:
         self._records[document.source] = record
         self._to_redo.discard(document.source)
-        self.strikes.pop(document.source, None)
+        self.crashes.pop(document.source, None)
         self._unsaved = True
 
     def statuses(self) -> Counter[str]:
         return Counter(self._records[d.source].status for d in self._unit.documents)
 
     def mark(self) -> None:
-        state = {"tries": self.tries, "strikes": self.strikes, "redo": sorted(self._to_redo)}
+        state = {"tries": self.tries, "strikes": self.crashes, "redo": sorted(self._to_redo)}
         self._marker.write(json.dumps({"job": self._job, **state}).encode())
 
     def save(self) -> None:

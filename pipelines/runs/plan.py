@@ -58,7 +58,7 @@ class PlannedFile:
 
 
 @dataclass(frozen=True)
-class Unit:
+class WorkUnit:
     name: str
     documents: list[Document]
 
@@ -94,7 +94,7 @@ class PlanSection:
 
     def units(
         self, read_options: ReadOptions, done: Container[int], patience: float
-    ) -> Iterator[Unit]:
+    ) -> Iterator[WorkUnit]:
         """A file whose units are all done is not opened."""
         numbered = (
             (place // self.unit_rows, document)
@@ -104,19 +104,19 @@ class PlanSection:
         )
         for unit, pairs in itertools.groupby(numbered, key=lambda pair: pair[0]):
             if unit not in done:
-                yield Unit(part_name(self.number, unit), [document for _, document in pairs])
+                yield WorkUnit(part_name(self.number, unit), [document for _, document in pairs])
 
 
-def chunk_name(number: int) -> str:
+def section_name(number: int) -> str:
     return f"{number:07}"
 
 
-def part_name(chunk: int, unit: int) -> str:
-    return f"{chunk_name(chunk)}-{unit:09}"
+def part_name(section: int, unit: int) -> str:
+    return f"{section_name(section)}-{unit:09}"
 
 
-def chunk_and_unit(part: str) -> tuple[int, int]:
-    chunk, _, unit = part.partition("-")
-    if not (chunk.isdecimal() and unit.isdecimal()):
+def section_and_unit(part: str) -> tuple[int, int]:
+    section, _, unit = part.partition("-")
+    if not (section.isdecimal() and unit.isdecimal()):
         raise RunError(f"the run holds a part named {part}, which goodform did not write")
-    return int(chunk), int(unit)
+    return int(section), int(unit)

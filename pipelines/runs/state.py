@@ -12,19 +12,19 @@ from goodform.pipelines.runs.inputs import InputFile
 from goodform.pipelines.runs.plan import (
     PlannedFile,
     PlanSection,
-    chunk_and_unit,
-    chunk_name,
     part_name,
+    section_and_unit,
+    section_name,
 )
 from goodform.records.run_folder import RunFolder, in_order, parse_any_record
 from goodform.storage import storage_path
 
-_CHUNK_FILES = 1000
-_CHUNK_ROWS = 20_000
+_SECTION_FILES = 1000
+_SECTION_ROWS = 20_000
 
 
 @dataclass
-class Runs:
+class NumberRanges:
     """Whole numbers, added in rising order and kept as runs."""
 
     edges: list[int] = field(default_factory=list)
@@ -45,7 +45,7 @@ class Backlog:
     """In the whole plan."""
     left: int = 0
     units: int = 0
-    chunks: dict[int, Runs] = field(default_factory=dict)
+    sections: dict[int, NumberRanges] = field(default_factory=dict)
     """Those with work left, each with its finished units."""
 
 
@@ -53,11 +53,11 @@ class Backlog:
 class RunState:
     folder: RunFolder
 
-    def chunk(self, number: int) -> PlanSection:
-        return PlanSection.from_json(self.folder.read_json(f"plan/{chunk_name(number)}.json"))
+    def section(self, number: int) -> PlanSection:
+        return PlanSection.from_json(self.folder.read_json(f"plan/{section_name(number)}.json"))
 
-    def chunks(self) -> Iterator[PlanSection]:
-        return in_order(self.chunk, map(int, self.folder.names_in("plan")))
+    def sections(self) -> Iterator[PlanSection]:
+        return in_order(self.section, map(int, self.folder.names_in("plan")))
 
     def add(self, files: Iterable[PlannedFile], unit_rows: int) -> None:
         """An unreadable file gets a chunk of its own, so that it can be planned again."""
@@ -83,9 +83,9 @@ class RunState:
             scratch.executemany(
                 "insert into old values (?, ?, ?, ?)",
                 (
-                    (key_of(file.location), file.label, chunk.number, pickle.dumps(file))
-                    for chunk in self.chunks()
-                    for file in chunk.files
+                    (key_of(file.location), file.label, section.number, pickle.dumps(file))
+                    for section in self.sections()
+                    for file in section.files
                 ),
             )
             unreadable = []
@@ -105,7 +105,7 @@ class RunState:
                 # In this order, a crash between two only has the record written again.
                 self.folder.part(part_name(number, 0)).delete()
                 (self.folder.path / f"open/{part_name(number, 0)}.json").delete()
-                (self.folder.path / f"plan/{chunk_name(number)}.json").delete()
+                (self.folder.path / f"plan/{section_name(number)}.json").delete()
             for (number,) in scratch.execute("select distinct chunk from moved").fetchall():
                 moves = scratch.execute(
                     "select label, location from moved where chunk = ?", [number]
@@ -115,39 +115,39 @@ class RunState:
                 )
 
     def _relocate(self, number: int, locations: dict[str, str]) -> None:
-        chunk = self.chunk(number)
-        files = [replace(f, location=locations.get(f.label, f.location)) for f in chunk.files]
-        self._store(replace(chunk, files=files))
+        section = self.section(number)
+        files = [replace(f, location=locations.get(f.label, f.location)) for f in section.files]
+        self._store(replace(section, files=files))
 
-    def _store(self, chunk: PlanSection) -> None:
-        self.folder.write_json(f"plan/{chunk_name(chunk.number)}.json", chunk.to_json())
+    def _store(self, section: PlanSection) -> None:
+        self.folder.write_json(f"plan/{section_name(section.number)}.json", section.to_json())
 
     def backlog(self, *, retry_failed: bool = False) -> Backlog:
         unfinished = set(self.folder.names_in("open"))
-        done: dict[int, Runs] = defaultdict(Runs)
+        done: dict[int, NumberRanges] = defaultdict(NumberRanges)
         names = self.folder.names_in("records")
         if retry_failed:
             parts = self.folder.parts(parse_any_record)
             names = (name for name, rows in parts if all(r.status != "failed" for r in rows))
-        for chunk_number, unit in (chunk_and_unit(n) for n in names if n not in unfinished):
-            done[chunk_number].add(unit)
+        for section_number, unit in (section_and_unit(n) for n in names if n not in unfinished):
+            done[section_number].add(unit)
         backlog = Backlog()
-        for chunk in self.chunks():
-            rows, size = chunk.rows, chunk.unit_rows
+        for section in self.sections():
+            rows, size = section.rows, section.unit_rows
             backlog.documents += rows
             for start in range(0, rows, size):
-                if start // size not in done[chunk.number]:
+                if start // size not in done[section.number]:
                     backlog.left += min(size, rows - start)
                     backlog.units += 1
-                    backlog.chunks[chunk.number] = done[chunk.number]
+                    backlog.sections[section.number] = done[section.number]
         return backlog
 
     def check_present(self, backlog: Backlog) -> None:
         """A file whose rows are all done may go, but one with rows left may not."""
         spans = (
             (file, units, done)
-            for number, done in backlog.chunks.items()
-            for file, _, units in self.chunk(number).spans()
+            for number, done in backlog.sections.items()
+            for file, _, units in self.section(number).spans()
         )
         needed = (f for f, units, done in spans if not (f.failure or all(u in done for u in units)))
         for file, entry in in_order(lambda f: (f, storage_path(f.location).entry()), needed):
@@ -174,7 +174,10 @@ def _grouped(files: Iterable[PlannedFile]) -> Iterator[list[PlannedFile]]:
     rows = 0
     for file in files:
         if group and (
-            file.failure or group[0].failure or len(group) == _CHUNK_FILES or rows >= _CHUNK_ROWS
+            file.failure
+            or group[0].failure
+            or len(group) == _SECTION_FILES
+            or rows >= _SECTION_ROWS
         ):
             yield group
             group, rows = [], 0

@@ -10,8 +10,8 @@ import sys
 
 from goodform.documents.readers import ReadOptions
 from goodform.errors import EngineError
-from goodform.pipelines.jobs.job import Job, Order, Work
-from goodform.pipelines.jobs.worker import Assignment, Worker
+from goodform.pipelines.jobs.job import Job, JobSpec, Order
+from goodform.pipelines.jobs.worker import JobAssignment, Worker
 from goodform.records.record import ContractId, FieldAudit, Record
 from goodform.settings import load_settings
 
@@ -56,12 +56,14 @@ class StandIn:
 class StandInJob(Job):
     kind = "stand-in"
 
-    def __init__(self, order, task=None, terms=None):
+    def __init__(self, order, task=None, fingerprint=None):
         super().__init__(order, ReadOptions())
-        self._task, self._own_terms = task or StandIn(), terms or {}
+        self._task, self._given_fingerprint = task or StandIn(), fingerprint or {}
 
     def work(self):
-        return Work(self._task, self._own_terms, {}, {"num_cpus": 1, "num_gpus": 0}, batch_size=512)
+        return JobSpec(
+            self._task, self._given_fingerprint, {}, {"num_cpus": 1, "num_gpus": 0}, batch_size=512
+        )
 
     def finish(self, manifest, summary):
         pass
@@ -73,11 +75,15 @@ class LocalJob(StandInJob):
     def _work_off(self, on_part):
         async def work():
             worker = Worker(
-                Assignment(self._task, self.folder, self._lock.token, self.order.retry_failed)
+                JobAssignment(self._task, self.folder, self._lock.token, self.order.retry_failed)
             )
-            chunks = ((self._run_state.chunk(n), done) for n, done in self.backlog.chunks.items())
+            sections = (
+                (self._run_state.section(n), done) for n, done in self.backlog.sections.items()
+            )
             units = [
-                unit for chunk, done in chunks for unit in chunk.units(self._read_options, done, 0)
+                unit
+                for section, done in sections
+                for unit in section.units(self._read_options, done, 0)
             ]
             for outcome in asyncio.as_completed(map(worker.do, units)):
                 if isinstance(result := await outcome, Exception):

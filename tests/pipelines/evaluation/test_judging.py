@@ -54,7 +54,7 @@ def test_items_are_aligned():
     assert judged(["b", "a", "a"], ["a", "b"]) == {"": False, "/0": True, "/1": True, "/2": False}
 
 
-def test_labelled_pointers_are_places_in_gold():
+def test_labelled_pointers_point_into_gold():
     data = {"items": [{"n": "b", "x": 2}, {"n": "a", "x": 0}], "tags": ["p", "q"]}
     gold = {"items": [{"n": "a", "x": 1}, {"n": "b", "x": 2}], "tags": ["p", "r"]}
     found = judged(data, gold, labelled=["/items/0/x", "/tags/1"])

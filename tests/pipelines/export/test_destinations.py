@@ -23,14 +23,14 @@ def test_a_folder_reads_as_one_table(make_run, export):
 @pytest.mark.parametrize("ending", FORMATS)
 def test_exporting_again_replaces_only_our_shards(make_run, export, ending):
     folder = export(make_run(TEXT, "abcde"), "out/", shard_rows=1)
-    theirs = ["part-00003.parquet", "notes.txt", "old/goodform-part-00000.parquet"]
+    foreign = ["part-00003.parquet", "notes.txt", "old/goodform-part-00000.parquet"]
     (folder / "old").mkdir()
-    for name in theirs:
+    for name in foreign:
         (folder / name).write_text("theirs")
     export(make_run(TEXT, "xyz"), "out/", shard_rows=2, format=ending)
     shards = sorted(folder.glob("goodform-*"))
     assert [column(shard, "value") for shard in shards] == [["x", "y"], ["z"]]
-    assert {(folder / name).read_text() for name in theirs} == {"theirs"}
+    assert {(folder / name).read_text() for name in foreign} == {"theirs"}
     assert (folder / RECEIPT).exists()
 
 

@@ -37,7 +37,7 @@ def test_unreviewed_and_failed_rows_are_held_back(mixed_run, export, said, endin
     assert ids(include_failed=True) == ["a", "c"]
 
 
-def test_our_own_columns(mixed_run, export):
+def test_the_columns_that_goodform_adds(mixed_run, export):
     path = export(mixed_run, "out.jsonl", include_unreviewed=True, include_failed=True)
     _, review, failed = read(path)
     assert review == {
@@ -79,7 +79,7 @@ def test_a_list_becomes_a_child_table(make_run, export, said, ending):
     assert nested == ["001 0 0 x", "001 1 0 y", "001 1 1 z"]
 
 
-def test_an_item_has_its_own_flags_and_its_lists(make_run, export):
+def test_an_item_has_the_flags_inside_it_and_those_of_its_list(make_run, export):
     fields = {at: {"flagged": True} for at in ("/items", "/items/10/name", "/note")}
     record = {"status": "review", "data": {"items": [{}] * 11}, "fields": fields}
     run = make_run(ORDER, records=[record])

@@ -36,10 +36,12 @@ def rows(prefix, count):
     return [{"id": f"{prefix}{n}", "text": "A text."} for n in range(count)]
 
 
-def run(*inputs, task=None, terms=None, **options):
+def run(*inputs, task=None, fingerprint=None, **options):
     """The ids that the model was asked about."""
     task = task or StandIn()
-    job = LocalJob(Order(inputs or ["in"], "run", Settings(part_rows=4), **options), task, terms)
+    job = LocalJob(
+        Order(inputs or ["in"], "run", Settings(part_rows=4), **options), task, fingerprint
+    )
     with job.opened():
         job.run(lambda _: None)
     return task.seen
@@ -143,7 +145,7 @@ def test_retry_failed_redoes_failures_only():
     assert len(outcomes()) == 8
 
 
-def test_a_file_that_could_not_be_read_can_be_mended_and_retried():
+def test_a_file_that_could_not_be_read_can_be_fixed_and_retried():
     write("in/a.jsonl", rows("a", 1))
     write("in/b.csv", ["id,body", "1,one", "2,two"])
     run()
@@ -231,7 +233,7 @@ def test_a_limit_spans_files():
 @pytest.mark.parametrize(
     ("change", "options", "reason"),
     [
-        (lambda: None, {"terms": {"model": "other"}}, "another model; go back"),
+        (lambda: None, {"fingerprint": {"model": "other"}}, "another model; go back"),
         (lambda: None, {"selection": Selection(limit=2)}, "another --limit"),
         (lambda: write("in/a.jsonl", rows("b", 6)), {}, "in/a.jsonl has changed .* put the old"),
         (
@@ -269,7 +271,7 @@ def test_a_half_rescored_or_damaged_run_is_not_resumed():
         run()
 
 
-def test_a_run_without_records_binds_nobody_and_is_not_its_own_input():
+def test_a_run_without_records_can_change_settings_and_is_never_read_as_input():
     write("a.jsonl", rows("a", 2))
 
     class Unstartable(StandIn):
@@ -277,7 +279,7 @@ def test_a_run_without_records_binds_nobody_and_is_not_its_own_input():
             raise EngineError("no")
 
     with pytest.raises(EngineError):
-        run(".", task=Unstartable(), terms={"model": "wrong"})
+        run(".", task=Unstartable(), fingerprint={"model": "wrong"})
     write("run/open/0000009-000000000.json", [{}])
     assert sorted(run(".")) == ["a0", "a1"]
     assert run(".") == []
@@ -293,16 +295,16 @@ def test_a_file_that_changes_under_the_job_is_noticed():
 
 
 def test_a_live_lock_refuses_and_a_dead_one_is_waited_out():
-    place = storage_path("run")
-    with RunLock(place, 0.4), pytest.raises(InputError, match=r"another job .* is running"):
-        RunLock(place, 0.4).__enter__()
-    (place / "lock.json").write(b'{"host": "another machine", "pid": 1}')
-    with RunLock(place, 0.4) as lock:
-        (place / "lock.json").write(b"{}")
+    path = storage_path("run")
+    with RunLock(path, 0.4), pytest.raises(InputError, match=r"another job .* is running"):
+        RunLock(path, 0.4).__enter__()
+    (path / "lock.json").write(b'{"host": "another machine", "pid": 1}')
+    with RunLock(path, 0.4) as lock:
+        (path / "lock.json").write(b"{}")
         threading.Event().wait(0.3)
         with pytest.raises(RunError, match="taken over"):
             lock.check()
-    assert (place / "lock.json").read()[0] == b"{}"
+    assert (path / "lock.json").read()[0] == b"{}"
 
 
 def test_a_row_that_kills_its_actor_on_a_real_cluster(machine):

@@ -70,14 +70,14 @@ def test_a_listing_of_over_a_thousand_keys(s3):
 
 
 def test_a_swap_needs_the_version_that_is_there_and_so_a_lock_holds(s3):
-    place = storage_path(f"s3://{s3.new_bucket()}/run")
-    first = (place / "part").swap(None, b"one")
-    assert (place / "part").swap(None, b"two") is None
-    assert (place / "part").swap(first, b"three")
-    assert (place / "part").swap(first, b"four") is None
-    assert (place / "part").read()[0] == b"three"
-    with RunLock(place, 2), pytest.raises(InputError, match="another job"):
-        RunLock(place, 2).__enter__()
+    path = storage_path(f"s3://{s3.new_bucket()}/run")
+    first = (path / "part").swap(None, b"one")
+    assert (path / "part").swap(None, b"two") is None
+    assert (path / "part").swap(first, b"three")
+    assert (path / "part").swap(first, b"four") is None
+    assert (path / "part").read()[0] == b"three"
+    with RunLock(path, 2), pytest.raises(InputError, match="another job"):
+        RunLock(path, 2).__enter__()
 
 
 @pytest.mark.parametrize("fault", ["outage", SLOW_DOWN], ids=["outage", "throttling"])
