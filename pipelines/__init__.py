@@ -1,1 +1,1 @@
-"""Batch jobs: reading documents, extracting on Ray Data, and the run folder."""
+"""Batch jobs on Ray Data, and what is made from their runs: reports, evaluations and exports."""

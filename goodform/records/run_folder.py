@@ -7,6 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import pydantic_core
+
 from goodform import jsontext
 from goodform.errors import InputError, one_line
 from goodform.records import record_json
@@ -17,6 +19,7 @@ from goodform.storage.path import StoragePath
 FORMAT_VERSION = 1
 CALIBRATION_FILE = "calibration.json"
 RESCORING_MARK = "is_being_rescored"
+"""The key that a manifest has from the start of a rescoring until its end."""
 
 Json = dict[str, Any]
 AnyRecord = Record | BatchRecord
@@ -60,9 +63,11 @@ class RunFolder:
         self.write_json("manifest.json", {"format": FORMAT_VERSION, **manifest})
 
     def read_json(self, name: str) -> Any:
-        found = (self.path / name).read()
+        """None if there is no such file."""
+        if not (found := (self.path / name).read()):
+            return None
         try:
-            return found and json.loads(found[0])
+            return json.loads(found[0])
         except ValueError:
             raise InputError(f"{self.path / name} is not JSON") from None
 
@@ -72,9 +77,10 @@ class RunFolder:
         (self.path / name).write(text.encode(errors="backslashreplace"))
 
     def names_in(self, folder: str) -> Iterator[str]:
-        """Sorted, and without their endings."""
+        """The names of a subfolder's files, sorted and without their endings."""
         entries = (self.path / folder).entries()
-        return (e.name.partition(".")[0] for e in entries if not e.name.startswith("."))
+        names = (entry.name for entry in entries)
+        return (name.partition(".")[0] for name in names if not name.startswith("."))
 
     def part(self, name: str) -> StoragePath:
         return self.path / f"records/{name}.jsonl"
@@ -99,13 +105,13 @@ class RunFolder:
     def records_in(self, name: str, content: bytes, parse: Callable[[Any], _Out]) -> list[_Out]:
         """Raises InputError for a part that is damaged."""
         try:
-            return [parse(json.loads(line)) for line in content.splitlines()]
+            return [parse(_parse_line(line)) for line in content.splitlines()]
         except ValueError as cause:
             raise InputError(f"{self.part(name)} is damaged: {one_line(cause)}") from None
 
 
 def caveats(manifest: Json) -> Iterator[str]:
-    """Why a run's records may not be its last word."""
+    """The reasons why a run's records may be incomplete or out of date."""
     if (state := manifest.get("state")) != "done":
         yield f"state is '{state}', not 'done', so records may be missing"
     if manifest.get(RESCORING_MARK):
@@ -132,7 +138,7 @@ def to_lines(rows: Iterable[Any]) -> bytes:
 
 
 def in_order(work: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out]:
-    """Like `map`, on a few threads that keep only a little ahead."""
+    """Like `map`, on a few threads that work only a little ahead of the caller."""
     ahead: deque[Future[_Out]] = deque()
     with ThreadPoolExecutor(_READ_AHEAD) as threads:
         for item in items:
@@ -141,3 +147,12 @@ def in_order(work: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out
                 yield ahead.popleft().result()
         while ahead:
             yield ahead.popleft().result()
+
+
+def _parse_line(line: bytes) -> Any:
+    try:
+        return pydantic_core.from_json(line)
+    except ValueError:
+        # The standard parser takes twice as long, but it also reads a byte order mark, half of a
+        # surrogate pair and very deep nesting.
+        return json.loads(line)

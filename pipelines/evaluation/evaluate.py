@@ -48,13 +48,17 @@ class Evaluation:
         return self.overall["accuracy"].value if "accuracy" in self.overall else None
 
     def to_json(self) -> Json:
-        own = asdict(self)
-        manifest = own.pop("manifest")
+        report = asdict(self)
+        manifest = report.pop("manifest")
         contract = manifest.get("contract") or {}
-        about = {key: contract.get(key) for key in ("name", "version")}
-        own["overall"] = dict.fromkeys(METRICS) | own["overall"]
-        own["fields"] = {at: dict.fromkeys(FIELD_METRICS) | x for at, x in own["fields"].items()}
-        return {"run": self.run, "contract": about, "model": manifest.get("model"), **own}
+        contract_id = {key: contract.get(key) for key in ("name", "version")}
+        # A metric that could not be measured is listed as null.
+        report["overall"] = dict.fromkeys(METRICS) | report["overall"]
+        report["fields"] = {
+            name: dict.fromkeys(FIELD_METRICS) | estimates
+            for name, estimates in report["fields"].items()
+        }
+        return {"run": self.run, "contract": contract_id, "model": manifest.get("model"), **report}
 
 
 def evaluate_run(run: str, gold: str | None, against: str | None = None) -> Evaluation:
@@ -64,31 +68,37 @@ def evaluate_run(run: str, gold: str | None, against: str | None = None) -> Eval
     schema = folder.schema()
     labels = Gold.of([]) if gold is None else Gold.read(gold)
     labels.refuse_stray_text(schema)
-    second = as_gold(() if against is None else _open(against, warnings)[0].records())
+    second = Gold.of([])
+    if against is not None:
+        second_folder, _ = _open(against, warnings)
+        second = as_gold(second_folder.records())
     for rows in (labels, second):
         rows.pin(folder.records())
 
-    scores, gaps = RunScores(schema), {name: CountWithExamples() for name in GAPS}
+    scores = RunScores(schema)
+    gaps = {name: CountWithExamples() for name in GAPS}
     used: set[int] = set()
+    # Has the id of every record with a gold row, and counts those not matched by their source.
     ids: Counter[str] = Counter()
     records = 0
     for record in folder.records():
         records += 1
         if row := labels.row_for(record):
             used.add(id(row))
-            ids[record.id] += row.get("source") != record.source
+            ids[record.id] += 0 if row.get("source") == record.source else 1
             scores.add_labelled(record, row)
         elif gold:
             gaps["records_without_gold"].add(record.id)
         if other := second.row_for(record):
             used.add(id(other))
-            scores.add_repeat(record, other["gold"])
+            scores.add_second_answer(record, other["gold"])
         elif against:
             gaps["only_in_first_run"].add(record.id)
 
     # A row that a later one replaces is reported as repeated, and not also as missing.
     replaced = {name for name in labels.repeated_ids() if name in ids}
-    missing = [r["id"] for r in labels.rows if id(r) not in used and r["id"] not in replaced]
+    unmatched = [row["id"] for row in labels.rows if id(row) not in used]
+    missing = [name for name in unmatched if name not in replaced]
     gaps |= {
         "gold_without_record": CountWithExamples.of(missing),
         "repeated_in_run": CountWithExamples.of(name for name, count in ids.items() if count > 1),
@@ -97,7 +107,7 @@ def evaluate_run(run: str, gold: str | None, against: str | None = None) -> Eval
         "left_out_of_gold": CountWithExamples.of(scores.unlabelled()),
         "respelt": CountWithExamples.of(scores.respelt),
         "only_in_second_run": CountWithExamples.of(
-            r["id"] for r in second.rows if id(r) not in used
+            row["id"] for row in second.rows if id(row) not in used
         ),
     }
     if not records:
@@ -132,8 +142,11 @@ def _nothing_in_common(gold: str, gaps: dict[str, CountWithExamples], *, matched
     if matched:
         names = ", ".join(gaps["not_in_schema"].examples[:5]) or "none"
         return f"{gold} labels none of the run's fields (it labels: {names})"
-    own, theirs = (gaps[key].examples[0] for key in ("records_without_gold", "gold_without_record"))
-    return f"{gold} has no id in common with the run: its first is {theirs!r}, the run's {own!r}"
+    in_run = gaps["records_without_gold"].examples[0]
+    in_gold = gaps["gold_without_record"].examples[0]
+    return (
+        f"{gold} has no id in common with the run: its first is {in_gold!r}, the run's {in_run!r}"
+    )
 
 
 def _open(run: str, warnings: list[str]) -> tuple[RunFolder, Json]:

@@ -2,26 +2,26 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, Self
 
 from goodform import jsontext
-from goodform.contracts.schema_paths import options_at
-from goodform.documents.document import Document
-from goodform.errors import ColumnError, InputError, one_line
+from goodform.errors import InputError
+from goodform.pipelines.evaluation.gold_file import FORMAT_HINT, read_gold_file
 from goodform.records.record import Record
 from goodform.records.run_folder import Json
 from goodform.schema.document import SchemaDocument
-from goodform.storage import storage_path
+from goodform.schema.walker import SchemaNode
 
-_SHAPE = 'each line must be like {"id": "a", "gold": {"total": 12.5}}'
 _ROW_NUMBER = re.compile(r":\d+$")
 _WHOLE_FRACTION = re.compile(r"(-?\d+)\.0")
 
 
 class Gold:
+    """Rows of labels, to be matched with records."""
+
     def __init__(self, rows: Iterable[tuple[str, Any]]) -> None:
-        """Each row comes with a name for its place, for messages."""
+        """Each row comes after its location, which is for messages."""
         self.rows: list[Json] = []
         self.unlabelled = 0
         """Rows that were left out, since their `gold` is null or empty."""
@@ -29,12 +29,14 @@ class Gold:
         self._by_id: dict[str, list[Json]] = defaultdict(list)
         self._pinned: set[str] = set()
         self._first_text: str | None = None
-        for place, given in rows:
-            if (row := _checked(given, place))["gold"] is None:
+        """The location of the first row whose `gold` is plain text."""
+        for location, given in rows:
+            row = _checked(given, location)
+            if row["gold"] is None:
                 self.unlabelled += 1
                 continue
-            if isinstance(row["gold"], str):
-                self._first_text = self._first_text or place
+            if isinstance(row["gold"], str) and not self._first_text:
+                self._first_text = location
             self.rows.append(row)
             self._by_id[row["id"]].append(row)
             if row.get("source"):
@@ -46,16 +48,14 @@ class Gold:
 
     @classmethod
     def read(cls, path: str) -> Self:
-        gold = cls(_read(path))
+        gold = cls(read_gold_file(path))
         if not gold.rows:
-            raise InputError(f"the gold file {path} has no labels: {_SHAPE}")
+            raise InputError(f"the gold file {path} has no labels: {FORMAT_HINT}")
         return gold
 
     def refuse_stray_text(self, schema: Any) -> None:
         """A note such as `n/a` in place of the labels would count every field as wrong."""
-        if self._first_text and not any(
-            "string" in option.types() for option in options_at(SchemaDocument(schema), "")
-        ):
+        if self._first_text and "string" not in SchemaNode.root(SchemaDocument(schema)).types():
             raise InputError(
                 f"{self._first_text}: 'gold' is plain text, which the run's schema does not allow; "
                 "give JSON, or leave it empty"
@@ -64,7 +64,8 @@ class Gold:
     def pin(self, records: Iterable[Record]) -> None:
         """A row whose `source` is among these records' is no longer matched by its id."""
         if self._by_source:
-            self._pinned.update(r.source for r in records if r.source in self._by_source)
+            sources = (record.source for record in records)
+            self._pinned.update(source for source in sources if source in self._by_source)
 
     def row_for(self, record: Record) -> Json | None:
         """By `source`, or else by id. Of several, the one with the same text, or else the last."""
@@ -74,7 +75,9 @@ class Gold:
         rows = self._by_id.get(name) or self._by_id.get(_respelt(name), [])
         rows = [row for row in rows if not self._is_for_another(row, source)]
         same_text = [row for row in rows if "text" in row and row["text"] == record.document.text]
-        return (same_text or rows)[-1] if rows else None
+        if same_text:
+            return same_text[-1]
+        return rows[-1] if rows else None
 
     def repeated_ids(self) -> list[str]:
         """Those whose rows have no `source` to tell them apart."""
@@ -85,10 +88,11 @@ class Gold:
         ]
 
     def _is_for_another(self, row: Json, source: str) -> bool:
-        own = row.get("source")
-        return bool(own) and (
-            own in self._pinned or _ROW_NUMBER.sub("", row["source"]) == _ROW_NUMBER.sub("", source)
-        )
+        """Whether the row names another record of this run, or another row of the same file."""
+        named = row.get("source")
+        if not named:
+            return False
+        return named in self._pinned or _ROW_NUMBER.sub("", named) == _ROW_NUMBER.sub("", source)
 
 
 def _respelt(name: str) -> str:
@@ -96,60 +100,27 @@ def _respelt(name: str) -> str:
     return whole[1] if (whole := _WHOLE_FRACTION.fullmatch(name)) else f"{name}.0"
 
 
-def _checked(row: Any, place: str) -> Json:
+def _checked(row: Any, location: str) -> Json:
     if not isinstance(row, dict) or "gold" not in row:
-        raise InputError(f"{place} has no 'gold': {_SHAPE}")
+        raise InputError(f"{location} has no 'gold': {FORMAT_HINT}")
     name, source, labelled = row.get("id"), row.get("source"), row.get("labelled")
-    source = source if isinstance(source, str) and source else None
+    if not isinstance(source, str) or not source:
+        source = None
     if isinstance(name, dict | list) or (name is None and not source):
-        raise InputError(f"{place} needs an 'id' that is a string or a number")
-    if labelled is not None and not (
-        isinstance(labelled, list)
-        and all(isinstance(at, str) and at[:1] in ("", "/") for at in labelled)
-    ):
-        raise InputError(f"{place}: 'labelled' must be a list of JSON Pointers, such as /total")
-    name = source if name is None else name if isinstance(name, str) else jsontext.dumps(name)
-    return {**row, "id": name, **({"source": source} if "source" in row else {})}
+        raise InputError(f"{location} needs an 'id' that is a string or a number")
+    if labelled is not None and not _is_pointer_list(labelled):
+        raise InputError(f"{location}: 'labelled' must be a list of JSON Pointers, such as /total")
+    if name is None:
+        name = source
+    elif not isinstance(name, str):
+        name = jsontext.dumps(name)
+    checked = row | {"id": name}
+    if "source" in row:
+        checked["source"] = source
+    return checked
 
 
-def _read(path: str) -> Iterator[tuple[str, Json]]:
-    """With the readers of documents, to which `gold` is the text column."""
-    from goodform.documents.readers import Columns, ReadOptions, formats, read_documents
-
-    place = storage_path(path)
-    if not place.entry():
-        raise InputError(f"the gold file {path} does not exist, or is a folder")
-    # Under a name such as gold.txt, the whole file would be one document.
-    label = f"{path}.jsonl" if formats.by_name(path) in (*formats.WHOLE, "mail") else path
-    with place.open() as stream:
-        try:
-            for document in read_documents(stream, label, ReadOptions(Columns("gold", "id"))):
-                at = path + document.source.removeprefix(label)
-                yield at, _row(document, at)
-        except ColumnError:
-            raise InputError(f"the gold file {path} has no 'gold' column: {_SHAPE}") from None
-
-
-def _row(document: Document, at: str) -> Json:
-    failure = document.failure
-    if failure and failure.code not in ("missing_text", "empty_text"):
-        raise InputError(f"{at}: {failure.message}")
-    own = {"gold", "source", "labelled", "text"}
-    row = {k.strip().lower(): v for k, v in document.metadata.items() if k.strip().lower() in own}
-    if not failure:
-        row["gold"] = _cell(document.text, "gold", at)
-    elif failure.code == "empty_text":
-        row["gold"] = None
-    if isinstance(labelled := row.get("labelled"), str):
-        row["labelled"] = _cell(labelled, "labelled", at) if labelled.strip() else None
-    return {**row, "id": document.id}
-
-
-def _cell(text: str, column: str, at: str) -> Any:
-    """A spreadsheet holds JSON as text."""
-    if not text.lstrip().startswith(("{", "[")):
-        return text
-    try:
-        return jsontext.loads(text)
-    except ValueError as cause:
-        raise InputError(f"{at}: '{column}' is not JSON: {one_line(cause)}") from None
+def _is_pointer_list(value: Any) -> bool:
+    return isinstance(value, list) and all(
+        isinstance(pointer, str) and pointer[:1] in ("", "/") for pointer in value
+    )

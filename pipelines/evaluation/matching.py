@@ -10,50 +10,73 @@ _COMMON = 200
 
 
 def normalised(value: Any) -> Hashable:
-    """Equal apart from case, spacing, 1 versus 1.0, the order of lists and left-out nulls."""
+    """A key that ignores case, spacing, 1 versus 1.0, the order of lists and left-out nulls."""
     if isinstance(value, str):
         return "".join(unicodedata.normalize("NFD", value).casefold().split())
     if isinstance(value, dict):
         members = ((key, normalised(item)) for key, item in value.items())
-        return frozenset(pair for pair in members if pair[1] is not None) or None
+        present = frozenset((key, item) for key, item in members if item is not None)
+        return present if present else None
     if isinstance(value, list):
         return (list, frozenset(Counter(map(normalised, value)).items())) if value else None
+    # Python takes True for 1.
     return (bool, value) if isinstance(value, bool) else value
 
 
 def pair_items(items: list[Any], wanted: list[Any]) -> dict[int, int]:
     """Indexes of `wanted` by those of `items`: equal items, then those that share the most."""
-    own, theirs = list(map(normalised, items)), list(map(normalised, wanted))
-    pairs = {n: n for n, (a, b) in enumerate(zip(own, theirs, strict=False)) if a == b}
+    pairs = _pair_equal(items, wanted)
+    taken = set(pairs.values())
+    for *_, index, match in sorted(_similar_pairs(items, wanted, pairs)):
+        if index not in pairs and match not in taken:
+            pairs[index] = match
+            taken.add(match)
+    return pairs
+
+
+def _pair_equal(items: list[Any], wanted: list[Any]) -> dict[int, int]:
+    """Equal items at the same index pair up first."""
+    item_keys, wanted_keys = list(map(normalised, items)), list(map(normalised, wanted))
+    common_length = min(len(items), len(wanted))
+    pairs = {
+        index: index for index in range(common_length) if item_keys[index] == wanted_keys[index]
+    }
     waiting: dict[Hashable, deque[int]] = defaultdict(deque)
-    for match, key in enumerate(theirs):
+    for match, key in enumerate(wanted_keys):
         if match not in pairs:
             waiting[key].append(match)
-    for index, key in enumerate(own):
+    for index, key in enumerate(item_keys):
         if index not in pairs and waiting.get(key):
             pairs[index] = waiting[key].popleft()
+    return pairs
 
+
+def _similar_pairs(
+    items: list[Any], wanted: list[Any], pairs: dict[int, int]
+) -> list[tuple[int, ...]]:
+    """Unpaired items that share a value. Each tuple ends in their indexes. The best sort first."""
+    taken = set(pairs.values())
     holders: dict[Hashable, list[int]] = defaultdict(list)
-    for match in (match for queue in waiting.values() for match in queue):
-        for leaf in set(_leaves(wanted[match], ())):
-            holders[leaf].append(match)
-    candidates = []
-    for index in (index for index in range(len(items)) if index not in pairs):
+    for match, item in enumerate(wanted):
+        if match not in taken:
+            for leaf in set(_leaves(item, ())):
+                holders[leaf].append(match)
+    candidates: list[tuple[int, ...]] = []
+    for index, item in enumerate(items):
+        if index in pairs:
+            continue
+        # By wanted item, how common each value is that it shares with this item.
         shared: dict[int, list[int]] = defaultdict(list)
-        for leaf in set(_leaves(items[index], ())):
-            for match in holders[leaf] if len(holders[leaf]) <= _COMMON else ():
-                shared[match].append(len(holders[leaf]))
+        for leaf in set(_leaves(item, ())):
+            if len(holders[leaf]) <= _COMMON:
+                for match in holders[leaf]:
+                    shared[match].append(len(holders[leaf]))
         # Where as many values are shared, a rare one such as a name outweighs a quantity of 1.
         candidates += [
             (-len(counts), min(counts), abs(index - match), index, match)
             for match, counts in shared.items()
         ]
-    taken = set(pairs.values())
-    for *_, index, match in sorted(candidates):
-        if index not in pairs and match not in taken:
-            pairs[index] = match
-            taken.add(match)
-    return pairs
+    return candidates
 
 
 def _leaves(value: Any, keys: tuple[str, ...]) -> Iterator[Hashable]:

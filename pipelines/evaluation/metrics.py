@@ -1,4 +1,4 @@
-"""What is measured, and how a document's verdicts add to each measure."""
+"""What is measured, and how a document's fields add to each measure."""
 
 from array import array
 from collections import defaultdict
@@ -52,16 +52,20 @@ DOCUMENT_METRICS = {
 METRICS = FIELD_METRICS | DOCUMENT_METRICS
 
 Share = tuple[str, float, float]
-"""A metric, and what is added above and below its line."""
+"""A metric, and what to add to its numerator and to its denominator. True counts as 1."""
 
 
 class MetricTotals:
-    """For one field, or for all together."""
+    """Adds up the metrics of one field, or of all fields together."""
 
     def __init__(self) -> None:
         self._ratios: dict[str, Ratio] = defaultdict(Ratio)
-        self._documents, self._wrong, self._disagrees = array("q"), array("b"), array("b")
-        self._risks, self._doubts = array("d"), array("d")
+        # These have one entry for each audited field.
+        self._documents = array("q")
+        self._wrong = array("b")
+        self._disagrees = array("b")
+        self._risks = array("d")
+        self._improbabilities = array("d")
         self._has_probability = False
 
     def add_document(self, shares: Iterable[Share]) -> None:
@@ -74,12 +78,13 @@ class MetricTotals:
 
     def add_scores(self, document: int, audit: FieldAudit, *, right: bool) -> None:
         probability = audit.probability
-        self._has_probability |= probability is not None
+        if probability is not None:
+            self._has_probability = True
         self._documents.append(document)
         self._wrong.append(not right)
         self._risks.append(audit.risk or 0)
         self._disagrees.append("disagrees" in audit.reasons)
-        self._doubts.append(0 if probability is None else 1 - probability)
+        self._improbabilities.append(0 if probability is None else 1 - probability)
 
     def bands(self) -> list[RiskBand]:
         return reliability(self._risks, self._wrong)
@@ -90,7 +95,7 @@ class MetricTotals:
         found["auroc"] = auroc(self._risks, self._wrong, self._documents)
         found["auroc_disagreement"] = auroc(self._disagrees, self._wrong, self._documents)
         if self._has_probability:
-            found["auroc_probability"] = auroc(self._doubts, self._wrong, self._documents)
+            found["auroc_probability"] = auroc(self._improbabilities, self._wrong, self._documents)
         found["ece"] = calibration_error(self.bands())
         return {metric: estimate for metric in METRICS if (estimate := found.get(metric))}
 
@@ -101,16 +106,15 @@ class MetricTotals:
 def field_shares(
     comparison: FieldComparison, audit: FieldAudit, *, failed: bool
 ) -> Iterator[Share]:
-    """`audit` is that of the null or list in the field's stead, where it is not in the answer."""
+    """For a field that is not in the answer, `audit` is that of the null or list which lacks it."""
     right = comparison.right and not failed
-    given, stated = (
-        normalised(comparison.value) is not None,
-        normalised(comparison.wanted) is not None,
-    )
+    given = normalised(comparison.value) is not None
+    stated = normalised(comparison.wanted) is not None
     yield "accuracy", right, 1
     yield "precision", right and given, given
     yield "recall", right and stated, stated
-    yield "f1", right and stated, (given + stated) / 2
+    # The denominator of F1 is the mean of those of precision and recall.
+    yield "f1", right and stated, [given, stated].count(True) / 2
     yield "invented", given and not stated, not stated
     yield "missed", stated and not given, stated
     if comparison.items_found is not None:
@@ -127,7 +131,8 @@ def field_shares(
     yield "flagged", flagged, 1
     yield "right_flagged" if right else "wrong_flagged", flagged, 1
     if comparison.in_answer and audit.risk is not None:
-        yield "brier", (audit.risk - (not comparison.right)) ** 2, 1
+        true_risk = 0 if comparison.right else 1
+        yield "brier", (audit.risk - true_risk) ** 2, 1
         yield from _audit_shares(comparison, audit)
 
 
@@ -137,11 +142,13 @@ def _audit_shares(comparison: FieldComparison, audit: FieldAudit) -> Iterator[Sh
     yield "unconstrained_usable", audit.unconstrained is not None, 1
     if audit.unconstrained:
         reading = audit.unconstrained.value
-        own = (v.right for v in compare(reading, comparison.wanted) if not v.name.startswith("/*"))
-        yield "unconstrained_accuracy", (right := all(own)), 1
-        is_list = comparison.items_found is not None
-        yield (
-            "unconstrained_lenient",
-            right or (not is_list and agree(comparison.wanted, reading)),
-            1,
+        # The items of a list are fields with their own readings, so they don't count here.
+        right = all(
+            inner.right
+            for inner in compare(reading, comparison.wanted)
+            if not inner.name.startswith("/*")
         )
+        yield "unconstrained_accuracy", right, 1
+        is_list = comparison.items_found is not None
+        right_in_any_spelling = right or (not is_list and agree(comparison.wanted, reading))
+        yield "unconstrained_lenient", right_in_any_spelling, 1

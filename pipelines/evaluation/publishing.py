@@ -13,12 +13,13 @@ def publish(evaluation: Evaluation) -> None:
     """Over OTLP and to a given cluster's /metrics, where either is set up. Raises GoodformError."""
     if evaluation.accuracy is None:
         return
-    model, contract = (evaluation.manifest.get(key) or {} for key in ("model", "contract"))
-    named = contract.get("name", ""), contract.get("version", "")
+    model = evaluation.manifest.get("model") or {}
+    contract = evaluation.manifest.get("contract") or {}
+    contract_id = contract.get("name", ""), contract.get("version", "")
     with contextlib.ExitStack() as stack:
         telemetry.start(Settings(), "command")
         stack.callback(telemetry.stop)
-        telemetry.evaluated(model.get("name", ""), named, evaluation.accuracy)
+        telemetry.evaluated(model.get("name", ""), contract_id, evaluation.accuracy)
         if not cluster.is_given():
             return
         if not importlib.util.find_spec("ray"):

@@ -1,19 +1,21 @@
 """Scores records against gold, and against another run."""
 
 import functools
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from goodform.audit.comparison import agree
-from goodform.contracts.schema_paths import options_at
 from goodform.pipelines.evaluation.comparisons import FieldComparison, compare, differences
 from goodform.pipelines.evaluation.gold import Gold
 from goodform.pipelines.evaluation.metrics import MetricTotals, Share, field_shares
 from goodform.records.record import FieldAudit, Record, Status
 from goodform.records.run_folder import Json
+from goodform.schema import json_pointer
 from goodform.schema.document import SchemaDocument
+from goodform.schema.walker import SchemaNode
 
 _EXAMPLES = 20
 _NO_AUDIT = FieldAudit()
@@ -57,24 +59,28 @@ class SecondAnswer:
 
 
 class RunScores:
+    """Adds up a run's metrics, one record at a time. Its dictionaries of None are ordered sets."""
+
     def __init__(self, schema: Any) -> None:
         self.overall = MetricTotals()
         self.fields: dict[str, MetricTotals] = defaultdict(MetricTotals)
         self.documents = 0
         self.mistakes: list[Mistake] = []
         self.undeclared: dict[str, None] = {}
+        """Fields in gold that the schema lacks."""
         self.respelt: dict[str, None] = {}
         """Fields in which a wrong value is only another spelling of gold's."""
         self._unlabelled: dict[str, None] = {}
-        self._kept: Counter[bool] = Counter()
-        document = SchemaDocument(schema)
-        self._is_declared = functools.cache(functools.partial(_may_hold, document))
+        self._mistakes_kept: Counter[bool] = Counter()
+        root = SchemaNode.root(SchemaDocument(schema))
+        self._is_declared = functools.cache(functools.partial(_may_hold, root))
 
     def add_labelled(self, record: Record, row: Json) -> None:
         status = record.status
         failed = status == "failed"
-        comparisons = compare(record.data, row["gold"], row.get("labelled"))
-        if not (comparisons := [v for v in comparisons if self._counts(v)]):
+        compared = compare(record.data, row["gold"], row.get("labelled"))
+        comparisons = self._without_undeclared(compared)
+        if not comparisons:
             return
         self.documents += 1
         shares: dict[str, list[Share]] = defaultdict(list)
@@ -85,20 +91,20 @@ class RunScores:
                 for totals in (self.overall, self.fields[comparison.name]):
                     totals.add_scores(self.documents, audit, right=comparison.right)
             if not comparison.right and not failed:
-                self._keep(record, comparison, flagged=audit.flagged)
-        if row.get("labelled") is None and isinstance(row["gold"], dict):
-            keys = record.data if isinstance(record.data, dict) else ()
-            self._unlabelled.update((key, None) for key in keys if key not in row["gold"])
+                self._note_mistake(record, comparison, flagged=audit.flagged)
+        are_objects = isinstance(record.data, dict) and isinstance(row["gold"], dict)
+        if are_objects and row.get("labelled") is None:
+            self._unlabelled.update((key, None) for key in record.data if key not in row["gold"])
         right = not failed and all(comparison.right for comparison in comparisons)
-        whole: list[Share] = [
+        document_shares: list[Share] = [
             ("documents_right", right, 1),
             ("documents_flagged", status == "review", 1),
             ("documents_failed", failed, 1),
             ("documents_silently_wrong", status == "ok" and not right, 1),
         ]
-        self._add(shares, whole)
+        self._add(shares, document_shares)
 
-    def add_repeat(self, record: Record, other: SecondAnswer) -> None:
+    def add_second_answer(self, record: Record, other: SecondAnswer) -> None:
         failures = [record.status, other.status].count("failed")
         if failures == 2:
             return
@@ -113,37 +119,38 @@ class RunScores:
         """Keys that some gold row leaves out."""
         return list(self._unlabelled)
 
-    def _add(self, shares: dict[str, list[Share]], whole: list[Share]) -> None:
-        for name, own in shares.items():
-            self.fields[name].add_document(own)
-        self.overall.add_document([*(share for own in shares.values() for share in own), *whole])
+    def _add(self, by_field: dict[str, list[Share]], document_shares: list[Share]) -> None:
+        for name, shares in by_field.items():
+            self.fields[name].add_document(shares)
+        self.overall.add_document(itertools.chain(*by_field.values(), document_shares))
 
-    def _counts(self, comparison: FieldComparison) -> bool:
+    def _without_undeclared(self, comparisons: list[FieldComparison]) -> list[FieldComparison]:
         """Gold may hold more than this run was asked for."""
-        if comparison.value is not None or self._is_declared(comparison.name):
-            return True
-        self.undeclared[comparison.name] = None
-        return False
+        kept = []
+        for comparison in comparisons:
+            if comparison.value is not None or self._is_declared(comparison.name):
+                kept.append(comparison)
+            else:
+                self.undeclared[comparison.name] = None
+        return kept
 
-    def _keep(self, record: Record, comparison: FieldComparison, *, flagged: bool) -> None:
-        if comparison.items_found is None and agree(comparison.value, comparison.wanted):
+    def _note_mistake(self, record: Record, comparison: FieldComparison, *, flagged: bool) -> None:
+        value, wanted = comparison.value, comparison.wanted
+        if comparison.items_found is None and agree(value, wanted):
             self.respelt[comparison.name] = None
-        if self._kept[flagged] < _EXAMPLES:
-            self._kept[flagged] += 1
-            at = comparison.pointer if comparison.in_answer else comparison.name
-            self.mistakes.append(
-                Mistake(record.id, at, comparison.value, comparison.wanted, flagged)
-            )
+        # As many flagged mistakes are kept as unflagged ones.
+        if self._mistakes_kept[flagged] < _EXAMPLES:
+            self._mistakes_kept[flagged] += 1
+            pointer = comparison.pointer if comparison.in_answer else comparison.name
+            self.mistakes.append(Mistake(record.id, pointer, value, wanted, flagged))
 
 
-def _may_hold(schema: SchemaDocument, name: str) -> bool:
-    """Only an object that lists its keys rules one out."""
-    if not name or options_at(schema, name):
+def _may_hold(root: SchemaNode, name: str) -> bool:
+    """Whether an answer may have this field. Only an object that lists its keys rules one out."""
+    if not name or root.at(name):
         return True
-    parent = name.rpartition("/")[0]
-    return _may_hold(schema, parent) and not any(
-        option.property_names() for option in options_at(schema, parent)
-    )
+    parent = json_pointer.parent(name)
+    return _may_hold(root, parent) and not root.at(parent).property_names()
 
 
 def as_gold(records: Iterable[Record]) -> Gold:

@@ -40,7 +40,7 @@ class Ratio:
         if not self.total:
             return None
         share, documents = self.hits / self.total, self._documents
-        # With no spread to go by, a document counts as one observation.
+        # Where the variance can't be estimated, a document counts as one observation.
         size = min(self.total, documents)
         if documents > 1 and 0 < share < 1:
             spread = self._hits_squared - 2 * share * self._product + share**2 * self._total_squared
@@ -56,9 +56,10 @@ def auroc(scores: ArrayLike, wrong: ArrayLike, documents: ArrayLike) -> Estimate
     if not len(bad) or not len(good):
         return None
 
-    def share_below(own: np.ndarray, others: np.ndarray) -> np.ndarray:
+    def share_below(scored: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """For each score, the share of the others that is below it. A tie counts as half."""
         others = np.sort(others)
-        twice = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
+        twice = np.searchsorted(others, scored, "left") + np.searchsorted(others, scored, "right")
         return np.asarray(twice / (2 * len(others)))
 
     beaten = share_below(bad, good)
@@ -88,15 +89,16 @@ class RiskBand:
 def reliability(risks: ArrayLike, wrong: ArrayLike) -> list[RiskBand]:
     values, is_wrong = np.asarray(risks, float), np.asarray(wrong, bool)
     bins = np.minimum((values * _BINS).astype(int), _BINS - 1)
-    members = ((int(number), bins == number) for number in np.unique(bins))
-    return [
-        RiskBand(n / _BINS, int(own.sum()), float(values[own].mean()), float(is_wrong[own].mean()))
-        for n, own in members
-    ]
+    bands = []
+    for number in np.unique(bins).tolist():
+        in_band = bins == number
+        mean_risk, share_wrong = float(values[in_band].mean()), float(is_wrong[in_band].mean())
+        bands.append(RiskBand(number / _BINS, int(in_band.sum()), mean_risk, share_wrong))
+    return bands
 
 
 def calibration_error(bands: list[RiskBand]) -> Estimate | None:
-    """It has no interval, since noise alone raises it and so none would be centred."""
+    """It has no interval: noise can only raise this error, so an interval would mislead."""
     if not (total := sum(band.fields for band in bands)):
         return None
     gaps = sum(band.fields * abs(band.mean_risk - band.wrong) for band in bands)

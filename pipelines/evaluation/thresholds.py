@@ -31,6 +31,7 @@ class ThresholdResult:
 @dataclass(frozen=True)
 class Threshold:
     field: str | None
+    """None for the metric over all fields together."""
     metric: str
     side: Literal["min", "max"]
     limit: float
@@ -40,14 +41,16 @@ class Threshold:
         """From `accuracy=0.9`, `/total:recall=95%` or `*:f1=0.8`."""
         subject, _, written = text.rpartition("=")
         field, colon, metric = subject.rpartition(":")
-        metric, written = metric.strip().lower().replace("-", "_"), written.strip()
+        metric = metric.strip().lower().replace("-", "_")
+        written = written.strip()
         try:
             limit = float(written[:-1] + "e-2" if written.endswith("%") else written)
         except ValueError:
             limit = -1
         if not subject or not 0 <= limit <= 1:
             raise UsageError(f"--{side} {text}: write METRIC=VALUE, such as accuracy=0.9 or 90%")
-        if metric not in (known := FIELD_METRICS if colon else METRICS):
+        known = FIELD_METRICS if colon else METRICS
+        if metric not in known:
             close = difflib.get_close_matches(metric, known, n=1)
             advice = f"did you mean {close[0]}?" if close else f"there are {', '.join(known)}"
             raise UsageError(f"--{side} {text}: there is no such metric; {advice}")
@@ -59,19 +62,25 @@ class Threshold:
         self, evaluation: Evaluation, *, by_interval: bool = False
     ) -> Iterator[ThresholdResult]:
         """What could not be measured is not met. `by_interval` takes the interval's worse end."""
-        fields: list[str | None] = [self.field]
-        if self.field == _EVERY_FIELD:
-            fields = [n for n, found in evaluation.fields.items() if self.metric in found] or [None]
-        elif self.field is not None and self.field not in evaluation.fields:
-            names = ", ".join(list(evaluation.fields)[:12])
-            raise UsageError(f"--{self.side}: no field {self.field} was evaluated (only {names})")
-        for field in fields:
-            found = evaluation.overall if field is None else evaluation.fields[field]
+        for field in self._fields_in(evaluation):
+            estimates = evaluation.overall if field is None else evaluation.fields[field]
             value = None
-            if estimate := found.get(self.metric):
+            if estimate := estimates.get(self.metric):
                 end = estimate.low if self.side == "min" else estimate.high
                 value = end if by_interval and end is not None else estimate.value
-            met = value is not None and (
-                value >= self.limit if self.side == "min" else value <= self.limit
-            )
+            met = value is not None and self._allows(value)
             yield ThresholdResult(field, self.metric, self.side, self.limit, value, met)
+
+    def _fields_in(self, evaluation: Evaluation) -> list[str | None]:
+        if self.field == _EVERY_FIELD:
+            measured: list[str | None] = [
+                name for name, estimates in evaluation.fields.items() if self.metric in estimates
+            ]
+            return measured or [None]
+        if self.field is not None and self.field not in evaluation.fields:
+            names = ", ".join(list(evaluation.fields)[:12])
+            raise UsageError(f"--{self.side}: no field {self.field} was evaluated (only {names})")
+        return [self.field]
+
+    def _allows(self, value: float) -> bool:
+        return value >= self.limit if self.side == "min" else value <= self.limit

@@ -21,6 +21,8 @@ _PLAIN_NUMERAL = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
 
 @dataclass(frozen=True)
 class FlatColumn:
+    """A column of a spreadsheet. Each field of a nested object gets one."""
+
     header: str
     path: tuple[str, ...]
     column_type: ColumnType
@@ -45,7 +47,8 @@ class FlatColumn:
                 | ColumnKind.DECIMAL
                 | ColumnKind.NUMBER_OR_TEXT
             ):
-                return as_text(value) if (number := as_decimal(value)) is None else number
+                if (number := as_decimal(value)) is not None:
+                    return number
         return as_text(value)
 
 
@@ -53,7 +56,8 @@ def flatten(columns: ColumnTypes) -> list[FlatColumn]:
     leaves = dict(_leaves(columns, ()))
     headers = {path: ".".join(path) for path in leaves}
     # Only names that clash are escaped, so that a header such as `No. of items` stays readable.
-    while len(counts := Counter(headers.values())) < len(headers):
+    while len(set(headers.values())) < len(headers):
+        counts = Counter(headers.values())
         headers |= {path: _escaped(path) for path, name in headers.items() if counts[name] > 1}
     return [FlatColumn(headers[path], path, column_type) for path, column_type in leaves.items()]
 

@@ -9,8 +9,9 @@ from typing import Any
 from goodform.errors import InputError
 from goodform.regular.pattern import pattern
 from goodform.schema import json_pointer
-from goodform.schema.conjunction import Conjunction, branches
+from goodform.schema.conjunction import Conjunction
 from goodform.schema.document import SchemaDocument
+from goodform.schema.walker import SchemaNode
 
 INT64 = range(-(2**63), 2**63)
 DECIMAL_DIGITS = 38
@@ -41,6 +42,8 @@ class ColumnKind(enum.Enum):
 
 @dataclass(frozen=True)
 class ColumnType:
+    """The type of a column, or of a field nested in one."""
+
     kind: ColumnKind
     pointer: str = ""
     """Into a record's data, with `*` for any index."""
@@ -55,6 +58,7 @@ class ColumnType:
 
     @property
     def scale(self) -> int:
+        """The decimal places to store."""
         return _OPEN_SCALE if self.decimal_places is None else self.decimal_places
 
     def walk(self) -> Iterator["ColumnType"]:
@@ -65,127 +69,151 @@ class ColumnType:
 
 def column_type_of(schema: Any, as_text: Sequence[str] = ()) -> ColumnType:
     """`as_text` has the pointers of fields that are to be text, whatever the schema says."""
-    document = SchemaDocument(schema)
-    root = _TypeFinder(document, as_text).column_type(branches(document, [document.root]), "", ())
+    root = _TypeFinder(as_text).column_type(SchemaNode.root(SchemaDocument(schema)), ())
     known = {column_type.pointer for column_type in root.walk()}
+    # What lies inside a field that became text has no column, and may be named all the same.
+    text_fields = known.intersection(as_text)
     for pointer in as_text:
-        if not any(pointer == k or (k in as_text and pointer.startswith(f"{k}/")) for k in known):
+        is_inside_text = any(json_pointer.is_under(pointer, above) for above in text_fields)
+        if pointer not in known and not is_inside_text:
             raise InputError(f"--as-text: the schema has no field '{pointer}'")
     return root
 
 
 @dataclass
 class _TypeFinder:
-    document: SchemaDocument
+    """Walks a schema, and counts its fields so as to stop where there are too many."""
+
     as_text: Sequence[str]
     fields: int = 0
 
-    def column_type(
-        self, options: list[Conjunction], at: str, above: tuple[set[int], ...]
-    ) -> ColumnType:
+    def column_type(self, node: SchemaNode, ancestors: tuple[set[int], ...]) -> ColumnType:
+        """`ancestors` has the ids of the subschemas of each object and list around this field."""
         self.fields += 1
+        pointer = node.pointer
         by_type: dict[str, list[Conjunction]] = {}
-        for option in options:
-            for name in _types(option):
-                by_type.setdefault(name, []).append(option)
-        if at in self.as_text or not by_type:
-            return ColumnType(ColumnKind.TEXT, at)
+        for branch in node.branches:
+            for name in _types(branch):
+                by_type.setdefault(name, []).append(branch)
+        if pointer in self.as_text or not by_type:
+            return ColumnType(ColumnKind.TEXT, pointer)
         if by_type.keys() not in ({"object"}, {"array"}):
-            return _scalar(by_type, at)
+            return _scalar(by_type, pointer)
 
-        [(name, options)] = by_type.items()
-        nodes = {id(p) for o in options for p in o.parts if "properties" in p or "items" in p}
-        recursive = bool(nodes) and nodes in above
-        if recursive or len(above) >= _MAX_DEPTH or self.fields > _MAX_FIELDS:
-            return ColumnType(ColumnKind.JSON, at)
-        inner = self._members(options) if name == "object" else {"*": self._items(options)}
+        node = node.where(_types)
+        ids = _container_ids(node)
+        is_recursive = bool(ids) and ids in ancestors
+        if is_recursive or len(ancestors) >= _MAX_DEPTH or self.fields > _MAX_FIELDS:
+            return ColumnType(ColumnKind.JSON, pointer)
+        ancestors = (*ancestors, ids)
+        if "array" in by_type:
+            item = self.column_type(_any_item(node), ancestors)
+            return ColumnType(ColumnKind.LIST, pointer, members={"*": item})
         members = {
-            step: self.column_type(found, json_pointer.join([step], at), (*above, nodes))
-            for step, found in inner.items()
+            name: self.column_type(node.member(name), ancestors) for name in _member_names(node)
         }
-        kind = ColumnKind.OBJECT if name == "object" else ColumnKind.LIST
-        return ColumnType(kind if members else ColumnKind.JSON, at, members=members)
-
-    def _members(self, options: list[Conjunction]) -> dict[str, list[Conjunction]]:
-        """Empty for a map, and for a union of objects with different fields."""
-        names = [[*o.property_names(), *o.conditional_names(self.document)] for o in options]
-        if any(set(other) != set(names[0]) for other in names):
-            return {}
-        return {
-            name: [b for o in options for b in branches(self.document, o.property_schemas(name))]
-            for name in names[0]
-        }
-
-    def _items(self, options: list[Conjunction]) -> list[Conjunction]:
-        return [
-            branch
-            for option in options
-            for index in range(option.prefix_length() + 1)[: option.counts("Items")[1]]
-            for branch in branches(self.document, option.item_schemas(index))
-        ]
+        kind = ColumnKind.OBJECT if members else ColumnKind.JSON
+        return ColumnType(kind, pointer, members=members)
 
 
-def _types(option: Conjunction) -> set[str]:
+def _container_ids(node: SchemaNode) -> set[int]:
+    return {
+        id(schema)
+        for branch in node.branches
+        for schema in branch.parts
+        if "properties" in schema or "items" in schema
+    }
+
+
+def _member_names(node: SchemaNode) -> list[str]:
+    """Empty for a map, and for a union of objects with different fields."""
+    first, *others = [
+        [*branch.property_names(), *branch.conditional_names(node.document)]
+        for branch in node.branches
+    ]
+    if any(set(names) != set(first) for names in others):
+        return []
+    return list(dict.fromkeys(first))
+
+
+def _any_item(node: SchemaNode) -> SchemaNode:
+    """Unlike `node.any_item()`, without the items that `maxItems` rules out."""
+    found: list[Conjunction] = []
+    for branch in node.branches:
+        _, max_items = branch.counts("Items")
+        for item in node.only(branch).items()[:max_items]:
+            found += item.branches
+    return SchemaNode(node.document, tuple(found), json_pointer.join(["*"], node.pointer))
+
+
+def _types(branch: Conjunction) -> set[str]:
     """Without null, since every column may be null."""
-    if (literals := option.literals()) is not None:
+    if (literals := branch.literals()) is not None:
         names = {str: "string", bool: "boolean", int: "number", float: "number"}
         return {names.get(type(value), "any") for value in literals if value is not None}
-    if not option.values("type"):
-        if option.values("properties"):
+    if not branch.values("type"):
+        if branch.values("properties"):
             return {"object"}
-        if option.present("items", "prefixItems"):
+        if branch.present("items", "prefixItems"):
             return {"array"}
-    return {"number" if name == "integer" else name for name in option.types()} - {"null"}
+    return {"number" if name == "integer" else name for name in branch.types()} - {"null"}
 
 
-def _scalar(by_type: dict[str, list[Conjunction]], at: str) -> ColumnType:
+def _scalar(by_type: dict[str, list[Conjunction]], pointer: str) -> ColumnType:
     if by_type.keys() == {"boolean"}:
-        return ColumnType(ColumnKind.BOOLEAN, at)
+        return ColumnType(ColumnKind.BOOLEAN, pointer)
     if by_type.keys() == {"number"}:
-        return _number(by_type["number"], at)
+        return _number(by_type["number"], pointer)
     if by_type.keys() == {"number", "string"}:
         numerals = all(map(_holds_numerals, by_type["string"]))
-        return ColumnType(ColumnKind.DECIMAL if numerals else ColumnKind.NUMBER_OR_TEXT, at)
+        return ColumnType(ColumnKind.DECIMAL if numerals else ColumnKind.NUMBER_OR_TEXT, pointer)
     if by_type.keys() == {"string"}:
         kinds = set(map(_string_kind, by_type["string"]))
-        return ColumnType(kinds.pop() if len(kinds) == 1 else ColumnKind.TEXT, at)
-    return ColumnType(ColumnKind.JSON, at)
+        return ColumnType(kinds.pop() if len(kinds) == 1 else ColumnKind.TEXT, pointer)
+    return ColumnType(ColumnKind.JSON, pointer)
 
 
-def _string_kind(option: Conjunction) -> ColumnKind:
-    formats = option.values("format")
-    if "decimal" in formats or any(_PYDANTIC_DECIMAL in p for p in option.values("pattern")):
+def _string_kind(branch: Conjunction) -> ColumnKind:
+    formats, patterns = branch.values("format"), branch.values("pattern")
+    if "decimal" in formats or any(_PYDANTIC_DECIMAL in source for source in patterns):
         return ColumnKind.DECIMAL
     if "date" in formats:
         return ColumnKind.DATE
     return ColumnKind.TIMESTAMP if "date-time" in formats else ColumnKind.TEXT
 
 
-def _holds_numerals(option: Conjunction) -> bool:
-    tests = [pattern(source).matches for source in option.values("pattern")]
-    return _string_kind(option) is ColumnKind.DECIMAL or any(
+def _holds_numerals(branch: Conjunction) -> bool:
+    """Whether its strings are plain numbers, as far as a few samples can tell."""
+    if _string_kind(branch) is ColumnKind.DECIMAL:
+        return True
+    tests = [pattern(source).matches for source in branch.values("pattern")]
+    return any(
         any(map(matches, _NUMERALS)) and not any(map(matches, _NOT_NUMERALS)) for matches in tests
     )
 
 
-def _number(options: list[Conjunction], at: str) -> ColumnType:
-    each = list(map(_decimal_places, options))
-    decimal_places = max(n or 0 for n in each)
-    if None in each or decimal_places >= DECIMAL_DIGITS:
-        return ColumnType(ColumnKind.FLOAT, at)
-    named = [v for o in options for k in _BOUNDS for v in (*o.values(k), *(o.literals() or ()))]
-    wide = any(isinstance(v, int | float) and not INT64.start <= v < INT64.stop for v in named)
-    return (
-        ColumnType(ColumnKind.DECIMAL, at, decimal_places)
-        if decimal_places or wide
-        else ColumnType(ColumnKind.INTEGER, at)
-    )
+def _number(branches: list[Conjunction], pointer: str) -> ColumnType:
+    by_branch = [_decimal_places(branch) for branch in branches]
+    decimal_places = max(count or 0 for count in by_branch)
+    if None in by_branch or decimal_places >= DECIMAL_DIGITS:
+        return ColumnType(ColumnKind.FLOAT, pointer)
+    if decimal_places or any(map(_exceeds_int64, branches)):
+        return ColumnType(ColumnKind.DECIMAL, pointer, decimal_places)
+    return ColumnType(ColumnKind.INTEGER, pointer)
 
 
-def _decimal_places(option: Conjunction) -> int | None:
+def _exceeds_int64(branch: Conjunction) -> bool:
+    """Whether one of its bounds or choices does."""
+    values = [bound for keyword in _BOUNDS for bound in branch.values(keyword)]
+    values += branch.literals() or ()
+    numbers = (value for value in values if isinstance(value, int | float))
+    return not all(INT64.start <= number < INT64.stop for number in numbers)
+
+
+def _decimal_places(branch: Conjunction) -> int | None:
     """How many decimal places a number can have, or None for any."""
-    literals = option.literals()
-    if "number" not in option.types() or (literals and float not in map(type, literals)):
+    literals = branch.literals()
+    if "number" not in branch.types() or (literals and float not in map(type, literals)):
         return 0
-    steps = (Decimal(repr(step)).normalize() for step in option.values("multipleOf"))
+    steps = (Decimal(repr(step)).normalize() for step in branch.values("multipleOf"))
     return min((max(0, -int(step.as_tuple().exponent)) for step in steps), default=None)

@@ -32,8 +32,10 @@ def _text(cell: Cell, decimal_places: int | None, notes: Notes) -> str:
         case bool():
             return "true" if cell else "false"
         case Decimal():
-            if decimal_places and Decimal(padded := f"{cell:.{decimal_places}f}") == cell:
-                return padded
+            if decimal_places:
+                padded = f"{cell:.{decimal_places}f}"
+                if Decimal(padded) == cell:
+                    return padded
             return f"{cell:f}"
         case str() if _FORMULA.match(cell):
             notes[_GUARDED] += 1

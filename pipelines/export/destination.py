@@ -47,13 +47,13 @@ class Destination:
                 name = f"goodform-part-{len(names):05}.{self.format}"
                 with (self.path / name).writing() as file:
                     writer(file, columns, shard, notes)
-                    # Late, so that most failures leave the earlier export as it was.
+                    # An earlier export is deleted only now, so most failures leave it as it was.
                     if not names:
                         self._clear()
                     names.append(name)
             (self.path / RECEIPT).write(json.dumps({"files": names}, indent=2).encode() + b"\n")
         except BaseException:
-            # Some of the shards would pass for all of them.
+            # A reader would take the shards written so far for the whole export.
             with contextlib.suppress(StorageError):
                 if names:
                     self._clear()

@@ -20,7 +20,7 @@ from goodform.storage.local import LocalPath
 from goodform.wording import counted
 
 _PATIENCE_SECONDS = 60
-_ODD_RECORDS = {
+_MISMATCH_WARNINGS = {
     "replaced": "Warning: the run has other data now for {}. The reviewed data was kept.",
     "lost": "Warning: the run no longer has {}. --gold still gives the reviewed data.",
 }
@@ -28,6 +28,8 @@ _ODD_RECORDS = {
 
 @dataclass(frozen=True)
 class Request:
+    """What the user asked of `goodform export`."""
+
     run: str
     output: str
     format: str | None = None
@@ -57,10 +59,11 @@ class ExportResult:
             target = f"{counted(self.files, f'{self.destination.format} file')} in {target}"
         written = f"{counted(self.rows, 'row')} from {counted(self.records, 'record')}"
         confirmed, changed = self.reviewed["confirmed"], self.reviewed["changed"]
-        by_people = f"People confirmed {counted(confirmed, 'value')} and changed {changed:,}. "
+        by_people = ""
+        if confirmed or changed:
+            by_people = f"People confirmed {counted(confirmed, 'value')} and changed {changed:,}. "
         return (
-            f"Wrote {written} to {target}. "
-            f"{by_people if confirmed or changed else ''}"
+            f"Wrote {written} to {target}. {by_people}"
             f"Held back: {self.held_back['review']:,} awaiting review, "
             f"{self.held_back['failed']:,} failed."
         )
@@ -79,16 +82,19 @@ def export_run(request: Request, say: Callable[[str], None]) -> ExportResult:
     if table.prefix != PREFIX:
         say(f"A field has the name of one of goodform's columns, which now begin {table.prefix}")
 
-    result, notes, odd = ExportResult(destination), Notes(), Counter[str]()
-    repository = attached(run, request.database)
-    with contextlib.closing(repository.database) if repository else contextlib.nullcontext():
-        records = (
-            with_decisions(repository, run, run.records(), odd) if repository else run.records()
-        )
+    result = ExportResult(destination)
+    notes = Notes()
+    mismatches = Counter[str]()
+    records = run.records()
+    with contextlib.ExitStack() as stack:
+        if repository := attached(run, request.database):
+            stack.callback(repository.database.close)
+            records = with_decisions(repository, run, records, mismatches)
         rows = _rows(records, table, request, result)
         result.files = destination.write(table.columns, rows, notes)
-    for what, count in (+odd).items():
-        say(_ODD_RECORDS[what].format(counted(count, "reviewed record")))
+    for mismatch, count in mismatches.items():
+        if count:
+            say(_MISMATCH_WARNINGS[mismatch].format(counted(count, "reviewed record")))
     for note, count in notes.items():
         say(f"Note: {note} ({counted(count, 'time')}).")
     if result.without_items:
@@ -113,7 +119,8 @@ def export_gold(request: Request) -> str:
     with destination.path.writing() as file:
         for row in gold_rows(request.run, request.database):
             file.write(f"{jsontext.dumps_line(row)}\n".encode())
-            rows, labelled = rows + 1, labelled + len(row["labelled"])
+            rows += 1
+            labelled += len(row["labelled"])
     counts = f"{counted(rows, 'gold row')} with {counted(labelled, 'labelled value')}"
     return f"Wrote {counts} to {destination.path}."
 
@@ -149,5 +156,7 @@ def _rows(
         for row in table.rows(record):
             result.rows += 1
             yield row
-        result.records += result.rows > before
-        result.without_items += result.rows == before
+        if result.rows > before:
+            result.records += 1
+        else:
+            result.without_items += 1

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from goodform import jsontext
 from goodform.pipelines.export.column_types import DECIMAL_DIGITS, INT64, ColumnKind, ColumnType
-from goodform.pipelines.export.table import ColumnTypes, Notes, TableRow, unfit
+from goodform.pipelines.export.table import ColumnTypes, Notes, TableRow, does_not_fit
 from goodform.pipelines.export.values import as_date, as_decimal, as_instant, as_text
 
 _BATCH_ROWS = 1024
@@ -36,11 +36,13 @@ def write(file: BinaryIO, columns: ColumnTypes, rows: Iterable[TableRow], notes:
     with pq.ParquetWriter(file, schema) as writer:
         while batch := list(itertools.islice(typed, _BATCH_ROWS)):
             group.append(pa.RecordBatch.from_pylist(batch, schema))
-            if (size := size + group[-1].nbytes) >= _GROUP_BYTES:
-                writer.write_table(pa.TableLayout.from_batches(group))
-                group, size = [], 0
+            size += group[-1].nbytes
+            if size >= _GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(group))
+                group = []
+                size = 0
         if group:
-            writer.write_table(pa.TableLayout.from_batches(group))
+            writer.write_table(pa.Table.from_batches(group))
 
 
 def _arrow_type(column_type: ColumnType) -> Any:
@@ -80,16 +82,19 @@ def _typed(column_type: ColumnType, value: Any, source: str, notes: Notes) -> An
         case ColumnKind.INTEGER | ColumnKind.FLOAT | ColumnKind.DECIMAL:
             if (number := _number(column_type, value)) is not None:
                 return number
-    raise unfit(source, column_type, value, f"Parquet's {_arrow_type(column_type)}")
+    raise does_not_fit(source, column_type, value, f"Parquet's {_arrow_type(column_type)}")
 
 
 def _number(column_type: ColumnType, value: Any) -> int | float | Decimal | None:
     if (exact := as_decimal(value)) is None:
         return None
     if column_type.kind is ColumnKind.INTEGER:
-        return whole if (whole := int(exact)) == exact and whole in INT64 else None
+        whole = int(exact)
+        return whole if whole == exact and whole in INT64 else None
     if column_type.kind is ColumnKind.FLOAT:
-        return near if exact in (Decimal(repr(near := float(exact))), near) else None
+        nearest = float(exact)
+        # A float holds the number if it equals it, or if it prints as the same digits.
+        return nearest if exact in (Decimal(repr(nearest)), nearest) else None
     with contextlib.suppress(decimal.DecimalException):
         return exact.quantize(Decimal(1).scaleb(-column_type.scale), context=_EXACT)
     return None

@@ -14,6 +14,9 @@ from goodform.wording import short_json
 
 PREFIX = "goodform_"
 
+_Path = tuple[str | None, ...]
+"""Keys to follow, in which None stands for each item of a list."""
+
 _TEXT, _JSON = ColumnType(ColumnKind.TEXT), ColumnType(ColumnKind.JSON)
 _UNREVIEWED = ReviewResult()
 _POINTERS = ColumnType(ColumnKind.LIST, members={"*": _TEXT})
@@ -36,16 +39,17 @@ Writer = Callable[[BinaryIO, ColumnTypes, Iterable[TableRow], Notes], None]
 class TableLayout:
     columns: ColumnTypes
     prefix: str
+    """Of the columns that goodform adds."""
     subject: ColumnType
     """What one row holds."""
-    path: tuple[str | None, ...]
-    """From a record's data to the subject. None stands for each item of a list."""
+    path: _Path
+    """From a record's data to the subject."""
 
     def rows(self, record: Record) -> Iterator[TableRow]:
         status, flagged, error = record.status, record.flagged, record.error
         review = record.review or _UNREVIEWED
         for pointer, indexes, value in _descend(record.data, self.path, "", ()):
-            about = {
+            added = {
                 "id": record.id,
                 "source": record.source,
                 "status": status,
@@ -58,15 +62,17 @@ class TableLayout:
                 "metadata": record.document.metadata,
                 "extra": dict(_undeclared(self.subject, value, pointer, record.source)) or None,
             }
-            fields = (value or {}) if self.subject.kind is ColumnKind.OBJECT else {"value": value}
-            values = {self.prefix + name: item for name, item in about.items()}
+            fields = {"value": value}
+            if self.subject.kind is ColumnKind.OBJECT:
+                fields = value or {}
+            values = {self.prefix + name: item for name, item in added.items()}
             values |= {name: fields.get(name) for name in _fields_of(self.subject)}
             yield TableRow(record.source, {name: values[name] for name in self.columns})
 
 
 def plan_table(root: ColumnType, explode: str | None) -> TableLayout:
     subject, path = (root, ()) if explode is None else _items_at(root, explode)
-    theirs = _fields_of(subject)
+    fields = _fields_of(subject)
     first = {"id": _TEXT, "source": _TEXT, "status": _TEXT}
     first |= dict.fromkeys(_index_names(path.count(None)), ColumnType(ColumnKind.INTEGER))
     last = dict.fromkeys(("flagged", "confirmed", "changed"), _POINTERS)
@@ -75,20 +81,24 @@ def plan_table(root: ColumnType, explode: str | None) -> TableLayout:
     last["extra"] = _JSON
 
     # The user's names stay as they are. Many databases ignore the case of a column's name.
-    taken = {name.casefold() for name in theirs}
+    taken = {name.casefold() for name in fields}
     prefix = PREFIX
     while any(prefix + name in taken for name in first | last):
         prefix = f"_{prefix}"
-    before, after = ({prefix + name: s for name, s in own.items()} for own in (first, last))
-    return TableLayout(before | theirs | after, prefix, subject, path)
+    columns = _prefixed(first, prefix) | fields | _prefixed(last, prefix)
+    return TableLayout(columns, prefix, subject, path)
 
 
-def unfit(source: str, column_type: ColumnType, value: Any, wanted: str) -> InputError:
+def does_not_fit(source: str, column_type: ColumnType, value: Any, wanted: str) -> InputError:
     shown = short_json(value, 60)
     return InputError(
-        f"{source}: {column_type.pointer or 'the data'} is {shown}, which can't be written exactly as "
-        f"{wanted}; add --as-text '{column_type.pointer}'"
+        f"{source}: {column_type.pointer or 'the data'} is {shown}, which can't be written "
+        f"exactly as {wanted}; add --as-text '{column_type.pointer}'"
     )
+
+
+def _prefixed(columns: ColumnTypes, prefix: str) -> ColumnTypes:
+    return {prefix + name: column_type for name, column_type in columns.items()}
 
 
 def _overlapping(pointers: Iterable[str], row_pointer: str) -> list[str]:
@@ -99,7 +109,7 @@ def _fields_of(subject: ColumnType) -> ColumnTypes:
     return subject.members if subject.kind is ColumnKind.OBJECT else {"value": subject}
 
 
-def _items_at(root: ColumnType, pointer: str) -> tuple[ColumnType, tuple[str | None, ...]]:
+def _items_at(root: ColumnType, pointer: str) -> tuple[ColumnType, _Path]:
     lists = dict(_lists(root, ()))
     for spelling in (pointer, pointer.removesuffix("/*"), pointer.removesuffix("/")):
         if spelling in lists:
@@ -108,13 +118,15 @@ def _items_at(root: ColumnType, pointer: str) -> tuple[ColumnType, tuple[str | N
     raise InputError(f"--explode: '{pointer}' is not a list; the schema's lists are: {choices}")
 
 
-def _lists(
-    column_type: ColumnType, path: tuple[str | None, ...]
-) -> Iterator[tuple[str, tuple[ColumnType, tuple[str | None, ...]]]]:
-    if is_list := column_type.kind is ColumnKind.LIST:
-        yield column_type.pointer, (column_type.item, (*path, None))
-    for name, member in column_type.members.items():
-        yield from _lists(member, (*path, None if is_list else name))
+def _lists(column_type: ColumnType, path: _Path) -> Iterator[tuple[str, tuple[ColumnType, _Path]]]:
+    """Each list's pointer, with the type of its items and the path to them."""
+    if column_type.kind is ColumnKind.LIST:
+        item_path = (*path, None)
+        yield column_type.pointer, (column_type.item, item_path)
+        yield from _lists(column_type.item, item_path)
+    else:
+        for name, member in column_type.members.items():
+            yield from _lists(member, (*path, name))
 
 
 def _index_names(depth: int) -> list[str]:
@@ -122,33 +134,37 @@ def _index_names(depth: int) -> list[str]:
 
 
 def _descend(
-    value: Any, path: tuple[str | None, ...], at: str, indexes: tuple[int, ...]
+    value: Any, path: _Path, pointer: str, indexes: tuple[int, ...]
 ) -> Iterator[tuple[str, tuple[int, ...], Any]]:
+    """Each value at the end of the path, with its pointer and its index in each list on the way."""
     if not path:
-        yield at, indexes, value
-    elif path[0] is None:
-        for index, item in enumerate(value if isinstance(value, list) else ()):
-            yield from _descend(item, path[1:], f"{at}/{index}", (*indexes, index))
-    elif isinstance(value, dict):
-        yield from _descend(value.get(path[0]), path[1:], json_pointer.join([path[0]], at), indexes)
+        yield pointer, indexes, value
+        return
+    key, rest = path[0], path[1:]
+    if key is None and isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _descend(item, rest, f"{pointer}/{index}", (*indexes, index))
+    elif key is not None and isinstance(value, dict):
+        yield from _descend(value.get(key), rest, json_pointer.join([key], pointer), indexes)
 
 
 def _undeclared(
-    column_type: ColumnType, value: Any, at: str, source: str
+    column_type: ColumnType, value: Any, pointer: str, source: str
 ) -> Iterator[tuple[str, Any]]:
     """Keys that have no column. Also checks the nesting, on which the writers rely."""
     if value is None or not column_type.members:
         return
     if column_type.kind is ColumnKind.LIST:
         if not isinstance(value, list):
-            raise unfit(source, column_type, value, "a list")
-        for index, item in enumerate(value if column_type.item.members else ()):
-            yield from _undeclared(column_type.item, item, f"{at}/{index}", source)
+            raise does_not_fit(source, column_type, value, "a list")
+        if column_type.item.members:
+            for index, item in enumerate(value):
+                yield from _undeclared(column_type.item, item, f"{pointer}/{index}", source)
         return
     if not isinstance(value, dict):
-        raise unfit(source, column_type, value, "an object")
+        raise does_not_fit(source, column_type, value, "an object")
     for name, item in value.items():
         if (member := column_type.members.get(name)) is None:
-            yield json_pointer.join([name], at), item
+            yield json_pointer.join([name], pointer), item
         elif member.members:
-            yield from _undeclared(member, item, json_pointer.join([name], at), source)
+            yield from _undeclared(member, item, json_pointer.join([name], pointer), source)

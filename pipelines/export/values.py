@@ -1,4 +1,4 @@
-"""Exact readings of JSON values. Each gives None where it would have to change the value."""
+"""Converts JSON values to other types. A conversion that would change the value gives None."""
 
 import contextlib
 import re

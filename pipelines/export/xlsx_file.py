@@ -44,10 +44,12 @@ def _fill(book: Any, flat: list[FlatColumn], rows: Iterable[TableRow], notes: No
     styles = [
         book.add_format({"num_format": _number_format(column.column_type)}) for column in flat
     ]
-    sheet, line = _add_sheet(book, flat, notes), 0
+    sheet = _add_sheet(book, flat, notes)
+    line = 0
     for row in rows:
         if line == SHEET_ROWS:
-            sheet, line = _add_sheet(book, flat, notes), 0
+            sheet = _add_sheet(book, flat, notes)
+            line = 0
             notes[f"a sheet was full at {SHEET_ROWS:,} rows, and the rest went on the next"] += 1
         line += 1
         for index, column in enumerate(flat):

@@ -17,11 +17,13 @@ from goodform import cluster
 from goodform.documents.readers import ReadOptions
 from goodform.errors import GoodformError, RunError, one_line
 from goodform.pipelines.jobs.worker import JobAssignment, Worker
-from goodform.pipelines.runs.state import Backlog, RunState
+from goodform.pipelines.runs.backlog import Backlog
+from goodform.pipelines.runs.state import RunState
 
 UNITS_AT_ONCE = 4
 
-# Workers set aside a row that kills them. This bounds other deaths, and a lost node uses several.
+# A worker sets aside a row that crashes it, so this limit is for crashes with other causes. The
+# loss of one node uses up several retries.
 _UNIT_RETRIES = 100
 _MAX_READ_TASKS = 10_000
 
@@ -30,48 +32,50 @@ _MAX_READ_TASKS = 10_000
 class WorkerPool:
     resources: dict[str, Any]
     """Of one actor."""
-    most: int | None
+    most_workers: int | None
     """None lets it grow with the cluster."""
 
 
 @dataclass(frozen=True)
 class UnitReader:
+    """The first stage of the dataset, which reads the plan's sections into work units."""
+
     run_state: RunState
     read_options: ReadOptions
     patience: float
     on_this_node: bool
+    """Whether the inputs are files that only this node can see."""
 
     def units(self, batch: Any) -> Iterator[Any]:
         """Gives the same units every time, which Ray relies on when it runs a task again."""
         try:
-            for number, done in map(pickle.loads, batch["chunk"]):
-                for unit in self.run_state.section(number).units(
-                    self.read_options, done, self.patience
-                ):
+            for number, done in map(pickle.loads, batch["section"]):
+                section = self.run_state.section(number)
+                for unit in section.units(self.read_options, done, self.patience):
                     yield {"unit": [pickle.dumps(unit)]}
         except GoodformError as cause:
             yield {"unit": [pickle.dumps(cause)]}
 
 
-def outcomes(
+def run_backlog(
     backlog: Backlog,
-    reading: UnitReader,
+    reader: UnitReader,
     assignment: JobAssignment,
     pool: WorkerPool,
     *,
     verbose: bool,
 ) -> Generator[Counter[str]]:
-    """Yield the statuses of each unit's records, once they are written."""
+    """Yields the statuses of each unit's records, once they are written."""
     _configure_ray_data(verbose)
-    items = [{"chunk": pickle.dumps(item)} for item in backlog.sections.items()]
+    items = [{"section": pickle.dumps(item)} for item in backlog.sections.items()]
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    placement: dict[str, Any] = {"scheduling_strategy": here} if reading.on_this_node else {}
+    placement: dict[str, Any] = {"scheduling_strategy": here} if reader.on_this_node else {}
     actors = _actors(pool, math.ceil(backlog.units / UNITS_AT_ONCE))
     dataset = (
         ray.data.from_items(items, override_num_blocks=min(len(items), _MAX_READ_TASKS))
         # Reading takes no CPU of Ray's, since the engines may hold them all.
         .map_batches(
-            reading.units,
+            reader.units,
             batch_size=None,
             compute=ray.data.TaskPoolStrategy(size=min(1 + actors.initial_size, len(items))),
             num_cpus=0,
@@ -98,14 +102,11 @@ def outcomes(
 
 
 def _actors(pool: WorkerPool, useful: int) -> Any:
+    """`useful` is how many workers the backlog can keep busy."""
     needs = {"CPU": pool.resources["num_cpus"], "GPU": pool.resources["num_gpus"]}
-    cluster.check_private_gpus(needs["GPU"] * (pool.most or 1))
-    fitting = sum(
-        min(int(node["Resources"].get(name, 0) // need) for name, need in needs.items() if need)
-        for node in ray.nodes()
-        if node["Alive"]
-    )
-    most = min(pool.most or useful, useful)
+    cluster.check_private_gpus(needs["GPU"] * (pool.most_workers or 1))
+    fitting = sum(_room_on(node["Resources"], needs) for node in ray.nodes() if node["Alive"])
+    most = min(pool.most_workers or useful, useful)
     return ray.data.ActorPoolStrategy(
         min_size=1,
         initial_size=max(1, min(fitting, most)),
@@ -114,6 +115,11 @@ def _actors(pool: WorkerPool, useful: int) -> Any:
         # Ray Data adds an actor only while tasks queue at those that it has.
         max_tasks_in_flight_per_actor=2 * UNITS_AT_ONCE,
     )
+
+
+def _room_on(resources: dict[str, float], needs: dict[str, float]) -> int:
+    """How many workers fit on a node."""
+    return min(int(resources.get(name, 0) // need) for name, need in needs.items() if need)
 
 
 def _configure_ray_data(verbose: bool) -> None:

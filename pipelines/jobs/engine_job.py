@@ -16,12 +16,13 @@ _NOT_RECORDED = ("hf_token",)
 
 
 class EngineTask:
-    """The half of a task that keeps an engine."""
+    """The base of tasks that need an engine. It starts and stops one on the worker."""
 
     engine: Engine
 
     def __init__(self, spec: EngineSpec, settings: Settings) -> None:
         self.spec = spec
+        # The task is sent to other nodes, which have no need of these.
         secrets: dict[str, object] = {"api_keys": (), "reviewers": {}, "database": None}
         self.settings = settings.model_copy(update=secrets)
 
@@ -43,12 +44,13 @@ class EngineJob(Job):
 
     @abstractmethod
     def describe(self) -> tuple[Task, Json, Json]:
-        """The task, and this kind's own terms and entries of the manifest."""
+        """The task, and what this kind of job adds to the fingerprint and to the manifest."""
 
-    def work(self) -> JobSpec:
-        (spec, files), (task, fingerprint, manifest) = self.model, self.describe()
+    def job_spec(self) -> JobSpec:
+        spec, files = self.model
+        task, fingerprint, manifest = self.describe()
         model = {"name": spec.name, "revision": spec.revision}
-        vllm = {k: v for k, v in spec.arguments.items() if k not in _NOT_RECORDED}
+        vllm = {name: value for name, value in spec.arguments.items() if name not in _NOT_RECORDED}
         settings = manifest.get("settings", {}) | {"engine": {"vllm": vllm}}
         return JobSpec(
             task,

@@ -22,6 +22,7 @@ from goodform.records.record import ContractId, Record
 from goodform.records.run_folder import CALIBRATION_FILE, Json
 from goodform.settings import Settings
 
+# A run can be resumed only if these have not changed.
 _BINDING_SETTINGS = ("on_absent", "audit", "thorough", "method")
 _RECORDED_SETTINGS = {*_BINDING_SETTINGS, "text_column", "id_column", "max_failed", "max_tokens"}
 
@@ -30,20 +31,20 @@ class ExtractionTask(EngineTask):
     def __init__(self, spec: EngineSpec, contract: Contract, settings: Settings) -> None:
         super().__init__(spec, settings)
         self._contract = contract
-        self._named = ContractId(contract.name, contract.version)
+        self._contract_id = ContractId(contract.name, contract.version)
 
     async def start(self) -> None:
         await super().start()
         self._extractor = DocumentExtractor(self.engine, self._contract, self.settings)
-        telemetry.expect(self.spec.name, "extract", self._named)
+        telemetry.expect(self.spec.name, "extract", self._contract_id)
 
     async def record(self, document: Document) -> Record:
         with telemetry.within(telemetry.Context("extract")):
-            telemetry.label(contract=self._named)
+            telemetry.label(contract=self._contract_id)
             return await self._extractor.extract(document)
 
     def failed(self, document: Document, failure: Failure) -> Record:
-        return Record(document, self._named, error=failure)
+        return Record(document, self._contract_id, error=failure)
 
 
 class ExtractJob(EngineJob):
@@ -56,28 +57,30 @@ class ExtractJob(EngineJob):
         self.deferred = make_plan(JsonSchema(self.schema)).deferred
 
     def describe(self) -> tuple[Task, Json, Json]:
-        settings, own = self.order.settings, with_weights(self.contract)
+        spec, _ = self.model
+        settings = self.order.settings
+        contract = with_weights(self.contract)
         if settings.audit:
-            self.model[0].check_can_audit()
-        self._check_room()
-        # The rest of a run that was rescored is scored as its first part now is.
+            spec.check_can_audit()
+        self._check_prompt_fits()
+        # If the run was rescored, its new records must be scored as its old ones now are.
         if self.folder.read_json(CALIBRATION_FILE):
-            fitted = Contract.model_validate((self.folder.manifest() or {})["contract"]).calibration
-            own = own.model_copy(update={"calibration": fitted})
+            rescored = Contract.model_validate((self.folder.manifest() or {})["contract"])
+            contract = contract.model_copy(update={"calibration": rescored.calibration})
             settings = settings.model_copy(update={"risk_threshold": None})
-        contract, scoring = own.model_dump(mode="json"), own.scoring(settings)
+        scoring = contract.scoring(settings)
         fingerprint = {
-            **answer_fingerprint(own, settings.on_absent),
-            **scoring_fingerprint(own, scoring),
+            **answer_fingerprint(contract, settings.on_absent),
+            **scoring_fingerprint(contract, scoring),
             **{f"{name} setting": getattr(settings, name) for name in _BINDING_SETTINGS},
         }
+        recorded_settings = settings.model_dump(include=_RECORDED_SETTINGS)
         manifest = {
-            "settings": settings.model_dump(include=_RECORDED_SETTINGS)
-            | {"risk_threshold": scoring.threshold},
+            "settings": recorded_settings | {"risk_threshold": scoring.threshold},
             "deferred": self.deferred,
-            "contract": contract,
+            "contract": contract.model_dump(mode="json"),
         }
-        return ExtractionTask(self.model[0], own, settings), fingerprint, manifest
+        return ExtractionTask(spec, contract, settings), fingerprint, manifest
 
     def begin(self) -> None:
         self.folder.write_json("schema.json", self.schema)
@@ -85,11 +88,12 @@ class ExtractJob(EngineJob):
     def finish(self, manifest: Json, summary: Summary) -> None:
         (self.folder.path / "report.html").write(render_report(manifest, summary).encode())
 
-    def _check_room(self) -> None:
+    def _check_prompt_fits(self) -> None:
         spec, files = self.model
         request = ExtractionPrompt(self.contract, self.order.settings.method).request("")
         [prompt] = Prompter(spec.tokenizer(files), []).prompts(request)
-        if (context := spec.context_length(files)) and len(prompt.tokens) >= context:
+        context = spec.context_length(files)
+        if context and len(prompt.tokens) >= context:
             raise ContractError(
                 f"the instructions, schema and examples take {len(prompt.tokens)} tokens, and the "
                 f"context of {spec.name} holds {context}"

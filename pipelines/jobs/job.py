@@ -15,10 +15,12 @@ from goodform.documents.readers import ReadOptions
 from goodform.errors import GoodformError, InputError, OutageError, RunError, StorageError, one_line
 from goodform.pipelines.jobs.worker import JobAssignment, Task
 from goodform.pipelines.report.summary import Summary, summarise
+from goodform.pipelines.runs.backlog import Backlog
 from goodform.pipelines.runs.input_scan import Selection, scan_inputs, unseen
-from goodform.pipelines.runs.inputs import find_inputs
+from goodform.pipelines.runs.inputs import InputFile, find_inputs
 from goodform.pipelines.runs.lock import LOCK_FILE, RunLock
-from goodform.pipelines.runs.state import Backlog, RunState
+from goodform.pipelines.runs.plan import PlannedFile
+from goodform.pipelines.runs.state import RunState
 from goodform.records.run_folder import RESCORING_MARK, Json, RunFolder, parse_any_record
 from goodform.settings import Settings
 from goodform.storage import storage_path
@@ -40,18 +42,21 @@ class Order:
 
 @dataclass(frozen=True)
 class JobSpec:
-    """What a kind of job does, once its own checks have passed."""
+    """What one kind of job gives to the part that all kinds share."""
 
     task: Task
     fingerprint: Json
-    """By the name to show the user, all that must be the same for a job to resume."""
+    """All that must be the same for a run to resume, by the name to show the user."""
     manifest: Json
+    """Further entries of the manifest."""
     resources: dict[str, Any]
     """Of one worker."""
     batch_size: int
 
 
 class Job(ABC):
+    """Call `run` inside `with job.opened()`."""
+
     kind: ClassVar[str]
 
     def __init__(self, order: Order, read_options: ReadOptions) -> None:
@@ -64,7 +69,7 @@ class Job(ABC):
         self._lock = RunLock(self._run_state.folder.path)
 
     @abstractmethod
-    def work(self) -> JobSpec:
+    def job_spec(self) -> JobSpec:
         """Raises UsageError."""
 
     def begin(self) -> None:  # noqa: B027
@@ -79,14 +84,16 @@ class Job(ABC):
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[None]:
-        """Lock and plan the run. Raises UsageError for all that can be known to be wrong."""
+        """Lock and plan the run. Raises UsageError for any mistake that shows without a model."""
         with contextlib.ExitStack() as stack:
             try:
                 self._check_output()
                 stack.enter_context(self._run_state.folder.path.tidied())
                 stack.enter_context(self._lock)
+            except OutageError:
+                raise
             except StorageError as cause:
-                raise cause if isinstance(cause, OutageError) else InputError(str(cause)) from None
+                raise InputError(str(cause)) from None
             if cluster.is_given():
                 stack.enter_context(cluster.connect(0, verbose=self.order.settings.verbose))
                 self._check_nodes()
@@ -97,9 +104,9 @@ class Job(ABC):
         """Calls `on_part` with the statuses in each part once it is whole."""
         try:
             if self.backlog.left:
-                self._work_off(on_part)
+                self._run_backlog(on_part)
             self._lock.check()
-            summary = summarise(self.folder.records_as(parse_any_record))
+            summary = self._summarise()
             if summary.total != self.backlog.documents or any(self.folder.names_in("open")):
                 raise RunError(
                     f"{self.backlog.documents} documents gave {summary.total} records; "
@@ -107,16 +114,8 @@ class Job(ABC):
                 )
             self._close("done", summary)
         except BaseException as cause:
-            state = "failed" if isinstance(cause, Exception) else "interrupted"
             with contextlib.suppress(GoodformError):
-                self._lock.check()
-                self.folder = self._run_state.folder
-                ended = {"state": state, "error": one_line(cause), "ended": _now()}
-                self._manifest |= ended
-                self.folder.write_manifest(self._manifest)
-                # Reading every record of a large run would look like a hang.
-                if self.backlog.documents <= _MOST_SUMMARISED_ON_FAILURE:
-                    self._close(state, summarise(self.folder.records_as(parse_any_record)))
+                self._close_after(cause)
             raise
         return summary
 
@@ -124,8 +123,9 @@ class Job(ABC):
         folder = self._run_state.folder
         if folder.path.entry():
             raise InputError(f"the output {folder} is a file; choose another --output")
-        strangers = (e for e in folder.path.entries() if not e.name.startswith(_IGNORED_PREFIXES))
-        if not folder.manifest() and any(strangers):
+        if folder.manifest():
+            return
+        if any(not entry.name.startswith(_IGNORED_PREFIXES) for entry in folder.path.entries()):
             raise InputError(f"the output {folder} is not empty; choose another --output")
 
     def _check_nodes(self) -> None:
@@ -137,34 +137,21 @@ class Job(ABC):
             )
 
     def _plan(self, earlier: Json | None) -> None:
-        run_state, selection, retry = self._run_state, self.order.selection, self.order.retry_failed
-        # A job that wrote no record binds nobody.
-        resumes = earlier is not None and any(run_state.folder.names_in("records"))
-        files = unseen(
-            find_inputs(
-                self.order.inputs, run_state.folder.path, self.order.settings.storage_seconds
-            )
-        )
-        if earlier and resumes:
-            self._spec = self.work()
-            self._check_fingerprint(earlier)
-            files = run_state.new_among(files, retry_failed=retry and selection.is_everything)
-        scanned = scan_inputs(files, self._read_options, selection, needs_any=not resumes)
-        if resumes and not selection.is_everything:
-            # Its rows were chosen once. The files are still looked at, for any that changed.
-            deque(files, maxlen=0)
-        first = next(scanned, None)
-        if resumes:
-            run_state.check_present(run_state.backlog(retry_failed=retry))
+        """`earlier` is the manifest that the output folder already has."""
+        run_state = self._run_state
+        # If a run has no records yet, it can be restarted with other settings.
+        if earlier and any(run_state.folder.names_in("records")):
+            new_files = self._prepare_to_resume(earlier)
+            started = earlier["started"]
         else:
-            self._spec = self.work()
-            run_state.forget()
+            new_files = self._prepare_to_start()
+            started = _now()
         self._manifest: Json = {
             "kind": self.kind,
             "goodform": version("goodform"),
             "state": "running",
             "error": None,
-            "started": earlier["started"] if earlier and resumes else _now(),
+            "started": started,
             "ended": None,
             "counts": {},
             "inputs": list(self.order.inputs),
@@ -173,63 +160,116 @@ class Job(ABC):
         }
         run_state.folder.write_manifest(self._manifest)
         self.begin()
-        rows = self.order.settings.part_rows or max(1, self._spec.batch_size // 2)
-        run_state.add(itertools.chain([first] if first else [], scanned), rows)
-        self.backlog = run_state.backlog(retry_failed=retry)
+        unit_rows = self.order.settings.part_rows or max(1, self._spec.batch_size // 2)
+        run_state.add(new_files, unit_rows)
+        self.backlog = run_state.backlog(retry_failed=self.order.retry_failed)
         self._manifest["counts"] = {"documents": self.backlog.documents}
         run_state.folder.write_manifest(self._manifest)
 
+    def _prepare_to_start(self) -> Iterator[PlannedFile]:
+        """Returns the files to plan."""
+        new_files = self._scan(self._input_files(), needs_any=True)
+        self._spec = self.job_spec()
+        self._run_state.forget()
+        return new_files
+
+    def _prepare_to_resume(self, earlier: Json) -> Iterator[PlannedFile]:
+        """Returns the files to add to the plan."""
+        self._spec = self.job_spec()
+        self._check_fingerprint(earlier)
+        retry_failed = self.order.retry_failed
+        takes_everything = self.order.selection.is_everything
+        files = self._run_state.new_among(
+            self._input_files(), retry_failed=retry_failed and takes_everything
+        )
+        if not takes_everything:
+            # The run's rows were chosen once, so no file is added. Going through the files still
+            # finds any that changed.
+            deque(files, maxlen=0)
+        new_files = self._scan(files, needs_any=False)
+        self._run_state.check_present(self._run_state.backlog(retry_failed=retry_failed))
+        return new_files
+
+    def _input_files(self) -> Iterator[InputFile]:
+        output = self._run_state.folder.path
+        return unseen(find_inputs(self.order.inputs, output, self.order.settings.storage_seconds))
+
+    def _scan(self, files: Iterator[InputFile], *, needs_any: bool) -> Iterator[PlannedFile]:
+        scanned = scan_inputs(files, self._read_options, self.order.selection, needs_any=needs_any)
+        # Taking the first file runs the whole scan, so a bad input is refused before any writing.
+        first = list(itertools.islice(scanned, 1))
+        return itertools.chain(first, scanned)
+
     def _fingerprint(self) -> Json:
-        own = {
+        return {
             "command": self.kind,
             "columns": asdict(self._read_options.columns),
             "--encoding": self._read_options.encoding,
+            "--limit or --sample": asdict(self.order.selection),
+            **self._spec.fingerprint,
         }
-        return own | {"--limit or --sample": asdict(self.order.selection)} | self._spec.fingerprint
 
     def _check_fingerprint(self, earlier: Json) -> None:
         if earlier.get(RESCORING_MARK):
             raise InputError(f"{self.folder} is half rescored; run `goodform rescore` on it first")
         old = earlier.get("terms", {})
-        if changed := [
-            name for name, value in self._fingerprint().items() if old.get(name) != value
-        ]:
+        changed = [name for name, value in self._fingerprint().items() if old.get(name) != value]
+        if changed:
             raise InputError(
                 f"{self.folder} holds a run with another {' and '.join(changed)}; go back to what "
                 "its manifest.json shows to resume it, or choose another --output"
             )
 
-    def _work_off(self, on_part: Callable[[Counter[str]], None]) -> None:
-        settings, work = self.order.settings, self._spec
+    def _run_backlog(self, on_part: Callable[[Counter[str]], None]) -> None:
+        settings, spec = self.order.settings, self._spec
         self.before_work()
-        cpus = work.resources["num_cpus"] * max(settings.engine.most_replicas, 1)
-        is_set = settings.engine.replicas or settings.engine.autoscaling
-        private = cluster.connect(cpus, verbose=settings.verbose)
-        with contextlib.nullcontext() if cluster.is_given() else private:
-            from goodform.pipelines.jobs.dataset import UnitReader, WorkerPool, outcomes
+        with contextlib.ExitStack() as stack:
+            if not cluster.is_given():
+                cpus = spec.resources["num_cpus"] * max(settings.engine.most_replicas, 1)
+                stack.enter_context(cluster.connect(cpus, verbose=settings.verbose))
+            from goodform.pipelines.jobs.dataset import UnitReader, WorkerPool, run_backlog
 
-            has_local_input = not all(place.startswith("s3://") for place in self.order.inputs)
-            here = has_local_input and not settings.shared_filesystem
-            results = outcomes(
-                self.backlog,
-                UnitReader(
-                    RunState(self.folder), self._read_options, settings.storage_seconds, here
-                ),
-                JobAssignment(work.task, self.folder, self._lock.token, self.order.retry_failed),
-                WorkerPool(work.resources, settings.engine.most_replicas if is_set else None),
-                verbose=settings.verbose,
+            has_local_input = not all(path.startswith("s3://") for path in self.order.inputs)
+            reader = UnitReader(
+                RunState(self.folder),
+                self._read_options,
+                settings.storage_seconds,
+                on_this_node=has_local_input and not settings.shared_filesystem,
             )
-            with contextlib.closing(results):
-                for statuses in results:
-                    self._lock.check()
-                    on_part(statuses)
+            assignment = JobAssignment(
+                spec.task, self.folder, self._lock.token, self.order.retry_failed
+            )
+            is_limited = settings.engine.replicas or settings.engine.autoscaling
+            pool = WorkerPool(spec.resources, settings.engine.most_replicas if is_limited else None)
+            results = run_backlog(self.backlog, reader, assignment, pool, verbose=settings.verbose)
+            for statuses in stack.enter_context(contextlib.closing(results)):
+                self._lock.check()
+                on_part(statuses)
+
+    def _summarise(self) -> Summary:
+        return summarise(self.folder.records_as(parse_any_record))
 
     def _close(self, state: str, summary: Summary) -> None:
-        counts = {"documents": self.backlog.documents, **summary.counts()}
-        ended = {"state": state, "ended": _now(), "counts": counts}
-        manifest = self._manifest | ended | {"repeated_ids": summary.repeated_examples}
+        manifest = self._manifest | {
+            "state": state,
+            "ended": _now(),
+            "counts": {"documents": self.backlog.documents, **summary.counts()},
+            "repeated_ids": summary.repeated_examples,
+        }
         self.finish(manifest, summary)
         self.folder.write_manifest(manifest)
+
+    def _close_after(self, cause: BaseException) -> None:
+        """Says in the manifest why the job stopped."""
+        self._lock.check()
+        # The job is ending, so an outage of storage is no longer waited out.
+        self.folder = self._run_state.folder
+        state = "failed" if isinstance(cause, Exception) else "interrupted"
+        self._manifest |= {"state": state, "error": one_line(cause), "ended": _now()}
+        self.folder.write_manifest(self._manifest)
+        # Reading every record of a large run would look like a hang.
+        if self.backlog.documents <= _MOST_SUMMARISED_ON_FAILURE:
+            self._close(state, self._summarise())
 
 
 def _now() -> str:

@@ -1,4 +1,4 @@
-"""The Ray Data actor of a job. It hosts one engine, and outlives rows that kill it."""
+"""The Ray Data actor of a job. It hosts one engine, and survives rows that crash the engine."""
 
 import asyncio
 import contextlib
@@ -18,7 +18,8 @@ from goodform.records.run_folder import AnyRecord, RunFolder
 
 SAVE_SECONDS = 20.0
 
-# One death may be chance. After two, a unit's rows run alone, and a row with two of its own fails.
+# One crash may be chance. After two, a unit's rows run one at a time, and a row fails once the
+# worker has crashed twice on it alone.
 _CRASHES_TO_SUSPECT = 2
 _CRASHES_WITHOUT_A_RECORD = 8
 _CRASHED = Failure("crashed_worker", "the worker died twice with only this document running")
@@ -41,9 +42,11 @@ class Task(Protocol):
 
 @dataclass(frozen=True)
 class JobAssignment:
+    """What each worker is told about its job."""
+
     task: Task
     folder: RunFolder
-    job: str
+    lock_token: str
     """Tells this job from earlier ones on the same run."""
     retry_failed: bool = False
 
@@ -58,7 +61,7 @@ class Worker:
     def __init__(self, assignment: JobAssignment) -> None:
         self._assignment = assignment
         self._task = assignment.task
-        self._started: asyncio.Task[None] | None = None
+        self._engine_start: asyncio.Task[None] | None = None
         self._crashes = 0
         self._lock = _SharedLock()
 
@@ -69,13 +72,13 @@ class Worker:
         return {"outcome": [pickle.dumps(outcome) for outcome in outcomes]}
 
     async def do(self, unit: WorkUnit | GoodformError) -> Counter[str] | GoodformError:
-        """The statuses of the unit's records, or what must end the job."""
+        """The statuses of the unit's records, or the error that must end the job."""
         if isinstance(unit, GoodformError):
             return unit
         job = self._assignment
         try:
             part = await asyncio.to_thread(
-                OpenPart, job.folder, unit, job.job, retry_failed=job.retry_failed
+                OpenPart, job.folder, unit, job.lock_token, retry_failed=job.retry_failed
             )
             while part.left():
                 await self._try(part)
@@ -85,59 +88,77 @@ class Worker:
         return part.statuses()
 
     async def _try(self, part: OpenPart) -> None:
-        """A dead engine fails no row: it is replaced, and the rows run again."""
+        """If the engine crashes, no row fails: the engine is replaced, and the rows stay to do."""
         is_suspect = part.tries >= _CRASHES_TO_SUSPECT
         async with self._lock.take(alone=is_suspect):
             needs_engine = not all(document.failure for document in part.left())
             if needs_engine:
-                self._started = self._started or asyncio.create_task(self._task.start())
-                await self._started
-            started = self._started
+                if not self._engine_start:
+                    self._engine_start = asyncio.create_task(self._task.start())
+                await self._engine_start
+            engine_start = self._engine_start
             try:
-                await (self._one_by_one(part) if is_suspect else self._together(part))
+                if is_suspect:
+                    await self._run_one_by_one(part)
+                else:
+                    await self._run_together(part)
             except EngineError as cause:
-                if started is self._started:
-                    # The rows of a retry may well be nothing but those that kill it.
-                    crashes = self._crashes + (not self._assignment.retry_failed)
-                    if crashes == _CRASHES_WITHOUT_A_RECORD:
-                        raise EngineError(f"{cause}, {crashes} times over") from cause
-                    self._crashes, self._started = crashes, asyncio.create_task(self._restart())
+                # Every running unit sees the crash, and only the first replaces the engine.
+                if engine_start is self._engine_start:
+                    self._replace_engine(cause)
                 await asyncio.to_thread(part.save)
 
-    async def _together(self, part: OpenPart) -> None:
+    async def _run_together(self, part: OpenPart) -> None:
         part.tries += 1
-        await asyncio.to_thread(part.mark)
+        await asyncio.to_thread(part.write_marker)
         rows = [asyncio.create_task(self._run(part, document)) for document in part.left()]
         try:
-            while (await asyncio.wait(rows, timeout=SAVE_SECONDS))[1]:
+            while True:
+                _, running = await asyncio.wait(rows, timeout=SAVE_SECONDS)
+                if not running:
+                    break
                 await asyncio.to_thread(part.save)
             await asyncio.gather(*rows)
         finally:
             for row in rows:
                 row.cancel()
 
-    async def _one_by_one(self, part: OpenPart) -> None:
+    async def _run_one_by_one(self, part: OpenPart) -> None:
         for document in part.left():
             if part.crashes[document.source] >= _CRASHES_TO_SUSPECT:
                 part.add(document, self._task.failed(document, _CRASHED))
             else:
+                # A crash can't be counted afterwards. Adding the record takes this back.
                 part.crashes[document.source] += 1
-                await asyncio.to_thread(part.mark)
+                await asyncio.to_thread(part.write_marker)
                 await self._run(part, document)
             await asyncio.to_thread(part.save)
 
     async def _run(self, part: OpenPart, document: Document) -> None:
+        part.add(document, await self._record_of(document))
+
+    async def _record_of(self, document: Document) -> AnyRecord:
         if document.failure:
-            return part.add(document, self._task.failed(document, document.failure))
+            return self._task.failed(document, document.failure)
         try:
             record = await self._task.record(document)
-            self._crashes = 0
         except EngineError:
             raise
         except Exception as cause:
             logger.exception("Could not process %s", document.source)
-            record = self._task.failed(document, Failure(GoodformError.code, one_line(cause)))
-        return part.add(document, record)
+            return self._task.failed(document, Failure(GoodformError.code, one_line(cause)))
+        self._crashes = 0
+        return record
+
+    def _replace_engine(self, cause: EngineError) -> None:
+        """Raises EngineError if it has crashed too often since the last record."""
+        # The rows of a retry may well be nothing but those that crash it, so those don't count.
+        if not self._assignment.retry_failed:
+            crashes = self._crashes + 1
+            if crashes == _CRASHES_WITHOUT_A_RECORD:
+                raise EngineError(f"{cause}, {crashes} times over") from cause
+            self._crashes = crashes
+        self._engine_start = asyncio.create_task(self._restart())
 
     async def _restart(self) -> None:
         await asyncio.to_thread(self._task.stop)
@@ -145,25 +166,25 @@ class Worker:
 
 
 class _SharedLock:
-    """Lets many go at once, or one alone."""
+    """Held by many at once, or by one alone."""
 
     def __init__(self) -> None:
-        self._door = asyncio.Lock()
-        self._inside = 0
-        self._empty = asyncio.Event()
+        self._entry = asyncio.Lock()
+        self._holders = 0
+        self._no_holders = asyncio.Event()
 
     @contextlib.asynccontextmanager
     async def take(self, *, alone: bool) -> AsyncIterator[None]:
-        async with self._door:
+        async with self._entry:
             if alone:
-                while self._inside:
-                    self._empty.clear()
-                    await self._empty.wait()
+                while self._holders:
+                    self._no_holders.clear()
+                    await self._no_holders.wait()
                 yield
                 return
-            self._inside += 1
+            self._holders += 1
         try:
             yield
         finally:
-            self._inside -= 1
-            self._empty.set()
+            self._holders -= 1
+            self._no_holders.set()

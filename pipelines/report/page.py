@@ -54,7 +54,8 @@ def render_report(manifest: dict[str, Any], summary: Summary) -> str:
 def _compact(count: int) -> str:
     for size, letter in ((10**9, "G"), (10**6, "M"), (10**3, "k")):
         if count >= size:
-            return f"{count / size:.{int(count < 10 * size)}f}{letter}"
+            decimals = 1 if count < 10 * size else 0
+            return f"{count / size:.{decimals}f}{letter}"
     return str(count)
 
 
@@ -67,12 +68,17 @@ def _shown_rows(record: Record) -> list[tuple[str, Any, FieldAudit]]:
 
 
 def _marked(record: Record) -> list[tuple[str, str]]:
-    """The text's start in runs, each plain, `found` or `doubted`."""
+    """The start of the text in stretches, each marked `found`, `doubted` or not at all."""
     text = record.document.text[:_TEXT_CHARACTERS]
     marks = [""] * len(text)
+    # Flagged fields come last, so that their mark wins where spans overlap.
     for audit in sorted(record.fields.values(), key=lambda audit: audit.flagged):
         start, end = audit.span or (0, 0)
-        marks[start:end] = ["doubted" if audit.flagged else "found"] * len(text[start:end])
-    runs = itertools.groupby(zip(text, marks, strict=True), key=lambda pair: pair[1])
-    found = [("".join(character for character, _ in run), mark) for mark, run in runs]
-    return [*found, (" …", "")] if len(record.document.text) > len(text) else found
+        mark = "doubted" if audit.flagged else "found"
+        marks[start:end] = [mark] * len(text[start:end])
+    stretches = []
+    for mark, pairs in itertools.groupby(zip(text, marks, strict=True), key=lambda pair: pair[1]):
+        stretches.append(("".join(character for character, _ in pairs), mark))
+    if len(record.document.text) > len(text):
+        stretches.append((" …", ""))
+    return stretches

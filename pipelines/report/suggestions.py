@@ -10,10 +10,11 @@ from goodform.wording import percent
 
 _NOTABLE = 0.1
 _MOSTLY = 0.5
+_MOST_NAMES = 5
 _FEWEST_ROWS = 5
-"""Below this, that something always or never happens says little."""
+"""With fewer rows, something can happen in all of them by chance."""
 
-# For each reason: the share from which it is worth a word, what was seen, and what to do.
+# For each reason: the least share that is worth mentioning, what was seen, and what to do.
 _BY_REASON = {
     "from_example": (
         0,
@@ -63,52 +64,74 @@ _BY_ERROR = {
 @dataclass(frozen=True)
 class Suggestion:
     share: float
+    """Of the rows or values that it concerns."""
     subject: str
-    """A name of the user's, or empty. The other texts are ours, with backticks around code."""
+    """The name of a field, rule or error, or empty. It is shown as it is."""
     finding: str
     remedy: str
+    """Has backticks around code."""
 
 
 def suggest(manifest: dict[str, Any], summary: Summary) -> list[Suggestion]:
     """Those that touch the most rows first."""
     found = [*_on_rows(summary), *_on_rules(summary), *_on_locale(summary)]
     for pointer, counts in summary.fields.items():
-        found += _on_field(pointer, counts, _mode(manifest, pointer))
+        found += _on_field(pointer, counts, _on_absent(manifest, pointer))
     return sorted(found, key=lambda suggestion: -suggestion.share)
 
 
-def _mode(manifest: dict[str, Any], pointer: str) -> str:
-    given = sorted(manifest["contract"].get("fields", {}).items(), key=lambda pair: len(pair[0]))
-    modes = [own.get("on_absent") for at, own in given if json_pointer.is_within(pointer, at)]
-    return str(next(filter(None, reversed(modes)), manifest["settings"]["on_absent"]))
+def _on_absent(manifest: dict[str, Any], pointer: str) -> str:
+    """That of the nearest field options which set one, or else the run's."""
+    on_absent: str = manifest["settings"]["on_absent"]
+    field_options = manifest["contract"].get("fields", {})
+    for pattern in sorted(field_options, key=len):
+        if json_pointer.is_within(pointer, pattern) and field_options[pattern].get("on_absent"):
+            on_absent = field_options[pattern]["on_absent"]
+    return on_absent
 
 
-def _on_field(pointer: str, counts: FieldCounts, mode: str) -> Iterator[Suggestion]:
-    name, unit = pointer.removeprefix("/") or "/", "items" if "/*" in pointer else "rows"
+def _field_name(pointer: str) -> str:
+    return pointer.removeprefix("/") or "/"
 
-    def seen(count: int, finding: str, remedy: str) -> Suggestion:
+
+def _on_field(pointer: str, counts: FieldCounts, on_absent: str) -> Iterator[Suggestion]:
+    name = _field_name(pointer)
+    unit = "items" if "/*" in pointer else "rows"
+
+    def suggestion(count: int, finding: str, remedy: str) -> Suggestion:
         share = count / counts.values
         return Suggestion(share, name, f"{finding} in {percent(share)} of {unit}", remedy)
 
-    if is_forced := counts.forced >= _NOTABLE / 2 * counts.values:
-        remedy = "it may already be null, so show it as null in an example"
-        yield seen(counts.forced, "was forced", "allow null" if mode == "force" else remedy)
-    for reason, (least, finding, remedy) in _BY_REASON.items():
+    is_forced = counts.forced >= _NOTABLE / 2 * counts.values
+    if is_forced:
+        if on_absent == "force":
+            remedy = "allow null"
+        else:
+            remedy = "it may already be null, so show it as null in an example"
+        yield suggestion(counts.forced, "was forced", remedy)
+    for reason, (least_share, finding, remedy) in _BY_REASON.items():
+        if is_forced and reason == "not_in_text":
+            continue
         count = counts.reasons[reason]
-        if count and count >= least * counts.values and not (is_forced and reason == "not_in_text"):
-            yield seen(count, finding, remedy)
+        if count and count >= least_share * counts.values:
+            yield suggestion(count, finding, remedy)
     if counts.nulls == counts.values >= _FEWEST_ROWS:
-        yield seen(counts.nulls, "is null", "if documents do state it, improve its description")
+        remedy = "if documents do state it, improve its description"
+        yield suggestion(counts.nulls, "is null", remedy)
 
 
 def _on_locale(summary: Summary) -> Iterator[Suggestion]:
     for reason, (finding, remedy) in _ON_LOCALE.items():
-        if found := {at: own for at, own in summary.fields.items() if own.reasons[reason]}:
-            count = sum(own.reasons[reason] for own in found.values())
-            share = count / sum(own.values for own in found.values())
-            names = [at.removeprefix("/") or "/" for at in found]
-            subject = ", ".join(names[:5] + ["…"] * (len(names) > 5))
-            yield Suggestion(share, subject, f"{finding} in {percent(share)} of values", remedy)
+        found = {name: counts for name, counts in summary.fields.items() if counts.reasons[reason]}
+        if not found:
+            continue
+        count = sum(counts.reasons[reason] for counts in found.values())
+        share = count / sum(counts.values for counts in found.values())
+        names = [_field_name(pointer) for pointer in found]
+        if len(names) > _MOST_NAMES:
+            names = [*names[:_MOST_NAMES], "…"]
+        subject = ", ".join(names)
+        yield Suggestion(share, subject, f"{finding} in {percent(share)} of values", remedy)
 
 
 def _on_rules(summary: Summary) -> Iterator[Suggestion]:
@@ -129,7 +152,8 @@ def _on_rows(summary: Summary) -> Iterator[Suggestion]:
         share = count / summary.total
         remedy = _BY_ERROR.get(code, "see the message under Failures")
         yield Suggestion(share, code, f"failed {percent(share)} of rows", remedy)
-    if summary.steps and (share := summary.steps.total() / summary.total) >= _NOTABLE / 2:
+    share = summary.steps.total() / summary.total if summary.steps else 0
+    if share >= _NOTABLE / 2:
         remedy = "run `goodform check` for keywords that the mask defers, or raise `max_tokens`"
         yield Suggestion(
             share, "", f"{percent(share)} of rows needed more than one attempt", remedy

@@ -1,13 +1,11 @@
 """Counts what a run holds, in one pass and in bounded memory."""
 
 import functools
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
-from goodform.pipelines.runs.input_scan import scratch_database
+from goodform.pipelines.runs.scratch import scratch_database
 from goodform.records.record import Reading, Record, Step
 from goodform.records.run_folder import AnyRecord
 from goodform.schema import json_pointer
@@ -17,7 +15,8 @@ RISK_BINS = 20
 _KEPT_RECORDS = 20
 _MAX_FIELDS = 500
 _NULL = Reading(None)
-_INDEX = re.compile(r"/\d+(?=/|$)")
+
+_pattern_of = functools.lru_cache(maxsize=4096)(json_pointer.pattern_of)
 
 
 @dataclass
@@ -27,7 +26,7 @@ class FieldCounts:
     flagged: int = 0
     reasons: Counter[str] = field(default_factory=Counter)
     forced: int = 0
-    """Flagged values where the unconstrained reading has none."""
+    """Flagged values where the unconstrained pass gave null."""
 
 
 @dataclass(frozen=True)
@@ -42,17 +41,20 @@ class Summary:
     errors: Counter[str] = field(default_factory=Counter)
     required_nulls: int = 0
     fields: dict[str, FieldCounts] = field(default_factory=lambda: defaultdict(FieldCounts))
+    """By pointer, with `*` for each list index."""
     first: list[Record] = field(default_factory=list)
     repeated_ids: int = 0
     repeated_examples: dict[str, int] = field(default_factory=dict)
     """The first few, with how often each comes."""
     doubtful: list[Record] = field(default_factory=list)
+    """The first records that are not ok."""
     error_examples: dict[str, FailureExample] = field(default_factory=dict)
     """The first failure with each code."""
     rules: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     steps: Counter[str] = field(default_factory=Counter)
-    """Rows that needed the ladder, by the last step that they took."""
+    """Rows that needed a retry, by the last step that they took."""
     risks: list[int] = field(default_factory=lambda: [0] * RISK_BINS)
+    """How many fields have a risk in each of these equal bins."""
     flagged_risks: list[int] = field(default_factory=lambda: [0] * RISK_BINS)
     """Those of `risks` that are flagged."""
 
@@ -68,9 +70,15 @@ class Summary:
 
 def summarise(records: Iterable[AnyRecord]) -> Summary:
     summary = Summary()
+
+    def counted_ids() -> Iterator[tuple[str]]:
+        for record in records:
+            _count(summary, record)
+            yield (record.id,)
+
     with scratch_database() as scratch:
         scratch.execute("create table ids (id)")
-        scratch.executemany("insert into ids values (?)", ([_count(summary, r)] for r in records))
+        scratch.executemany("insert into ids values (?)", counted_ids())
         query = "select id, count(*) from ids group by id having count(*) > 1"
         for repeated, count in scratch.execute(query):
             summary.repeated_ids += 1
@@ -79,8 +87,7 @@ def summarise(records: Iterable[AnyRecord]) -> Summary:
     return summary
 
 
-def _count(summary: Summary, record: AnyRecord) -> str:
-    """Return the record's id."""
+def _count(summary: Summary, record: AnyRecord) -> None:
     status = record.status
     summary.statuses[status] += 1
     if error := record.error:
@@ -97,7 +104,6 @@ def _count(summary: Summary, record: AnyRecord) -> str:
             summary.rules[name][state] += 1
         if step := _last_retry_step(record):
             summary.steps[step] += 1
-    return record.id
 
 
 def _last_retry_step(record: Record) -> Step | None:
@@ -111,11 +117,13 @@ def _last_retry_step(record: Record) -> Step | None:
 def _count_fields(summary: Summary, record: Record) -> None:
     fields = summary.fields
     for pointer, audit in record.fields.items():
-        name, steps = _parsed(pointer)
+        name = _pattern_of(pointer)
         # Where a schema lets the model choose keys, there is no end to them.
-        counts = fields[name if name in fields or len(fields) < _MAX_FIELDS else "(other)"]
+        if name not in fields and len(fields) >= _MAX_FIELDS:
+            name = "(other)"
+        counts = fields[name]
         counts.values += 1
-        is_null = _value_at(record.data, steps) is None
+        is_null = json_pointer.find(record.data, pointer) is None
         if is_null:
             counts.nulls += 1
         if audit.risk is not None:
@@ -129,17 +137,3 @@ def _count_fields(summary: Summary, record: Record) -> None:
                 counts.reasons[reason] += 1
             if "disagrees" in audit.reasons and not is_null and audit.unconstrained == _NULL:
                 counts.forced += 1
-
-
-@functools.lru_cache(maxsize=4096)
-def _parsed(pointer: str) -> tuple[str, list[str]]:
-    return _INDEX.sub("/*", pointer), json_pointer.steps(pointer)
-
-
-def _value_at(value: Any, steps: list[str]) -> Any:
-    try:
-        for step in steps:
-            value = value[step] if type(value) is dict else value[int(step)]
-    except (LookupError, TypeError, ValueError):
-        return None
-    return value

@@ -1,4 +1,7 @@
-"""Digests of what must stay the same within one run."""
+"""Digests of what must stay the same within one run.
+
+A manifest stores them under `terms`. Each key is also what a refusal to resume calls the change.
+"""
 
 import hashlib
 import json
@@ -13,24 +16,26 @@ from goodform.settings import OnAbsent
 
 def answer_fingerprint(contract: Contract, on_absent: OnAbsent) -> Json:
     """All of a contract that shapes what the model writes."""
-    own = contract.model_dump(mode="json")
-    copied = {
-        at: o.verbatim for at, o in contract.fields.items() if "verbatim" in o.model_fields_set
+    dumped = contract.model_dump(mode="json")
+    verbatim = {
+        pointer: options.verbatim
+        for pointer, options in contract.fields.items()
+        if "verbatim" in options.model_fields_set
     }
     return {
-        "schema": _digest([own["schema"], contract.run_schema(on_absent)]),
-        "prompt": _digest([own["instructions"], own["examples"]]),
-        "mask or ladder": _digest([copied, own["mask"], own["ladder"]]),
+        "schema": _digest([dumped["schema"], contract.run_schema(on_absent)]),
+        "prompt": _digest([dumped["instructions"], dumped["examples"]]),
+        "mask or ladder": _digest([verbatim, dumped["mask"], dumped["ladder"]]),
     }
 
 
 def scoring_fingerprint(contract: Contract, calibration: Calibration) -> Json:
     """All that `rescore` can change."""
-    own = contract.model_dump(mode="json")
+    dumped = contract.model_dump(mode="json")
     return {
         "contract version": [contract.name, contract.version],
         "rules, locale or field options": _digest(
-            [own["rules"], own["locale"], sorted(own["fields"].items())]
+            [dumped["rules"], dumped["locale"], sorted(dumped["fields"].items())]
         ),
         "risk threshold or weights": _digest([calibration.threshold, weights_of(calibration)]),
     }

@@ -1,9 +1,7 @@
 """Counts the documents in new input files, and chooses those that a job takes."""
 
-import contextlib
 import pickle
 import random
-import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -12,11 +10,14 @@ from goodform.documents.readers import ReadOptions, count_documents
 from goodform.errors import ColumnError, FileError, InputError, OutageError, StorageError, one_line
 from goodform.pipelines.runs.inputs import InputFile
 from goodform.pipelines.runs.plan import PlannedFile
+from goodform.pipelines.runs.scratch import scratch_database, to_blob
 from goodform.records.run_folder import in_order
 
 
 @dataclass(frozen=True)
 class Selection:
+    """Which of the documents a job takes: the first few, a random sample, or all."""
+
     limit: int | None = None
     sample: int | None = None
     seed: int = 0
@@ -24,11 +25,6 @@ class Selection:
     @property
     def is_everything(self) -> bool:
         return not (self.limit or self.sample)
-
-
-def scratch_database() -> contextlib.closing[sqlite3.Connection]:
-    """On disk and gone when closed, for what grows with a run and so can't stay in memory."""
-    return contextlib.closing(sqlite3.connect(""))
 
 
 def scan_inputs(
@@ -39,16 +35,23 @@ def scan_inputs(
     needs_any: bool = True,
 ) -> Iterator[PlannedFile]:
     """Counts every file before it yields the first, so a bad input leaves nothing behind."""
+
+    def count(file: InputFile) -> PlannedFile:
+        return _counted(file, read_options, selection.limit)
+
     with scratch_database() as scratch:
         scratch.execute("create table files (file blob)")
-        total, readable, first_failure = 0, 0, None
-        for file in in_order(lambda f: _counted(f, read_options, selection.limit), files):
+        total = readable = 0
+        first_failure = None
+        for file in in_order(count, files):
             if selection.limit:
                 file = replace(file, rows=min(file.rows, selection.limit - total))
             scratch.execute("insert into files values (?)", [pickle.dumps(file)])
             total += file.rows
-            readable += 0 if file.failure else file.rows
-            first_failure = first_failure or file.failure
+            if not file.failure:
+                readable += file.rows
+            elif not first_failure:
+                first_failure = file.failure
             if total == selection.limit:
                 break
         if needs_any and not readable:
@@ -56,7 +59,10 @@ def scan_inputs(
                 first_failure.message if first_failure else "there are no documents in the input"
             )
         counted = (pickle.loads(row) for (row,) in scratch.execute("select file from files"))
-        yield from _sampled(counted, total, selection) if selection.sample else counted
+        if selection.sample:
+            yield from _sampled(counted, total, selection)
+        else:
+            yield from counted
 
 
 def unseen(files: Iterable[InputFile]) -> Iterator[InputFile]:
@@ -64,26 +70,20 @@ def unseen(files: Iterable[InputFile]) -> Iterator[InputFile]:
     with scratch_database() as scratch:
         scratch.execute("create table seen (location blob primary key)")
         for file in files:
-            if scratch.execute(
-                "insert or ignore into seen values (?)", [key_of(str(file.path))]
-            ).rowcount:
+            location = to_blob(str(file.path))
+            inserted = scratch.execute("insert or ignore into seen values (?)", [location])
+            if inserted.rowcount:
                 yield file
-
-
-def key_of(text: str) -> bytes:
-    """A file's name need not be UTF-8, which SQLite asks of text."""
-    return text.encode(errors="surrogatepass")
 
 
 def _counted(file: InputFile, read_options: ReadOptions, most: int | None) -> PlannedFile:
     planned = PlannedFile(file.label, str(file.path), file.entry.stamp, "", rows=1)
     try:
         planned = replace(planned, fingerprint=file.path.fingerprint(file.entry))
-        return replace(
-            planned, rows=count_documents(file.path.open, file.label, read_options, most)
-        )
+        rows = count_documents(file.path.open, file.label, read_options, most)
+        return replace(planned, rows=rows)
     except (FileError, StorageError) as cause:
-        if isinstance(cause, OutageError) or (isinstance(cause, ColumnError) and file.named):
+        if isinstance(cause, OutageError) or (isinstance(cause, ColumnError) and file.is_named):
             raise
         code = cause.code if isinstance(cause, FileError) else FileError.code
         return replace(planned, failure=Failure(code, one_line(cause)))

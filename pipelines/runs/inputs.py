@@ -23,20 +23,23 @@ class InputFile:
     """Its path as the user would write it."""
     path: StoragePath
     entry: Entry
-    named: bool
+    is_named: bool
     """Whether the user named this very file."""
 
 
 def find_inputs(
     locations: Sequence[str], output: StoragePath | None = None, patience: float = 0
 ) -> Iterator[InputFile]:
-    """Raises InputError for a location that names nothing. A file may come more than once."""
-    own = f"{str(output).rstrip('/')}/"
+    """Raises InputError for a location that names nothing. A file may come more than once.
+
+    Files inside `output` are left out. `patience` is how many seconds to wait out an outage.
+    """
+    output_prefix = f"{str(output).rstrip('/')}/"
     for location in locations:
         found = False
         try:
             for file in _files(location, patience):
-                if not (output and str(file.path).startswith(own)):
+                if not (output and str(file.path).startswith(output_prefix)):
                     found = True
                     yield file
         except OutageError:
@@ -50,29 +53,29 @@ def find_inputs(
 
 
 def _files(location: str, patience: float) -> Iterator[InputFile]:
-    # The first contact is impatient, so that a wrong address is reported at once.
+    # The first calls do not wait out an outage, so that a wrong address is reported at once.
     if entry := storage_path(location).entry():
-        yield InputFile(_shown(location), storage_path(location, patience), entry, named=True)
+        yield InputFile(_shown(location), storage_path(location, patience), entry, is_named=True)
         return
     next(storage_path(location).entries(), None)
-    # A folder's own name may hold a bracket, so it is a glob only if it names nothing.
+    # A folder's name may hold a bracket, so it is a glob only if it names nothing.
     is_folder = False
     for file in _below(location, None, patience):
         is_folder = True
         yield file
     if not is_folder and glob.has_magic(location):
         steps = location.split("/")
-        fixed = next(n for n, step in enumerate(steps) if glob.has_magic(step))
+        fixed = next(index for index, step in enumerate(steps) if glob.has_magic(step))
         folder = "".join(f"{step}/" for step in steps[:fixed])
         yield from _below(folder, _matcher("/".join(steps[fixed:])), patience)
 
 
 def _below(folder: str, wanted: re.Pattern[str] | None, patience: float) -> Iterator[InputFile]:
-    place = storage_path(folder or ".", patience)
+    path = storage_path(folder or ".", patience)
     prefix = folder if folder.endswith("/") or not folder else f"{folder}/"
-    for entry in place.entries():
+    for entry in path.entries():
         if not _CLUTTER.search(entry.name) and (not wanted or wanted.fullmatch(entry.name)):
-            yield InputFile(_shown(prefix + entry.name), place / entry.name, entry, named=False)
+            yield InputFile(_shown(prefix + entry.name), path / entry.name, entry, is_named=False)
 
 
 def _matcher(pattern: str) -> re.Pattern[str]:
@@ -81,7 +84,7 @@ def _matcher(pattern: str) -> re.Pattern[str]:
     def translated(found: re.Match[str]) -> str:
         if found[1]:
             inside = re.escape(found[1].removeprefix("!")).replace("\\-", "-")
-            return f"[{'^' * found[1].startswith('!')}{inside}]"
+            return f"[^{inside}]" if found[1].startswith("!") else f"[{inside}]"
         return _WILDCARDS.get(found[0]) or re.escape(found[0])
 
     source = re.sub(r"\*\*/?|\[(!?[^\]!][^\]]*)\]|.", translated, pattern.rstrip("/"))

@@ -21,7 +21,7 @@ _RENEWALS_A_LEASE = 8
 
 
 class RunLock:
-    """No clock is compared: a lease has run out when its file stays the same for long enough."""
+    """A lease has run out when its file stays the same for long enough, so no clocks must agree."""
 
     def __init__(self, run: StoragePath, lease_seconds: float = LEASE_SECONDS) -> None:
         self.token = secrets.token_hex(8)
@@ -35,9 +35,11 @@ class RunLock:
         self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
 
     def __enter__(self) -> Self:
+        version = None
         if held := self._file.read():
-            self._wait_for_expiry(*held)
-        self._version = self._file.swap(held and held[1], self._content())
+            content, version = held
+            self._wait_for_expiry(content, version)
+        self._version = self._file.swap(version, self._content())
         if not self._version:
             raise self._refusal({})
         self._renewer.start()
@@ -47,10 +49,11 @@ class RunLock:
         self._released.set()
         self._renewer.join(self._lease_seconds)
         with contextlib.suppress(StorageError):
-            if (held := self._file.read()) and self.token.encode() in held[0]:
+            if self._held_version() is not None:
                 self._file.delete()
 
     def check(self) -> None:
+        """Raises RunError if the lease has been lost."""
         if not self._version:
             raise RunError(f"another job has taken over {self._run}, so this one has stopped")
 
@@ -64,19 +67,23 @@ class RunLock:
         deadline = time.monotonic() + self._lease_seconds
         while time.monotonic() < deadline:
             time.sleep(self._pause / 2)
-            if (now := self._file.read()) and now[1] != version:
-                raise self._refusal(holder)
-            if not now:
+            if not (held := self._file.read()):
                 raise InputError(f"another job on {self._run} has just ended; run this again")
+            if held[1] != version:
+                raise self._refusal(holder)
 
     def _keep_renewing(self) -> None:
         while self._version and not self._released.wait(self._pause):
             # In an outage no other job can take the lease either.
             with contextlib.suppress(StorageError):
                 renewed = self._file.swap(self._version, self._content())
-                if not renewed and (held := self._file.read()) and self.token.encode() in held[0]:
-                    renewed = held[1]
-                self._version = renewed
+                # An earlier renewal may have been written although its reply was lost.
+                self._version = renewed or self._held_version()
+
+    def _held_version(self) -> str | None:
+        """The lock file's version, if the file is this job's."""
+        held = self._file.read()
+        return held[1] if held and self.token.encode() in held[0] else None
 
     def _content(self) -> bytes:
         self._beat += 1
@@ -92,7 +99,7 @@ class RunLock:
 
 
 def _machine() -> str:
-    """The same only where process ids mean the same."""
+    """Two processes get the same name only if they can see each other's process ids."""
     namespace = os.stat("/proc/self/ns/pid").st_ino if psutil.LINUX else 0  # noqa: PTH116
     return f"{socket.gethostname()}:{psutil.boot_time():.0f}:{namespace}"
 

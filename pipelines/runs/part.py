@@ -1,7 +1,7 @@
 """One unit's part file, from its first record to its last.
 
-A marker in `open/` says that the part is not whole yet. It also counts the times that a worker
-died over the unit, since whoever takes the unit next knows nothing else of them.
+A marker file in `open/` says that the part is not whole yet. It also counts how often a worker
+crashed on this part, since the next worker to take the unit has no other way to know.
 """
 
 import json
@@ -15,68 +15,104 @@ from goodform.records.run_folder import AnyRecord, RunFolder, parse_any_record, 
 
 
 class OpenPart:
-    def __init__(self, folder: RunFolder, unit: WorkUnit, job: str, *, retry_failed: bool) -> None:
-        if not (lock := (folder.path / LOCK_FILE).read()) or job.encode() not in lock[0]:
-            raise RunError(
-                f"a worker does not find this job's lock in {folder}: either its node does not "
-                "share that path, or another job has taken the run over"
-            )
+    """A part that a worker is writing. It starts from the records that the file already has."""
+
+    def __init__(
+        self, folder: RunFolder, unit: WorkUnit, lock_token: str, *, retry_failed: bool
+    ) -> None:
+        _check_lock(folder, lock_token)
         self._folder = folder
         self._unit = unit
-        self._job = job
+        self._lock_token = lock_token
         self._file = folder.part(unit.name)
         self._marker = folder.path / f"open/{unit.name}.json"
         self._records: dict[str, AnyRecord] = {}
-        self._version = self._take_in()
-        sources = {document.source for document in unit.documents}
-        for source, row in self._records.items():
-            if source not in sources and row.status != "failed":
-                raise RunError(f"{source} can't be read now as it was before; run this again")
-        self._unsaved = False
-        marker = json.loads(found[0]) if (found := self._marker.read()) else {}
-        is_ours = marker.get("job") == job
-        self.tries: int = marker["tries"] if is_ours else 0
-        self.crashes: Counter[str] = Counter(marker["strikes"] if is_ours else {})
-        """By source, the deaths for which that document alone was running."""
-        failed = [source for source, row in self._records.items() if row.status == "failed"]
+        self._has_unsaved = False
+        self._version = self._read_saved()
+        self._check_sources()
+
+        self.tries = 0
+        """How often this job has begun to run the unit's documents together."""
+        self.crashes: Counter[str] = Counter()
+        """By source, the crashes during which only that document was running."""
         # A failure stays in the file until its new record is there to replace it.
-        self._to_redo: set[str] = set(marker["redo"] if is_ours else failed * retry_failed)
+        self._to_redo: set[str] = set()
+        found = self._marker.read()
+        marker = json.loads(found[0]) if found else {}
+        if marker.get("job") == lock_token:
+            self.tries = marker["tries"]
+            self.crashes.update(marker["strikes"])
+            self._to_redo.update(marker["redo"])
+        elif retry_failed:
+            records = self._records.values()
+            self._to_redo.update(record.source for record in records if record.status == "failed")
 
     def left(self) -> list[Document]:
-        documents = self._unit.documents
-        return [d for d in documents if d.source not in self._records or d.source in self._to_redo]
+        """The documents that still need a record."""
+        return [
+            document
+            for document in self._unit.documents
+            if document.source not in self._records or document.source in self._to_redo
+        ]
 
     def add(self, document: Document, record: AnyRecord) -> None:
         self._records[document.source] = record
         self._to_redo.discard(document.source)
         self.crashes.pop(document.source, None)
-        self._unsaved = True
+        self._has_unsaved = True
 
     def statuses(self) -> Counter[str]:
-        return Counter(self._records[d.source].status for d in self._unit.documents)
+        return Counter(self._records[document.source].status for document in self._unit.documents)
 
-    def mark(self) -> None:
-        state = {"tries": self.tries, "strikes": self.crashes, "redo": sorted(self._to_redo)}
-        self._marker.write(json.dumps({"job": self._job, **state}).encode())
+    def write_marker(self) -> None:
+        marker = {
+            "job": self._lock_token,
+            "tries": self.tries,
+            "strikes": self.crashes,
+            "redo": sorted(self._to_redo),
+        }
+        self._marker.write(json.dumps(marker).encode())
 
     def save(self) -> None:
-        """Safe beside `add`. What a worker thought dead has written meanwhile is kept."""
-        while self._unsaved:
-            self._unsaved = False
-            rows = [row for d in self._unit.documents if (row := self._records.get(d.source))]
-            if version := self._file.swap(self._version, records_to_lines(rows)):
+        """Safe to call while another thread calls `add`.
+
+        A worker that was given up for dead may still have written records, and those are kept.
+        """
+        while self._has_unsaved:
+            self._has_unsaved = False
+            sources = (document.source for document in self._unit.documents)
+            records = [self._records[source] for source in sources if source in self._records]
+            if version := self._file.swap(self._version, records_to_lines(records)):
                 self._version = version
                 return
-            self._version, self._unsaved = self._take_in(), True
+            self._version = self._read_saved()
+            self._has_unsaved = True
 
     def close(self) -> None:
         self.save()
         self._marker.delete()
 
-    def _take_in(self) -> str | None:
-        found = self._file.read()
-        for row in (
-            self._folder.records_in(self._unit.name, found[0], parse_any_record) if found else ()
-        ):
-            self._records.setdefault(row.source, row)
-        return found and found[1]
+    def _read_saved(self) -> str | None:
+        """Adds the file's records to those in memory, and returns the file's version."""
+        if not (found := self._file.read()):
+            return None
+        content, version = found
+        for record in self._folder.records_in(self._unit.name, content, parse_any_record):
+            self._records.setdefault(record.source, record)
+        return version
+
+    def _check_sources(self) -> None:
+        """Saving would drop a good record whose document is no longer in the unit."""
+        sources = {document.source for document in self._unit.documents}
+        for source, record in self._records.items():
+            if source not in sources and record.status != "failed":
+                raise RunError(f"{source} can't be read now as it was before; run this again")
+
+
+def _check_lock(folder: RunFolder, token: str) -> None:
+    lock = (folder.path / LOCK_FILE).read()
+    if not lock or token.encode() not in lock[0]:
+        raise RunError(
+            f"a worker does not find this job's lock in {folder}: either its node does not "
+            "share that path, or another job has taken the run over"
+        )

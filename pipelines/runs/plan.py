@@ -1,7 +1,8 @@
 """The plan of a run: which rows of which files go into which part.
 
-Files are listed in chunks. A chunk's documents are cut into units of equal size, and each unit
-gives one part whose name follows from its place. So resuming is listing parts.
+The plan lists files in sections. A section's documents are cut into work units of equal size. Each
+unit gives one part, named by the numbers of its section and unit, so the names of the parts tell a
+resumed job what is done.
 """
 
 import itertools
@@ -18,9 +19,12 @@ from goodform.storage import storage_path
 @dataclass(frozen=True)
 class PlannedFile:
     label: str
+    """Its path as the user would write it."""
     location: str
     stamp: str
+    """Cheap to get, and changes whenever the file is touched."""
     fingerprint: str
+    """Changes only with the content."""
     rows: int
     """How many records it gives."""
     picked: list[int] | None = None
@@ -28,53 +32,68 @@ class PlannedFile:
     failure: Failure | None = None
     """Set for a file that can't be read at all, which gives one record."""
 
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        failure = Failure(**stored["failure"]) if stored["failure"] else None
+        fields: dict[str, Any] = stored | {"failure": failure}
+        return cls(**fields)
+
     def documents(self, read_options: ReadOptions, patience: float = 0) -> Iterator[Document]:
-        """Exactly `rows` of them."""
-        count, failure = 0, self.failure
+        """Exactly `rows` of them. Those that can't be read are documents with a failure."""
+        if self.failure:
+            yield from self._unread(0, self.failure)
+            return
+        count = 0
+        failure = Failure(FileError.code, "the file has fewer rows than were counted")
         try:
-            for document in () if failure else self._read(read_options, patience):
+            for document in self._read(read_options, patience):
                 count += 1
                 yield document
         except OutageError:
             raise
         except (FileError, StorageError) as cause:
             failure = Failure(FileError.code, one_line(cause))
-        failure = failure or Failure(FileError.code, "the file has fewer rows than were counted")
-        for number in range(count + 1, self.rows + 1):
+        yield from self._unread(count, failure)
+
+    def _unread(self, rows_read: int, failure: Failure) -> Iterator[Document]:
+        for number in range(rows_read + 1, self.rows + 1):
             source = self.label if self.rows == 1 else f"{self.label}#unread-{number}"
             yield Document(source, source, "", failure=failure)
 
     def _read(self, read_options: ReadOptions, patience: float) -> Iterator[Document]:
-        place = storage_path(self.location, patience)
-        entry = place.entry()
-        if entry and entry.stamp != self.stamp and place.fingerprint(entry) != self.fingerprint:
+        path = storage_path(self.location, patience)
+        entry = path.entry()
+        if entry and entry.stamp != self.stamp and path.fingerprint(entry) != self.fingerprint:
             raise RunError(f"{self.label} changed while the job was running")
-        with place.open() as stream:
+        with path.open() as stream:
             documents = read_documents(stream, self.label, read_options)
             if self.picked is not None:
                 picked = set(self.picked)
-                documents = (document for n, document in enumerate(documents) if n in picked)
+                documents = (
+                    document for index, document in enumerate(documents) if index in picked
+                )
             yield from itertools.islice(documents, self.rows)
 
 
 @dataclass(frozen=True)
 class WorkUnit:
+    """The documents of one part."""
+
     name: str
     documents: list[Document]
 
 
 @dataclass(frozen=True)
 class PlanSection:
+    """One file of `plan/`."""
+
     number: int
     unit_rows: int
     files: list[PlannedFile]
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        files = [
-            PlannedFile(**file | {"failure": file["failure"] and Failure(**file["failure"])})
-            for file in stored["files"]
-        ]
+        files = [PlannedFile.from_json(file) for file in stored["files"]]
         return cls(stored["number"], stored["unit_rows"], files)
 
     def to_json(self) -> dict[str, Any]:
@@ -84,23 +103,24 @@ class PlanSection:
     def rows(self) -> int:
         return sum(file.rows for file in self.files)
 
-    def spans(self) -> Iterator[tuple[PlannedFile, int, range]]:
-        """Each file, with the place of its first row and the units that hold its rows."""
+    def unfinished_files(self, done: Container[int]) -> Iterator[tuple[PlannedFile, int]]:
+        """The files with a row outside the `done` units, each with the index of its first row."""
         start = 0
         for file in self.files:
-            last = (start + file.rows - 1) // self.unit_rows
-            yield file, start, range(start // self.unit_rows, last + 1 if file.rows else 0)
+            last_unit = (start + file.rows - 1) // self.unit_rows
+            units = range(start // self.unit_rows, last_unit + 1)
+            if file.rows and not all(unit in done for unit in units):
+                yield file, start
             start += file.rows
 
     def units(
         self, read_options: ReadOptions, done: Container[int], patience: float
     ) -> Iterator[WorkUnit]:
-        """A file whose units are all done is not opened."""
+        """Those that are not `done`. A file whose units are all done is not opened."""
         numbered = (
-            (place // self.unit_rows, document)
-            for file, start, units in self.spans()
-            if not all(unit in done for unit in units)
-            for place, document in enumerate(file.documents(read_options, patience), start)
+            (row // self.unit_rows, document)
+            for file, start in self.unfinished_files(done)
+            for row, document in enumerate(file.documents(read_options, patience), start)
         )
         for unit, pairs in itertools.groupby(numbered, key=lambda pair: pair[0]):
             if unit not in done:

@@ -140,3 +140,11 @@ def test_a_batch_record_comes_back(record):
 def test_a_failed_batch_record_without_its_error_is_damaged():
     with pytest.raises(ValueError, match="in:1 is not ok, yet has no error"):
         parse_any_record({"id": "a", "source": "in:1", "status": "failed", "response": None})
+
+
+def test_lines_that_only_the_standard_parser_reads_are_read(tmp_path):
+    folder = RunFolder(storage_path(str(tmp_path)))
+    line = json.dumps(LEAST | {"text": "half \ud83d", "data": 10**30})
+    folder.part("0").write(line.encode("utf-8-sig"))
+    [record] = folder.records()
+    assert (record.document.text, record.data) == ("half \ud83d", 10**30)

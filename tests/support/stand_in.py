@@ -58,9 +58,10 @@ class StandInJob(Job):
 
     def __init__(self, order, task=None, fingerprint=None):
         super().__init__(order, ReadOptions())
-        self._task, self._given_fingerprint = task or StandIn(), fingerprint or {}
+        self._task = task or StandIn()
+        self._given_fingerprint = fingerprint or {}
 
-    def work(self):
+    def job_spec(self):
         return JobSpec(
             self._task, self._given_fingerprint, {}, {"num_cpus": 1, "num_gpus": 0}, batch_size=512
         )
@@ -72,7 +73,7 @@ class StandInJob(Job):
 class LocalJob(StandInJob):
     """Has the same worker do the same units, without Ray."""
 
-    def _work_off(self, on_part):
+    def _run_backlog(self, on_part):
         async def work():
             worker = Worker(
                 JobAssignment(self._task, self.folder, self._lock.token, self.order.retry_failed)

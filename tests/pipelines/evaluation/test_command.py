@@ -21,12 +21,14 @@ DOUBTED = {"risk": 0.9, "flagged": True, "reasons": ["disagrees"], "unconstraine
 
 def record(name, data, **audits):
     fields = {
-        at: {"risk": 0.1, "flagged": False, "reasons": [], "span": [0, 1], "probability": 0.9}
-        | audits.get(at[1:], {})
-        for at, _ in list(json_pointer.walk(data))[1:]
+        pointer: {"risk": 0.1, "flagged": False, "reasons": [], "span": [0, 1], "probability": 0.9}
+        | audits.get(pointer[1:], {})
+        for pointer, _ in list(json_pointer.walk(data))[1:]
     }
     flagged = any(audit["flagged"] for audit in fields.values())
-    status = "failed" if data is None else "review" if flagged else "ok"
+    status = "review" if flagged else "ok"
+    if data is None:
+        status = "failed"
     return {"id": name, "source": f"in:{name}", "status": status, "data": data, "fields": fields}
 
 
@@ -78,7 +80,7 @@ def test_every_figure_as_counted_by_hand(tmp_path):
         }
     )
     assert (found.accuracy, found.manifest["state"]) == (3 / 8, "done")
-    assert {at: own["accuracy"].value for at, own in found.fields.items()} == {
+    assert {pointer: metrics["accuracy"].value for pointer, metrics in found.fields.items()} == {
         "/total": 2 / 4,
         "/tax": 1 / 4,
     }

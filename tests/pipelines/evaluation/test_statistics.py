@@ -30,23 +30,23 @@ def test_copies_of_a_field_add_no_certainty():
 def test_intervals_cover_the_truth_when_fields_are_correlated():
     random = np.random.default_rng(0)
     truth = NormalDist().cdf(1.5 / 2)
-    shares = areas = 0
+    shares, areas = [], []
     for _ in range(400):
         wrong = random.random((60, 8)) < random.beta(0.5, 2, (60, 1))
         found = share((row.sum(), 8) for row in wrong)
-        shares += found.low <= 0.2 <= found.high
-        scores = 1.5 * wrong + random.normal(size=(60, 1)) + random.normal(size=(60, 8))
+        shares.append(found.low <= 0.2 <= found.high)
+        scores = np.where(wrong, 1.5, 0) + random.normal(size=(60, 1)) + random.normal(size=(60, 8))
         found = auroc(scores.ravel(), wrong.ravel(), np.repeat(range(60), 8))
-        areas += found.low <= truth <= found.high
-    assert 0.91 < shares / 400 < 0.99
-    assert 0.91 < areas / 400 < 0.99
+        areas.append(found.low <= truth <= found.high)
+    assert 0.91 < shares.count(True) / 400 < 0.99
+    assert 0.91 < areas.count(True) / 400 < 0.99
 
 
 def test_auroc_counts_pairs_and_halves_ties():
     random = np.random.default_rng(1)
     scores, wrong = random.integers(0, 5, 80), random.random(80) < 0.3
     pairs = itertools.product(scores[wrong], scores[~wrong])
-    expected = np.mean([1 if a > b else 0.5 if a == b else 0 for a, b in pairs])
+    expected = np.mean([(np.sign(a - b) + 1) / 2 for a, b in pairs])
     assert auroc(scores, wrong, range(80)).value == pytest.approx(expected)
     assert auroc([1, 2], [False, False], [0, 1]) is None
     assert auroc([0, 1], [False, True], [0, 1]).low < 0.5

@@ -80,7 +80,7 @@ def test_a_list_becomes_a_child_table(make_run, export, said, ending):
 
 
 def test_an_item_has_the_flags_inside_it_and_those_of_its_list(make_run, export):
-    fields = {at: {"flagged": True} for at in ("/items", "/items/10/name", "/note")}
+    fields = {pointer: {"flagged": True} for pointer in ("/items", "/items/10/name", "/note")}
     record = {"status": "review", "data": {"items": [{}] * 11}, "fields": fields}
     run = make_run(ORDER, records=[record])
     path = export(run, "out.parquet", explode="/items/*", include_unreviewed=True)

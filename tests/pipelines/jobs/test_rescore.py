@@ -28,11 +28,8 @@ def is_wrong(number):
 def rescore(machine):
     """In a third of the rows the model, less sure than in the others, took the wrong shop."""
     contract = Contract.model_validate(CONTRACT)
-    auditor, records, gold = (
-        Auditor(contract, "allow", contract.calibration, prompt_examples(contract)),
-        [],
-        [],
-    )
+    auditor = Auditor(contract, "allow", contract.calibration, prompt_examples(contract))
+    records, gold = [], []
     for n in range(ROWS):
         document = Document(str(n), f"in.jsonl:{n}", f"Oak, near Elm.\nTotal {n + 100}")
         data = {"shop": "Elm" if is_wrong(n) else "Oak", "total": n + 100}
@@ -58,7 +55,7 @@ def rescore(machine):
     def rescore(*flags, code=0):
         command = machine.run("rescore", "run", *flags)
         assert command.code == code, command.stderr
-        assert [own["data"] for own in machine.records("run")] == [own["data"] for own in records]
+        assert [row["data"] for row in machine.records("run")] == [row["data"] for row in records]
         return command
 
     return rescore
@@ -66,13 +63,18 @@ def rescore(machine):
 
 def flagged(machine):
     records = machine.records("run")
-    return {(int(r["id"]), at) for r in records for at, f in r["fields"].items() if f["flagged"]}
+    return {
+        (int(row["id"]), pointer)
+        for row in records
+        for pointer, audit in row["fields"].items()
+        if audit["flagged"]
+    }
 
 
 def test_labels_refit_the_risk_and_a_target_picks_the_threshold(machine, rescore):
     assert flagged(machine) == set()
     assert "Labelled fields: 120, wrong: 20" in rescore("--gold", "gold.jsonl").stderr
-    risks = [own["fields"]["/shop"]["risk"] for own in machine.records("run")]
+    risks = [row["fields"]["/shop"]["risk"] for row in machine.records("run")]
     assert sum(risks) == pytest.approx(20, abs=5)
     rescore("--gold", "gold.jsonl", "--target-error", 0.1)
     missed = {(n, "/shop") for n in range(ROWS) if is_wrong(n)} - flagged(machine)

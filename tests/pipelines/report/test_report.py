@@ -15,9 +15,9 @@ def audit(*reasons, **more):
 
 
 def record(data, fields, **more):
-    status = "review" if any(own["flagged"] for own in fields.values()) else "ok"
-    own = {"id": "r", "source": "in:1", "status": status, "text": "Total 12", "error": None}
-    return own | {"data": data, "fields": fields, **more}
+    status = "review" if any(entry["flagged"] for entry in fields.values()) else "ok"
+    usual = {"id": "r", "source": "in:1", "status": status, "text": "Total 12", "error": None}
+    return usual | {"data": data, "fields": fields, **more}
 
 
 def page(records, contract=(), **settings):
