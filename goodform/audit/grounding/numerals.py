@@ -43,6 +43,8 @@ _CLEAR_GROUPS = regex.compile(r"\d([.,])\d{3}\1\d{3}")
 _MINUS_BEFORE = re.compile(r"[-\u2212][^\w\s]?$")
 _BRACKET_BEFORE = re.compile(r"\([^\w\s]?$")
 _ABBREVIATION_DOT = re.compile(r"(?<=[^\W\d])\.")
+# As in €,50. Without the symbol, the comma is more likely a sentence's.
+_BARE_FRACTION = regex.compile(r"(?<=\p{Sc}),(?=\d)")
 _LONGEST_NUMBER = 100
 
 _SMALL_NUMBERS = (
@@ -60,6 +62,7 @@ def read_number(text: str, conventions: Conventions) -> int | float | None:
     A percentage is read as it is written. `1.234` is 1234, unless the decimal mark is a point.
     """
     text = " ".join(_ABBREVIATION_DOT.sub(" ", text).split())
+    text = _BARE_FRACTION.sub("0,", text)
     plain = in_ascii(text)
     token = _only_token(text, plain)
     if token is None:

@@ -21,6 +21,7 @@ from goodform.contracts.locales import Conventions, of_locale
         ("1.234.567", "en-US", 1234567),
         ("0.125", "de-DE", 0.125),
         (".5", None, 0.5),
+        ("€,50", None, 0.5),
         ("12.00", None, 12),
         ("15%", None, 15),
         ("-$4.50", None, -4.5),
