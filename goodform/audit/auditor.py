@@ -73,12 +73,12 @@ class Auditor:
         self,
         document: Document,
         data: Any,
-        seen: Mapping[str, FieldAudit],
+        observed: Mapping[str, FieldAudit],
         *,
         audited: bool,
-        is_placed: bool = False,
+        spans_are_known: bool = False,
     ) -> AuditResult:
-        """`seen` holds what the model did. With `is_placed`, its spans are known to be right."""
+        """`observed` holds what the model did. With `spans_are_known`, its spans are kept."""
         fields = list_fields(self.schema, data)
         outcomes = self.rules.check(data)
         failures = [outcome for outcome in outcomes.values() if outcome.state == "failed"]
@@ -86,13 +86,17 @@ class Auditor:
         rule_breakers = record.fields_named_by(rule_pointers, fields)
         supports = {}
         if audited or any(self.options(field.pointer).require_evidence for field in fields):
-            spans = {pointer: audit.span for pointer, audit in seen.items()} if is_placed else {}
+            spans = (
+                {pointer: audit.span for pointer, audit in observed.items()}
+                if spans_are_known
+                else {}
+            )
             supports = self.supports(document.text, fields, spans)
 
         audits = {}
         strengths: dict[str, dict[str, float]] = {}
         for field in fields:
-            before = seen.get(field.pointer, FieldAudit())
+            before = observed.get(field.pointer, FieldAudit())
             support = supports.get(field.pointer, Support())
             signals = dict(record.measure(before, breaks_rule=field.pointer in rule_breakers))
             risk = None
@@ -161,7 +165,7 @@ def _with_biases(field: Field, signals: Mapping[Signal, float]) -> dict[str, flo
 
 def _reasons(
     field: Field,
-    seen: FieldAudit,
+    observed: FieldAudit,
     signals: Mapping[Signal, float],
     demands: Sequence[Reason],
     *,
@@ -174,9 +178,9 @@ def _reasons(
         if signal.reason and strength >= signal.shown_from
     }
     # A reviewer is told of this also where it is no signal, as for a repaired value.
-    if model.differs_unconstrained(field, seen):
+    if model.differs_unconstrained(field, observed):
         found.add(Reason.DISAGREES)
-    is_unsure = seen.probability is not None and seen.probability <= _LOW_PROBABILITY
+    is_unsure = observed.probability is not None and observed.probability <= _LOW_PROBABILITY
     is_unexplained = flagged and not found and not demands
     if is_unsure or is_unexplained:
         found.add(Reason.LOW_PROBABILITY)

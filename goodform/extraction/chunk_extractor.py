@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from goodform.audit.auditor import Auditor
+from goodform.audit.reasons import Reason
 from goodform.audit.signals.support import Support
 from goodform.contracts.contract import Contract
 from goodform.engine.language_model import LanguageModel
@@ -93,7 +94,7 @@ class ChunkExtractor:
         repair, answer, independent = await run_together(work)
         readings = await asyncio.to_thread(answer.readings_of, data) if answer else {}
         if repair:
-            data, observed = repair.data, repair.seen
+            data, observed = repair.data, repair.observed
         observed = {
             pointer: replace(
                 audit, unconstrained=readings.get(pointer), independent=independent.get(pointer)
@@ -182,6 +183,6 @@ def _mark_replaced(fields: list[Field], replaced: frozenset[str]) -> dict[str, F
         # Where something was dropped, no field is left to point at, so all are in doubt.
         doubtful.update(inside or pointers)
     return {
-        pointer: FieldAudit(reasons=("invalid_answer",) if pointer in doubtful else ())
+        pointer: FieldAudit(reasons=(Reason.INVALID_ANSWER.code,) if pointer in doubtful else ())
         for pointer in pointers
     }

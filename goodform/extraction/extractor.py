@@ -156,7 +156,7 @@ class DocumentExtractor:
                 unconstrained_text=root.result.unconstrained_text,
             )
         audit = self._auditor.judge(
-            document, data, observed, audited=record.audited, is_placed=bool(record.chunks)
+            document, data, observed, audited=record.audited, spans_are_known=bool(record.chunks)
         )
         return replace(
             record,

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 from goodform import jsontext
 from goodform.audit.comparison import agree
 from goodform.audit.grounding import search
+from goodform.audit.reasons import Reason
 from goodform.documents.chunking import Chunk
 from goodform.documents.document import Span
 from goodform.records.record import FieldAudit
@@ -16,8 +17,6 @@ from goodform.schema import json_pointer
 
 Merged: TypeAlias = tuple[Any, dict[str, FieldAudit]]
 """A value, and the audits at and below it by relative pointer."""
-
-_CONFLICT = "pieces_conflict"
 
 
 @dataclass(frozen=True)
@@ -209,7 +208,7 @@ def _find(value: Any, text: str, start: int, end: int) -> Span | None:
 
 def _in_conflict(audit: FieldAudit) -> FieldAudit:
     risk = None if audit.risk is None else max(audit.risk, 0.5)
-    reasons = tuple(dict.fromkeys((_CONFLICT, *audit.reasons)))
+    reasons = tuple(dict.fromkeys((Reason.PIECES_CONFLICT.code, *audit.reasons)))
     return replace(audit, risk=risk, flagged=True, reasons=reasons)
 
 

@@ -33,13 +33,13 @@ class Repair:
     def __init__(
         self,
         data: Any,
-        seen: Mapping[str, FieldAudit],
+        observed: Mapping[str, FieldAudit],
         weigh: Callable[[Any], tuple[list[Field], dict[str, Support]]],
         is_valid: Callable[[Any], bool],
     ) -> None:
-        """`seen` holds what the model did. `weigh` gives an answer's fields and their support."""
+        """`observed` holds what the model did. `weigh` gives an answer's fields and their support."""
         self.data = data
-        self.seen = dict(seen)
+        self.observed = dict(observed)
         self._weigh = weigh
         self._is_valid = is_valid
         self._fields, self._supports = weigh(data)
@@ -55,8 +55,8 @@ class Repair:
             emptied = self._with({field.pointer: None})
             if self._is_valid(emptied):
                 self.data = emptied
-                self.seen[field.pointer] = replace(
-                    self.seen[field.pointer], withheld=Reading(field.value)
+                self.observed[field.pointer] = replace(
+                    self.observed[field.pointer], withheld=Reading(field.value)
                 )
 
     def doubtful_nulls(self) -> list[Field]:
@@ -64,7 +64,7 @@ class Repair:
         doubtful = [
             field
             for field in self._fields
-            if self.seen[field.pointer].probability is not None
+            if self.observed[field.pointer].probability is not None
             and not _STATED.isdisjoint(self._supports[field.pointer].signals)
         ]
         return doubtful[:_MOST_CHANGES]
@@ -86,7 +86,7 @@ class Repair:
             filled = self._with({pointer: value})
             if self._is_valid(filled):
                 self.data = filled
-                self.seen[pointer] = _after_second_look(self.seen[pointer])
+                self.observed[pointer] = _after_second_look(self.observed[pointer])
 
     def _with(self, values: Mapping[str, Any]) -> Any:
         data = self.data
@@ -100,15 +100,15 @@ class Repair:
             return True
         if _UNSUPPORTED.isdisjoint(signals) or presence.NEARLY_IN_TEXT in signals:
             return False
-        seen = self.seen[field.pointer]
-        return (seen.null_probability or 0) > (seen.probability or 0)
+        observed = self.observed[field.pointer]
+        return (observed.null_probability or 0) > (observed.probability or 0)
 
 
-def _after_second_look(seen: FieldAudit) -> FieldAudit:
+def _after_second_look(observed: FieldAudit) -> FieldAudit:
     """The probability so far was that of null, and the new value gets the rest."""
-    null_probability = seen.probability or 0
+    null_probability = observed.probability or 0
     return replace(
-        seen,
+        observed,
         reasons=(Reason.SECOND_LOOK.code,),
         probability=round(1 - null_probability, 4),
         null_probability=null_probability,

@@ -33,11 +33,13 @@ DATA = {
 }
 
 
-def judged(changes=(), seen=(), *, text=TEXT, schema=SCHEMA, data=DATA, audited=True, **options):
+def judged(
+    changes=(), observed=(), *, text=TEXT, schema=SCHEMA, data=DATA, audited=True, **options
+):
     contract = checked({"name": "c", "schema": schema, **options}, "the test")
     auditor = Auditor(contract, "allow", contract.calibration, prompt_examples(contract))
-    seen = {pointer: FieldAudit(**audit) for pointer, audit in dict(seen).items()}
-    return auditor.judge(Document("1", "1", text), data | dict(changes), seen, audited=audited)
+    observed = {pointer: FieldAudit(**audit) for pointer, audit in dict(observed).items()}
+    return auditor.judge(Document("1", "1", text), data | dict(changes), observed, audited=audited)
 
 
 def flags(result):
@@ -69,19 +71,21 @@ def test_a_supported_answer_is_quiet_and_each_value_has_a_separate_span():
         ({}, {"probability": 0.1, "null_probability": 0.8}, "/shop", "wanted_null"),
     ],
 )
-def test_each_signal_flags_and_is_named(changes, seen, pointer, reason):
-    assert reason in flags(judged(changes, {pointer: seen}))[pointer]
+def test_each_signal_flags_and_is_named(changes, observed, pointer, reason):
+    assert reason in flags(judged(changes, {pointer: observed}))[pointer]
 
 
 def test_an_independent_reading_moves_the_risk_both_ways():
     readings = Reading("Oak Stores"), None, Reading("Tea")
-    audits = [judged(seen={"/shop": {"independent": r}}).fields["/shop"] for r in readings]
+    audits = [judged(observed={"/shop": {"independent": r}}).fields["/shop"] for r in readings]
     assert audits[0].risk < audits[1].risk < audits[2].risk
     assert audits[2].reasons == ("independent_disagrees",)
 
 
 def test_a_choice_in_other_words_is_recorded_as_a_disagreement_but_passes():
-    audit = judged(seen={"/payment": {"unconstrained": Reading("cash in hand")}}).fields["/payment"]
+    audit = judged(observed={"/payment": {"unconstrained": Reading("cash in hand")}}).fields[
+        "/payment"
+    ]
     assert (audit.flagged, audit.reasons) == (False, ("disagrees",))
     assert (
         record_json.audit_from_json(record_json.audit_to_json(audit, Document("", "", ""))) == audit

@@ -26,31 +26,33 @@ SECOND_LOOK = Signal("second_look", -0.5, Reason.SECOND_LOOK, Outright.UNLESS_TH
 _LEAST_PROBABILITY = 0.002
 
 
-def measure(field: Field, seen: FieldAudit, support: Support) -> Iterator[tuple[Signal, float]]:
-    """`seen` holds what the model did for this field."""
-    if seen.withheld:
+def measure(field: Field, observed: FieldAudit, support: Support) -> Iterator[tuple[Signal, float]]:
+    """`observed` holds what the model did for this field."""
+    if observed.withheld:
         yield WITHHELD, 1.0
-    if seen.independent:
-        agrees = agree(field.value, seen.independent.value)
+    if observed.independent:
+        agrees = agree(field.value, observed.independent.value)
         yield INDEPENDENT_AGREES if agrees else INDEPENDENT_DISAGREES, 1.0
     # A repaired value differs from the model's by design, so the other weights don't fit it.
-    if seen.withheld or Reason.SECOND_LOOK.code in seen.reasons:
+    if observed.withheld or Reason.SECOND_LOOK.code in observed.reasons:
         return
-    if seen.unconstrained and differs_unconstrained(field, seen):
-        yield _disagreement(field, seen.unconstrained.value, support), 1.0
-    if seen.probability is None:
+    if observed.unconstrained and differs_unconstrained(field, observed):
+        yield _disagreement(field, observed.unconstrained.value, support), 1.0
+    if observed.probability is None:
         return
     if field.value is None:
-        yield NULL_UNSURE, _doubt(seen.probability)
+        yield NULL_UNSURE, _doubt(observed.probability)
     else:
-        yield UNSURE, _doubt(seen.probability)
-        if seen.null_probability:
-            yield WANTED_NULL, seen.null_probability
+        yield UNSURE, _doubt(observed.probability)
+        if observed.null_probability:
+            yield WANTED_NULL, observed.null_probability
 
 
-def differs_unconstrained(field: Field, seen: FieldAudit) -> bool:
+def differs_unconstrained(field: Field, observed: FieldAudit) -> bool:
     """Whether the model gave another value in the unconstrained pass."""
-    return seen.unconstrained is not None and not agree(field.value, seen.unconstrained.value)
+    return observed.unconstrained is not None and not agree(
+        field.value, observed.unconstrained.value
+    )
 
 
 def _disagreement(field: Field, unconstrained: object, support: Support) -> Signal:

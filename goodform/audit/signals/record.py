@@ -15,11 +15,11 @@ PIECES_CONFLICT = Signal("pieces_conflict", 2.0, Reason.PIECES_CONFLICT, Outrigh
 INVALID_ANSWER = Signal("invalid_answer", 4.0, Reason.INVALID_ANSWER, Outright.ALWAYS)
 
 
-def measure(seen: FieldAudit, *, breaks_rule: bool) -> Iterator[tuple[Signal, float]]:
+def measure(observed: FieldAudit, *, breaks_rule: bool) -> Iterator[tuple[Signal, float]]:
     """These hold even where the audit is off."""
     # Only extraction can know these, so it leaves their reasons on the field.
     for signal in (PIECES_CONFLICT, INVALID_ANSWER, model.SECOND_LOOK):
-        if signal.reason and signal.reason.code in seen.reasons:
+        if signal.reason and signal.reason.code in observed.reasons:
             yield signal, 1.0
     if breaks_rule:
         yield RULE_FAILED, 1.0
