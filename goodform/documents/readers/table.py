@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from goodform.documents.document import Document
+from goodform.documents.layout import CELL_SEPARATOR
 from goodform.documents.readers import rows
 from goodform.documents.readers.options import Columns
 from goodform.errors import ColumnError
 
 HEADER_SEARCH_ROWS = 100
-CELL_SEPARATOR = " | "
 
 Row = tuple[int, Sequence[Any]]
 """Its number in the file, and its cells."""
