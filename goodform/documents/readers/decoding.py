@@ -21,7 +21,9 @@ _LEGACY = (
 _DEFAULT = "cp1252"
 _SAMPLE_BYTES = 16 << 10
 _KEPT_BYTES = 100
-_LONG_ASCII_RUN = re.compile(rb"(?<![\x01-\x7f])[\x01-\x7f]{%d,}" % (2 * _KEPT_BYTES))
+# NUL is a sign of UTF-16, and ESC of ISO-2022.
+_PLAIN = rb"[\x01-\x1a\x1c-\x7f]"
+_LONG_ASCII_RUN = re.compile(rb"(?<!%s)%s{%d,}" % (_PLAIN, _PLAIN, 2 * _KEPT_BYTES))
 _ASCII_TAG = re.compile(rb"</?[A-Za-z][ -;=?-~]*>")
 # Control characters between cells would make a table look binary.
 _SEPARATORS_TO_TABS = bytes.maketrans(b"\x01\x1f", b"\t\t")
@@ -48,9 +50,6 @@ def detect(data: bytes, declared: str | None = None) -> str:
     if known and known not in _UNICODE:
         default = PREFERRED_SUPERSET.get(known, known)
         candidates = (default,)
-        if _is_ascii_text(data):
-            # ISO-2022-JP is all ASCII bytes, so the sample could miss its Japanese.
-            return default
     result = chardet.detect(
         _sample(data),
         max_bytes=_SAMPLE_BYTES,
