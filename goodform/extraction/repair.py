@@ -37,7 +37,7 @@ class Repair:
         weigh: Callable[[Any], tuple[list[Field], dict[str, Support]]],
         is_valid: Callable[[Any], bool],
     ) -> None:
-        """`observed` holds what the model did. `weigh` gives an answer's fields and their support."""
+        """`observed` is what the model did. `weigh` gives an answer's fields and their support."""
         self.data = data
         self.observed = dict(observed)
         self._weigh = weigh
