@@ -4,14 +4,8 @@ from collections.abc import Sequence
 
 from goodform.errors import ContractError
 from goodform.schema import json_pointer
-from goodform.schema.conjunction import Conjunction
 from goodform.schema.document import SchemaDocument
 from goodform.schema.walker import SchemaNode, declared_schemas, declares_item
-
-
-def options_at(schema: SchemaDocument, pattern: str) -> list[Conjunction]:
-    """The branches that may apply at a pointer. Empty unless the schema declares it."""
-    return list(SchemaNode.root(schema).at(pattern).branches)
 
 
 def check_pointer(schema: SchemaDocument, pattern: str, mask_options: Sequence[str]) -> None:

@@ -109,7 +109,7 @@ def audit_to_json(audit: FieldAudit, document: Document) -> Json:
     stored: Json = {
         "risk": audit.risk,
         "flagged": audit.flagged,
-        "reasons": audit.reasons,
+        "reasons": list(audit.reasons),
         "span": list(audit.span) if audit.span else None,
         "probability": audit.probability,
         "null_probability": audit.null_probability,

@@ -7,8 +7,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import pydantic_core
-
 from goodform import jsontext
 from goodform.errors import InputError, one_line
 from goodform.records import record_json
@@ -105,7 +103,7 @@ class RunFolder:
     def records_in(self, name: str, content: bytes, parse: Callable[[Any], _Out]) -> list[_Out]:
         """Raises InputError for a part that is damaged."""
         try:
-            return [parse(_parse_line(line)) for line in content.splitlines()]
+            return [parse(json.loads(line)) for line in content.splitlines()]
         except ValueError as cause:
             raise InputError(f"{self.part(name)} is damaged: {one_line(cause)}") from None
 
@@ -147,12 +145,3 @@ def in_order(work: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out
                 yield ahead.popleft().result()
         while ahead:
             yield ahead.popleft().result()
-
-
-def _parse_line(line: bytes) -> Any:
-    try:
-        return pydantic_core.from_json(line)
-    except ValueError:
-        # The standard parser takes twice as long, but it also reads a byte order mark, half of a
-        # surrogate pair and very deep nesting.
-        return json.loads(line)

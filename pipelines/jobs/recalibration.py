@@ -49,7 +49,7 @@ def audit_again(auditor: Auditor, record: Record) -> AuditResult:
         record.data,
         record.fields,
         audited=record.audited,
-        is_placed=bool(record.chunks),
+        spans_are_known=bool(record.chunks),
     )
 
 

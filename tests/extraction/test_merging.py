@@ -51,7 +51,8 @@ async def extract(text, schema=INVOICE, context=600, most_lines=999, skips=0, **
 
 
 def flagged(record):
-    return {at: field["reasons"] for at, field in record["fields"].items() if field["flagged"]}
+    audits = record["fields"].items()
+    return {pointer: tuple(audit["reasons"]) for pointer, audit in audits if audit["flagged"]}
 
 
 @pytest.mark.parametrize(
