@@ -1,100 +1,116 @@
-"""What the schema says of one place in the data, so that its editor can fit."""
+"""Chooses the editor for each field of a record, and the blank that a new item starts as."""
 
 from typing import Any
 
 from goodform import jsontext
 from goodform.records.run_folder import Json
 from goodform.schema import json_pointer
-from goodform.schema.conjunction import Conjunction, branches
 from goodform.schema.document import SchemaDocument
+from goodform.schema.walker import SchemaNode
 
+# A recursive schema would otherwise have an endless blank.
 _BLANK_DEPTH = 3
 
 
 class Editors:
+    """What the schema says of the values in one record's data."""
+
     def __init__(self, document: SchemaDocument, data: Any) -> None:
-        self._document = document
         self._data = data
-        self._known = {"": branches(document, [document.root])}
+        self._nodes = {"": SchemaNode.root(document)}
 
     def at(self, pointer: str) -> Json:
-        options = self._options(pointer)
-        valued = [o for o in options if o.types() != ["null"] and o.literals() != [None]]
-        lists = [option.literals() for option in valued]
-        choices = [jsontext.dumps(v) for values in lists for v in values or () if v is not None]
-        kind = (
-            "enum"
-            if valued and all(lists)
-            else _kind(valued, json_pointer.find(self._data, pointer))
+        node = self._node(pointer)
+        not_null = node.where(
+            lambda branch: branch.types() != ["null"] and branch.literals() != [None]
         )
+        choices = []
+        if not_null and all(branch.literals() for branch in not_null.branches):
+            kind = "enum"
+            choices = [jsontext.dumps(value) for value in not_null.choices() if value is not None]
+        else:
+            kind = _editor_type(not_null, json_pointer.find(self._data, pointer))
+        descriptions = node.values("description")
         return {
             "type": kind,
-            "choices_json": list(dict.fromkeys(choices)) if kind == "enum" else [],
-            "description": next((d for o in options for d in o.values("description")), None),
+            "choices_json": list(dict.fromkeys(choices)),
+            "description": descriptions[0] if descriptions else None,
         }
 
     def is_nullable(self, pointer: str) -> bool:
-        return any(option.allows_null() for option in self._options(pointer))
+        return self._node(pointer).allows_null()
 
     def blank(self, pointer: str) -> Any:
         """What a new item or object starts as."""
-        return self._blank(self._options(pointer), _BLANK_DEPTH, is_wanted=True)
+        return _blank(self._node(pointer), _BLANK_DEPTH)
 
-    def _options(self, pointer: str) -> list[Conjunction]:
-        if pointer not in self._known:
-            above, step = (
-                self._options(json_pointer.parent(pointer)),
-                json_pointer.steps(pointer)[-1],
+    def _node(self, pointer: str) -> SchemaNode:
+        if pointer not in self._nodes:
+            self._nodes[pointer] = self._child(
+                json_pointer.parent(pointer), json_pointer.steps(pointer)[-1]
             )
-            if step.isdecimal() and not isinstance(
-                json_pointer.find(self._data, json_pointer.parent(pointer)), dict
-            ):
-                schemas = [o.item_schemas(int(step)) for o in above if "array" in o.types()]
-            else:
-                objects = [o for o in above if "object" in o.types()]
-                declaring = [o for o in objects if step in o.property_names()] or objects
-                schemas = [option.property_schemas(step) for option in declaring]
-            self._known[pointer] = [b for each in schemas for b in branches(self._document, each)]
-        return self._known[pointer]
+        return self._nodes[pointer]
 
-    def _blank(self, options: list[Conjunction], depth: int, *, is_wanted: bool = False) -> Any:
-        valued = [option for option in options if option.types() != ["null"]]
-        if not valued or not depth or not (is_wanted or not any(o.allows_null() for o in options)):
-            return None
-        if (literals := valued[0].literals()) and len(literals) == 1:
-            return literals[0]
-        kind = _kind(valued[:1], None)
-        if kind != "object":
-            return [] if kind == "list" else None
-        inner = {
-            name: branches(self._document, valued[0].property_schemas(name))
-            for name in valued[0].property_names()
-        }
-        return {
-            name: self._blank(found, depth - 1)
-            for name, found in inner.items()
-            if name in valued[0].required or any(option.allows_null() for option in found)
-        }
+    def _child(self, parent: str, step: str) -> SchemaNode:
+        node = self._node(parent)
+        # An object's key may look like an index, so the data decides.
+        if step.isdecimal() and not isinstance(json_pointer.find(self._data, parent), dict):
+            return node.of_type("array").item(int(step))
+        objects = node.of_type("object")
+        declaring = objects.where(lambda branch: step in branch.property_names())
+        return (declaring or objects).member(step)
 
 
-def _kind(options: list[Conjunction], value: Any) -> str:
-    if isinstance(value, list):
+def _blank(node: SchemaNode, depth: int) -> Any:
+    """Follows the first branch that allows more than null."""
+    not_null = node.where(lambda branch: branch.types() != ["null"])
+    if not not_null or depth == 0:
+        return None
+    first = not_null.only(not_null.branches[0])
+    if len(choices := first.choices()) == 1:
+        return choices[0]
+    kind = _editor_type(first, None)
+    if kind == "list":
+        return []
+    if kind != "object":
+        return None
+    members: Json = {}
+    for name in first.property_names():
+        member = first.member(name)
+        if member.allows_null():
+            members[name] = None
+        elif first.requires(name):
+            members[name] = _blank(member, depth - 1)
+    return members
+
+
+def _editor_type(node: SchemaNode, value: Any) -> str:
+    types = _intended_types(node)
+    if isinstance(value, list) or types == {"array"}:
         return "list"
-    types = {name for option in options for name in _types(option)}
     if types == {"string"}:
-        return "date" if all("date" in option.values("format") for option in options) else "text"
+        is_date = all("date" in branch.values("format") for branch in node.branches)
+        return "date" if is_date else "text"
+    if types == {"boolean"}:
+        return "boolean"
     if types == {"integer"}:
         return "integer"
     if types and types <= {"integer", "number"}:
         return "number"
-    if types == {"object"} and value is None and all(o.property_names() for o in options):
-        return "object"
     if "string" in types and types <= {"string", "integer", "number"}:
         return "number_or_text"
-    return "boolean" if types == {"boolean"} else "list" if types == {"array"} else "json"
+    if types == {"object"} and value is None:
+        has_properties = all(branch.property_names() for branch in node.branches)
+        return "object" if has_properties else "json"
+    return "json"
 
 
-def _types(option: Conjunction) -> set[str]:
-    if not option.values("type") and option.present("properties", "items"):
-        return {"object" if option.values("properties") else "array"}
-    return set(option.types()) - {"null"}
+def _intended_types(node: SchemaNode) -> set[str]:
+    """Without null. Where `type` is left out, `properties` or `items` tells what was meant."""
+    types: set[str] = set()
+    for branch in node.branches:
+        if not branch.values("type") and branch.present("properties", "items"):
+            types.add("object" if branch.values("properties") else "array")
+        else:
+            types.update(branch.types())
+    return types - {"null"}
