@@ -19,10 +19,10 @@ import sqlalchemy as sa
 from goodform.deployments.review.app import ReviewAccess, review_app
 from goodform.records.record_json import from_json
 from goodform.review import ReviewService
-from goodform.review.store.tables import items, records, tallies
+from goodform.review.store.tables import counters, items, records
 from goodform.settings import Settings
 from tests.review.desks import Desk, serving
-from tests.review.runs import flag, invoice, terms
+from tests.review.runs import contract_and_schema, flag, invoice
 
 SIZES = 100_000, 1_000_000
 REVIEWERS = 8
@@ -32,9 +32,9 @@ MOST_RATIO, MOST_MILLISECONDS = 2, 50
 _PRIME = 1_000_003
 
 
-def fill(store: ReviewService, size: int) -> None:
+def fill(service: ReviewService, size: int) -> None:
     """Copies one imported record and its one item, with risks in no order."""
-    store.add_online(from_json(invoice("seed", {"/tax": flag()})), *terms())
+    service.add_online(from_json(invoice("seed", {"/tax": flag()})), *contract_and_schema())
     numbers = sa.select(sa.cast(2, sa.BigInteger).label("n")).cte(recursive=True)
     numbers = numbers.union_all(sa.select(numbers.c.n + 1).where(numbers.c.n < size))
     n, key = numbers.c.n, sa.cast(numbers.c.n, sa.Text)
@@ -43,19 +43,19 @@ def fill(store: ReviewService, size: int) -> None:
         records: {"id": n, "source_key": key, "id_key": key},
         items: {"record_id": n, "rank": -risk},
     }
-    with store.repository.database.writing() as connection:
+    with service.repository.database.writing() as connection:
         for table, own in differences.items():
             seed = connection.execute(sa.select(table)).mappings().one()
             values = [own.get(c.name, sa.literal(seed[c.name], c.type)) for c in table.c]
             connection.execute(table.insert().from_select(list(table.c), sa.select(*values)))
-        connection.execute(tallies.update().values(amount=tallies.c.amount * size))
+        connection.execute(counters.update().values(amount=counters.c.amount * size))
 
 
 @contextlib.contextmanager
 def client_of(database: str, size: int) -> Iterator[httpx.Client]:
-    with contextlib.closing(ReviewService.open(database, sample=0)) as store:
-        fill(store, size)
-        app = review_app(store, ReviewAccess.of(Settings()))
+    with contextlib.closing(ReviewService.open(database, sample=0)) as service:
+        fill(service, size)
+        app = review_app(service, ReviewAccess.of(Settings()))
         with serving(app) as url, httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
             assert Desk(client, "counter").get("items", limit=1)["total"] == size
             yield client

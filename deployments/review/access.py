@@ -43,7 +43,7 @@ class ReviewAccess:
             reason = "this queue has no `reviewers` setting, and so serves only its own machine"
             raise HttpError(403, "loopback_only", reason)
         host = headers.get("host", "")
-        if not self._is_own(_host_in(host)):
+        if not self._is_allowed_host(_host_in(host)):
             reason = "this host name is not allowed; add it to the `review_hosts` setting"
             raise HttpError(403, "unknown_host", reason)
         if method in ("GET", "HEAD"):
@@ -57,7 +57,7 @@ class ReviewAccess:
         if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
             raise HttpError(415, "not_json", "the Content-Type must be application/json")
 
-    def _is_own(self, host: str) -> bool:
+    def _is_allowed_host(self, host: str) -> bool:
         # Another site can point a name of its own at this machine, but never an address.
         try:
             return bool(ipaddress.ip_address(host) and (self.digests or is_loopback(host)))

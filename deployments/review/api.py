@@ -11,27 +11,27 @@ from fastapi.security import HTTPBearer
 
 from goodform import jsontext
 from goodform.deployments.review import bodies
-from goodform.deployments.review.guard import Reply
-from goodform.deployments.review.sessions import Sessions
+from goodform.deployments.review.guard import AsciiJsonResponse
+from goodform.deployments.review.sessions import BrowserSessions
 from goodform.errors import HttpError
 from goodform.review import ReviewService, bulk, decisions, statistics
 from goodform.review.originals import original_of
-from goodform.review.results import gold_on
+from goodform.review.results import gold_rows_in
 from goodform.review.selection import value_in
 from goodform.review.store.repository import Reviewer
 
 
-def _store(request: Request) -> ReviewService:
-    store: ReviewService = request.app.state.store
-    return store
+def _service(request: Request) -> ReviewService:
+    service: ReviewService = request.app.state.service
+    return service
 
 
-def _sessions(request: Request) -> Sessions:
-    sessions: Sessions = request.app.state.sessions
+def _sessions(request: Request) -> BrowserSessions:
+    sessions: BrowserSessions = request.app.state.sessions
     return sessions
 
 
-def _seconds(request: Request) -> float:
+def _lease_seconds(request: Request) -> float:
     return _sessions(request).access.lease_seconds
 
 
@@ -44,135 +44,161 @@ def _reviewer(
     return Reviewer(name, x_desk)
 
 
-Store = Annotated[ReviewService, Depends(_store)]
-Seconds = Annotated[float, Depends(_seconds)]
-Who = Annotated[Reviewer, Depends(_reviewer)]
-Number = Annotated[int, Path(ge=1, le=bodies.LARGEST_NUMBER)]
+Service = Annotated[ReviewService, Depends(_service)]
+LeaseSeconds = Annotated[float, Depends(_lease_seconds)]
+CurrentReviewer = Annotated[Reviewer, Depends(_reviewer)]
+RecordNumber = Annotated[int, Path(ge=1, le=bodies.LARGEST_NUMBER)]
 
 public = APIRouter()
 private = APIRouter(dependencies=[Depends(HTTPBearer(auto_error=False)), Depends(_reviewer)])
 
 
 @public.get("/session")
-def session(request: Request) -> Reply:
+def session(request: Request) -> AsciiJsonResponse:
     """Who the caller is. `reviewer` is null until they have signed in."""
     access, name = _sessions(request).access, _sessions(request).name_of(request)
     known = {"sign_in": bool(access.digests), "lease_seconds": access.lease_seconds}
-    return Reply({"reviewer": name, **known})
+    return AsciiJsonResponse({"reviewer": name, **known})
 
 
 @public.post("/session")
-def sign_in(body: bodies.SignIn, request: Request) -> Reply:
+def sign_in(body: bodies.SignIn, request: Request) -> AsciiJsonResponse:
     """Trades a token for a cookie. Programs can send the token as a bearer instead."""
-    reply = Reply({})
+    reply = AsciiJsonResponse({})
     _sessions(request).begin(body.token, request, reply)
     return reply
 
 
 @public.post("/sign-out")
-def sign_out(request: Request) -> Reply:
-    reply = Reply({})
+def sign_out(request: Request) -> AsciiJsonResponse:
+    reply = AsciiJsonResponse({})
     _sessions(request).end(request, reply)
     return reply
 
 
 @private.get("/overview")
-def overview(store: Store) -> Reply:
+def overview(service: Service) -> AsciiJsonResponse:
     """Progress, the state of the run, and the values that a filter can take."""
-    sync = store.sync
+    sync = service.sync
     run = sync and {
         "location": str(sync.folder),
         "state": sync.state,
         "parts_left": sync.parts_left,
         "error": sync.error,
     }
-    return Reply(statistics.overview(store.repository) | {"run": run})
+    return AsciiJsonResponse(statistics.overview(service.repository) | {"run": run})
 
 
 @private.get("/statistics")
-def dashboard(store: Store) -> Reply:
+def dashboard(service: Service) -> AsciiJsonResponse:
     """Rates by field, and the estimate of errors among unflagged fields."""
-    return Reply(statistics.statistics(store.repository))
+    return AsciiJsonResponse(statistics.statistics(service.repository))
 
 
 @private.post("/next")
-def next_record(body: bodies.Next, store: Store, who: Who, seconds: Seconds) -> Reply:
+def next_record(
+    body: bodies.Next, service: Service, reviewer: CurrentReviewer, seconds: LeaseSeconds
+) -> AsciiJsonResponse:
     """Leases the next record. Where there is none, `waiting` counts the open fields by cause."""
-    record = store.queue.next(who, body.filter, seconds, body.exclude)
-    waiting = None if record else store.queue.waiting(who, body.filter)
-    return Reply({"record": record, "waiting": waiting})
+    record = service.queue.next(reviewer, body.filter, seconds, body.exclude)
+    waiting = None if record else service.queue.waiting(reviewer, body.filter)
+    return AsciiJsonResponse({"record": record, "waiting": waiting})
 
 
 @private.post("/renew")
-def renew(body: bodies.Leases, store: Store, who: Who, seconds: Seconds) -> Reply:
+def renew(
+    body: bodies.Leases, service: Service, reviewer: CurrentReviewer, seconds: LeaseSeconds
+) -> AsciiJsonResponse:
     """Extends leases, and lists those that the caller still has."""
-    return Reply({"records": store.queue.renew(body.records, who, seconds)})
+    return AsciiJsonResponse({"records": service.queue.renew(body.records, reviewer, seconds)})
 
 
 @private.post("/release")
-def release(body: bodies.Leases, store: Store, who: Who) -> Reply:
-    return Reply({"records": store.queue.renew(body.records, who, 0)})
+def release(body: bodies.Leases, service: Service, reviewer: CurrentReviewer) -> AsciiJsonResponse:
+    return AsciiJsonResponse({"records": service.queue.renew(body.records, reviewer, 0)})
 
 
 @private.get("/items")
-def items(page: Annotated[bodies.Page, Query()], store: Store) -> Reply:
+def items(page: Annotated[bodies.ItemsQuery, Query()], service: Service) -> AsciiJsonResponse:
     """Fields in the queue, riskiest first."""
-    return Reply(store.queue.items(page, page.offset, page.limit))
+    return AsciiJsonResponse(service.queue.items(page, page.offset, page.limit))
 
 
 @private.get("/records")
-def find_records(store: Store, q: Annotated[str, Query(max_length=500)] = "") -> Reply:
+def find_records(
+    service: Service, q: Annotated[str, Query(max_length=500)] = ""
+) -> AsciiJsonResponse:
     """The first 20 records that mention `q`, flagged or not."""
-    return Reply({"records": store.queue.find(q, 20)})
+    return AsciiJsonResponse({"records": service.queue.find(q, 20)})
 
 
 @private.get("/records/{number}")
-def record(number: Number, store: Store, who: Who) -> Reply:
+def record(number: RecordNumber, service: Service, reviewer: CurrentReviewer) -> AsciiJsonResponse:
     """With its fields and its history. Takes no lease."""
-    return Reply({"record": store.queue.read(number, who)})
+    return AsciiJsonResponse({"record": service.queue.read(number, reviewer)})
 
 
 @private.post("/records/{number}/lease")
-def lease(number: Number, body: bodies.Filtered, store: Store, who: Who, seconds: Seconds) -> Reply:
+def lease(
+    number: RecordNumber,
+    body: bodies.Filtered,
+    service: Service,
+    reviewer: CurrentReviewer,
+    seconds: LeaseSeconds,
+) -> AsciiJsonResponse:
     """Leases this record, unless its `held_by` names someone else."""
-    return Reply({"record": store.queue.open(number, who, body.filter, seconds)})
+    return AsciiJsonResponse({"record": service.queue.open(number, reviewer, body.filter, seconds)})
 
 
 @private.post("/records/{number}/decisions")
-def decide(number: Number, body: bodies.Save, store: Store, who: Who, seconds: Seconds) -> Reply:
+def decide(
+    number: RecordNumber,
+    body: bodies.Save,
+    service: Service,
+    reviewer: CurrentReviewer,
+    seconds: LeaseSeconds,
+) -> AsciiJsonResponse:
     """Saves all of the changes, in order, or none."""
     saved = decisions.decide(
-        store.repository,
+        service.repository,
         number,
         body.version,
         body.changes,
-        who,
+        reviewer,
         seconds=seconds,
-        wanted=body.filter,
+        item_filter=body.filter,
         accepted=body.accept_rules,
     )
-    return Reply(saved)
+    return AsciiJsonResponse(saved)
 
 
 @private.post("/records/{number}/preview")
-def preview(number: Number, body: bodies.Draft, store: Store, who: Who) -> Reply:
+def preview(
+    number: RecordNumber, body: bodies.Draft, service: Service, reviewer: CurrentReviewer
+) -> AsciiJsonResponse:
     """The record as the changes would leave it. Nothing is checked or saved."""
-    return Reply(
-        {"record": decisions.preview(store.repository, number, body.version, body.changes, who)}
+    return AsciiJsonResponse(
+        {
+            "record": decisions.preview(
+                service.repository, number, body.version, body.changes, reviewer
+            )
+        }
     )
 
 
 @private.post("/records/{number}/selection")
-def selection(number: Number, body: bodies.Selection, store: Store) -> Reply:
+def selection(number: RecordNumber, body: bodies.Selection, service: Service) -> AsciiJsonResponse:
     """Reads words from the document as a value for a field."""
-    value = value_in(store.repository, number, body.pointer, body.text)
-    return Reply({"value_json": jsontext.dumps(value)})
+    value = value_in(service.repository, number, body.pointer, body.text)
+    return AsciiJsonResponse({"value_json": jsontext.dumps(value)})
 
 
 @private.get("/records/{number}/original")
-def original(number: Number, store: Store) -> StreamingResponse:
+def original(number: RecordNumber, service: Service) -> StreamingResponse:
     """The file that the record was read from."""
-    name, file = original_of(store.repository, store.sync.folder if store.sync else None, number)
+    name, file = original_of(
+        service.repository, service.sync.folder if service.sync else None, number
+    )
     is_pdf = file.read(5) == b"%PDF-"
     file.seek(0)
     # Anything else could be a page with scripts, and is never shown from this origin.
@@ -186,21 +212,23 @@ def original(number: Number, store: Store) -> StreamingResponse:
 
 
 @private.post("/undo")
-def undo(body: bodies.Undo, store: Store, who: Who) -> Reply:
+def undo(body: bodies.Undo, service: Service, reviewer: CurrentReviewer) -> AsciiJsonResponse:
     """Takes back one of the caller's saves. The history keeps both."""
-    return Reply(decisions.undo(store.repository, body.save, who))
+    return AsciiJsonResponse(decisions.undo(service.repository, body.save, reviewer))
 
 
 @private.post("/bulk")
-def decide_all(body: bodies.Bulk, store: Store, who: Who) -> Reply:
+def decide_all(body: bodies.Bulk, service: Service, reviewer: CurrentReviewer) -> AsciiJsonResponse:
     """Counts the fields that a decision would reach. With `confirm`, makes it."""
-    return Reply(bulk.decide_all(store.repository, body.filter, body.decision, who, body.confirm))
+    return AsciiJsonResponse(
+        bulk.decide_all(service.repository, body.filter, body.decision, reviewer, body.confirm)
+    )
 
 
 @private.get("/gold")
-def gold(store: Store) -> StreamingResponse:
+def gold(service: Service) -> StreamingResponse:
     """Gold rows, as JSON Lines."""
-    lines = (json.dumps(row) + "\n" for row in gold_on(store.repository))
+    lines = (json.dumps(row) + "\n" for row in gold_rows_in(service.repository))
     headers = {"Content-Disposition": "attachment; filename=gold.jsonl"}
     return StreamingResponse(lines, headers=headers, media_type="application/jsonl")
 

@@ -12,8 +12,8 @@ from starlette.exceptions import HTTPException
 
 from goodform.deployments.review import api
 from goodform.deployments.review.access import ReviewAccess
-from goodform.deployments.review.guard import Guard, Reply, failure
-from goodform.deployments.review.sessions import Sessions
+from goodform.deployments.review.guard import AsciiJsonResponse, RequestGuard, error_response
+from goodform.deployments.review.sessions import BrowserSessions
 from goodform.errors import GoodformError, HttpError, describe_fault, one_line
 from goodform.review import ReviewService
 from goodform.review.refusal import RefusalError
@@ -26,7 +26,7 @@ _STATIC = Path(__file__).with_name("static")
 _STATUSES = {"not_found": 404, "stale": 409, "leased": 409}
 
 
-def review_app(store: ReviewService, access: ReviewAccess) -> FastAPI:
+def review_app(service: ReviewService, access: ReviewAccess) -> FastAPI:
     app = FastAPI(
         title="goodform review",
         version=version("goodform"),
@@ -38,9 +38,9 @@ def review_app(store: ReviewService, access: ReviewAccess) -> FastAPI:
             (GoodformError, RequestValidationError, HTTPException), _explain
         ),
     )
-    app.state.store = store
-    app.state.sessions = Sessions(store.repository.database, access)
-    app.add_middleware(Guard, access=access)
+    app.state.service = service
+    app.state.sessions = BrowserSessions(service.repository.database, access)
+    app.add_middleware(RequestGuard, access=access)
     app.include_router(api.public, prefix="/api")
     app.include_router(api.private, prefix="/api")
     app.mount("/static", StaticFiles(directory=_STATIC))
@@ -48,18 +48,20 @@ def review_app(store: ReviewService, access: ReviewAccess) -> FastAPI:
     return app
 
 
-async def _explain(_: Request, error: Exception) -> Reply:
+async def _explain(_: Request, error: Exception) -> AsciiJsonResponse:
     match error:
         case HttpError():
-            return failure(error)
+            return error_response(error)
         case RefusalError():
             status = _STATUSES.get(error.cause, 422)
-            return failure(HttpError(status, error.cause, str(error), **error.details))
+            return error_response(HttpError(status, error.cause, str(error), **error.details))
         case RequestValidationError():
             faults = (fault | {"loc": fault["loc"][1:]} for fault in error.errors()[:3])
-            return failure(HttpError(400, "bad_request", "; ".join(map(describe_fault, faults))))
+            return error_response(
+                HttpError(400, "bad_request", "; ".join(map(describe_fault, faults)))
+            )
         case HTTPException():
             code = "not_found" if error.status_code == 404 else "bad_request"
-            return failure(HttpError(error.status_code, code, error.detail))
+            return error_response(HttpError(error.status_code, code, error.detail))
     logger.warning("%s", one_line(error))
-    return failure(HttpError(503, "store_unavailable", one_line(error)))
+    return error_response(HttpError(503, "store_unavailable", one_line(error)))

@@ -26,19 +26,19 @@ _HEADERS = {
 }
 
 
-class Reply(JSONResponse):
+class AsciiJsonResponse(JSONResponse):
     def render(self, content: Any) -> bytes:
         # In ASCII, since a document may hold half of a surrogate pair.
         return json.dumps(content, separators=(",", ":")).encode()
 
 
-def failure(error: HttpError) -> Reply:
+def error_response(error: HttpError) -> AsciiJsonResponse:
     headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else None
     body = {"error": {"code": error.kind, "message": str(error), **error.details}}
-    return Reply(body, error.status, headers)
+    return AsciiJsonResponse(body, error.status, headers)
 
 
-class Guard:
+class RequestGuard:
     def __init__(self, app: ASGIApp, access: ReviewAccess) -> None:
         self._app = app
         self._access = access
@@ -59,7 +59,7 @@ class Guard:
             self._access.check(scope["method"], headers, (scope.get("client") or [None])[0])
             _check_length(headers)
         except HttpError as error:
-            app = failure(error)
+            app = error_response(error)
         await app(scope, receive, send_secured)
 
 

@@ -26,23 +26,23 @@ def serve_run(run: str, port: int, settings: Settings, say: Callable[[str], None
     with contextlib.ExitStack() as stack:
         listener = stack.enter_context(_listening(host, port))
         telemetry.start(settings, "command")
-        store = ReviewService.of_run(run, settings.database, settings.review_sample)
-        stack.callback(store.close)
+        service = ReviewService.of_run(run, settings.database, settings.review_sample)
+        stack.callback(service.close)
         # The last report reads the store, and so goes before that is closed.
         stack.callback(telemetry.stop)
-        telemetry.watch_reviews(lambda: [telemetry.Reviews(*row) for row in store.by_contract()])
-        assert store.sync
-        follower = threading.Thread(target=store.sync.follow, args=[stop], daemon=True)
+        telemetry.watch_reviews(lambda: [telemetry.Reviews(*row) for row in service.by_contract()])
+        assert service.sync
+        follower = threading.Thread(target=service.sync.follow, args=[stop], daemon=True)
         follower.start()
         config = uvicorn.Config(
-            review_app(store, access),
+            review_app(service, access),
             log_level="warning",
             server_header=False,
             ws="none",
             timeout_graceful_shutdown=5,
         )
         name = f"[{host}]" if ":" in host else host
-        say(f"Decisions are kept in {store.repository.database.name}.")
+        say(f"Decisions are kept in {service.repository.database.name}.")
         say(f"Review at http://{name}:{listener.getsockname()[1]}/ (Ctrl-C stops it).")
         try:
             uvicorn.Server(config).run([listener])

@@ -18,7 +18,7 @@ _LONGEST_NAME = 80
 
 
 @dataclass(frozen=True)
-class Sessions:
+class BrowserSessions:
     database: Database
     access: ReviewAccess
 

@@ -6,13 +6,13 @@ from collections import Counter, defaultdict
 import sqlalchemy as sa
 
 from goodform.records.run_folder import Json
-from goodform.review.changes import Verdict, check, make
+from goodform.review.changes import Verdict, apply_changes, check_changes
 from goodform.review.decisions import RECORDS_AT_ONCE
 from goodform.review.filters import Filter
 from goodform.review.queue import JOINED, ORDER
 from goodform.review.refusal import RefusalError
 from goodform.review.store.items import ASIDE, MAIN
-from goodform.review.store.repository import RecordRepository, Reviewer, Stored, Writing
+from goodform.review.store.repository import RecordRepository, Reviewer, StoredRecord, Transaction
 from goodform.review.store.tables import items, key_of, records
 from goodform.schema import json_pointer
 from goodform.schema.json_pointer import MISSING
@@ -22,7 +22,7 @@ MOST_FIELDS = 10_000
 
 def decide_all(
     repository: RecordRepository,
-    wanted: Filter,
+    item_filter: Filter,
     verdict: Verdict,
     reviewer: Reviewer,
     confirm: str | None,
@@ -30,14 +30,14 @@ def decide_all(
     """Leaves out spot checks, which are worth something only if they are looked at."""
     if verdict.action not in ("keep", "other", "absent", "edit"):
         raise RefusalError("invalid_change", "a set can be given keep, other, absent or edit")
-    if verdict.action == "edit" and (wanted.field is None or verdict.given() is MISSING):
+    if verdict.action == "edit" and (item_filter.field is None or verdict.given() is MISSING):
         raise RefusalError("invalid_change", "to edit a set, filter by a field and give a value")
     query = sa.select(items.c.record_id, records.c.version, items.c.pointer).select_from(JOINED)
     query = query.where(
         items.c.run_id == repository.run_id,
         items.c.lane.in_([MAIN, ASIDE]),
         items.c.kind != "sample",
-        *wanted.conditions_for(reviewer),
+        *item_filter.conditions_for(reviewer),
     )
     with repository.database.reading() as connection:
         rows = connection.execute(query.order_by(*ORDER).limit(MOST_FIELDS + 1)).all()
@@ -59,24 +59,26 @@ def decide_all(
     numbers = sorted(chosen)
     for start in range(0, len(numbers), RECORDS_AT_ONCE):
         batch = dict(numbers[start : start + RECORDS_AT_ONCE])
-        with repository.writing() as writing:
-            for stored in repository.load(writing.connection, records.c.id.in_(batch), lock=True):
+        with repository.writing() as transaction:
+            for stored in repository.load(
+                transaction.connection, records.c.id.in_(batch), lock=True
+            ):
                 pointers = chosen[stored.id, batch[stored.id]]
-                if stored.version != batch[stored.id] or stored.is_held_against(reviewer):
+                if stored.version != batch[stored.id] or stored.is_leased_to_another(reviewer):
                     outcomes["leased"] += len(pointers)
                 else:
-                    outcomes += _decide_in(writing, stored, pointers, verdict, save, reviewer)
+                    outcomes += _decide_in(transaction, stored, pointers, verdict, save, reviewer)
     decided = outcomes.pop("decided", 0)
     return counts | {"save": save if decided else None, "decided": decided, "left": dict(outcomes)}
 
 
 def _decide_in(
-    writing: Writing,
-    stored: Stored,
+    transaction: Transaction,
+    stored: StoredRecord,
     pointers: list[str],
     verdict: Verdict,
     save: str,
-    who: Reviewer,
+    reviewer: Reviewer,
 ) -> Counter[str]:
     reviewed, before = stored.reviewed, stored.reviewed.data
     fit = [at for at in pointers if verdict.action != "other" or reviewed.other(at) is not MISSING]
@@ -89,12 +91,12 @@ def _decide_in(
     ]
     try:
         asked = [(at, verdict) for at in (fit if verdict.action == "keep" else outer)]
-        made = make(reviewed, asked, save, who.name)
-        check(reviewed, before, made, ())
+        made = apply_changes(reviewed, asked, save, reviewer.name)
+        check_changes(reviewed, before, made, ())
     except RefusalError as refusal:
         return outcomes + Counter({refusal.cause: len(fit)})
     for decision in made:
         decision.detail["bulk"] = True
     if made:
-        writing.append(stored, made)
+        transaction.append(stored, made)
     return outcomes + Counter(decided=len(fit))

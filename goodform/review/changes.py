@@ -48,7 +48,7 @@ class Change(Verdict):
     pointer: str = Field(pattern=r"^(/|$)", description="For `insert` and `delete`, the item's.")
 
 
-def make(
+def apply_changes(
     reviewed: ReviewedRecord, changes: Sequence[tuple[str, Verdict]], save: str, reviewer: str
 ) -> list[Decision]:
     """Applies them to the sheet in turn, with no look at the schema or the rules."""
@@ -62,22 +62,22 @@ def make(
     return made
 
 
-def check(
+def check_changes(
     reviewed: ReviewedRecord, before: Any, made: Sequence[Decision], accepted: Collection[str]
 ) -> None:
     """Notes in the last decision any rules that the reviewer has chosen to leave failing."""
     if jsontext.same(before, reviewed.data):
         return
-    if errors := reviewed.rulebook.validator.errors(reviewed.data):
+    if errors := reviewed.policy.validator.errors(reviewed.data):
         raise RefusalError(
             "schema_failed", f"the schema doesn't allow it: {errors[0]}", errors=errors
         )
-    earlier = reviewed.rulebook.rules(before)
+    earlier = reviewed.policy.rules(before)
     touched = [d.pointer for d in made if d.action not in ("keep", "skip")]
     # A rule that already failed doesn't stand in the way of fields that it isn't about.
     failing = {
         name: rule
-        for name, rule in reviewed.rulebook.rules(reviewed.data).items()
+        for name, rule in reviewed.policy.rules(reviewed.data).items()
         if rule.state == "failed"
         and (
             earlier[name].state != "failed"
@@ -92,18 +92,18 @@ def check(
 
 
 def _detail(reviewed: ReviewedRecord, at: str, verdict: Verdict, reviewer: str) -> Json:
-    editors, value = Editors(reviewed.rulebook.document, reviewed.data), verdict.given()
+    editors, value = Editors(reviewed.policy.document, reviewed.data), verdict.given()
     if verdict.action in ("insert", "delete"):
         return _list_detail(reviewed, at, verdict, editors)
     now = json_pointer.find(reviewed.data, at, MISSING)
-    if at not in reviewed.cells and (verdict.action not in ("edit", "absent") or now is MISSING):
+    if at not in reviewed.fields and (verdict.action not in ("edit", "absent") or now is MISSING):
         raise RefusalError("invalid_change", f"the record has no field {at or '/'}")
     previous = {"previous": None if now is MISSING else now}
     match verdict.action:
         case "skip":
             return {}
         case "keep":
-            if reviewed.state(at) == "second" and reviewer in reviewed.cells[at].approvers:
+            if reviewed.state(at) == "second" and reviewer in reviewed.fields[at].approvers:
                 raise RefusalError("invalid_change", f"{at} needs a different second approver")
             return {"value": previous["previous"]}
         case "other":
@@ -127,7 +127,7 @@ def _detail(reviewed: ReviewedRecord, at: str, verdict: Verdict, reviewer: str) 
 def _list_detail(reviewed: ReviewedRecord, at: str, verdict: Verdict, editors: Editors) -> Json:
     above, _, step = at.rpartition("/")
     if (
-        above not in reviewed.cells
+        above not in reviewed.fields
         or not json_pointer.is_index(step)
         or editors.at(above)["type"] != "list"
     ):

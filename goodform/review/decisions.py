@@ -8,12 +8,12 @@ import sqlalchemy as sa
 
 from goodform.records.decision import Decision
 from goodform.records.run_folder import Json
-from goodform.review.changes import Change, check, make
+from goodform.review.changes import Change, apply_changes, check_changes
 from goodform.review.filters import Filter
 from goodform.review.queue import lease, todo_in
 from goodform.review.refusal import RefusalError
 from goodform.review.reviewed_record import ReviewedRecord, in_force
-from goodform.review.store.repository import RecordRepository, Reviewer, Stored, Writing
+from goodform.review.store.repository import RecordRepository, Reviewer, StoredRecord, Transaction
 from goodform.review.store.tables import decisions, records
 from goodform.review.view import view_of
 
@@ -28,20 +28,22 @@ def decide(
     reviewer: Reviewer,
     *,
     seconds: float,
-    wanted: Filter,
+    item_filter: Filter,
     accepted: Collection[str] = (),
 ) -> Json:
     """All of the changes are saved, or none. The lease is renewed."""
     save = uuid.uuid4().hex
-    with repository.writing() as writing:
-        stored = repository.one(writing.connection, number, lock=True)
-        _check_turn(stored, version, reviewer)
+    with repository.writing() as transaction:
+        stored = repository.one(transaction.connection, number, lock=True)
+        _check_can_save(stored, version, reviewer)
         before = stored.reviewed.data
-        made = make(stored.reviewed, [(c.pointer, c) for c in changes], save, reviewer.name)
-        check(stored.reviewed, before, made, accepted)
-        writing.append(stored, made)
-        lease(writing.connection, stored, reviewer, seconds)
-        todo = todo_in(writing.connection, number, reviewer, wanted)
+        made = apply_changes(
+            stored.reviewed, [(c.pointer, c) for c in changes], save, reviewer.name
+        )
+        check_changes(stored.reviewed, before, made, accepted)
+        transaction.append(stored, made)
+        lease(transaction.connection, stored, reviewer, seconds)
+        todo = todo_in(transaction.connection, number, reviewer, item_filter)
     return {"save": save, "record": view_of(stored, reviewer, todo)}
 
 
@@ -55,9 +57,9 @@ def preview(
     """The record as it would be, even if it could not be saved so."""
     with repository.database.reading() as connection:
         stored = repository.one(connection, number)
-    _check_turn(stored, version, reviewer)
+    _check_can_save(stored, version, reviewer)
     history = list(stored.reviewed.history)
-    make(stored.reviewed, [(c.pointer, c) for c in changes], "", reviewer.name)
+    apply_changes(stored.reviewed, [(c.pointer, c) for c in changes], "", reviewer.name)
     stored.reviewed.history = history
     return view_of(stored, reviewer, [])
 
@@ -70,11 +72,11 @@ def undo(repository: RecordRepository, save: str, reviewer: Reviewer) -> Json:
     undone: list[int] = []
     refusals: list[RefusalError] = []
     for start in range(0, len(numbers), RECORDS_AT_ONCE):
-        with repository.writing() as writing:
+        with repository.writing() as transaction:
             which = records.c.id.in_(numbers[start : start + RECORDS_AT_ONCE])
-            for stored in repository.load(writing.connection, which, lock=True):
+            for stored in repository.load(transaction.connection, which, lock=True):
                 try:
-                    _undo_in(writing, stored, save, reviewer)
+                    _undo_in(transaction, stored, save, reviewer)
                     undone.append(stored.id)
                 except RefusalError as refusal:
                     refusals.append(refusal)
@@ -83,7 +85,7 @@ def undo(repository: RecordRepository, save: str, reviewer: Reviewer) -> Json:
     return {"records": undone, "left": len(refusals)}
 
 
-def _undo_in(writing: Writing, stored: Stored, save: str, reviewer: Reviewer) -> None:
+def _undo_in(transaction: Transaction, stored: StoredRecord, save: str, reviewer: Reviewer) -> None:
     reviewed = stored.reviewed
     standing = in_force(reviewed.history)
     if not (own := [decision for decision in standing if decision.save == save]):
@@ -92,21 +94,21 @@ def _undo_in(writing: Writing, stored: Stored, save: str, reviewer: Reviewer) ->
         raise RefusalError("invalid_change", f"only {own[0].reviewer} can undo that")
     if standing[-1].save != save:
         raise RefusalError("stale", f"{standing[-1].reviewer} has since done more on this record")
-    _check_turn(stored, stored.version, reviewer)
+    _check_can_save(stored, stored.version, reviewer)
     detail = {"undoes": save}
     made = Decision(uuid.uuid4().hex, reviewer.name, time.time(), "undo", own[0].pointer, detail)
-    stored.reviewed = ReviewedRecord(reviewed.record, reviewed.rulebook, [*reviewed.history, made])
-    writing.append(stored, [made])
+    stored.reviewed = ReviewedRecord(reviewed.record, reviewed.policy, [*reviewed.history, made])
+    transaction.append(stored, [made])
 
 
-def _check_turn(stored: Stored, version: int, reviewer: Reviewer) -> None:
+def _check_can_save(stored: StoredRecord, version: int, reviewer: Reviewer) -> None:
     if stored.version != version:
         history = stored.reviewed.history
-        who = (
+        reviewer = (
             f"{history[-1].reviewer} has changed this record"
             if history
             else "this record has changed"
         )
-        raise RefusalError("stale", f"{who} since you opened it", version=stored.version)
-    if stored.is_held_against(reviewer):
+        raise RefusalError("stale", f"{reviewer} since you opened it", version=stored.version)
+    if stored.is_leased_to_another(reviewer):
         raise RefusalError("leased", f"{stored.holder_name} is reviewing this record now")

@@ -12,7 +12,7 @@ from goodform import jsontext
 from goodform.records.decision import Decision
 from goodform.records.record import FieldAudit, Record, ReviewResult
 from goodform.records.run_folder import Json
-from goodform.review.rulebook import Rulebook
+from goodform.review.policy import ReviewPolicy
 from goodform.schema import json_pointer
 from goodform.schema.fields import in_schema_order, list_fields
 from goodform.schema.json_pointer import MISSING
@@ -28,7 +28,7 @@ def in_force(history: Sequence[Decision]) -> list[Decision]:
 
 
 @dataclass
-class Cell:
+class ReviewedField:
     """One field, which keeps its audit when the items of a list move."""
 
     origin: str | None
@@ -52,14 +52,14 @@ class Cell:
 
 class ReviewedRecord:
     def __init__(
-        self, record: Record, rulebook: Rulebook, history: Sequence[Decision] = ()
+        self, record: Record, policy: ReviewPolicy, history: Sequence[Decision] = ()
     ) -> None:
         self.record = record
-        self.rulebook = rulebook
+        self.policy = policy
         self.history = list(history)
         self.data: Any = record.data
-        self.cells = {at: Cell(at, audit) for at, audit in record.fields.items()}
-        self.removed: list[Cell] = []
+        self.fields = {at: ReviewedField(at, audit) for at, audit in record.fields.items()}
+        self.removed: list[ReviewedField] = []
         self._is_whole = False
         for decision in in_force(history):
             self._apply(decision)
@@ -75,20 +75,22 @@ class ReviewedRecord:
         listed = self._listed("")
         if not self._is_whole:
             self._is_whole = True
-            self.cells |= {at: Cell(at, _NO_AUDIT) for at in listed if at not in self.cells}
+            self.fields |= {
+                at: ReviewedField(at, _NO_AUDIT) for at in listed if at not in self.fields
+            }
         order = {at: n for n, at in enumerate(listed)}
 
         def place(at: str) -> tuple[int, int]:
             inside = (n for other, n in order.items() if json_pointer.is_under(other, at))
             return (order[at], 1) if at in order else (next(inside, len(order)), 0)
 
-        return sorted(self.cells, key=place)
+        return sorted(self.fields, key=place)
 
-    def original(self, cell: Cell) -> Any:
+    def original(self, cell: ReviewedField) -> Any:
         return None if cell.origin is None else json_pointer.find(self.record.data, cell.origin)
 
     def is_changed(self, at: str) -> bool:
-        if not (cell := self.cells[at]).approvers:
+        if not (cell := self.fields[at]).approvers:
             return False
         now, then = json_pointer.find(self.data, at), self.original(cell)
         if isinstance(now, list) and isinstance(then, list) and not cell.reshaped:
@@ -98,18 +100,18 @@ class ReviewedRecord:
 
     def approvers_needed(self, at: str) -> int:
         changed = self.is_changed(at)
-        needs_care = changed or self.cells[at].flagged
-        return self.rulebook.approvers(at, changed=changed) if needs_care else 1
+        needs_care = changed or self.fields[at].flagged
+        return self.policy.approvers(at, changed=changed) if needs_care else 1
 
     def state(self, at: str) -> State:
-        cell = self.cells[at]
+        cell = self.fields[at]
         if not cell.approvers or (cell.flagged and cell.half_done):
             return "open"
         return "done" if len(cell.approvers) >= self.approvers_needed(at) else "second"
 
     def other(self, at: str) -> Any:
         """The second opinion on a field, or MISSING."""
-        cell = self.cells[at]
+        cell = self.fields[at]
         readings = cell.audit.unconstrained, cell.audit.withheld, cell.audit.independent
         given = (reading.value for reading in readings if reading)
         then = self.original(cell)
@@ -122,7 +124,7 @@ class ReviewedRecord:
         fields: dict[str, FieldAudit] = {}
         confirmed, changed = [], []
         for at in self.pointers():
-            cell, state = self.cells[at], self.state(at)
+            cell, state = self.fields[at], self.state(at)
             waits = state == "second" or (cell.flagged and state == "open")
             fields[at] = replace(cell.audit, flagged=waits)
             if self.is_changed(at):
@@ -131,11 +133,11 @@ class ReviewedRecord:
             elif state == "done":
                 confirmed.append(at)
         was_null = set(self.record.required_nulls)
-        nulls = [at for at, cell in self.cells.items() if cell.origin in was_null]
-        rules = {name: rule.state for name, rule in self.rulebook.rules(self.data).items()}
+        nulls = [at for at, cell in self.fields.items() if cell.origin in was_null]
+        rules = {name: rule.state for name, rule in self.policy.rules(self.data).items()}
         return replace(
             self.record.judged_again(fields, dict(rules)),
-            data=in_schema_order(self.rulebook.document, self.data),
+            data=in_schema_order(self.policy.document, self.data),
             required_nulls=tuple(at for at in nulls if json_pointer.find(self.data, at) is None),
             review=ReviewResult(tuple(confirmed), tuple(changed), tuple(self.history)),
         )
@@ -143,7 +145,7 @@ class ReviewedRecord:
     def gold(self) -> Json | None:
         labelled = [at for at in self.pointers() if self.state(at) == "done"]
         names = {"id": self.record.id, "source": self.record.source}
-        data = in_schema_order(self.rulebook.document, self.data)
+        data = in_schema_order(self.policy.document, self.data)
         return {**names, "gold": data, "labelled": labelled} if labelled else None
 
     def _apply(self, decision: Decision) -> None:
@@ -152,9 +154,9 @@ class ReviewedRecord:
         at, reviewer = decision.pointer, decision.reviewer
         match decision.action:
             case "keep":
-                self._cell(at).approve(reviewer)
+                self._field_at(at).approve(reviewer)
             case "skip":
-                self._cell(at).skippers.append(reviewer)
+                self._field_at(at).skippers.append(reviewer)
             case "insert":
                 self._splice(at, [decision.detail["value"]], reviewer)
             case "delete":
@@ -162,11 +164,11 @@ class ReviewedRecord:
             case _:
                 self._replace(at, decision.detail.get("value", MISSING), reviewer)
 
-    def _cell(self, at: str) -> Cell:
-        return self.cells.setdefault(at, Cell(at, _NO_AUDIT))
+    def _field_at(self, at: str) -> ReviewedField:
+        return self.fields.setdefault(at, ReviewedField(at, _NO_AUDIT))
 
     def _listed(self, above: str) -> list[str]:
-        found = list_fields(self.rulebook.document, self.data)
+        found = list_fields(self.policy.document, self.data)
         return [each.pointer for each in found if json_pointer.is_under(each.pointer, above)]
 
     def _replace(self, at: str, value: Any, reviewer: str) -> None:
@@ -174,14 +176,14 @@ class ReviewedRecord:
         is_nested = any(isinstance(v, dict | list) for v in (json_pointer.find(before, at), value))
         inside = self._listed(at) if is_nested else [at]
         self._remove(
-            p for p in self.cells if json_pointer.is_under(p, at) and p != at and p not in inside
+            p for p in self.fields if json_pointer.is_under(p, at) and p != at and p not in inside
         )
-        for pointer in dict.fromkeys([*inside, *([at] if at in self.cells else [])]):
+        for pointer in dict.fromkeys([*inside, *([at] if at in self.fields else [])]):
             then, now = json_pointer.find(before, pointer), json_pointer.find(self.data, pointer)
             both_lists = isinstance(then, list) and isinstance(now, list)
             differs = len(then) != len(now) if both_lists else not jsontext.same(then, now)
-            if differs or pointer == at or pointer not in self.cells:
-                self.cells.setdefault(pointer, Cell(None, _NO_AUDIT)).approve(
+            if differs or pointer == at or pointer not in self.fields:
+                self.fields.setdefault(pointer, ReviewedField(None, _NO_AUDIT)).approve(
                     reviewer, anew=differs
                 )
 
@@ -194,7 +196,7 @@ class ReviewedRecord:
             self.data, above, [*items[:index], *inserted, *items[kept_from:]]
         )
         if not inserted:
-            self._remove(pointer for pointer in self.cells if json_pointer.is_under(pointer, at))
+            self._remove(pointer for pointer in self.fields if json_pointer.is_under(pointer, at))
 
         def moved(pointer: str) -> str:
             if not pointer.startswith(f"{above}/"):
@@ -203,12 +205,12 @@ class ReviewedRecord:
             shift = (1 if inserted else -1) * (int(step) >= index)
             return f"{above}/{int(step) + shift}{slash}{rest}"
 
-        self.cells = {moved(pointer): cell for pointer, cell in self.cells.items()}
+        self.fields = {moved(pointer): cell for pointer, cell in self.fields.items()}
         for pointer in self._listed(at) if inserted else ():
-            self.cells[pointer] = Cell(None, _NO_AUDIT, [reviewer])
-        whole = self._cell(above)
+            self.fields[pointer] = ReviewedField(None, _NO_AUDIT, [reviewer])
+        whole = self._field_at(above)
         whole.approve(reviewer, anew=True)
         whole.reshaped = whole.half_done = True
 
     def _remove(self, pointers: Iterable[str]) -> None:
-        self.removed += [self.cells.pop(at) for at in list(pointers)]
+        self.removed += [self.fields.pop(at) for at in list(pointers)]

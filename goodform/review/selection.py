@@ -29,8 +29,8 @@ def value_in(repository: RecordRepository, number: int, pointer: str, text: str)
         reviewed = repository.one(connection, number).reviewed
     if pointer.count("/") > _MOST_STEPS:
         raise RefusalError("invalid_change", "the record has no such field")
-    editor = Editors(reviewed.rulebook.document, reviewed.data).at(pointer)
-    return read_selection(text, editor, reviewed.rulebook.contract.locale)
+    editor = Editors(reviewed.policy.document, reviewed.data).at(pointer)
+    return read_selection(text, editor, reviewed.policy.contract.locale)
 
 
 def read_selection(text: str, editor: Json, locale: str | None) -> Any:

@@ -9,9 +9,9 @@ from goodform.records import record_json
 from goodform.records.record import Record
 from goodform.records.run_folder import Json, RunFolder
 from goodform.review import statistics
-from goodform.review.queue import Queue
+from goodform.review.queue import ReviewQueue
 from goodform.review.store.database import Database
-from goodform.review.store.intake import Terms, incoming_of, take_in
+from goodform.review.store.intake import IntakeContext, import_records, prepare_record
 from goodform.review.store.link import attach
 from goodform.review.store.repository import RecordRepository
 from goodform.review.store.run_sync import RunSync
@@ -30,7 +30,7 @@ class ReviewService:
         self, repository: RecordRepository, sample: float, folder: RunFolder | None = None
     ) -> None:
         self.repository = repository
-        self.queue = Queue(repository)
+        self.queue = ReviewQueue(repository)
         self.sync = folder and RunSync(repository, folder, sample)
         self._sample = sample
 
@@ -51,12 +51,12 @@ class ReviewService:
     def add_online(
         self, record: Record, contract: Json, schema: Any, original: tuple[str, bytes] | None = None
     ) -> None:
-        terms = Terms(*self.repository.register(contract, schema), self._sample)
-        incoming = incoming_of(record, record_json.to_json(record), "", terms)
-        with self.repository.writing() as writing:
-            if (added := take_in(writing, [incoming], terms)) and original:
+        context = IntakeContext(*self.repository.register(contract, schema), self._sample)
+        incoming = prepare_record(record, record_json.to_json(record), "", context)
+        with self.repository.writing() as transaction:
+            if (added := import_records(transaction, [incoming], context)) and original:
                 upload = {"record_id": added[0], "name": original[0], "content": original[1]}
-                writing.connection.execute(originals.insert(), upload)
+                transaction.connection.execute(originals.insert(), upload)
 
     def reviewed(self, id: str) -> Record | None:
         """The newest record with this id, as its decisions leave it."""
@@ -73,6 +73,6 @@ class ReviewService:
 
     def by_contract(
         self, served: Collection[tuple[str, int]] | None = None
-    ) -> list[statistics.Standing]:
+    ) -> list[statistics.ContractMetrics]:
         """For metrics, and so a bounded number of rows, whatever callers name their contracts."""
         return statistics.by_contract(self.repository, served)

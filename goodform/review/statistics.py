@@ -12,7 +12,7 @@ from goodform.audit.reasons import REASONS
 from goodform.records.run_folder import Json
 from goodform.review.store.items import CLOSED, SAMPLE
 from goodform.review.store.repository import RecordRepository
-from goodform.review.store.tables import contracts, items, tallies
+from goodform.review.store.tables import contracts, counters, items
 
 MOST_NAMED = 50
 UNNAMED = ("", 0)
@@ -20,7 +20,7 @@ UNNAMED = ("", 0)
 _WAITING = ("flagged_open", "flagged_second", "sample_second", "extra_second", "added_second")
 
 
-class Standing(NamedTuple):
+class ContractMetrics(NamedTuple):
     contract: tuple[str, int]
     backlog: int
     """Fields that wait for a person, apart from spot checks."""
@@ -29,14 +29,14 @@ class Standing(NamedTuple):
 
 def by_contract(
     repository: RecordRepository, served: Collection[tuple[str, int]] | None
-) -> list[Standing]:
+) -> list[ContractMetrics]:
     """Contracts that aren't `served` share one row. Without it, the oldest few are named."""
-    amount, oldest = sa.func.sum(tallies.c.amount), sa.func.min(contracts.c.id)
+    amount, oldest = sa.func.sum(counters.c.amount), sa.func.min(contracts.c.id)
     query = (
-        sa.select(contracts.c.label, tallies.c.name, amount)
-        .join_from(tallies, contracts, contracts.c.id == tallies.c.contract_id)
-        .where(tallies.c.run_id == repository.run_id)
-        .group_by(contracts.c.label, tallies.c.name)
+        sa.select(contracts.c.label, counters.c.name, amount)
+        .join_from(counters, contracts, contracts.c.id == counters.c.contract_id)
+        .where(counters.c.run_id == repository.run_id)
+        .group_by(contracts.c.label, counters.c.name)
         .order_by(oldest)
     )
     found: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
@@ -47,13 +47,13 @@ def by_contract(
             has_room = own in found or len(found) < MOST_NAMED
             is_named = has_room if served is None else own in served
             found[own if is_named else UNNAMED][name] += int(count)
-    return [Standing(own, _progress(n)["waiting"], _accuracy(n)) for own, n in found.items()]
+    return [ContractMetrics(own, _progress(n)["waiting"], _accuracy(n)) for own, n in found.items()]
 
 
 def overview(repository: RecordRepository) -> Json:
     """Cheap, whatever the size of the queue: progress, and what there is to filter by."""
     with repository.database.reading() as connection:
-        by_field = _tallies(connection, repository)
+        by_field = _counts_by_field(connection, repository)
     total = sum(by_field.values(), Counter[str]())
     reasons = [name.removeprefix("reason:") for name, _ in total.most_common() if ":" in name]
     return {
@@ -66,7 +66,7 @@ def overview(repository: RecordRepository) -> Json:
 
 def statistics(repository: RecordRepository) -> Json:
     with repository.database.reading() as connection:
-        by_field = _tallies(connection, repository)
+        by_field = _counts_by_field(connection, repository)
         checked, errors = _fair_sample(connection, repository)
     total = sum(by_field.values(), Counter[str]())
     fields = [
@@ -83,14 +83,14 @@ def statistics(repository: RecordRepository) -> Json:
     }
 
 
-def _tallies(
+def _counts_by_field(
     connection: sa.Connection, repository: RecordRepository
 ) -> dict[tuple[str, str | None], Counter[str]]:
     query = sa.select(
-        contracts.c.label, tallies.c.field, tallies.c.name, tallies.c.amount
-    ).join_from(tallies, contracts, contracts.c.id == tallies.c.contract_id)
+        contracts.c.label, counters.c.field, counters.c.name, counters.c.amount
+    ).join_from(counters, contracts, contracts.c.id == counters.c.contract_id)
     found: dict[tuple[str, str | None], Counter[str]] = defaultdict(Counter)
-    own = tallies.c.run_id == repository.run_id, tallies.c.amount > 0
+    own = counters.c.run_id == repository.run_id, counters.c.amount > 0
     for label, field, name, amount in connection.execute(query.where(*own)):
         found[label, field][name] += amount
     return found

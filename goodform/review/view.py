@@ -10,22 +10,22 @@ from goodform.records.run_folder import Json
 from goodform.review.editors import Editors
 from goodform.review.reviewed_record import ReviewedRecord
 from goodform.review.store.items import kind_of
-from goodform.review.store.repository import Reviewer, Stored
+from goodform.review.store.repository import Reviewer, StoredRecord
 from goodform.schema import json_pointer
 from goodform.schema.json_pointer import MISSING
 
 
-def view_of(stored: Stored, reviewer: Reviewer, todo: list[str]) -> Json:
+def view_of(stored: StoredRecord, reviewer: Reviewer, todo: list[str]) -> Json:
     reviewed, record = stored.reviewed, stored.reviewed.record
-    editors = Editors(reviewed.rulebook.document, reviewed.data)
-    rules = {} if record.status == "failed" else reviewed.rulebook.rules(reviewed.data)
+    editors = Editors(reviewed.policy.document, reviewed.data)
+    rules = {} if record.status == "failed" else reviewed.policy.rules(reviewed.data)
     return {
         "record": stored.id,
         "version": stored.version,
         "id": record.id,
         "source": record.source,
-        "contract": reviewed.rulebook.label,
-        "held_by": stored.holder_name if stored.is_held_against(reviewer) else None,
+        "contract": reviewed.policy.label,
+        "held_by": stored.holder_name if stored.is_leased_to_another(reviewer) else None,
         "text": record.document.text,
         "metadata": record.document.metadata,
         "pages": [page.start for page in record.document.pages],
@@ -42,8 +42,8 @@ def view_of(stored: Stored, reviewer: Reviewer, todo: list[str]) -> Json:
     }
 
 
-def _field(reviewed: ReviewedRecord, at: str, share: float, editors: Editors) -> Json:
-    cell, other = reviewed.cells[at], reviewed.other(at)
+def _field(reviewed: ReviewedRecord, at: str, sample_share: float, editors: Editors) -> Json:
+    cell, other = reviewed.fields[at], reviewed.other(at)
     audit = cell.audit
     readings = {
         "unconstrained": audit.unconstrained,
@@ -58,7 +58,7 @@ def _field(reviewed: ReviewedRecord, at: str, share: float, editors: Editors) ->
     return {
         "pointer": at,
         "item": item or None,
-        "kind": kind_of(reviewed, cell, share),
+        "kind": kind_of(reviewed, cell, sample_share),
         "state": reviewed.state(at),
         "changed": reviewed.is_changed(at),
         "value_json": jsontext.dumps(json_pointer.find(reviewed.data, at)),

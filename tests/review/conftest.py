@@ -70,13 +70,13 @@ def database(request, tmp_path):
     return request.getfixturevalue("postgres")()
 
 
-class Opened:
-    def __init__(self, store, run, settings):
-        self.store, self.run = store, run
-        self.app = review_app(store, ReviewAccess.of(Settings(**settings)))
+class OpenQueue:
+    def __init__(self, service, run, settings):
+        self.service, self.run = service, run
+        self.app = review_app(service, ReviewAccess.of(Settings(**settings)))
         self.client = TestClient(self.app, "http://localhost", client=("127.0.0.1", 1))
 
-    def desk(self, name="ada"):
+    def reviewer(self, name="ada"):
         return Desk(self.client, name)
 
 
@@ -87,10 +87,10 @@ def queue_of(tmp_path):
 
         def open_queue(records, database=None, sample=0, settings=(), **contract):
             run = write_run(tmp_path / "run", records, **contract)
-            store = ReviewService.of_run(run, database, sample)
-            stack.callback(store.close)
-            store.sync.once()
-            opened = Opened(store, run, dict(settings))
+            service = ReviewService.of_run(run, database, sample)
+            stack.callback(service.close)
+            service.sync.once()
+            opened = OpenQueue(service, run, dict(settings))
             stack.enter_context(opened.client)
             return opened
 

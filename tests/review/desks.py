@@ -45,8 +45,8 @@ class Desk:
         return seen
 
 
-def backlog(store):
-    return sum(row.backlog for row in store.by_contract())
+def backlog(service):
+    return sum(row.backlog for row in service.by_contract())
 
 
 def field(record, pointer):

@@ -42,7 +42,7 @@ DATA = {
 }
 
 
-def terms(on_absent="allow", **parts):
+def contract_and_schema(on_absent="allow", **parts):
     """A contract as a manifest holds it, and the run's schema."""
     contract = Contract.model_validate({"name": "invoice", "schema": SCHEMA, **parts})
     return contract.model_dump(mode="json"), contract.run_schema(on_absent)
@@ -76,7 +76,7 @@ def invoice(name, flags=None, text=TEXT, **changes):
 
 def write_run(location, records, state="done", **contract_parts):
     run = RunFolder(storage_path(str(location)))
-    contract, schema = terms(**contract_parts)
+    contract, schema = contract_and_schema(**contract_parts)
     run.write_manifest({"kind": "extract", "state": state, "contract": contract})
     run.write_json("schema.json", schema)
     write_part(location, 0, records)

@@ -62,13 +62,13 @@ def test_every_route_but_signing_in_needs_a_token(queue_of):
 
 
 def test_a_session_holds_on_any_replica_until_it_is_ended(queue_of):
-    store = queue_of(RECORDS).store
+    service = queue_of(RECORDS).service
 
     def replica(cookies=None, **settings):
         access = pickle.dumps(ReviewAccess.of(Settings(**TEAM | settings)))
         assert b"token-of" not in access
         outer = FastAPI()
-        outer.mount("/review", review_app(store, pickle.loads(access)))
+        outer.mount("/review", review_app(service, pickle.loads(access)))
         client = afar(outer, "https://queue.test/review/")
         client.cookies = cookies
         return client

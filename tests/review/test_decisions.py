@@ -20,7 +20,7 @@ def test_decisions_reach_the_export_and_the_gold_rows(queue_of, database, tmp_pa
         "/paid": flag(),
     }
     queue = queue_of([invoice("a", flags), invoice("b", TAX), invoice("c")], database)
-    ada = queue.desk()
+    ada = queue.reviewer()
     record = ada.next()
     ada.save(record, ("keep", "/supplier"), ("absent", "/tax"), ("other", "/total"))
     assert list(exported(queue.run, tmp_path, database=database)) == ["c"]
@@ -41,11 +41,11 @@ def test_decisions_reach_the_export_and_the_gold_rows(queue_of, database, tmp_pa
 
 def test_the_history_only_grows(queue_of, database):
     queue = queue_of([invoice("a", TAX)], database)
-    ada = queue.desk()
+    ada = queue.reviewer()
     first = ada.save(record := ada.next(), ("edit", "/tax", 1))["save"]
     second = ada.save(record, ("edit", "/tax", 2))["save"]
     assert ada.post("undo", 409, save=first)["code"] == "stale"
-    assert "only ada" in queue.desk("bo").post("undo", 422, save=second)["message"]
+    assert "only ada" in queue.reviewer("bo").post("undo", 422, save=second)["message"]
     ada.post("undo", save=second)
     ada.post("undo", save=first)
     assert "already" in ada.post("undo", 409, save=first)["message"]
@@ -55,7 +55,7 @@ def test_the_history_only_grows(queue_of, database):
     assert history == [("ada", "edit", 7), ("ada", "edit", 1), *[("ada", "undo", None)] * 2]
     assert list(gold_rows(queue.run, database)) == []
     for statement in (decisions.delete(), decisions.update().values(at=sa.literal(0))):
-        writing = queue.store.repository.database.writing()
+        writing = queue.service.repository.database.writing()
         with pytest.raises(StorageError, match="only ever added"), writing as connection:
             connection.execute(statement)
 
@@ -63,7 +63,7 @@ def test_the_history_only_grows(queue_of, database):
 def test_flags_follow_their_items_as_a_list_changes(queue_of, tmp_path):
     flags = {"/items": flag(0.9), "/items/0/name": flag(0.8), "/items/1/amount": flag(0.7)}
     queue = queue_of([invoice("a", flags)])
-    ada = queue.desk()
+    ada = queue.reviewer()
     ada.save(record := ada.next(), ("insert", "/items/0"))
     assert record["data"]["items"][0] == {"name": None, "amount": None}
     assert record["todo"] == ["/items", "/items/1/name", "/items/2/amount"]
@@ -82,7 +82,7 @@ def test_flags_follow_their_items_as_a_list_changes(queue_of, tmp_path):
 def test_a_whole_list_can_be_replaced(queue_of):
     longer = [*DATA["items"], {"name": "Tea", "amount": 3}]
     flags = {"/items": flag(unconstrained=longer), "/items/0/name": flag(0.6)}
-    ada = queue_of([invoice("a", flags)]).desk()
+    ada = queue_of([invoice("a", flags)]).reviewer()
     ada.save(record := ada.next(), ("other", "/items"))
     assert (record["data"]["items"], record["todo"]) == (longer, ["/items/0/name"])
     ada.save(record, ("absent", "/items"))
@@ -92,7 +92,7 @@ def test_a_whole_list_can_be_replaced(queue_of):
 
 
 def test_a_rule_is_passed_by_changing_two_fields_or_on_purpose(queue_of):
-    ada = queue_of([invoice("a", TAX)], rules=[ADDS_UP]).desk()
+    ada = queue_of([invoice("a", TAX)], rules=[ADDS_UP]).reviewer()
     record = ada.next()
     refusal = ada.save(record, ("edit", "/total", 90), status=422)
     assert (refusal["code"], refusal["rules"][0]["name"]) == ("rule_failed", "adds_up")
@@ -104,7 +104,7 @@ def test_a_rule_is_passed_by_changing_two_fields_or_on_purpose(queue_of):
 
 
 def test_what_can_not_be_saved(queue_of):
-    ada = queue_of([invoice("a", TAX)], on_absent="force").desk()
+    ada = queue_of([invoice("a", TAX)], on_absent="force").reviewer()
     record = ada.next()
     for change, words in {
         ("edit", "/tax", -1): "less than the minimum",
@@ -130,7 +130,7 @@ def test_what_can_not_be_saved(queue_of):
 
 
 def test_editors_fit_the_schema(queue_of):
-    record = queue_of([invoice("a", TAX)]).desk().next()
+    record = queue_of([invoice("a", TAX)]).reviewer().next()
     kinds = [each["editor"]["type"] for each in record["fields"]]
     assert kinds == [
         *("text", "date", "list", "text", "number", "text", "number"),

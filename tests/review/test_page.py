@@ -175,12 +175,12 @@ def test_an_unflagged_disagreement_is_listed_and_any_reading_can_be_taken(queue_
     expect(page.locator(".notes")).to_contain_text("answers otherwise without the schema")
     page.get_by_role("button", name="Use: Asked on its own").click()
     expect(page.locator(".empty h2")).to_have_text("Nothing to review matches these filters")
-    assert queue.store.reviewed("a").data["total"] == 60
+    assert queue.service.reviewed("a").data["total"] == 60
 
 
 def test_a_leased_out_queue_waits_and_a_lost_connection_is_told(queue_of, visit):
     queue = queue_of([invoice("a", TAX)])
-    bo = queue.desk("bo")
+    bo = queue.reviewer("bo")
     record = bo.next()
     page = visit(queue.app)
     expect(page.locator(".empty")).to_contain_text("1 field is leased out")

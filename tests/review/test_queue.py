@@ -19,7 +19,7 @@ TAX = {"/tax": flag()}
 def test_the_riskiest_comes_first(queue_of, database):
     risks = {"low": 0.5, "high": 0.99, "middle": 0.7}
     records = [invoice(name, {"/tax": flag(0.5), "/paid": flag(r)}) for name, r in risks.items()]
-    ada = queue_of([*records, invoice("fine")], database).desk()
+    ada = queue_of([*records, invoice("fine")], database).reviewer()
     assert ada.next()["todo"] == ["/paid", "/tax"]
     assert ada.clear() == ["high", "middle", "low"]
 
@@ -32,8 +32,8 @@ def test_the_next_item_is_found_without_sorting_the_queue(queue_of, wanted):
         if "LIMIT" in statement:
             plans.append(str(cursor.execute(f"EXPLAIN QUERY PLAN {statement}", values).fetchall()))
 
-    sa.event.listen(queue.store.repository.database._engine, "before_cursor_execute", explain)
-    assert queue.desk().next(**wanted)["id"] == "a"
+    sa.event.listen(queue.service.repository.database._engine, "before_cursor_execute", explain)
+    assert queue.reviewer().next(**wanted)["id"] == "a"
     assert "review_items_queue (run_id=? AND lane=?)" in plans[0]
     assert "TEMP B-TREE" not in plans[0]
 
@@ -45,26 +45,28 @@ def test_eight_reviewers_never_share_or_lose_an_item(queue_of, database):
 
     def review(name):
         # A store each, so that nothing but the database keeps them apart.
-        store, who, given = ReviewService.of_run(queue.run, database), Reviewer(name), []
+        service, who, given = ReviewService.of_run(queue.run, database), Reviewer(name), []
         together.wait()
-        while record := store.queue.next(who, Filter(), 600):
+        while record := service.queue.next(who, Filter(), 600):
             given += [(record["id"], at) for at in record["todo"]]
             changes = [Change(action="keep", pointer=at) for at in record["todo"]]
             place = record["record"], record["version"]
-            decisions.decide(store.repository, *place, changes, who, seconds=600, wanted=Filter())
-        store.close()
+            decisions.decide(
+                service.repository, *place, changes, who, seconds=600, item_filter=Filter()
+            )
+        service.close()
         return given
 
     with ThreadPoolExecutor(8) as threads:
         given = Counter(item for items in threads.map(review, "abcdefgh") for item in items)
     assert given == {(str(n), at): 1 for n in range(64) for at in ("/tax", "/paid")}
-    assert backlog(queue.store) == 0
-    assert queue.desk().get("overview")["progress"]["decided"] == 128
+    assert backlog(queue.service) == 0
+    assert queue.reviewer().get("overview")["progress"]["decided"] == 128
 
 
 def test_a_leased_out_queue_says_so(queue_of, database):
     queue = queue_of([invoice("a", TAX)], database)
-    ada, bo = queue.desk(), queue.desk("bo")
+    ada, bo = queue.reviewer(), queue.reviewer("bo")
     record = ada.next()
     reply = bo.post("next")
     assert (reply["record"], reply["waiting"]["leased"]) == (None, 1)
@@ -77,7 +79,7 @@ def test_a_leased_out_queue_says_so(queue_of, database):
 
 def test_an_abandoned_item_returns_and_the_late_save_is_refused(queue_of, database):
     queue = queue_of([invoice("a", TAX)], database, settings={"review_lease_seconds": 0.2})
-    ada, bo = queue.desk(), queue.desk("bo")
+    ada, bo = queue.reviewer(), queue.reviewer("bo")
     late = ada.next()
     bo.save(eventually(bo.next), ("edit", "/tax", 1))
     assert ada.post("renew", records=[late["record"]])["records"] == []
@@ -88,20 +90,20 @@ def test_an_abandoned_item_returns_and_the_late_save_is_refused(queue_of, databa
 
 def test_a_skipped_field_is_left_to_others(queue_of, database):
     queue = queue_of([invoice("a", TAX)], database)
-    ada = queue.desk()
+    ada = queue.reviewer()
     ada.save(record := ada.next(), ("skip", "/tax"))
     ada.post("release", records=[record["record"]])
     assert ada.post("next")["waiting"]["skipped"] == 1
     assert ada.next(state="skipped")["todo"] == ["/tax"]
     ada.post("release", records=[record["record"]])
-    assert queue.desk("bo").clear() == ["a"]
+    assert queue.reviewer("bo").clear() == ["a"]
 
 
 def test_two_approvers_must_differ_and_agree(queue_of, database, tmp_path):
     queue = queue_of([invoice("a", TAX)], database, fields={"/tax": {"approvers": 2}})
 
     def turn(name, *change):
-        desk = queue.desk(name)
+        desk = queue.reviewer(name)
         desk.save(record := desk.next(), change)
         desk.post("release", records=[record["record"]])
         return desk, record
@@ -121,9 +123,9 @@ def test_two_approvers_must_differ_and_agree(queue_of, database, tmp_path):
 def test_deleting_an_item_needs_the_approvers_of_its_fields(queue_of):
     options = {"/items/*/amount": {"approvers": 2}}
     queue = queue_of([invoice("a", TAX)], fields=options)
-    ada = queue.desk()
+    ada = queue.reviewer()
     ada.save(record := ada.next(), ("keep", "/tax"), ("delete", "/items/0"))
-    assert (field(record, "/items")["state"], backlog(queue.store)) == ("second", 1)
+    assert (field(record, "/items")["state"], backlog(queue.service)) == ("second", 1)
 
 
 def test_filters_and_search(queue_of, database):
@@ -133,7 +135,7 @@ def test_filters_and_search(queue_of, database):
         invoice("new", {"/tax": flag(0.7, "newer_reason")}),
         invoice("quiet"),
     ]
-    ada = queue_of(records, database).desk()
+    ada = queue_of(records, database).reviewer()
 
     def ids(**wanted):
         return [item["id"] for item in ada.get("items", **wanted)["items"]]
@@ -160,7 +162,7 @@ def test_disagreements_are_listed_though_they_were_not_flagged(queue_of, databas
         invoice("other", TAX),
     ]
     queue = queue_of(records, database)
-    ada = queue.desk()
+    ada = queue.reviewer()
 
     def ids(**wanted):
         return [item["id"] for item in ada.get("items", **wanted)["items"]]
@@ -170,7 +172,7 @@ def test_disagreements_are_listed_though_they_were_not_flagged(queue_of, databas
     both = [(item["model_json"], item["other_json"]) for item in listed]
     assert both == [("84", "48"), ("7", "8"), ("7", "9")]
     assert ids() == ids(state="all") == ada.clear() == ["flagged", "other"]
-    assert (backlog(queue.store), ada.post("next")["waiting"]["free"]) == (0, 0)
+    assert (backlog(queue.service), ada.post("next")["waiting"]["free"]) == (0, 0)
     record = ada.next(reason="disagrees")
     assert (record["todo"], field(record, "/tax")["other_json"]) == (["/tax"], "8")
     ada.save(record, ("other", "/tax"))
@@ -186,14 +188,14 @@ def test_one_decision_for_a_set_needs_a_confirmation(queue_of, database, tmp_pat
     others = {"leased": 1, "fits": 2, "negative": -3, "also": 4}
     records = [invoice(name, {"/tax": flag(unconstrained=v)}) for name, v in others.items()]
     queue = queue_of([*records, invoice("none", TAX)], database, sample=0.5)
-    ada, order = queue.desk(), {"decision": {"action": "other"}}
-    queue.desk("bo").next()
+    ada, order = queue.reviewer(), {"decision": {"action": "other"}}
+    queue.reviewer("bo").next()
     counted = ada.post("bulk", **order)
-    assert (counted["fields"], backlog(queue.store)) == (5, 5)
+    assert (counted["fields"], backlog(queue.service)) == (5, 5)
     assert ada.post("bulk", 409, **order, confirm="yes")["code"] == "stale"
     done = ada.post("bulk", **order, confirm=counted["confirm"])
     assert done["left"] == {"leased": 1, "schema_failed": 1, "no_other_value": 1}
     rows = exported(queue.run, tmp_path, database=database)
     assert {name: row["tax"] for name, row in rows.items()} == {"fits": 2, "also": 4}
     assert len(ada.post("undo", save=done["save"])["records"]) == 2
-    assert backlog(queue.store) == 5
+    assert backlog(queue.service) == 5

@@ -8,7 +8,7 @@ import pytest
 from goodform.audit.intervals import wilson
 from goodform.errors import InputError
 from goodform.review import ReviewService, gold_rows
-from tests.review.conftest import PASSWORD, Opened
+from tests.review.conftest import PASSWORD, OpenQueue
 from tests.review.desks import backlog, exported
 from tests.review.runs import flag, invoice, write_part, write_run
 
@@ -18,7 +18,7 @@ FAILED = {"status": "failed", "data": None, "fields": {}, "error": {"code": "x",
 
 def test_a_run_is_followed_as_it_grows_and_is_rescored(queue_of, database, tmp_path):
     queue = queue_of([invoice("a", TAX), invoice("b") | FAILED], database, state="running")
-    ada, sync = queue.desk(), queue.store.sync
+    ada, sync = queue.reviewer(), queue.service.sync
     ada.save(ada.next(), ("edit", "/tax", 1))
     before = ada.get("statistics")
     Path(queue.run, "records/0000000-000000000.jsonl").touch()
@@ -40,12 +40,12 @@ def test_a_run_is_followed_as_it_grows_and_is_rescored(queue_of, database, tmp_p
 
 def test_no_correction_is_lost_with_its_record(queue_of, database, tmp_path):
     queue = queue_of([invoice(name, TAX) for name in "abc"], database)
-    ada, said = queue.desk(), []
+    ada, said = queue.reviewer(), []
     for _ in "ab":
         ada.save(ada.next(), ("edit", "/tax", 1))
     write_part(queue.run, 0, [invoice("a", TAX, total=5)])
-    queue.store.sync.once()
-    assert backlog(queue.store) == 0
+    queue.service.sync.once()
+    assert backlog(queue.service) == 0
     row = exported(queue.run, tmp_path, said, database=database)["a"]
     assert (row["tax"], row["total"]) == (1, 84)
     assert "other data now for 1 reviewed record" in said[0]
@@ -58,8 +58,8 @@ def test_a_damaged_part_is_named_and_the_rest_is_read(queue_of):
     Path(queue.run, "records/0000000-000000001.jsonl").write_text("[]\n")
     write_part(queue.run, 2, [invoice("b", TAX)])
     with pytest.raises(InputError, match=r"000000001\.jsonl is damaged"):
-        queue.store.sync.once()
-    assert backlog(queue.store) == 2
+        queue.service.sync.once()
+    assert backlog(queue.service) == 2
 
 
 def test_another_store_is_refused(queue_of, database, tmp_path):
@@ -80,8 +80,8 @@ def test_another_store_is_refused(queue_of, database, tmp_path):
 
 def test_a_run_moves_with_its_store_and_misses_it(queue_of, tmp_path):
     queue = queue_of([invoice("a", TAX)])
-    queue.desk().clear()
-    queue.store.close()
+    queue.reviewer().clear()
+    queue.service.close()
     moved = shutil.copytree(queue.run, tmp_path / "moved")
     assert list(exported(str(moved), tmp_path)) == ["a"]
     (moved / "review.sqlite3").unlink()
@@ -102,17 +102,17 @@ def test_a_run_without_a_store_has_no_gold_and_gets_no_store(tmp_path):
 
 def test_the_word_that_turns_off_an_endpoints_store_names_no_file(queue_of, tmp_path):
     queue = queue_of([invoice("a", TAX)], "none")
-    assert queue.store.repository.database.name == str(tmp_path / "run/review.sqlite3")
-    queue.desk().clear()
+    assert queue.service.repository.database.name == str(tmp_path / "run/review.sqlite3")
+    queue.reviewer().clear()
     assert list(exported(queue.run, tmp_path, database="none")) == ["a"]
 
 
 def test_a_run_in_s3_keeps_its_store_on_this_machine(s3, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     run = write_run(f"s3://{s3.new_bucket()}/run", [invoice("a", TAX)])
-    with contextlib.closing(ReviewService.of_run(run, None, 0)) as store:
-        store.sync.once()
-        assert Opened(store, run, {}).desk().clear() == ["a"]
+    with contextlib.closing(ReviewService.of_run(run, None, 0)) as service:
+        service.sync.once()
+        assert OpenQueue(service, run, {}).reviewer().clear() == ["a"]
     assert len(list(tmp_path.glob("data/goodform/review/*.sqlite3"))) == 1
     assert exported(run, tmp_path)["a"]["goodform_confirmed"] == ["/tax"]
 
@@ -141,7 +141,7 @@ def test_spot_checks_are_mixed_in_and_estimate_the_errors_left(queue_of, databas
     records = [invoice(f"flagged{n}", TAX) for n in range(10)]
     records += [invoice(f"fine{n}") for n in range(60)]
     queue = queue_of(records, database, sample=0.1, fields={"/items": {"review": "never"}})
-    ada, order, checked, wrong = queue.desk(), [], 0, 0
+    ada, order, checked, wrong = queue.reviewer(), [], 0, 0
     assert ada.get("statistics")["remaining_errors"]["estimate"] is None
     assert ada.get("items", reason="sample", field="/items/*/name")["total"] == 0
     while record := ada.next():
@@ -162,7 +162,7 @@ def test_spot_checks_are_mixed_in_and_estimate_the_errors_left(queue_of, databas
 
 
 def test_spot_checks_picked_by_a_filter_do_not_skew_the_estimate(queue_of):
-    ada = queue_of([invoice(str(n)) for n in range(8)], sample=1).desk()
+    ada = queue_of([invoice(str(n)) for n in range(8)], sample=1).reviewer()
     ada.clear(field="/tax")
     errors = ada.get("statistics")["remaining_errors"]
     assert errors["checked"] + errors["out_of_turn"] == 8

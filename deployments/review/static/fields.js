@@ -4,8 +4,8 @@ import { badge, capital, fieldName, percent, value } from "./words.js";
 
 const OTHER_LABELS = { unconstrained: "Without the schema", withheld: "Withheld", independent: "Asked on its own" };
 
-function reading(label, shown, { isOwn = false, offer = null } = {}) {
-  return h("div.reading", { class: [isOwn && "own"] }, h("dt", {}, label, offer), h("dd", {}, shown));
+function reading(label, shown, { isChosen = false, offer = null } = {}) {
+  return h("div.reading", { class: [isChosen && "chosen"] }, h("dt", {}, label, offer), h("dd", {}, shown));
 }
 
 function readings(field, act) {
@@ -19,7 +19,7 @@ function readings(field, act) {
   const remark = (name, words) => reading(OTHER_LABELS[name], h("span.absent", {}, words));
   const isAsked = field.kind === "flagged" && field.risk != null && !field.changed;
   return h("dl.readings", {},
-    reading(field.changed ? "Changed to" : "Extracted", value(field.value_json), { isOwn: true }),
+    reading(field.changed ? "Changed to" : "Extracted", value(field.value_json), { isChosen: true }),
     field.changed && field.model_json != null && offered("Extracted", field.model_json),
     isAsked && field.readings_json.unconstrained == null && field.editor.type !== "list" && remark("unconstrained", "no usable answer"),
     given.map(([name, json]) => (json === field.model_json ? isAsked && remark(name, "the same") : offered(OTHER_LABELS[name], json, name === source))));

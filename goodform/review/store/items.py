@@ -6,7 +6,7 @@ from typing import Any
 
 from goodform import jsontext
 from goodform.records.run_folder import Json
-from goodform.review.reviewed_record import Cell, ReviewedRecord
+from goodform.review.reviewed_record import ReviewedField, ReviewedRecord
 from goodform.review.store.tables import key_of
 from goodform.schema import json_pointer
 from goodform.schema.json_pointer import MISSING
@@ -17,7 +17,7 @@ flagged lie aside, for those who ask for them."""
 
 DISAGREEMENTS = ("disagrees", "independent_disagrees")
 
-Tally = Counter[tuple[int, str | None, str]]
+Counts = Counter[tuple[int, str | None, str]]
 """By contract, field and what is counted. Whole records are counted under no field."""
 
 _LANES = {("sample", "open"): SAMPLE, ("disagreement", "open"): ASIDE}
@@ -34,11 +34,16 @@ def draw(source: str, pointer: str) -> float:
     return int(key_of(source, pointer)[:12], 16) / 16**12
 
 
-def kind_of(reviewed: ReviewedRecord, cell: Cell, share: float) -> str | None:
+def kind_of(reviewed: ReviewedRecord, cell: ReviewedField, sample_share: float) -> str | None:
     if cell.flagged:
         return "flagged"
     at, source = cell.origin, reviewed.record.source
-    if share and at is not None and draw(source, at) < share and reviewed.rulebook.may_sample(at):
+    if (
+        sample_share
+        and at is not None
+        and draw(source, at) < sample_share
+        and reviewed.policy.may_sample(at)
+    ):
         return "sample"
     if cell.approvers:
         return "added" if at is None else "extra"
@@ -46,10 +51,10 @@ def kind_of(reviewed: ReviewedRecord, cell: Cell, share: float) -> str | None:
     return "disagreement" if disagrees else None
 
 
-def items_of(reviewed: ReviewedRecord, share: float) -> Iterator[Json]:
+def items_of(reviewed: ReviewedRecord, sample_share: float) -> Iterator[Json]:
     gone = ((None, cell) for cell in reviewed.removed if cell.origin is not None)
-    for slot, (at, cell) in enumerate([*reviewed.cells.items(), *gone]):
-        if not (kind := kind_of(reviewed, cell, share)):
+    for slot, (at, cell) in enumerate([*reviewed.fields.items(), *gone]):
+        if not (kind := kind_of(reviewed, cell, sample_share)):
             continue
         state = "done" if at is None else reviewed.state(at)
         pointer = (cell.origin or "") if at is None else at
@@ -78,25 +83,25 @@ def items_of(reviewed: ReviewedRecord, share: float) -> Iterator[Json]:
         }
 
 
-def tally_items(rows: Iterable[Mapping[Any, Any]]) -> Tally:
-    tally = Tally()
+def count_items(rows: Iterable[Mapping[Any, Any]]) -> Counts:
+    counts = Counts()
     for row in rows:
         outcome = (
             row["state"] if row["state"] != "done" else "changed" if row["changed"] else "kept"
         )
         reasons = [r for r in row["shown"]["reasons"] if row["lane"] != ASIDE or r in DISAGREEMENTS]
         names = [f"{row['kind']}_{outcome}", *(f"reason:{reason}" for reason in reasons)]
-        tally.update((row["contract_id"], row["field"], name) for name in names)
-    return tally
+        counts.update((row["contract_id"], row["field"], name) for name in names)
+    return counts
 
 
-def tally_record(reviewed: ReviewedRecord, contract_id: int) -> Tally:
+def count_record(reviewed: ReviewedRecord, contract_id: int) -> Counts:
     """Of the model's own record, whatever has been decided since."""
-    tally = Tally([(contract_id, None, f"records_{reviewed.record.status}")])
+    counts = Counts([(contract_id, None, f"records_{reviewed.record.status}")])
     for at, audit in reviewed.record.fields.items():
-        quiet = "passed" if reviewed.rulebook.may_sample(at) else "exempt"
-        tally[contract_id, json_pointer.pattern_of(at), "flagged" if audit.flagged else quiet] += 1
-    return tally
+        quiet = "passed" if reviewed.policy.may_sample(at) else "exempt"
+        counts[contract_id, json_pointer.pattern_of(at), "flagged" if audit.flagged else quiet] += 1
+    return counts
 
 
 def _brief(value: Any) -> str:

@@ -14,12 +14,20 @@ from goodform.records import record_json
 from goodform.records.decision import Decision
 from goodform.records.record import Record
 from goodform.records.run_folder import Json
+from goodform.review.policy import ReviewPolicy
 from goodform.review.refusal import RefusalError
 from goodform.review.reviewed_record import ReviewedRecord
-from goodform.review.rulebook import Rulebook
 from goodform.review.store.database import Database
-from goodform.review.store.items import Tally, items_of, tally_items
-from goodform.review.store.tables import contracts, decisions, items, key_of, records, runs, tallies
+from goodform.review.store.items import Counts, count_items, items_of
+from goodform.review.store.tables import (
+    contracts,
+    counters,
+    decisions,
+    items,
+    key_of,
+    records,
+    runs,
+)
 
 _MOST_CONTRACTS_KEPT = 256
 
@@ -27,16 +35,16 @@ _MOST_CONTRACTS_KEPT = 256
 @dataclass(frozen=True)
 class Reviewer:
     name: str
-    desk: str = ""
+    client_id: str = ""
     """Tells apart one person's browser tabs, each of which has leases of its own."""
 
     @property
     def holder(self) -> str:
-        return key_of(self.name, self.desk)
+        return key_of(self.name, self.client_id)
 
 
 @dataclass
-class Stored:
+class StoredRecord:
     id: int
     contract_id: int
     part: str
@@ -47,7 +55,7 @@ class Stored:
     held_until: float
     reviewed: ReviewedRecord
 
-    def is_held_against(self, reviewer: Reviewer) -> bool:
+    def is_leased_to_another(self, reviewer: Reviewer) -> bool:
         return self.held_until > time.time() and self.holder != reviewer.holder
 
 
@@ -55,7 +63,7 @@ class RecordRepository:
     def __init__(self, database: Database, run_id: int) -> None:
         self.database = database
         self.run_id = run_id
-        self._rulebooks: dict[int, Rulebook] = {}
+        self._policies: dict[int, ReviewPolicy] = {}
         self._contract_ids: dict[str, int] = {}
 
     @classmethod
@@ -69,21 +77,23 @@ class RecordRepository:
         with database.writing() as connection:
             return cls(database, _id_of(database, connection, runs, {"key": key}))
 
-    def register(self, contract: Json, schema: Any) -> tuple[int, Rulebook]:
+    def register(self, contract: Json, schema: Any) -> tuple[int, ReviewPolicy]:
         key = key_of(contract, schema)
-        if (known := self._contract_ids.get(key)) and (rulebook := self._rulebooks.get(known)):
-            return known, rulebook
-        rulebook = Rulebook(contract, schema)
-        row = {"key": key, "label": rulebook.label, "contract": contract, "schema": schema}
+        if (known := self._contract_ids.get(key)) and (policy := self._policies.get(known)):
+            return known, policy
+        policy = ReviewPolicy(contract, schema)
+        row = {"key": key, "label": policy.label, "contract": contract, "schema": schema}
         with self.database.writing() as connection:
             number = _id_of(self.database, connection, contracts, row)
-        self._remember(number, rulebook)
+        self._remember(number, policy)
         self._contract_ids[key] = number
-        return number, rulebook
+        return number, policy
 
-    def load(self, connection: sa.Connection, which: Any, *, lock: bool = False) -> list[Stored]:
+    def load(
+        self, connection: sa.Connection, which: Any, *, lock: bool = False
+    ) -> list[StoredRecord]:
         """`which` must name records of this run."""
-        own = [records.c[name] for name in Stored.__annotations__ if name != "reviewed"]
+        own = [records.c[name] for name in StoredRecord.__annotations__ if name != "reviewed"]
         query = (
             sa.select(*own, records.c.run_id, records.c.body).where(which).order_by(records.c.id)
         )
@@ -93,17 +103,19 @@ class RecordRepository:
         loaded = []
         for row in rows:
             reviewed = ReviewedRecord(
-                _record_of(row.body), self._rulebook(connection, row.contract_id), histories[row.id]
+                _record_of(row.body), self._policy(connection, row.contract_id), histories[row.id]
             )
-            loaded.append(Stored(**{c.name: getattr(row, c.name) for c in own}, reviewed=reviewed))
+            loaded.append(
+                StoredRecord(**{c.name: getattr(row, c.name) for c in own}, reviewed=reviewed)
+            )
         return loaded
 
-    def one(self, connection: sa.Connection, number: int, *, lock: bool = False) -> Stored:
+    def one(self, connection: sa.Connection, number: int, *, lock: bool = False) -> StoredRecord:
         if not (found := self.load(connection, records.c.id == number, lock=lock)):
             raise RefusalError("not_found", f"there is no record {number} in this queue")
         return found[0]
 
-    def decided(self) -> Iterator[list[Stored]]:
+    def decided(self) -> Iterator[list[StoredRecord]]:
         """Records with a history, some hundreds at a time."""
         last = 0
         while True:
@@ -119,11 +131,11 @@ class RecordRepository:
             yield batch
 
     @contextlib.contextmanager
-    def writing(self) -> Iterator["Writing"]:
+    def writing(self) -> Iterator["Transaction"]:
         with self.database.writing() as connection:
-            writing = Writing(self, connection)
-            yield writing
-            writing.count()
+            transaction = Transaction(self, connection)
+            yield transaction
+            transaction.count()
 
     def _histories(
         self, connection: sa.Connection, numbers: list[int]
@@ -134,28 +146,28 @@ class RecordRepository:
             histories[row.record_id].append(Decision(*row[2:]))
         return histories
 
-    def _rulebook(self, connection: sa.Connection, number: int) -> Rulebook:
-        if not (rulebook := self._rulebooks.get(number)):
+    def _policy(self, connection: sa.Connection, number: int) -> ReviewPolicy:
+        if not (policy := self._policies.get(number)):
             row = connection.execute(sa.select(contracts).where(contracts.c.id == number)).one()
-            self._remember(number, rulebook := Rulebook(row.contract, row.schema))
-        return rulebook
+            self._remember(number, policy := ReviewPolicy(row.contract, row.schema))
+        return policy
 
-    def _remember(self, number: int, rulebook: Rulebook) -> None:
+    def _remember(self, number: int, policy: ReviewPolicy) -> None:
         # Online callers may send a new schema with every request.
-        if len(self._rulebooks) >= _MOST_CONTRACTS_KEPT:
-            self._rulebooks, self._contract_ids = {}, {}
-        self._rulebooks[number] = rulebook
+        if len(self._policies) >= _MOST_CONTRACTS_KEPT:
+            self._policies, self._contract_ids = {}, {}
+        self._policies[number] = policy
 
 
-class Writing:
+class Transaction:
     """A transaction. Its records must have been loaded with a lock."""
 
     def __init__(self, repository: RecordRepository, connection: sa.Connection) -> None:
         self.repository = repository
         self.connection = connection
-        self.tally = Tally()
+        self.counts = Counts()
 
-    def append(self, stored: Stored, made: Sequence[Decision]) -> None:
+    def append(self, stored: StoredRecord, made: Sequence[Decision]) -> None:
         """`stored.reviewed` already shows them."""
         stored.version += 1
         rows = [{"record_id": stored.id, **asdict(decision)} for decision in made]
@@ -167,9 +179,9 @@ class Writing:
 
     def drop_items(self, numbers: Sequence[int]) -> None:
         delete = items.delete().where(items.c.record_id.in_(numbers)).returning(items)
-        self.tally.subtract(tally_items(self.connection.execute(delete).mappings()))
+        self.counts.subtract(count_items(self.connection.execute(delete).mappings()))
 
-    def add_items(self, batch: Sequence[Stored]) -> None:
+    def add_items(self, batch: Sequence[StoredRecord]) -> None:
         rows = [
             {
                 "record_id": s.id,
@@ -182,7 +194,7 @@ class Writing:
         ]
         if rows:
             self.connection.execute(items.insert(), rows)
-            self.tally.update(tally_items(rows))
+            self.counts.update(count_items(rows))
 
     def count(self) -> None:
         """Last and in one order, since every writer wants these few rows."""
@@ -190,12 +202,12 @@ class Writing:
         rows = [
             {"run_id": self.repository.run_id, "key": key_of(*what), "amount": amount}
             | dict(zip(names, what, strict=True))
-            for what, amount in self.tally.items()
+            for what, amount in self.counts.items()
             if amount
         ]
         if rows:
-            insert = self.repository.database.insert(tallies)
-            total = {"amount": tallies.c.amount + insert.excluded.amount}
+            insert = self.repository.database.insert(counters)
+            total = {"amount": counters.c.amount + insert.excluded.amount}
             upsert = insert.on_conflict_do_update(index_elements=["run_id", "key"], set_=total)
             self.connection.execute(upsert, sorted(rows, key=lambda row: str(row["key"])))
 

@@ -11,7 +11,13 @@ from goodform.errors import GoodformError, InputError, one_line
 from goodform.records import record_json
 from goodform.records.record import Record
 from goodform.records.run_folder import RunFolder, in_order
-from goodform.review.store.intake import IncomingRecord, Terms, drop_others, incoming_of, take_in
+from goodform.review.store.intake import (
+    IncomingRecord,
+    IntakeContext,
+    drop_missing,
+    import_records,
+    prepare_record,
+)
 from goodform.review.store.link import read_run
 from goodform.review.store.repository import RecordRepository
 from goodform.review.store.tables import key_of, parts, runs
@@ -48,13 +54,17 @@ class RunSync:
     def once(self, stop: threading.Event | None = None) -> None:
         """A damaged part is reported after the others have been read."""
         manifest, schema = read_run(self.folder)
-        terms = Terms(*self._repository.register(manifest["contract"], schema), self._sample)
+        context = IntakeContext(
+            *self._repository.register(manifest["contract"], schema), self._sample
+        )
         with self._repository.database.reading() as connection:
             query = sa.select(parts.c.name, parts.c.stamp)
             rows = connection.execute(query.where(parts.c.run_id == self._repository.run_id))
             known = {row.name: row.stamp for row in rows}
         listed = {
-            entry.name.removesuffix(".jsonl"): key_of(entry.stamp, terms.contract_id, terms.sample)
+            entry.name.removesuffix(".jsonl"): key_of(
+                entry.stamp, context.contract_id, context.sample
+            )
             for entry in (self.folder.path / "records").entries()
             if entry.name.endswith(".jsonl") and not entry.name.startswith(".")
         }
@@ -62,17 +72,17 @@ class RunSync:
         due += [(name, "") for name, stamp in known.items() if stamp and name not in listed]
         self.parts_left = len(due)
         damaged: list[InputError] = []
-        for batch in self._batches(due, terms, damaged):
+        for batch in self._batches(due, context, damaged):
             if stop and stop.is_set():
                 return
-            self._write(batch, terms, known)
+            self._write(batch, context, known)
             self.parts_left -= len(batch)
         self.state, self.parts_left = manifest.get("state"), 0
         if damaged:
             raise damaged[0]
 
     def _batches(
-        self, due: list[tuple[str, str]], terms: Terms, damaged: list[InputError]
+        self, due: list[tuple[str, str]], context: IntakeContext, damaged: list[InputError]
     ) -> Iterator[list[_Part]]:
         def fetch(part: tuple[str, str]) -> tuple[str, str, Any]:
             return *part, self.folder.part(part[0]).read()
@@ -82,7 +92,7 @@ class RunSync:
             try:
                 content = found[0] if found else b""
                 records = self.folder.records_in(name, content, record_json.from_json)
-                batch.append((name, stamp, [_incoming(r, name, terms) for r in records]))
+                batch.append((name, stamp, [_incoming(r, name, context) for r in records]))
             except InputError as cause:
                 damaged.append(cause)
             if sum(len(rows) + 1 for _, _, rows in batch) >= _BATCH_RECORDS:
@@ -91,23 +101,23 @@ class RunSync:
         if batch:
             yield batch
 
-    def _write(self, batch: list[_Part], terms: Terms, known: dict[str, str]) -> None:
+    def _write(self, batch: list[_Part], context: IntakeContext, known: dict[str, str]) -> None:
         run_id = self._repository.run_id
         insert = self._repository.database.insert(parts)
         upsert = insert.on_conflict_do_update(
             index_elements=["run_id", "name"], set_={"stamp": insert.excluded.stamp}
         )
-        with self._repository.writing() as writing:
+        with self._repository.writing() as transaction:
             # Two processes that follow one run take turns.
             turn = sa.select(runs.c.id).where(runs.c.id == run_id).with_for_update(key_share=True)
-            writing.connection.execute(turn)
-            take_in(writing, [row for _, _, rows in batch for row in rows], terms)
+            transaction.connection.execute(turn)
+            import_records(transaction, [row for _, _, rows in batch for row in rows], context)
             for name, _, rows in batch:
                 if name in known:
-                    drop_others(writing, name, {row.source_key for row in rows})
+                    drop_missing(transaction, name, {row.source_key for row in rows})
             stamps = [{"run_id": run_id, "name": name, "stamp": stamp} for name, stamp, _ in batch]
-            writing.connection.execute(upsert, stamps)
+            transaction.connection.execute(upsert, stamps)
 
 
-def _incoming(record: Record, part: str, terms: Terms) -> IncomingRecord:
-    return incoming_of(record, record_json.to_json_without_outputs(record), part, terms)
+def _incoming(record: Record, part: str, context: IntakeContext) -> IncomingRecord:
+    return prepare_record(record, record_json.to_json_without_outputs(record), part, context)

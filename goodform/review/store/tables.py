@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 
-class Exact(sa.TypeDecorator[Any]):
+class AsciiJson(sa.TypeDecorator[Any]):
     """Any JSON value, in ASCII. PostgreSQL's text and jsonb both refuse a NUL."""
 
     impl = sa.Text
@@ -52,9 +52,9 @@ contracts = sa.Table(
     metadata,
     _column("id", sa.Integer, primary_key=True),
     _column("key", _KEY, unique=True),
-    _column("label", Exact),
-    _column("contract", Exact),
-    _column("schema", Exact),
+    _column("label", AsciiJson),
+    _column("contract", AsciiJson),
+    _column("schema", AsciiJson),
 )
 
 parts = sa.Table(
@@ -78,12 +78,12 @@ records = sa.Table(
     _column("sample", sa.Double),
     _column("version", sa.Integer),
     _column("holder", _KEY),
-    _column("holder_name", Exact),
+    _column("holder_name", AsciiJson),
     _column("held_until", sa.Double),
     # The long columns come last, so that SQLite need not read past them.
-    _column("names", Exact),
+    _column("names", AsciiJson),
     _column("search", sa.Text),
-    _column("body", Exact),
+    _column("body", AsciiJson),
     sa.Index("review_records_source", "run_id", "source_key", unique=True),
     sa.Index("review_records_id", "run_id", "id_key", "id"),
     sa.Index("review_records_part", "run_id", "part"),
@@ -94,7 +94,7 @@ originals = sa.Table(
     "review_originals",
     metadata,
     _column("record_id", sa.BigInteger, sa.ForeignKey(records.c.id), primary_key=True),
-    _column("name", Exact),
+    _column("name", AsciiJson),
     _column("content", sa.LargeBinary),
 )
 
@@ -104,11 +104,11 @@ decisions = sa.Table(
     _column("id", _SERIAL, primary_key=True),
     _column("record_id", sa.BigInteger, sa.ForeignKey(records.c.id)),
     _column("save", _KEY),
-    _column("reviewer", Exact),
+    _column("reviewer", AsciiJson),
     _column("at", sa.Double),
     _column("action", sa.String(16)),
-    _column("pointer", Exact),
-    _column("detail", Exact),
+    _column("pointer", AsciiJson),
+    _column("detail", AsciiJson),
     sa.Index("review_decisions_record", "record_id", "id"),
     sa.Index("review_decisions_save", "save"),
 )
@@ -129,20 +129,20 @@ items = sa.Table(
     _column("reasons", sa.Text),
     _column("approvers", sa.Text),
     _column("skippers", sa.Text),
-    _column("field", Exact),
-    _column("pointer", Exact),
-    _column("shown", Exact),
+    _column("field", AsciiJson),
+    _column("pointer", AsciiJson),
+    _column("shown", AsciiJson),
     sa.Index("review_items_queue", "run_id", "lane", "rank", "record_id", "slot"),
 )
 
-tallies = sa.Table(
+counters = sa.Table(
     "review_tallies",
     metadata,
     _column("run_id", sa.Integer, primary_key=True),
     _column("key", _KEY, primary_key=True),
     _column("contract_id", sa.Integer),
-    _column("field", Exact),
-    _column("name", Exact),
+    _column("field", AsciiJson),
+    _column("name", AsciiJson),
     _column("amount", sa.BigInteger),
 )
 

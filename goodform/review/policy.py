@@ -13,7 +13,7 @@ from goodform.schema.document import SchemaDocument
 from goodform.schema.validation import Validator
 
 
-class Rulebook:
+class ReviewPolicy:
     def __init__(self, contract: dict[str, Any], schema: Any) -> None:
         try:
             self.contract = Contract.model_validate(contract)
