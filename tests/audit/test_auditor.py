@@ -55,7 +55,7 @@ def test_a_supported_answer_is_quiet_and_each_value_has_a_separate_span():
 
 
 @pytest.mark.parametrize(
-    ("changes", "seen", "pointer", "reason"),
+    ("changes", "observed", "pointer", "reason"),
     [
         ({"shop": "Elm Market"}, {}, "/shop", "not_in_text"),
         ({}, {"unconstrained": Reading(None)}, "/tax", "disagrees"),
