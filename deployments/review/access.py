@@ -15,6 +15,8 @@ from goodform.settings import Settings
 
 @dataclass(frozen=True)
 class ReviewAccess:
+    """The reviewers' tokens, and the checks that keep other sites and machines out."""
+
     digests: tuple[tuple[str, str], ...]
     """Each reviewer's name, with the digest of the token."""
     hosts: tuple[str, ...]
@@ -32,7 +34,7 @@ class ReviewAccess:
         return cls(digests, hosts, settings.review_lease_seconds)
 
     def name_for(self, offered: str) -> str | None:
-        """Takes the digest of a token."""
+        """The reviewer whose token has this digest."""
         names = [name for name, known in self.digests if hmac.compare_digest(known, offered)]
         return names[0] if names else None
 
@@ -50,8 +52,9 @@ class ReviewAccess:
             return
         origin = headers.get("origin", f"//{host}").partition("//")[2]
         site = headers.get("sec-fetch-site")
-        # A proxy may have rewritten Host, so a browser's own word on the origin comes first.
-        if site not in ("same-origin", "none") and (site or origin != host):
+        # A proxy may have rewritten Host, so Sec-Fetch-Site decides where a browser sends it.
+        is_same_origin = site in ("same-origin", "none") if site else origin == host
+        if not is_same_origin:
             raise HttpError(403, "cross_site", "requests from other sites are refused")
         # No form can send this type, and no other site's script may without our consent.
         if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
@@ -60,9 +63,10 @@ class ReviewAccess:
     def _is_allowed_host(self, host: str) -> bool:
         # Another site can point a name of its own at this machine, but never an address.
         try:
-            return bool(ipaddress.ip_address(host) and (self.digests or is_loopback(host)))
+            ipaddress.ip_address(host)
         except ValueError:
             return bool(host) and host in ("localhost", *self.hosts)
+        return bool(self.digests) or is_loopback(host)
 
 
 def digest(token: str) -> str:
@@ -77,7 +81,9 @@ def local_name() -> str:
 
 
 def _host_in(authority: str) -> str:
+    if "@" in authority:
+        return ""
     try:
-        return "" if "@" in authority else urlsplit(f"//{authority}").hostname or ""
+        return urlsplit(f"//{authority}").hostname or ""
     except ValueError:
         return ""

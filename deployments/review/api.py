@@ -17,8 +17,8 @@ from goodform.errors import HttpError
 from goodform.review import ReviewService, bulk, decisions, statistics
 from goodform.review.originals import original_of
 from goodform.review.results import gold_rows_in
+from goodform.review.reviewer import Reviewer
 from goodform.review.selection import value_in
-from goodform.review.store.repository import Reviewer
 
 
 def _service(request: Request) -> ReviewService:
@@ -56,9 +56,14 @@ private = APIRouter(dependencies=[Depends(HTTPBearer(auto_error=False)), Depends
 @public.get("/session")
 def session(request: Request) -> AsciiJsonResponse:
     """Who the caller is. `reviewer` is null until they have signed in."""
-    access, name = _sessions(request).access, _sessions(request).name_of(request)
-    known = {"sign_in": bool(access.digests), "lease_seconds": access.lease_seconds}
-    return AsciiJsonResponse({"reviewer": name, **known})
+    sessions = _sessions(request)
+    return AsciiJsonResponse(
+        {
+            "reviewer": sessions.name_of(request),
+            "sign_in": bool(sessions.access.digests),
+            "lease_seconds": sessions.access.lease_seconds,
+        }
+    )
 
 
 @public.post("/session")
@@ -79,13 +84,14 @@ def sign_out(request: Request) -> AsciiJsonResponse:
 @private.get("/overview")
 def overview(service: Service) -> AsciiJsonResponse:
     """Progress, the state of the run, and the values that a filter can take."""
-    sync = service.sync
-    run = sync and {
-        "location": str(sync.folder),
-        "state": sync.state,
-        "parts_left": sync.parts_left,
-        "error": sync.error,
-    }
+    run = None
+    if sync := service.sync:
+        run = {
+            "location": str(sync.folder),
+            "state": sync.state,
+            "parts_left": sync.parts_left,
+            "error": sync.error,
+        }
     return AsciiJsonResponse(statistics.overview(service.repository) | {"run": run})
 
 
@@ -177,13 +183,8 @@ def preview(
     number: RecordNumber, body: bodies.Draft, service: Service, reviewer: CurrentReviewer
 ) -> AsciiJsonResponse:
     """The record as the changes would leave it. Nothing is checked or saved."""
-    return AsciiJsonResponse(
-        {
-            "record": decisions.preview(
-                service.repository, number, body.version, body.changes, reviewer
-            )
-        }
-    )
+    view = decisions.preview(service.repository, number, body.version, body.changes, reviewer)
+    return AsciiJsonResponse({"record": view})
 
 
 @private.post("/records/{number}/selection")
@@ -196,19 +197,24 @@ def selection(number: RecordNumber, body: bodies.Selection, service: Service) ->
 @private.get("/records/{number}/original")
 def original(number: RecordNumber, service: Service) -> StreamingResponse:
     """The file that the record was read from."""
-    name, file = original_of(
-        service.repository, service.sync.folder if service.sync else None, number
-    )
+    folder = service.sync.folder if service.sync else None
+    name, file = original_of(service.repository, folder, number)
     is_pdf = file.read(5) == b"%PDF-"
     file.seek(0)
-    # Anything else could be a page with scripts, and is never shown from this origin.
-    how, kind = ("inline", "pdf") if is_pdf else ("attachment", "octet-stream")
-    encoded = quote(name.replace("\\", "/").rpartition("/")[2], safe="", errors="replace")
-    headers = {"Content-Disposition": f"{how}; filename*=UTF-8''{encoded}"}
+    base_name = name.replace("\\", "/").rpartition("/")[2]
+    filename = "filename*=UTF-8''" + quote(base_name, safe="", errors="replace")
     if is_pdf:
-        # The page's own policy would block a browser's PDF viewer.
-        headers["Content-Security-Policy"] = "frame-ancestors 'none'"
-    return StreamingResponse(_blocks(file), headers=headers, media_type=f"application/{kind}")
+        media_type = "application/pdf"
+        headers = {
+            "Content-Disposition": f"inline; {filename}",
+            # The app's usual policy would block a browser's PDF viewer.
+            "Content-Security-Policy": "frame-ancestors 'none'",
+        }
+    else:
+        # Any other file could be a page with scripts, and is never shown from this origin.
+        media_type = "application/octet-stream"
+        headers = {"Content-Disposition": f"attachment; {filename}"}
+    return StreamingResponse(_blocks(file), headers=headers, media_type=media_type)
 
 
 @private.post("/undo")

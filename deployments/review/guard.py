@@ -1,4 +1,4 @@
-"""Stands before every route: checks the request, and gives the reply its security headers."""
+"""Middleware that checks every request, and gives its reply the security headers."""
 
 import json
 from typing import Any
@@ -54,9 +54,11 @@ class RequestGuard:
                     headers.setdefault(name, value)
             await send(message)
 
-        headers, app = Headers(scope=scope), self._app
+        headers = Headers(scope=scope)
+        client_host = scope["client"][0] if scope.get("client") else None
+        app = self._app
         try:
-            self._access.check(scope["method"], headers, (scope.get("client") or [None])[0])
+            self._access.check(scope["method"], headers, client_host)
             _check_length(headers)
         except HttpError as error:
             app = error_response(error)

@@ -16,7 +16,8 @@ from goodform.settings import Settings
 
 
 def serve_run(run: str, port: int, settings: Settings, say: Callable[[str], None]) -> None:
-    host, access = settings.host, ReviewAccess.of(settings)
+    host = settings.host
+    access = ReviewAccess.of(settings)
     if not (is_loopback(host) or access.digests):
         raise SettingsError(
             f"other machines could reach {host}, so reviewers must sign in: set "

@@ -46,20 +46,21 @@ class BrowserSessions:
     def begin(self, token: str, request: Request, response: Response) -> None:
         if not self.access.name_for(digest(token)):
             raise HttpError(401, "invalid_token", "that token is not a reviewer's")
-        secret, now = secrets.token_urlsafe(32), time.time()
+        secret = secrets.token_urlsafe(32)
+        now = time.time()
         row = {"key": key_of(secret), "credential": key_of(secret, digest(token))}
         with self.database.writing() as connection:
             connection.execute(sessions.delete().where(sessions.c.until < now))
             connection.execute(sessions.insert(), {**row, "until": now + _SECONDS})
-        self._set(request, response, secret, _SECONDS)
+        self._set_cookie(request, response, secret, _SECONDS)
 
     def end(self, request: Request, response: Response) -> None:
         key = key_of(request.cookies.get(self._cookie))
         with self.database.writing() as connection:
             connection.execute(sessions.delete().where(sessions.c.key == key))
-        self._set(request, response, "", 0)
+        self._set_cookie(request, response, "", 0)
 
-    def _set(self, request: Request, response: Response, secret: str, seconds: int) -> None:
+    def _set_cookie(self, request: Request, response: Response, secret: str, seconds: int) -> None:
         response.set_cookie(
             self._cookie,
             secret,

@@ -5,9 +5,9 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field
 
+from goodform.review.reviewer import Reviewer
 from goodform.review.store.intake import searchable
 from goodform.review.store.items import ASIDE, CLOSED, DISAGREEMENTS, MAIN, SAMPLE, tag
-from goodform.review.store.repository import Reviewer
 from goodform.review.store.tables import contracts, items, records
 
 _STATES = {
@@ -18,6 +18,7 @@ _STATES = {
 }
 
 
+# The names and docstrings of request models are part of the OpenAPI document.
 class Filter(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -34,33 +35,41 @@ class Filter(BaseModel):
 
     @property
     def lanes(self) -> list[int]:
+        """The lanes of the queue in which matching items can be."""
         if self.state == "kept":
             return [CLOSED]
-        has_aside = self.reason in (*DISAGREEMENTS, "disagreement", "disagreement_alone")
-        return [MAIN, SAMPLE, *[ASIDE] * has_aside, *[CLOSED] * (self.state != "open")]
+        lanes = [MAIN, SAMPLE]
+        if self.reason in (*DISAGREEMENTS, "disagreement", "disagreement_alone"):
+            lanes.append(ASIDE)
+        if self.state != "open":
+            lanes.append(CLOSED)
+        return lanes
 
     def conditions(self, lane: int | None = None) -> list[Any]:
-        """On `items` joined with `records`."""
+        """The filter as SQL conditions, on `items` joined with `records`."""
         # Given two conditions on the lane, SQLite may index by the wider, and sort the whole queue.
-        found: list[Any] = [items.c.lane.in_(self.lanes) if lane is None else items.c.lane == lane]
+        in_lane = items.c.lane.in_(self.lanes) if lane is None else items.c.lane == lane
+        conditions: list[Any] = [in_lane]
         if self.state in _STATES:
-            found.append(_STATES[self.state])
+            conditions.append(_STATES[self.state])
         if self.field is not None:
-            found.append(items.c.field == self.field)
+            conditions.append(items.c.field == self.field)
         if self.reason:
-            found.append(_has_reason(self.reason))
+            conditions.append(_has_reason(self.reason))
         if self.contract:
             named = sa.select(contracts.c.id).where(contracts.c.label == self.contract)
-            found.append(items.c.contract_id.in_(named))
+            conditions.append(items.c.contract_id.in_(named))
         if self.q.strip():
-            found.append(mentions(self.q))
-        return found
+            conditions.append(mentions(self.q))
+        return conditions
 
     def conditions_for(self, reviewer: Reviewer, lane: int | None = None) -> list[Any]:
-        """Without what this reviewer has already approved or passed over."""
-        mine = tag(reviewer.name)
-        skipped = [] if self.state == "skipped" else [~items.c.skippers.contains(mine)]
-        return [*self.conditions(lane), ~items.c.approvers.contains(mine), *skipped]
+        """Also leaves out what this reviewer has already approved or skipped."""
+        reviewer_tag = tag(reviewer.name)
+        conditions = [*self.conditions(lane), ~items.c.approvers.contains(reviewer_tag)]
+        if self.state != "skipped":
+            conditions.append(~items.c.skippers.contains(reviewer_tag))
+        return conditions
 
 
 def mentions(words: str) -> Any:

@@ -6,7 +6,7 @@ from typing import BinaryIO
 import sqlalchemy as sa
 
 from goodform.errors import StorageError, one_line
-from goodform.records.run_folder import RunFolder
+from goodform.records.run_folder import Json, RunFolder
 from goodform.review.refusal import RefusalError
 from goodform.review.store.repository import RecordRepository
 from goodform.review.store.tables import originals
@@ -16,7 +16,7 @@ from goodform.storage import storage_path
 def original_of(
     repository: RecordRepository, folder: RunFolder | None, number: int
 ) -> tuple[str, BinaryIO]:
-    """Its name and content. Where there was no file, that is the document's text."""
+    """The file's name and content. Where there was no file, the document's text stands in."""
     with repository.database.reading() as connection:
         stored = repository.one(connection, number)
         query = sa.select(originals.c.name, originals.c.content)
@@ -24,21 +24,32 @@ def original_of(
     if upload:
         return upload.name, io.BytesIO(upload.content)
     record = stored.reviewed.record
-    plan = folder and folder.read_json(f"plan/{stored.part.partition('-')[0]}.json")
-    holding = [
+    if folder and (file := _planned_file(folder, stored.part, record.source)):
+        return _open_unchanged(file)
+    return "document.txt", io.BytesIO(record.document.text.encode(errors="replace"))
+
+
+def _planned_file(folder: RunFolder, part: str, source: str) -> Json | None:
+    """The file in the run's plan whose label is the longest that the source starts with."""
+    section = part.partition("-")[0]
+    plan = folder.read_json(f"plan/{section}.json")
+    if not plan:
+        return None
+    matching: list[Json] = [
         file
-        for file in (plan["files"] if plan else ())
-        if f"{record.source}:".startswith((f"{file['label']}:", f"{file['label']}#"))
+        for file in plan["files"]
+        if source == file["label"] or source.startswith((f"{file['label']}:", f"{file['label']}#"))
     ]
-    if not holding:
-        return "document.txt", io.BytesIO(record.document.text.encode(errors="replace"))
-    file = max(holding, key=lambda each: len(each["label"]))
-    place = storage_path(file["location"])
+    return max(matching, key=lambda file: len(file["label"]), default=None)
+
+
+def _open_unchanged(file: Json) -> tuple[str, BinaryIO]:
+    path = storage_path(file["location"])
     try:
-        if not (entry := place.entry()):
-            raise RefusalError("not_found", f"{file['label']} is no longer at {place}")
-        if entry.stamp != file["stamp"] and place.fingerprint(entry) != file["fingerprint"]:
+        if not (entry := path.entry()):
+            raise RefusalError("not_found", f"{file['label']} is no longer at {path}")
+        if entry.stamp != file["stamp"] and path.fingerprint(entry) != file["fingerprint"]:
             raise RefusalError("stale", f"{file['label']} has changed since it was read")
-        return entry.name, place.open()
+        return entry.name, path.open()
     except StorageError as cause:
         raise RefusalError("not_found", one_line(cause)) from None

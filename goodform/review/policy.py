@@ -14,6 +14,8 @@ from goodform.schema.validation import Validator
 
 
 class ReviewPolicy:
+    """What a contract and a run's schema ask of a review."""
+
     def __init__(self, contract: dict[str, Any], schema: Any) -> None:
         try:
             self.contract = Contract.model_validate(contract)
@@ -35,10 +37,10 @@ class ReviewPolicy:
         return self._options(pointer).review != "never"
 
     def approvers(self, pointer: str, *, changed: bool) -> int:
-        """To change a list is to add or remove the fields in it, so theirs count then too."""
-        inner = (
-            options.approvers
-            for pattern, options in self.contract.fields.items()
-            if changed and json_pointer.steps_beyond(pointer, pattern)
-        )
-        return max((self._options(pointer).approvers, *inner))
+        """How many people must approve. A changed list needs as many as any field inside it."""
+        needed = self._options(pointer).approvers
+        if changed:
+            for pattern, options in self.contract.fields.items():
+                if json_pointer.steps_beyond(pointer, pattern):
+                    needed = max(needed, options.approvers)
+        return needed

@@ -10,8 +10,9 @@ import sqlalchemy as sa
 
 from goodform.records.run_folder import Json
 from goodform.review.filters import Filter, mentions
+from goodform.review.reviewer import Reviewer
 from goodform.review.store.items import ASIDE, CLOSED, MAIN, SAMPLE, tag
-from goodform.review.store.repository import RecordRepository, Reviewer, StoredRecord
+from goodform.review.store.repository import RecordRepository, StoredRecord
 from goodform.review.store.tables import items, records
 from goodform.review.view import view_of
 
@@ -21,6 +22,8 @@ JOINED = items.join(records, records.c.id == items.c.record_id)
 
 
 class ReviewQueue:
+    """Lists a run's items, and leases their records to reviewers."""
+
     def __init__(self, repository: RecordRepository) -> None:
         self._repository = repository
         self._turns: dict[str, itertools.count[int]] = defaultdict(lambda: itertools.count(1))
@@ -32,15 +35,12 @@ class ReviewQueue:
         is_sample_turn = next(self._turns[reviewer.name]) % SAMPLE_EVERY == 0
         is_sample_first = is_sample_turn or item_filter.reason == "sample"
         order = (SAMPLE, MAIN, ASIDE) if is_sample_first else (MAIN, ASIDE, SAMPLE)
-        for lane in (lane for lane in order if lane in item_filter.lanes):
-            while True:
-                # A rare filter reads far, which must not hold up those who are saving.
-                with self._repository.database.reading() as connection:
-                    query = self._free(reviewer, item_filter, lane, exclude)
-                    if (number := connection.scalar(query)) is None:
-                        break
-                if found := self._claim(number, reviewer, item_filter, seconds):
-                    return found
+        for lane in order:
+            if lane not in item_filter.lanes:
+                continue
+            while (number := self._first_free(reviewer, item_filter, lane, exclude)) is not None:
+                if view := self._claim(number, reviewer, item_filter, seconds):
+                    return view
         return None
 
     def open(self, number: int, reviewer: Reviewer, item_filter: Filter, seconds: float) -> Json:
@@ -58,36 +58,42 @@ class ReviewQueue:
             return view_of(stored, reviewer, todo_in(connection, number, reviewer, Filter()))
 
     def renew(self, numbers: Sequence[int], reviewer: Reviewer, seconds: float) -> list[int]:
-        """Those that are still this reviewer's. With no seconds, they are given back."""
-        mine = records.c.id.in_(numbers), records.c.holder == reviewer.holder
-        lease_end = (
-            {"held_until": time.time() + seconds} if seconds else {"held_until": 0, "holder": ""}
+        """Returns those that this reviewer still held. With no seconds, they are released."""
+        if seconds:
+            new_lease: Json = {"held_until": time.time() + seconds}
+        else:
+            new_lease = {"held_until": 0, "holder": ""}
+        query = sa.select(records.c.id).where(
+            records.c.id.in_(numbers), records.c.holder == reviewer.holder
         )
         with self._repository.database.writing() as connection:
-            locked = sa.select(records.c.id).where(*mine).order_by(records.c.id)
-            held = connection.scalars(locked.with_for_update(key_share=True)).all()
-            connection.execute(records.update().where(records.c.id.in_(held)).values(lease_end))
+            locking = query.order_by(records.c.id).with_for_update(key_share=True)
+            held = connection.scalars(locking).all()
+            connection.execute(records.update().where(records.c.id.in_(held)).values(new_lease))
         return list(held)
 
     def waiting(self, reviewer: Reviewer, item_filter: Filter) -> Json:
         """Why there is nothing for this reviewer, though there may be open items."""
-        mine, now = tag(reviewer.name), time.time()
+        reviewer_tag = tag(reviewer.name)
+        now = time.time()
         is_held = (records.c.held_until > now) & (records.c.holder != reviewer.holder)
         why = sa.case(
-            (items.c.approvers.contains(mine), "second"),
+            (items.c.approvers.contains(reviewer_tag), "second"),
             (is_held, "leased"),
-            (items.c.skippers.contains(mine), "skipped"),
+            (items.c.skippers.contains(reviewer_tag), "skipped"),
             else_="free",
         )
         rows = self._select(why.label("why"), records.c.held_until)
         inner = rows.where(items.c.lane < CLOSED, *item_filter.conditions()).subquery()
         query = sa.select(inner.c.why, sa.func.count(), sa.func.min(inner.c.held_until))
         with self._repository.database.reading() as connection:
-            found = {row[0]: row[1:] for row in connection.execute(query.group_by(inner.c.why))}
-        counts = {name: found.get(name, [0])[0] for name in ("leased", "skipped", "second", "free")}
-        return counts | {
-            "returns_in": round(found["leased"][1] - now) if "leased" in found else None
-        }
+            groups = connection.execute(query.group_by(inner.c.why)).all()
+        waiting: Json = {"leased": 0, "skipped": 0, "second": 0, "free": 0, "returns_in": None}
+        for cause, count, first_lease_end in groups:
+            waiting[cause] = count
+            if cause == "leased":
+                waiting["returns_in"] = round(first_lease_end - now)
+        return waiting
 
     def items(self, item_filter: Filter, offset: int, limit: int) -> Json:
         lease_columns = records.c.held_until, records.c.holder_name
@@ -97,10 +103,10 @@ class ReviewQueue:
         count = count.where(items.c.run_id == self._repository.run_id, *item_filter.conditions())
         with self._repository.database.reading() as connection:
             rows = connection.execute(page.order_by(*ORDER).offset(offset).limit(limit))
-            return {"items": list(map(_listed, rows)), "total": connection.scalar(count)}
+            return {"items": list(map(_item_json, rows)), "total": connection.scalar(count)}
 
     def find(self, words: str, limit: int) -> list[Json]:
-        """Records, whether or not they have items."""
+        """The records that mention these words, whether or not they have items."""
         query = sa.select(records.c.id, records.c.names).order_by(records.c.id).limit(limit)
         with self._repository.database.reading() as connection:
             rows = connection.execute(
@@ -113,19 +119,23 @@ class ReviewQueue:
             sa.select(*columns).select_from(JOINED).where(items.c.run_id == self._repository.run_id)
         )
 
-    def _free(
+    def _first_free(
         self, reviewer: Reviewer, item_filter: Filter, lane: int, exclude: Sequence[int]
-    ) -> Any:
+    ) -> int | None:
+        """The number of the lane's first matching record that nobody else has leased."""
         is_free = (records.c.held_until <= time.time()) | (records.c.holder == reviewer.holder)
         query = self._select(items.c.record_id).where(
             items.c.record_id.not_in(exclude), is_free, *item_filter.conditions_for(reviewer, lane)
         )
-        return query.order_by(*ORDER[1:]).limit(1)
+        # A rare filter reads far, so this takes no lock that would hold up those who are saving.
+        with self._repository.database.reading() as connection:
+            number: int | None = connection.scalar(query.order_by(*ORDER[1:]).limit(1))
+        return number
 
     def _claim(
         self, number: int, reviewer: Reviewer, item_filter: Filter, seconds: float
     ) -> Json | None:
-        """None if another has taken or finished the record since it was found."""
+        """None if someone else has taken or finished the record since it was found."""
         with self._repository.database.writing() as connection:
             found = self._repository.load(connection, records.c.id == number, lock=True)
             if not found or found[0].is_leased_to_another(reviewer):
@@ -139,7 +149,8 @@ class ReviewQueue:
 def lease(
     connection: sa.Connection, stored: StoredRecord, reviewer: Reviewer, seconds: float
 ) -> None:
-    stored.holder, stored.holder_name = reviewer.holder, reviewer.name
+    stored.holder = reviewer.holder
+    stored.holder_name = reviewer.name
     stored.held_until = time.time() + seconds
     values = {name: getattr(stored, name) for name in ("holder", "holder_name", "held_until")}
     connection.execute(records.update().where(records.c.id == stored.id), values)
@@ -150,11 +161,11 @@ def todo_in(
 ) -> list[str]:
     """The pointers that this reviewer is asked about, riskiest first."""
     query = sa.select(items.c.pointer).select_from(JOINED).order_by(*ORDER)
-    own = items.c.record_id == number, items.c.lane < CLOSED
-    return list(connection.scalars(query.where(*own, *item_filter.conditions_for(reviewer))))
+    query = query.where(items.c.record_id == number, items.c.lane < CLOSED)
+    return list(connection.scalars(query.where(*item_filter.conditions_for(reviewer))))
 
 
-def _listed(row: Any) -> Json:
+def _item_json(row: Any) -> Json:
     return {
         "record": row.record_id,
         **row.names,

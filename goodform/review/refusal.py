@@ -8,6 +8,8 @@ Cause = Literal["not_found", "stale", "leased", "invalid_change", "schema_failed
 
 
 class RefusalError(RequestError):
+    """The web app sends `cause` as the error's code, with `details` beside it."""
+
     code = "review_refused"
 
     def __init__(self, cause: Cause, message: str, **details: Any) -> None:

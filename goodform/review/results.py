@@ -18,51 +18,67 @@ from goodform.review.store.repository import RecordRepository
 from goodform.review.store.tables import key_of, records
 from goodform.storage import storage_path
 
+_BATCH = 200
+
 
 def gold_rows(run: str, database: str | None) -> Iterator[Json]:
-    """One for each record in which a person has settled a field."""
+    """A gold row for each record in which a person has settled a field."""
     if repository := attached(RunFolder(storage_path(run)), database):
         with contextlib.closing(repository.database):
             yield from gold_rows_in(repository)
 
 
 def gold_rows_in(repository: RecordRepository) -> Iterator[Json]:
-    return (
-        row for batch in repository.decided() for stored in batch if (row := stored.reviewed.gold())
-    )
+    for stored in repository.with_history():
+        if row := stored.reviewed.gold():
+            yield row
 
 
 def with_decisions(
-    repository: RecordRepository, folder: RunFolder, found: Iterable[Record], odd: Counter[str]
+    repository: RecordRepository,
+    folder: RunFolder,
+    run_records: Iterable[Record],
+    mismatches: Counter[str],
 ) -> Iterator[Record]:
-    """Counts in `odd` the reviewed records that the run has since "replaced" or "lost"."""
+    """Counts in `mismatches` the reviewed records that the run has since "replaced" or "lost"."""
     manifest, schema = read_run(folder)
     policy = ReviewPolicy(manifest["contract"], schema)
+    query = sa.select(records.c.source_key, records.c.id).where(
+        records.c.run_id == repository.run_id, has_history()
+    )
     with repository.database.reading() as connection:
-        query = sa.select(records.c.source_key, records.c.id)
-        rows = connection.execute(query.where(records.c.run_id == repository.run_id, has_history()))
-        numbers = {row.source_key: row.id for row in rows}
+        unmatched = {row.source_key: row.id for row in connection.execute(query)}
 
-    def reviewed_records(item_filter: list[int]) -> dict[str, ReviewedRecord]:
-        with repository.database.reading() as connection:
-            loaded = repository.load(connection, records.c.id.in_(item_filter))
-        return {
-            s.reviewed.record.source: s.reviewed for s in loaded if in_force(s.reviewed.history)
-        }
-
-    stream = iter(found)
-    while batch := list(itertools.islice(stream, 200)):
-        item_filter = [n for record in batch if (n := numbers.pop(key_of(record.source), None))]
-        decided = reviewed_records(item_filter) if item_filter else {}
+    stream = iter(run_records)
+    while batch := list(itertools.islice(stream, _BATCH)):
+        keys = [key_of(record.source) for record in batch]
+        numbers = [unmatched.pop(key) for key in keys if key in unmatched]
+        decided = _decided_by_source(repository, numbers)
         for record in batch:
-            if not (reviewed := decided.get(record.source)):
+            reviewed = decided.get(record.source)
+            if reviewed is None:
                 yield record
             elif jsontext.same(record.data, reviewed.record.data):
-                # The run's own flags may be newer than the store's.
+                # The run's flags may be newer than the store's.
                 yield ReviewedRecord(record, policy, reviewed.history).merged()
             else:
-                odd["replaced"] += 1
+                mismatches["replaced"] += 1
                 yield reviewed.merged()
-    left = iter(numbers.values())
-    while item_filter := list(itertools.islice(left, 200)):
-        odd["lost"] += len(reviewed_records(item_filter))
+    lost = iter(unmatched.values())
+    while numbers := list(itertools.islice(lost, _BATCH)):
+        mismatches["lost"] += len(_decided_by_source(repository, numbers))
+
+
+def _decided_by_source(
+    repository: RecordRepository, numbers: list[int]
+) -> dict[str, ReviewedRecord]:
+    """Those of these records that have a decision in force."""
+    if not numbers:
+        return {}
+    with repository.database.reading() as connection:
+        loaded = repository.load(connection, records.c.id.in_(numbers))
+    return {
+        stored.reviewed.record.source: stored.reviewed
+        for stored in loaded
+        if in_force(stored.reviewed.history)
+    }

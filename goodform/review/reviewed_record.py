@@ -1,11 +1,12 @@
 """A record as its decisions leave it.
 
-Nothing about a field is kept but the decisions, which are replayed over the model's record. So
-undoing a save, or scoring the record anew, needs no bookkeeping of its own.
+Only the decisions are stored, and they are replayed over the model's record. So no other state
+has to be updated when a save is undone, or when the record is rescored.
 """
 
+import dataclasses
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from goodform import jsontext
@@ -18,13 +19,19 @@ from goodform.schema.fields import in_schema_order, list_fields
 from goodform.schema.json_pointer import MISSING
 
 State = Literal["open", "second", "done"]
+"""A field in the state "second" has one approval, and waits for a second approver."""
 
 _NO_AUDIT = FieldAudit()
 
 
 def in_force(history: Sequence[Decision]) -> list[Decision]:
-    undone = {d.detail["undoes"] for d in history if d.action == "undo"}
-    return [d for d in history if d.action != "undo" and d.save not in undone]
+    """The decisions that have not been undone."""
+    undone = {decision.detail["undoes"] for decision in history if decision.action == "undo"}
+    return [
+        decision
+        for decision in history
+        if decision.action != "undo" and decision.save not in undone
+    ]
 
 
 @dataclass
@@ -32,25 +39,33 @@ class ReviewedField:
     """One field, which keeps its audit when the items of a list move."""
 
     origin: str | None
-    """Its pointer in the model's data, if it was there."""
+    """Its pointer in the model's data, or None if a reviewer added it."""
     audit: FieldAudit
-    approvers: list[str] = field(default_factory=list)
-    """Of the value that it has now."""
-    skippers: list[str] = field(default_factory=list)
+    approvers: list[str] = dataclasses.field(default_factory=list)
+    """Who has approved the value that it has now."""
+    skippers: list[str] = dataclasses.field(default_factory=list)
     reshaped: bool = False
+    """It is a list, and an item was inserted or deleted."""
     half_done: bool = False
-    """An item was added or removed, and nobody has said yet that the list is now right."""
+    """It was reshaped, and nobody has confirmed since that the list is right."""
 
     @property
     def flagged(self) -> bool:
         return self.audit.flagged
 
-    def approve(self, reviewer: str, *, anew: bool = False) -> None:
-        self.approvers = list(dict.fromkeys([*(() if anew else self.approvers), reviewer]))
-        self.skippers, self.half_done = [], False
+    def approve(self, reviewer: str, *, is_new_value: bool = False) -> None:
+        """Earlier approvals don't count for a new value."""
+        if is_new_value:
+            self.approvers = []
+        if reviewer not in self.approvers:
+            self.approvers = [*self.approvers, reviewer]
+        self.skippers = []
+        self.half_done = False
 
 
 class ReviewedRecord:
+    """The model's `record`, with the `data` and `fields` that its decisions have made of it."""
+
     def __init__(
         self, record: Record, policy: ReviewPolicy, history: Sequence[Decision] = ()
     ) -> None:
@@ -58,9 +73,12 @@ class ReviewedRecord:
         self.policy = policy
         self.history = list(history)
         self.data: Any = record.data
-        self.fields = {at: ReviewedField(at, audit) for at, audit in record.fields.items()}
+        self.fields = {
+            pointer: ReviewedField(pointer, audit) for pointer, audit in record.fields.items()
+        }
         self.removed: list[ReviewedField] = []
-        self._is_whole = False
+        # Finding the fields that have no audit takes a walk of the schema, so it is put off.
+        self._has_all_fields = record.status == "failed"
         for decision in in_force(history):
             self._apply(decision)
 
@@ -72,145 +90,202 @@ class ReviewedRecord:
         """Every field, in the schema's order."""
         if self.record.status == "failed":
             return []
-        listed = self._listed("")
-        if not self._is_whole:
-            self._is_whole = True
-            self.fields |= {
-                at: ReviewedField(at, _NO_AUDIT) for at in listed if at not in self.fields
-            }
-        order = {at: n for n, at in enumerate(listed)}
+        listed = self._listed_under("")
+        if not self._has_all_fields:
+            self._add_unaudited(listed)
+        positions = {pointer: position for position, pointer in enumerate(listed)}
 
-        def place(at: str) -> tuple[int, int]:
-            inside = (n for other, n in order.items() if json_pointer.is_under(other, at))
-            return (order[at], 1) if at in order else (next(inside, len(order)), 0)
+        def sort_key(pointer: str) -> tuple[int, int]:
+            if pointer in positions:
+                return positions[pointer], 1
+            # An object goes just before the first field inside it.
+            for inner, position in positions.items():
+                if json_pointer.is_under(inner, pointer):
+                    return position, 0
+            return len(positions), 0
 
-        return sorted(self.fields, key=place)
+        return sorted(self.fields, key=sort_key)
 
-    def original(self, cell: ReviewedField) -> Any:
-        return None if cell.origin is None else json_pointer.find(self.record.data, cell.origin)
+    def original(self, field: ReviewedField) -> Any:
+        """The value that the model gave."""
+        return None if field.origin is None else json_pointer.find(self.record.data, field.origin)
 
-    def is_changed(self, at: str) -> bool:
-        if not (cell := self.fields[at]).approvers:
+    def is_changed(self, pointer: str) -> bool:
+        field = self.fields[pointer]
+        if not field.approvers:
             return False
-        now, then = json_pointer.find(self.data, at), self.original(cell)
-        if isinstance(now, list) and isinstance(then, list) and not cell.reshaped:
+        current = json_pointer.find(self.data, pointer)
+        original = self.original(field)
+        if isinstance(current, list) and isinstance(original, list) and not field.reshaped:
             # A change inside an item is that field's, and not the list's.
-            return len(now) != len(then)
-        return cell.origin is None or not jsontext.same(now, then)
+            return len(current) != len(original)
+        return field.origin is None or not jsontext.same(current, original)
 
-    def approvers_needed(self, at: str) -> int:
-        changed = self.is_changed(at)
-        needs_care = changed or self.fields[at].flagged
-        return self.policy.approvers(at, changed=changed) if needs_care else 1
+    def approvers_needed(self, pointer: str) -> int:
+        changed = self.is_changed(pointer)
+        if changed or self.fields[pointer].flagged:
+            return self.policy.approvers(pointer, changed=changed)
+        return 1
 
-    def state(self, at: str) -> State:
-        cell = self.fields[at]
-        if not cell.approvers or (cell.flagged and cell.half_done):
+    def state(self, pointer: str) -> State:
+        field = self.fields[pointer]
+        if not field.approvers or (field.flagged and field.half_done):
             return "open"
-        return "done" if len(cell.approvers) >= self.approvers_needed(at) else "second"
+        return "done" if len(field.approvers) >= self.approvers_needed(pointer) else "second"
 
-    def other(self, at: str) -> Any:
-        """The second opinion on a field, or MISSING."""
-        cell = self.fields[at]
-        readings = cell.audit.unconstrained, cell.audit.withheld, cell.audit.independent
-        given = (reading.value for reading in readings if reading)
-        then = self.original(cell)
-        return next((v for v in given if not jsontext.same(v, then)), MISSING)
+    def other_value(self, pointer: str) -> Any:
+        """The first of the audit's other answers that differs from the model's, or MISSING."""
+        field = self.fields[pointer]
+        for answer in (field.audit.unconstrained, field.audit.withheld, field.audit.independent):
+            if answer and not jsontext.same(answer.value, self.original(field)):
+                return answer.value
+        return MISSING
 
     def merged(self) -> Record:
         """The record with its reviewed data. A field stays flagged until it is settled."""
         if not in_force(self.history):
             return replace(self.record, review=ReviewResult(decisions=tuple(self.history)))
-        fields: dict[str, FieldAudit] = {}
-        confirmed, changed = [], []
-        for at in self.pointers():
-            cell, state = self.fields[at], self.state(at)
-            waits = state == "second" or (cell.flagged and state == "open")
-            fields[at] = replace(cell.audit, flagged=waits)
-            if self.is_changed(at):
-                changed.append(at)
-                fields[at] = replace(fields[at], span=None)
+        audits: dict[str, FieldAudit] = {}
+        confirmed = []
+        changed = []
+        for pointer in self.pointers():
+            field = self.fields[pointer]
+            state = self.state(pointer)
+            is_waiting = state == "second" or (field.flagged and state == "open")
+            audits[pointer] = replace(field.audit, flagged=is_waiting)
+            if self.is_changed(pointer):
+                changed.append(pointer)
+                audits[pointer] = replace(audits[pointer], span=None)
             elif state == "done":
-                confirmed.append(at)
-        was_null = set(self.record.required_nulls)
-        nulls = [at for at, cell in self.fields.items() if cell.origin in was_null]
+                confirmed.append(pointer)
         rules = {name: rule.state for name, rule in self.policy.rules(self.data).items()}
         return replace(
-            self.record.judged_again(fields, dict(rules)),
+            self.record.judged_again(audits, dict(rules)),
             data=in_schema_order(self.policy.document, self.data),
-            required_nulls=tuple(at for at in nulls if json_pointer.find(self.data, at) is None),
+            required_nulls=self._required_nulls(),
             review=ReviewResult(tuple(confirmed), tuple(changed), tuple(self.history)),
         )
 
     def gold(self) -> Json | None:
-        labelled = [at for at in self.pointers() if self.state(at) == "done"]
-        names = {"id": self.record.id, "source": self.record.source}
-        data = in_schema_order(self.policy.document, self.data)
-        return {**names, "gold": data, "labelled": labelled} if labelled else None
+        """The record's gold row, or None if no field is settled."""
+        labelled = [pointer for pointer in self.pointers() if self.state(pointer) == "done"]
+        if not labelled:
+            return None
+        return {
+            "id": self.record.id,
+            "source": self.record.source,
+            "gold": in_schema_order(self.policy.document, self.data),
+            "labelled": labelled,
+        }
+
+    def _required_nulls(self) -> tuple[str, ...]:
+        """Those of the record's required nulls that nobody has filled in, where they are now."""
+        origins = set(self.record.required_nulls)
+        return tuple(
+            pointer
+            for pointer, field in self.fields.items()
+            if field.origin in origins and json_pointer.find(self.data, pointer) is None
+        )
 
     def _apply(self, decision: Decision) -> None:
-        if not self._is_whole:
-            self.pointers()
-        at, reviewer = decision.pointer, decision.reviewer
+        if not self._has_all_fields:
+            self._add_unaudited(self._listed_under(""))
+        pointer, reviewer = decision.pointer, decision.reviewer
         match decision.action:
             case "keep":
-                self._field_at(at).approve(reviewer)
+                self._field_at(pointer).approve(reviewer)
             case "skip":
-                self._field_at(at).skippers.append(reviewer)
+                self._field_at(pointer).skippers.append(reviewer)
             case "insert":
-                self._splice(at, [decision.detail["value"]], reviewer)
+                self._insert_item(pointer, decision.detail["value"], reviewer)
             case "delete":
-                self._splice(at, [], reviewer)
+                self._delete_item(pointer, reviewer)
             case _:
-                self._replace(at, decision.detail.get("value", MISSING), reviewer)
+                self._replace(pointer, decision.detail.get("value", MISSING), reviewer)
 
-    def _field_at(self, at: str) -> ReviewedField:
-        return self.fields.setdefault(at, ReviewedField(at, _NO_AUDIT))
+    def _add_unaudited(self, pointers: Iterable[str]) -> None:
+        for pointer in pointers:
+            self._field_at(pointer)
+        self._has_all_fields = True
 
-    def _listed(self, above: str) -> list[str]:
-        found = list_fields(self.policy.document, self.data)
-        return [each.pointer for each in found if json_pointer.is_under(each.pointer, above)]
+    def _field_at(self, pointer: str) -> ReviewedField:
+        """Adds the field if it is not known yet."""
+        if pointer not in self.fields:
+            self.fields[pointer] = ReviewedField(pointer, _NO_AUDIT)
+        return self.fields[pointer]
 
-    def _replace(self, at: str, value: Any, reviewer: str) -> None:
-        before, self.data = self.data, json_pointer.put(self.data, at, value)
-        is_nested = any(isinstance(v, dict | list) for v in (json_pointer.find(before, at), value))
-        inside = self._listed(at) if is_nested else [at]
-        self._remove(
-            p for p in self.fields if json_pointer.is_under(p, at) and p != at and p not in inside
-        )
-        for pointer in dict.fromkeys([*inside, *([at] if at in self.fields else [])]):
-            then, now = json_pointer.find(before, pointer), json_pointer.find(self.data, pointer)
-            both_lists = isinstance(then, list) and isinstance(now, list)
-            differs = len(then) != len(now) if both_lists else not jsontext.same(then, now)
-            if differs or pointer == at or pointer not in self.fields:
-                self.fields.setdefault(pointer, ReviewedField(None, _NO_AUDIT)).approve(
-                    reviewer, anew=differs
-                )
+    def _listed_under(self, parent: str) -> list[str]:
+        """The fields that the schema finds in the current data, at or below a pointer."""
+        listed = list_fields(self.policy.document, self.data)
+        return [field.pointer for field in listed if json_pointer.is_under(field.pointer, parent)]
 
-    def _splice(self, at: str, inserted: list[Any], reviewer: str) -> None:
-        """Inserts one item, or with none, deletes the one at this place."""
-        above, index = json_pointer.parent(at), int(at.rpartition("/")[2])
-        items = json_pointer.find(self.data, above) or []
-        kept_from = index if inserted else index + 1
-        self.data = json_pointer.put(
-            self.data, above, [*items[:index], *inserted, *items[kept_from:]]
-        )
-        if not inserted:
-            self._remove(pointer for pointer in self.fields if json_pointer.is_under(pointer, at))
+    def _replace(self, target: str, value: Any, reviewer: str) -> None:
+        old_data = self.data
+        self.data = json_pointer.put(old_data, target, value)
+        old_value = json_pointer.find(old_data, target)
+        if isinstance(old_value, dict | list) or isinstance(value, dict | list):
+            affected = self._listed_under(target)
+        else:
+            affected = [target]
+        if target in self.fields and target not in affected:
+            affected.append(target)
+        self._remove_under(target, keep=affected)
+        for pointer in affected:
+            differs = _differs(
+                json_pointer.find(old_data, pointer), json_pointer.find(self.data, pointer)
+            )
+            if differs or pointer == target or pointer not in self.fields:
+                field = self.fields.setdefault(pointer, ReviewedField(None, _NO_AUDIT))
+                field.approve(reviewer, is_new_value=differs)
 
-        def moved(pointer: str) -> str:
-            if not pointer.startswith(f"{above}/"):
+    def _insert_item(self, pointer: str, value: Any, reviewer: str) -> None:
+        parent, index = _list_and_index(pointer)
+        items = json_pointer.find(self.data, parent) or []
+        self.data = json_pointer.put(self.data, parent, [*items[:index], value, *items[index:]])
+        self._shift_items(parent, index, 1)
+        for added in self._listed_under(pointer):
+            self.fields[added] = ReviewedField(None, _NO_AUDIT, [reviewer])
+        self._mark_reshaped(parent, reviewer)
+
+    def _delete_item(self, pointer: str, reviewer: str) -> None:
+        parent, index = _list_and_index(pointer)
+        items = json_pointer.find(self.data, parent) or []
+        self.data = json_pointer.put(self.data, parent, [*items[:index], *items[index + 1 :]])
+        self._remove_under(pointer)
+        self._shift_items(parent, index, -1)
+        self._mark_reshaped(parent, reviewer)
+
+    def _shift_items(self, parent: str, start: int, shift: int) -> None:
+        """Renumbers the fields in a list's items, from the index `start` on."""
+
+        def shifted(pointer: str) -> str:
+            if pointer == parent or not json_pointer.is_under(pointer, parent):
                 return pointer
-            step, slash, rest = pointer.removeprefix(f"{above}/").partition("/")
-            shift = (1 if inserted else -1) * (int(step) >= index)
-            return f"{above}/{int(step) + shift}{slash}{rest}"
+            step, slash, rest = pointer.removeprefix(f"{parent}/").partition("/")
+            if int(step) < start:
+                return pointer
+            return json_pointer.join([int(step) + shift], parent) + slash + rest
 
-        self.fields = {moved(pointer): cell for pointer, cell in self.fields.items()}
-        for pointer in self._listed(at) if inserted else ():
-            self.fields[pointer] = ReviewedField(None, _NO_AUDIT, [reviewer])
-        whole = self._field_at(above)
-        whole.approve(reviewer, anew=True)
-        whole.reshaped = whole.half_done = True
+        self.fields = {shifted(pointer): field for pointer, field in self.fields.items()}
 
-    def _remove(self, pointers: Iterable[str]) -> None:
-        self.removed += [self.fields.pop(at) for at in list(pointers)]
+    def _mark_reshaped(self, pointer: str, reviewer: str) -> None:
+        field = self._field_at(pointer)
+        field.approve(reviewer, is_new_value=True)
+        field.reshaped = True
+        field.half_done = True
+
+    def _remove_under(self, parent: str, keep: Sequence[str] = ()) -> None:
+        for pointer in list(self.fields):
+            if json_pointer.is_under(pointer, parent) and pointer not in keep:
+                self.removed.append(self.fields.pop(pointer))
+
+
+def _list_and_index(pointer: str) -> tuple[str, int]:
+    return json_pointer.parent(pointer), int(json_pointer.steps(pointer)[-1])
+
+
+def _differs(old: Any, new: Any) -> bool:
+    """Lists differ only by their length, since what is in their items counts as other fields."""
+    if isinstance(old, list) and isinstance(new, list):
+        return len(old) != len(new)
+    return not jsontext.same(old, new)

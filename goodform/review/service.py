@@ -19,28 +19,32 @@ from goodform.review.store.tables import key_of, originals, records
 from goodform.settings import Settings
 from goodform.storage import storage_path
 
-_ONLINE = "online"
-_USUAL_SAMPLE = Settings().review_sample
+# In the store, an endpoint's records are a run with this key.
+_ONLINE_RUN = "online"
+_DEFAULT_SAMPLE = Settings().review_sample
 
 
 class ReviewService:
-    """Safe in several threads and processes. Its calls block, and may raise StorageError."""
+    """One review queue, of which `sample` is the share of unflagged fields to spot-check.
+
+    It is safe in several threads and processes. Its calls block, and may raise StorageError.
+    """
 
     def __init__(
         self, repository: RecordRepository, sample: float, folder: RunFolder | None = None
     ) -> None:
         self.repository = repository
         self.queue = ReviewQueue(repository)
-        self.sync = folder and RunSync(repository, folder, sample)
+        self.sync = RunSync(repository, folder, sample) if folder else None
         self._sample = sample
 
     @classmethod
-    def open(cls, url: str, sample: float = _USUAL_SAMPLE) -> Self:
+    def open(cls, url: str, sample: float = _DEFAULT_SAMPLE) -> Self:
         """The queue of online records, in a SQLite file or at a postgresql:// URL."""
-        return cls(RecordRepository.of(Database(url), _ONLINE), sample)
+        return cls(RecordRepository.of(Database(url), _ONLINE_RUN), sample)
 
     @classmethod
-    def of_run(cls, run: str, database: str | None, sample: float = _USUAL_SAMPLE) -> Self:
+    def of_run(cls, run: str, database: str | None, sample: float = _DEFAULT_SAMPLE) -> Self:
         """A run's queue, which is empty or behind until `sync` has been run."""
         folder = RunFolder(storage_path(run))
         return cls(attach(folder, database), sample, folder)
@@ -51,11 +55,14 @@ class ReviewService:
     def add_online(
         self, record: Record, contract: Json, schema: Any, original: tuple[str, bytes] | None = None
     ) -> None:
+        """Adds a record from an endpoint. `original` is the name and content of its upload."""
         context = IntakeContext(*self.repository.register(contract, schema), self._sample)
         incoming = prepare_record(record, record_json.to_json(record), "", context)
         with self.repository.writing() as transaction:
-            if (added := import_records(transaction, [incoming], context)) and original:
-                upload = {"record_id": added[0], "name": original[0], "content": original[1]}
+            added = import_records(transaction, [incoming], context)
+            if added and original:
+                name, content = original
+                upload = {"record_id": added[0], "name": name, "content": content}
                 transaction.connection.execute(originals.insert(), upload)
 
     def reviewed(self, id: str) -> Record | None:
@@ -65,14 +72,12 @@ class ReviewService:
         )
         with self.repository.database.reading() as connection:
             number = connection.scalar(newest)
-            return (
-                None
-                if number is None
-                else self.repository.one(connection, number).reviewed.merged()
-            )
+            if number is None:
+                return None
+            return self.repository.one(connection, number).reviewed.merged()
 
     def by_contract(
         self, served: Collection[tuple[str, int]] | None = None
     ) -> list[statistics.ContractMetrics]:
-        """For metrics, and so a bounded number of rows, whatever callers name their contracts."""
+        """Rows for metrics. Their number is bounded, however many contracts callers name."""
         return statistics.by_contract(self.repository, served)

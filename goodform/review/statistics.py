@@ -1,4 +1,7 @@
-"""Progress, rates by field, and how many errors the audit has let through."""
+"""Progress, rates by field, and how many errors the audit has let through.
+
+The figures come from the store's counters, whose names `store/items.py` explains.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -17,11 +20,12 @@ from goodform.review.store.tables import contracts, counters, items
 MOST_NAMED = 50
 UNNAMED = ("", 0)
 
-_WAITING = ("flagged_open", "flagged_second", "sample_second", "extra_second", "added_second")
+_AWAITING_SECOND = ("flagged_second", "sample_second", "extra_second", "added_second")
 
 
 class ContractMetrics(NamedTuple):
     contract: tuple[str, int]
+    """Its name and version."""
     backlog: int
     """Fields that wait for a person, apart from spot checks."""
     accuracy: float | None
@@ -30,28 +34,32 @@ class ContractMetrics(NamedTuple):
 def by_contract(
     repository: RecordRepository, served: Collection[tuple[str, int]] | None
 ) -> list[ContractMetrics]:
-    """Contracts that aren't `served` share one row. Without it, the oldest few are named."""
-    amount, oldest = sa.func.sum(counters.c.amount), sa.func.min(contracts.c.id)
+    """Contracts that aren't `served` share one row. If it is None, the oldest few get rows."""
     query = (
-        sa.select(contracts.c.label, counters.c.name, amount)
+        sa.select(contracts.c.label, counters.c.name, sa.func.sum(counters.c.amount))
         .join_from(counters, contracts, contracts.c.id == counters.c.contract_id)
         .where(counters.c.run_id == repository.run_id)
         .group_by(contracts.c.label, counters.c.name)
-        .order_by(oldest)
+        .order_by(sa.func.min(contracts.c.id))
     )
-    found: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
+    rows: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
     with repository.database.reading() as connection:
-        for label, name, count in connection.execute(query):
-            title, _, version = label.rpartition("@")
-            own = title, int(version)
-            has_room = own in found or len(found) < MOST_NAMED
-            is_named = has_room if served is None else own in served
-            found[own if is_named else UNNAMED][name] += int(count)
-    return [ContractMetrics(own, _progress(n)["waiting"], _accuracy(n)) for own, n in found.items()]
+        for label, counter, amount in connection.execute(query):
+            name, _, version = label.rpartition("@")
+            contract = name, int(version)
+            if served is None:
+                is_named = contract in rows or len(rows) < MOST_NAMED
+            else:
+                is_named = contract in served
+            rows[contract if is_named else UNNAMED][counter] += int(amount)
+    return [
+        ContractMetrics(contract, _progress(counts)["waiting"], _accuracy(counts))
+        for contract, counts in rows.items()
+    ]
 
 
 def overview(repository: RecordRepository) -> Json:
-    """Cheap, whatever the size of the queue: progress, and what there is to filter by."""
+    """Progress, and what there is to filter by. It is cheap however long the queue is."""
     with repository.database.reading() as connection:
         by_field = _counts_by_field(connection, repository)
     total = sum(by_field.values(), Counter[str]())
@@ -79,36 +87,43 @@ def statistics(repository: RecordRepository) -> Json:
         "records": {status: total[f"records_{status}"] for status in ("ok", "review", "failed")},
         "overall": _rates(total),
         "fields": sorted(fields, key=lambda row: (-row["flagged"], row["contract"], row["field"])),
-        "remaining_errors": _estimate(total, checked, errors),
+        "remaining_errors": _remaining_errors(total, checked, errors),
     }
 
 
 def _counts_by_field(
     connection: sa.Connection, repository: RecordRepository
 ) -> dict[tuple[str, str | None], Counter[str]]:
+    """By contract label and field. Whole records are counted under the field None."""
     query = sa.select(
         contracts.c.label, counters.c.field, counters.c.name, counters.c.amount
     ).join_from(counters, contracts, contracts.c.id == counters.c.contract_id)
-    found: dict[tuple[str, str | None], Counter[str]] = defaultdict(Counter)
-    own = counters.c.run_id == repository.run_id, counters.c.amount > 0
-    for label, field, name, amount in connection.execute(query.where(*own)):
-        found[label, field][name] += amount
-    return found
+    query = query.where(counters.c.run_id == repository.run_id, counters.c.amount > 0)
+    by_field: dict[tuple[str, str | None], Counter[str]] = defaultdict(Counter)
+    for label, field, name, amount in connection.execute(query):
+        by_field[label, field][name] += amount
+    return by_field
+
+
+def _decided(counts: Counter[str], kind: str) -> int:
+    """How many items of a kind are settled."""
+    return counts[f"{kind}_kept"] + counts[f"{kind}_changed"]
 
 
 def _progress(counts: Counter[str]) -> Json:
+    awaiting_second = sum(counts[name] for name in _AWAITING_SECOND)
     return {
-        "waiting": sum(counts[name] for name in _WAITING),
-        "second": sum(counts[name] for name in _WAITING[1:]),
-        "decided": counts["flagged_kept"] + counts["flagged_changed"],
+        "waiting": counts["flagged_open"] + awaiting_second,
+        "second": awaiting_second,
+        "decided": _decided(counts, "flagged"),
         "sample_waiting": counts["sample_open"],
-        "sample_decided": counts["sample_kept"] + counts["sample_changed"],
+        "sample_decided": _decided(counts, "sample"),
     }
 
 
 def _rates(counts: Counter[str]) -> Json:
     values = counts["flagged"] + counts["passed"] + counts["exempt"]
-    decided = counts["flagged_kept"] + counts["flagged_changed"]
+    decided = _decided(counts, "flagged")
     return {
         "values": values,
         "flagged": counts["flagged"],
@@ -121,44 +136,50 @@ def _rates(counts: Counter[str]) -> Json:
 
 
 def _accuracy(counts: Counter[str]) -> float | None:
-    """Over all fields, since the flagged ones that people mostly see are the worst.
+    """An estimate over all fields. The flagged ones, which people mostly see, are the worst.
 
     Unflagged fields count as right until a spot check has been done.
     """
-    decided = counts["flagged_kept"] + counts["flagged_changed"]
-    checked = counts["sample_kept"] + counts["sample_changed"]
-    if not (decided if counts["flagged"] else checked):
+    decided = _decided(counts, "flagged")
+    checked = _decided(counts, "sample")
+    evidence = decided if counts["flagged"] else checked
+    if not evidence:
         return None
-    wrong = counts["flagged"] * counts["flagged_changed"] / (decided or 1)
-    wrong += counts["passed"] * counts["sample_changed"] / (checked or 1)
+    wrong = counts["flagged"] * counts["flagged_changed"] / max(decided, 1)
+    wrong += counts["passed"] * counts["sample_changed"] / max(checked, 1)
     return 1 - wrong / (counts["flagged"] + counts["passed"])
 
 
 def _fair_sample(connection: sa.Connection, repository: RecordRepository) -> tuple[int, int]:
-    """Spot checks count in their drawn order, up to the first that nobody has met yet.
+    """How many spot checks count towards the estimate, and how many of them found an error.
 
-    One that is done early, beside a flagged field or under a filter, is not a random pick.
+    They count in the order in which they were drawn, up to the first that nobody has seen. One
+    that is done early, beside a flagged field or under a filter, is not a random pick.
     """
-    own = items.c.run_id == repository.run_id
-    unmet = sa.select(items.c.rank).where(own, items.c.lane == SAMPLE, items.c.skippers == "")
-    frontier = connection.scalar(unmet.order_by(items.c.rank).limit(1))
-    query = sa.select(items.c.changed, sa.func.count()).group_by(items.c.changed)
-    query = query.where(own, items.c.lane == CLOSED, items.c.kind == "sample", items.c.rank >= 0)
-    rows = connection.execute(query.where(items.c.rank < (1 if frontier is None else frontier)))
-    counts = {row[0]: row[1] for row in rows}
-    return sum(counts.values()), counts.get(True, 0)
+    in_run = items.c.run_id == repository.run_id
+    unseen = sa.select(items.c.rank).where(in_run, items.c.lane == SAMPLE, items.c.skippers == "")
+    first_unseen = connection.scalar(unseen.order_by(items.c.rank).limit(1))
+    query = (
+        sa.select(items.c.changed, sa.func.count())
+        .where(in_run, items.c.lane == CLOSED, items.c.kind == "sample", items.c.rank >= 0)
+        .where(items.c.rank < (1 if first_unseen is None else first_unseen))
+        .group_by(items.c.changed)
+    )
+    by_changed = {row[0]: row[1] for row in connection.execute(query)}
+    return sum(by_changed.values()), by_changed.get(True, 0)
 
 
-def _estimate(total: Counter[str], checked: int, errors: int) -> Json:
-    seen = sum(total[f"{k}_{end}"] for k in ("sample", "extra") for end in ("kept", "changed"))
+def _remaining_errors(total: Counter[str], checked: int, errors: int) -> Json:
+    """Scales the spot checks' error rate up to the unflagged fields that nobody has seen."""
+    seen = _decided(total, "sample") + _decided(total, "extra")
     unchecked = max(0, total["passed"] - seen)
     known: Json = {
         "unchecked": unchecked,
         "checked": checked,
         "errors": errors,
         "confidence": CONFIDENCE,
+        "out_of_turn": _decided(total, "sample") - checked,
     }
-    known["out_of_turn"] = total["sample_kept"] + total["sample_changed"] - checked
     if not checked:
         return known | {"estimate": None, "low": None, "high": None}
     low, high = wilson(errors / checked, checked)

@@ -3,20 +3,24 @@
 Values also come as JSON text, since a browser would round a long number.
 """
 
+from typing import Any
+
 from goodform import jsontext
 from goodform.audit.reasons import REASONS
 from goodform.records import record_json
 from goodform.records.run_folder import Json
 from goodform.review.editors import Editors
 from goodform.review.reviewed_record import ReviewedRecord
+from goodform.review.reviewer import Reviewer
 from goodform.review.store.items import kind_of
-from goodform.review.store.repository import Reviewer, StoredRecord
+from goodform.review.store.repository import StoredRecord
 from goodform.schema import json_pointer
 from goodform.schema.json_pointer import MISSING
 
 
 def view_of(stored: StoredRecord, reviewer: Reviewer, todo: list[str]) -> Json:
-    reviewed, record = stored.reviewed, stored.reviewed.record
+    reviewed = stored.reviewed
+    record = reviewed.record
     editors = Editors(reviewed.policy.document, reviewed.data)
     rules = {} if record.status == "failed" else reviewed.policy.rules(reviewed.data)
     return {
@@ -33,7 +37,10 @@ def view_of(stored: StoredRecord, reviewer: Reviewer, todo: list[str]) -> Json:
         "data": reviewed.data,
         "data_json": jsontext.dumps(reviewed.data),
         "todo": todo,
-        "fields": [_field(reviewed, at, stored.sample, editors) for at in reviewed.pointers()],
+        "fields": [
+            _field_view(reviewed, pointer, stored.sample, editors)
+            for pointer in reviewed.pointers()
+        ],
         "rules": [
             {"name": name, "state": rule.state, "pointers": rule.pointers, "message": rule.message}
             for name, rule in rules.items()
@@ -42,37 +49,45 @@ def view_of(stored: StoredRecord, reviewer: Reviewer, todo: list[str]) -> Json:
     }
 
 
-def _field(reviewed: ReviewedRecord, at: str, sample_share: float, editors: Editors) -> Json:
-    cell, other = reviewed.fields[at], reviewed.other(at)
-    audit = cell.audit
+def _field_view(
+    reviewed: ReviewedRecord, pointer: str, sample_share: float, editors: Editors
+) -> Json:
+    field = reviewed.fields[pointer]
+    other = reviewed.other_value(pointer)
+    audit = field.audit
     readings = {
         "unconstrained": audit.unconstrained,
         "withheld": audit.withheld,
         "independent": audit.independent,
     }
-    item = at
-    while item and not isinstance(
-        json_pointer.find(reviewed.data, json_pointer.parent(item)), list
-    ):
-        item = json_pointer.parent(item)
     return {
-        "pointer": at,
-        "item": item or None,
-        "kind": kind_of(reviewed, cell, sample_share),
-        "state": reviewed.state(at),
-        "changed": reviewed.is_changed(at),
-        "value_json": jsontext.dumps(json_pointer.find(reviewed.data, at)),
-        "model_json": None if cell.origin is None else jsontext.dumps(reviewed.original(cell)),
+        "pointer": pointer,
+        "item": _enclosing_item(reviewed.data, pointer),
+        "kind": kind_of(reviewed, field, sample_share),
+        "state": reviewed.state(pointer),
+        "changed": reviewed.is_changed(pointer),
+        "value_json": jsontext.dumps(json_pointer.find(reviewed.data, pointer)),
+        "model_json": None if field.origin is None else jsontext.dumps(reviewed.original(field)),
         "other_json": None if other is MISSING else jsontext.dumps(other),
         "readings_json": {
             name: jsontext.dumps(reading.value) for name, reading in readings.items() if reading
         },
         "risk": audit.risk,
-        "reasons": [{"code": c, "words": REASONS.get(c, c)} for c in audit.reasons],
+        "reasons": [{"code": code, "words": REASONS.get(code, code)} for code in audit.reasons],
         "span": audit.span,
         "page": audit.page_in(reviewed.record.document),
-        "approvers": cell.approvers,
-        "approvers_needed": reviewed.approvers_needed(at),
-        "skipped_by": cell.skippers,
-        "editor": editors.at(at),
+        "approvers": field.approvers,
+        "approvers_needed": reviewed.approvers_needed(pointer),
+        "skipped_by": field.skippers,
+        "editor": editors.at(pointer),
     }
+
+
+def _enclosing_item(data: Any, pointer: str) -> str | None:
+    """The pointer of the innermost list item that is, or holds, this value."""
+    while pointer:
+        parent = json_pointer.parent(pointer)
+        if isinstance(json_pointer.find(data, parent), list):
+            return pointer
+        pointer = parent
+    return None

@@ -53,14 +53,14 @@ def test_the_backlog_and_the_accuracy_go_over_otlp(light):
         "review", "run", "--port", 0, GOODFORM_REVIEW_SAMPLE="0", **receiver.variables
     )
     url = server.until(lambda: re.search(r"http://\S+", server.stderr))[0]
-    own = {"contract": "invoice", "contract_version": "1"}
-    server.until(lambda: receiver.values("goodform_review_backlog", **own) == [2])
+    labels = {"contract": "invoice", "contract_version": "1"}
+    server.until(lambda: receiver.values("goodform_review_backlog", **labels) == [2])
     assert receiver.values("structured_output_task_accuracy") == []
     with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
         ada = Desk(client, "ada")
         ada.save(ada.next(), ("edit", "/tax", 12.5))
-    server.until(lambda: receiver.values("goodform_review_backlog", **own) == [1])
-    accuracy = receiver.values("structured_output_task_accuracy", source="review", **own)
+    server.until(lambda: receiver.values("goodform_review_backlog", **labels) == [1])
+    accuracy = receiver.values("structured_output_task_accuracy", source="review", **labels)
     assert accuracy == [pytest.approx(10 / 11)]
     assert server.press_ctrl_c().code == 0
     assert len(server.stderr.splitlines()) == 3, server.stderr

@@ -148,7 +148,10 @@ def test_spot_checks_are_mixed_in_and_estimate_the_errors_left(queue_of, databas
         order.append(record["id"][:4])
         for at in record["todo"]:
             is_sample = at != "/tax" or record["id"].startswith("fine")
-            checked, wrong = checked + is_sample, wrong + (is_sample and at == "/tax")
+            if is_sample:
+                checked += 1
+                if at == "/tax":
+                    wrong += 1
             ada.save(record, ("absent" if at == "/tax" else "keep", at))
     assert "fine" in order[:10]
     figures = ada.get("statistics")

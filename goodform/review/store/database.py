@@ -21,6 +21,8 @@ VERSION_TABLE = "review_version"
 _BUSY_SECONDS = 30
 _MIGRATION_LOCK = 0x676F6F64
 
+_one_migration = threading.Lock()
+
 
 def parse_location(location: str) -> sa.URL:
     """Errors don't quote the location, which may hold a password."""
@@ -48,7 +50,7 @@ def parse_location(location: str) -> sa.URL:
 
 
 def public_name(url: sa.URL) -> str:
-    """Without the password, which may also stand among the URL's options."""
+    """A name for messages. It leaves out the password, which may also be a URL option."""
     if url.drivername == "sqlite":
         return str(url.database)
     query = {name: value for name, value in url.query.items() if name in ("host", "port", "dbname")}
@@ -57,11 +59,13 @@ def public_name(url: sa.URL) -> str:
 
 
 class Database:
+    """An open review store, at the newest revision. Its failures are raised as StorageError."""
+
     def __init__(self, location: str) -> None:
         url = parse_location(location)
         self.name = public_name(url)
         self.is_sqlite = url.drivername == "sqlite"
-        # SQLite's own waiting polls, and so would starve one thread among busy ones.
+        # SQLite waits for its lock by polling, which would starve one thread among busy ones.
         self._one_writer = threading.Lock() if self.is_sqlite else contextlib.nullcontext()
         self._engine = _sqlite_engine(url) if self.is_sqlite else _postgres_engine(url)
         try:
@@ -77,8 +81,8 @@ class Database:
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[sa.Connection]:
-        """All that is read inside is of one moment."""
-        with self._failures(), self._engine.connect() as connection:
+        """A transaction in which every query sees the same snapshot."""
+        with self._as_storage_errors(), self._engine.connect() as connection:
             connection.exec_driver_sql(
                 "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
             )
@@ -87,17 +91,17 @@ class Database:
     @contextlib.contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """What is written inside is on disk once the block has ended."""
-        with self._failures(), self._one_writer, self._engine.begin() as connection:
+        with self._as_storage_errors(), self._one_writer, self._engine.begin() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
     def insert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
-        """One that can be told what to do on a conflict."""
+        """An INSERT that can be told what to do on a conflict."""
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
 
     @contextlib.contextmanager
-    def _failures(self) -> Iterator[None]:
+    def _as_storage_errors(self) -> Iterator[None]:
         try:
             yield
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
@@ -133,11 +137,8 @@ class Database:
         return found
 
 
-_one_migration = threading.Lock()
-
-
 def _postgres_engine(url: sa.URL) -> sa.Engine:
-    # A prepared statement's general plan would not suit every filter, nor pass a pooler.
+    # Prepared statements are off: one plan would not suit every filter, and poolers lose them.
     options: dict[str, Any] = {"prepare_threshold": None, "client_encoding": "utf8"}
     if "connect_timeout" not in url.query:
         options["connect_timeout"] = 10

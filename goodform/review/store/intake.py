@@ -1,4 +1,4 @@
-"""Puts records on the shelf. Doing so twice adds nothing, and no decision is ever lost."""
+"""Puts records into the store. Doing so twice adds nothing, and no decision is ever lost."""
 
 import itertools
 from collections.abc import Sequence
@@ -27,6 +27,7 @@ class IntakeContext:
     contract_id: int
     policy: ReviewPolicy
     sample: float
+    """The share of unflagged fields to spot-check."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class IncomingRecord:
 
 
 def searchable(text: str) -> str:
+    """The form in in_batch text is stored for searching, and in in_batch it is sought."""
     return " ".join(text.replace("\0", " ").casefold().split()).encode(errors="replace").decode()
 
 
@@ -67,7 +69,7 @@ def prepare_record(record: Record, body: Json, part: str, context: IntakeContext
 def import_records(
     transaction: Transaction, incoming: Sequence[IncomingRecord], context: IntakeContext
 ) -> list[int]:
-    """Returns the numbers of the records that are new."""
+    """Adds new records and updates changed ones. Returns the numbers of those that are new."""
     unique = iter({new.source_key: new for new in incoming}.items())
     added: list[int] = []
     while batch := dict(itertools.islice(unique, _BATCH)):
@@ -93,16 +95,18 @@ def drop_missing(transaction: Transaction, part: str, kept: set[str]) -> None:
     )
     gone = [number for number, key in transaction.connection.execute(query) if key not in kept]
     for start in range(0, len(gone), _BATCH):
-        which = records.c.id.in_(gone[start : start + _BATCH])
-        loaded = transaction.repository.load(transaction.connection, which, lock=True)
+        in_batch = records.c.id.in_(gone[start : start + _BATCH])
+        loaded = transaction.repository.load(transaction.connection, in_batch, lock=True)
         untouched = [stored for stored in loaded if not stored.reviewed.history]
         for stored in untouched:
             transaction.counts.subtract(count_record(stored.reviewed, stored.contract_id))
-        transaction.drop_items(numbers := [stored.id for stored in untouched])
+        numbers = [stored.id for stored in untouched]
+        transaction.drop_items(numbers)
         transaction.connection.execute(records.delete().where(records.c.id.in_(numbers)))
 
 
 def has_history() -> Any:
+    """A condition on `records`: that someone has made a decision on the record."""
     return sa.exists().where(decisions.c.record_id == records.c.id)
 
 
@@ -136,19 +140,21 @@ def _update(
     for stored in transaction.repository.load(
         transaction.connection, records.c.id.in_(changed), lock=True
     ):
-        new, old = changed[stored.id], stored.reviewed
+        new = changed[stored.id]
+        old = stored.reviewed
         update = records.update().where(records.c.id == stored.id)
         is_same = jsontext.same(new.record.data, old.record.data)
         if not is_same and in_force(old.history):
             # The decisions are about the data that the reviewer saw, so that record stands.
             transaction.connection.execute(update.values(part=new.row["part"]))
             continue
-        transaction.connection.execute(
-            update, {**new.row, "version": stored.version + (not is_same)}
-        )
+        # Only new data makes a reviewer's open copy of the record stale.
+        version = stored.version if is_same else stored.version + 1
+        transaction.connection.execute(update, {**new.row, "version": version})
         transaction.counts.subtract(count_record(old, stored.contract_id))
         stored.reviewed = ReviewedRecord(new.record, context.policy, old.history)
-        stored.contract_id, stored.sample = context.contract_id, context.sample
+        stored.contract_id = context.contract_id
+        stored.sample = context.sample
         transaction.counts.update(count_record(stored.reviewed, stored.contract_id))
         renewed.append(stored)
     transaction.drop_items([stored.id for stored in renewed])

@@ -1,4 +1,12 @@
-"""The queue's rows for one record, and what the record adds to the tallies."""
+"""A record's items, and what the record adds to the counters.
+
+An item is a row of the queue: one field that needs a reviewer, or that has had one. Its kind is:
+
+- `flagged`, if the audit flagged it;
+- `sample`, if it was drawn for a spot check;
+- `extra`, if a reviewer decided it without being asked, or `added`, if a reviewer added it;
+- `disagreement`, if it was not flagged, though another answer differs.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,16 +19,21 @@ from goodform.review.store.tables import key_of
 from goodform.schema import json_pointer
 from goodform.schema.json_pointer import MISSING
 
-MAIN, SAMPLE, ASIDE, CLOSED = range(4)
-"""Lanes. Spot checks are ranked at random, and the rest by risk. Disagreements that were not
-flagged lie aside, for those who ask for them."""
+# A lane is a section of the queue with a separate order. These numbers are stored.
+MAIN = 0
+"""Items that wait for a reviewer, the riskiest first."""
+SAMPLE = 1
+"""Open spot checks, in a random order."""
+ASIDE = 2
+"""Open disagreements, which only those who filter for them are given."""
+CLOSED = 3
+"""Items that are settled."""
 
 DISAGREEMENTS = ("disagrees", "independent_disagrees")
 
 Counts = Counter[tuple[int, str | None, str]]
-"""By contract, field and what is counted. Whole records are counted under no field."""
+"""By contract id, field pattern and counter name. Whole records are under the field None."""
 
-_LANES = {("sample", "open"): SAMPLE, ("disagreement", "open"): ASIDE}
 _SHOWN_CHARACTERS = 120
 
 
@@ -30,78 +43,120 @@ def tag(word: str) -> str:
 
 
 def draw(source: str, pointer: str) -> float:
-    """Uniform in [0, 1), and the same at every import."""
+    """A field's random number for spot checks, in [0, 1). It is the same at every import."""
     return int(key_of(source, pointer)[:12], 16) / 16**12
 
 
-def kind_of(reviewed: ReviewedRecord, cell: ReviewedField, sample_share: float) -> str | None:
-    if cell.flagged:
+def kind_of(reviewed: ReviewedRecord, field: ReviewedField, sample_share: float) -> str | None:
+    """The kind of the field's item, or None if it has no item."""
+    if field.flagged:
         return "flagged"
-    at, source = cell.origin, reviewed.record.source
     if (
         sample_share
-        and at is not None
-        and draw(source, at) < sample_share
-        and reviewed.policy.may_sample(at)
+        and field.origin is not None
+        and draw(reviewed.record.source, field.origin) < sample_share
+        and reviewed.policy.may_sample(field.origin)
     ):
         return "sample"
-    if cell.approvers:
-        return "added" if at is None else "extra"
-    disagrees = any(reason in DISAGREEMENTS for reason in cell.audit.reasons)
+    if field.approvers:
+        return "added" if field.origin is None else "extra"
+    disagrees = any(reason in DISAGREEMENTS for reason in field.audit.reasons)
     return "disagreement" if disagrees else None
 
 
 def items_of(reviewed: ReviewedRecord, sample_share: float) -> Iterator[Json]:
-    gone = ((None, cell) for cell in reviewed.removed if cell.origin is not None)
-    for slot, (at, cell) in enumerate([*reviewed.fields.items(), *gone]):
-        if not (kind := kind_of(reviewed, cell, sample_share)):
-            continue
-        state = "done" if at is None else reviewed.state(at)
-        pointer = (cell.origin or "") if at is None else at
-        risk, reasons = cell.audit.risk, list(cell.audit.reasons)
-        other = MISSING if at is None else reviewed.other(at)
-        rank = -(float(cell.flagged) if risk is None else risk)
-        yield {
-            "slot": slot,
-            "lane": CLOSED if state == "done" else _LANES.get((kind, state), MAIN),
-            "rank": draw(reviewed.record.source, cell.origin or "") if kind == "sample" else rank,
-            "kind": kind,
-            "state": state,
-            "changed": at is None or reviewed.is_changed(at),
-            "reasons": "".join(map(tag, sorted(reasons))),
-            "approvers": "".join(map(tag, cell.approvers)) if state == "second" else "",
-            "skippers": "".join(map(tag, cell.skippers)) if state != "done" else "",
-            "field": json_pointer.pattern_of(pointer),
-            "pointer": pointer,
-            "shown": {
-                "risk": risk,
-                "reasons": reasons,
-                "value_json": None if at is None else _brief(json_pointer.find(reviewed.data, at)),
-                "model_json": None if cell.origin is None else _brief(reviewed.original(cell)),
-                "other_json": None if other is MISSING else _brief(other),
-            },
-        }
+    """The record's rows of the items table. A field that a reviewer removed keeps its row."""
+    removed = [(None, field) for field in reviewed.removed if field.origin is not None]
+    for slot, (pointer, field) in enumerate([*reviewed.fields.items(), *removed]):
+        if kind := kind_of(reviewed, field, sample_share):
+            yield {"slot": slot, **_item(reviewed, pointer, field, kind)}
 
 
 def count_items(rows: Iterable[Mapping[Any, Any]]) -> Counts:
+    """Counts each item as KIND_open, KIND_second, KIND_kept or KIND_changed, and by reason:CODE."""
     counts = Counts()
     for row in rows:
-        outcome = (
-            row["state"] if row["state"] != "done" else "changed" if row["changed"] else "kept"
-        )
-        reasons = [r for r in row["shown"]["reasons"] if row["lane"] != ASIDE or r in DISAGREEMENTS]
-        names = [f"{row['kind']}_{outcome}", *(f"reason:{reason}" for reason in reasons)]
-        counts.update((row["contract_id"], row["field"], name) for name in names)
+        outcome = row["state"]
+        if outcome == "done":
+            outcome = "changed" if row["changed"] else "kept"
+        counts[row["contract_id"], row["field"], f"{row['kind']}_{outcome}"] += 1
+        for reason in row["shown"]["reasons"]:
+            if row["lane"] != ASIDE or reason in DISAGREEMENTS:
+                counts[row["contract_id"], row["field"], f"reason:{reason}"] += 1
     return counts
 
 
 def count_record(reviewed: ReviewedRecord, contract_id: int) -> Counts:
-    """Of the model's own record, whatever has been decided since."""
+    """Counts the record and its fields as the model left them, whatever was decided since."""
     counts = Counts([(contract_id, None, f"records_{reviewed.record.status}")])
-    for at, audit in reviewed.record.fields.items():
-        quiet = "passed" if reviewed.policy.may_sample(at) else "exempt"
-        counts[contract_id, json_pointer.pattern_of(at), "flagged" if audit.flagged else quiet] += 1
+    for pointer, audit in reviewed.record.fields.items():
+        if audit.flagged:
+            name = "flagged"
+        elif reviewed.policy.may_sample(pointer):
+            name = "passed"
+        else:
+            name = "exempt"
+        counts[contract_id, json_pointer.pattern_of(pointer), name] += 1
     return counts
+
+
+def _item(reviewed: ReviewedRecord, pointer: str | None, field: ReviewedField, kind: str) -> Json:
+    """The pointer is None for a field that was removed."""
+    if pointer is None:
+        pointer = field.origin or ""
+        state = "done"
+        changed = True
+        value_json = None
+        other = MISSING
+    else:
+        state = reviewed.state(pointer)
+        changed = reviewed.is_changed(pointer)
+        value_json = _brief(json_pointer.find(reviewed.data, pointer))
+        other = reviewed.other_value(pointer)
+    return {
+        "lane": _lane(kind, state),
+        "rank": _rank(reviewed, field, kind),
+        "kind": kind,
+        "state": state,
+        "changed": changed,
+        "reasons": _tags(sorted(field.audit.reasons)),
+        "approvers": _tags(field.approvers) if state == "second" else "",
+        "skippers": _tags(field.skippers) if state != "done" else "",
+        "field": json_pointer.pattern_of(pointer),
+        "pointer": pointer,
+        "shown": {
+            "risk": field.audit.risk,
+            "reasons": list(field.audit.reasons),
+            "value_json": value_json,
+            "model_json": None if field.origin is None else _brief(reviewed.original(field)),
+            "other_json": None if other is MISSING else _brief(other),
+        },
+    }
+
+
+def _lane(kind: str, state: str) -> int:
+    match kind, state:
+        case _, "done":
+            return CLOSED
+        case "sample", "open":
+            return SAMPLE
+        case "disagreement", "open":
+            return ASIDE
+    return MAIN
+
+
+def _rank(reviewed: ReviewedRecord, field: ReviewedField, kind: str) -> float:
+    """Within a lane, the lowest rank comes first."""
+    if kind == "sample":
+        return draw(reviewed.record.source, field.origin or "")
+    risk = field.audit.risk
+    if risk is None:
+        risk = 1.0 if field.flagged else 0.0
+    return -risk
+
+
+def _tags(words: Iterable[str]) -> str:
+    return "".join(map(tag, words))
 
 
 def _brief(value: Any) -> str:

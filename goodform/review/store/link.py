@@ -27,18 +27,18 @@ def read_run(folder: RunFolder) -> tuple[Json, Any]:
 
 
 def attach(folder: RunFolder, database: str | None) -> RecordRepository:
-    """The run's shelf, in a store that is made and recorded now if the run has none."""
+    """Opens the run's records in its store. If it has no store, one is made and linked now."""
     manifest, _ = read_run(folder)
     database = _given(database)
-    if link := _read(folder):
-        repository = _linked(folder, link, database)
-        if (name := _name_in(folder, repository.database)) != link["database"]:
+    if link := _read_link(folder):
+        repository = _open_linked(folder, link, database)
+        name = _name_in(folder, repository.database)
+        if name != link["database"]:
             folder.write_json(LINK_FILE, link | {"database": name})
         return repository
     key = _run_key(folder, manifest)
-    repository = RecordRepository.of(
-        opened := Database(database or str(_default(folder, key))), key
-    )
+    opened = Database(database or str(_default_location(folder, key)))
+    repository = RecordRepository.of(opened, key)
     link = {
         "format": LINK_FORMAT,
         "run": key,
@@ -53,44 +53,47 @@ def attach(folder: RunFolder, database: str | None) -> RecordRepository:
 
 
 def attached(folder: RunFolder, database: str | None) -> RecordRepository | None:
-    """Makes nothing. None for a run that nobody has opened for review."""
-    manifest, database = folder.required_manifest(), _given(database)
-    if link := _read(folder):
-        return _linked(folder, link, database)
-    # The link may have been lost, and the decisions with it otherwise.
+    """Like `attach`, but makes nothing. None if nobody has opened the run for review."""
+    manifest = folder.required_manifest()
+    database = _given(database)
+    if link := _read_link(folder):
+        return _open_linked(folder, link, database)
+    # The link file may have been lost, so look where the store would be.
     key = _run_key(folder, manifest)
-    location = database or str(_default(folder, key))
+    location = database or str(_default_location(folder, key))
     if _is_missing(location):
         return None
-    if not (repository := RecordRepository.existing(opened := Database(location), key)):
+    opened = Database(location)
+    repository = RecordRepository.existing(opened, key)
+    if repository is None:
         opened.close()
     return repository
 
 
 def _given(database: str | None) -> str | None:
-    # That word turns off an endpoint's store, in a config that these commands may share.
+    # "none" turns off an endpoint's store, in a config that these commands may share.
     return None if database == "none" else database
 
 
-def _read(folder: RunFolder) -> Json | None:
+def _read_link(folder: RunFolder) -> Json | None:
     if (link := folder.read_json(LINK_FILE)) is None:
         return None
-    place = folder.path / LINK_FILE
+    path = folder.path / LINK_FILE
     if not isinstance(link, dict) or not isinstance(link.get("format"), int):
-        raise InputError(f"{place} is not goodform's")
+        raise InputError(f"{path} is not goodform's")
     if link["format"] > LINK_FORMAT:
-        raise InputError(f"{place} is in format {link['format']}; upgrade goodform to open it")
+        raise InputError(f"{path} is in format {link['format']}; upgrade goodform to open it")
     if not all(isinstance(link.get(name), str) for name in ("run", "store", "database")):
-        raise InputError(f"{place} is damaged")
+        raise InputError(f"{path} is damaged")
     return link
 
 
-def _linked(folder: RunFolder, link: Json, database: str | None) -> RecordRepository:
+def _open_linked(folder: RunFolder, link: Json, database: str | None) -> RecordRepository:
     recorded = link["database"]
     if recorded == STORE_FILE:
         recorded = str(folder.path / STORE_FILE)
     kept_in = f"the decisions on {folder} are kept in {recorded}"
-    # A server is only ever contacted at the user's word, and never at a file's.
+    # A server is contacted only if the user names it, and never because a file does.
     if not database and "://" in recorded:
         local = "a local copy of it" if recorded.startswith("s3://") else "it"
         raise InputError(f"{kept_in}; name {local} with --database or GOODFORM_DATABASE")
@@ -98,10 +101,10 @@ def _linked(folder: RunFolder, link: Json, database: str | None) -> RecordReposi
     name = public_name(parse_location(location))
     if not _is_missing(location):
         opened = Database(location)
-        if opened.id == link["store"] and (
-            repository := RecordRepository.existing(opened, link["run"])
-        ):
-            return repository
+        if opened.id == link["store"]:
+            repository = RecordRepository.existing(opened, link["run"])
+            if repository:
+                return repository
         opened.close()
     if name != recorded:
         raise InputError(f"{kept_in}, and {name} is another store")
@@ -120,7 +123,7 @@ def _run_key(folder: RunFolder, manifest: Json) -> str:
     return key_of(str(folder).rstrip("/"), manifest.get("started"))
 
 
-def _default(folder: RunFolder, key: str) -> Path:
+def _default_location(folder: RunFolder, key: str) -> Path:
     if isinstance(folder.path, LocalPath):
         return folder.path.on_disk / STORE_FILE
     # SQLite can't live in S3.
@@ -129,5 +132,5 @@ def _default(folder: RunFolder, key: str) -> Path:
 
 
 def _name_in(folder: RunFolder, database: Database) -> str:
-    """A store inside the run moves with it."""
+    """A store inside the run folder gets a relative name, so that it can move with the run."""
     return STORE_FILE if database.name == str(folder.path / STORE_FILE) else database.name

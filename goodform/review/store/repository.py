@@ -1,4 +1,4 @@
-"""One run's records in a database: loads them, and keeps their items and tallies in step."""
+"""One run's records in a database: loads them, and keeps their items and counters in step."""
 
 import contextlib
 import time
@@ -17,6 +17,7 @@ from goodform.records.run_folder import Json
 from goodform.review.policy import ReviewPolicy
 from goodform.review.refusal import RefusalError
 from goodform.review.reviewed_record import ReviewedRecord
+from goodform.review.reviewer import Reviewer
 from goodform.review.store.database import Database
 from goodform.review.store.items import Counts, count_items, items_of
 from goodform.review.store.tables import (
@@ -32,19 +33,10 @@ from goodform.review.store.tables import (
 _MOST_CONTRACTS_KEPT = 256
 
 
-@dataclass(frozen=True)
-class Reviewer:
-    name: str
-    client_id: str = ""
-    """Tells apart one person's browser tabs, each of which has leases of its own."""
-
-    @property
-    def holder(self) -> str:
-        return key_of(self.name, self.client_id)
-
-
 @dataclass
 class StoredRecord:
+    """A row of the records table. Each field but `reviewed` has the name of its column."""
+
     id: int
     contract_id: int
     part: str
@@ -59,7 +51,12 @@ class StoredRecord:
         return self.held_until > time.time() and self.holder != reviewer.holder
 
 
+_STORED_COLUMNS = [records.c[name] for name in StoredRecord.__annotations__ if name != "reviewed"]
+
+
 class RecordRepository:
+    """One run's records in a database, which may hold other runs too."""
+
     def __init__(self, database: Database, run_id: int) -> None:
         self.database = database
         self.run_id = run_id
@@ -74,13 +71,17 @@ class RecordRepository:
 
     @classmethod
     def of(cls, database: Database, key: str) -> "RecordRepository":
+        """Adds the run to the database if it is new."""
         with database.writing() as connection:
             return cls(database, _id_of(database, connection, runs, {"key": key}))
 
     def register(self, contract: Json, schema: Any) -> tuple[int, ReviewPolicy]:
+        """Stores the contract if it is new. Returns its id and its policy."""
         key = key_of(contract, schema)
-        if (known := self._contract_ids.get(key)) and (policy := self._policies.get(known)):
-            return known, policy
+        known_id = self._contract_ids.get(key)
+        # Another thread may empty the caches between these two look-ups.
+        if known_id and (policy := self._policies.get(known_id)):
+            return known_id, policy
         policy = ReviewPolicy(contract, schema)
         row = {"key": key, "label": policy.label, "contract": contract, "schema": schema}
         with self.database.writing() as connection:
@@ -90,24 +91,22 @@ class RecordRepository:
         return number, policy
 
     def load(
-        self, connection: sa.Connection, which: Any, *, lock: bool = False
+        self, connection: sa.Connection, condition: Any, *, lock: bool = False
     ) -> list[StoredRecord]:
-        """`which` must name records of this run."""
-        own = [records.c[name] for name in StoredRecord.__annotations__ if name != "reviewed"]
-        query = (
-            sa.select(*own, records.c.run_id, records.c.body).where(which).order_by(records.c.id)
-        )
-        found = connection.execute(query.with_for_update(key_share=True) if lock else query)
-        rows = [row for row in found if row.run_id == self.run_id]
+        """The records of this run that meet a SQL condition, which should pick them by id."""
+        query = sa.select(*_STORED_COLUMNS, records.c.run_id, records.c.body)
+        query = query.where(condition).order_by(records.c.id)
+        if lock:
+            query = query.with_for_update(key_share=True)
+        rows = [row for row in connection.execute(query) if row.run_id == self.run_id]
         histories = self._histories(connection, [row.id for row in rows if row.version])
         loaded = []
         for row in rows:
             reviewed = ReviewedRecord(
                 _record_of(row.body), self._policy(connection, row.contract_id), histories[row.id]
             )
-            loaded.append(
-                StoredRecord(**{c.name: getattr(row, c.name) for c in own}, reviewed=reviewed)
-            )
+            columns = {column.name: getattr(row, column.name) for column in _STORED_COLUMNS}
+            loaded.append(StoredRecord(**columns, reviewed=reviewed))
         return loaded
 
     def one(self, connection: sa.Connection, number: int, *, lock: bool = False) -> StoredRecord:
@@ -115,8 +114,8 @@ class RecordRepository:
             raise RefusalError("not_found", f"there is no record {number} in this queue")
         return found[0]
 
-    def decided(self) -> Iterator[list[StoredRecord]]:
-        """Records with a history, some hundreds at a time."""
+    def with_history(self) -> Iterator[StoredRecord]:
+        """Every record that has a decision. They are read some hundreds at a time."""
         last = 0
         while True:
             with self.database.reading() as connection:
@@ -128,39 +127,44 @@ class RecordRepository:
             if not numbers:
                 return
             last = numbers[-1]
-            yield batch
+            yield from batch
 
     @contextlib.contextmanager
     def writing(self) -> Iterator["Transaction"]:
         with self.database.writing() as connection:
             transaction = Transaction(self, connection)
             yield transaction
-            transaction.count()
+            transaction.write_counts()
 
     def _histories(
         self, connection: sa.Connection, numbers: list[int]
     ) -> dict[int, list[Decision]]:
-        histories = defaultdict(list)
+        histories: dict[int, list[Decision]] = defaultdict(list)
+        if not numbers:
+            return histories
         query = sa.select(decisions).where(decisions.c.record_id.in_(numbers))
-        for row in connection.execute(query.order_by(decisions.c.id)) if numbers else ():
-            histories[row.record_id].append(Decision(*row[2:]))
+        for row in connection.execute(query.order_by(decisions.c.id)):
+            decision = Decision(row.save, row.reviewer, row.at, row.action, row.pointer, row.detail)
+            histories[row.record_id].append(decision)
         return histories
 
     def _policy(self, connection: sa.Connection, number: int) -> ReviewPolicy:
         if not (policy := self._policies.get(number)):
             row = connection.execute(sa.select(contracts).where(contracts.c.id == number)).one()
-            self._remember(number, policy := ReviewPolicy(row.contract, row.schema))
+            policy = ReviewPolicy(row.contract, row.schema)
+            self._remember(number, policy)
         return policy
 
     def _remember(self, number: int, policy: ReviewPolicy) -> None:
         # Online callers may send a new schema with every request.
         if len(self._policies) >= _MOST_CONTRACTS_KEPT:
-            self._policies, self._contract_ids = {}, {}
+            self._policies = {}
+            self._contract_ids = {}
         self._policies[number] = policy
 
 
 class Transaction:
-    """A transaction. Its records must have been loaded with a lock."""
+    """Writes that keep items and counters in step. Load their records with `lock=True`."""
 
     def __init__(self, repository: RecordRepository, connection: sa.Connection) -> None:
         self.repository = repository
@@ -168,7 +172,7 @@ class Transaction:
         self.counts = Counts()
 
     def append(self, stored: StoredRecord, made: Sequence[Decision]) -> None:
-        """`stored.reviewed` already shows them."""
+        """Saves decisions that have already been applied to `stored.reviewed`."""
         stored.version += 1
         rows = [{"record_id": stored.id, **asdict(decision)} for decision in made]
         self.connection.execute(decisions.insert(), rows)
@@ -184,25 +188,30 @@ class Transaction:
     def add_items(self, batch: Sequence[StoredRecord]) -> None:
         rows = [
             {
-                "record_id": s.id,
+                "record_id": stored.id,
                 "run_id": self.repository.run_id,
-                "contract_id": s.contract_id,
+                "contract_id": stored.contract_id,
                 **item,
             }
-            for s in batch
-            for item in items_of(s.reviewed, s.sample)
+            for stored in batch
+            for item in items_of(stored.reviewed, stored.sample)
         ]
         if rows:
             self.connection.execute(items.insert(), rows)
             self.counts.update(count_items(rows))
 
-    def count(self) -> None:
-        """Last and in one order, since every writer wants these few rows."""
-        names = "contract_id", "field", "name"
+    def write_counts(self) -> None:
+        """Every writer locks these few rows, so they are written last, and in a fixed order."""
         rows = [
-            {"run_id": self.repository.run_id, "key": key_of(*what), "amount": amount}
-            | dict(zip(names, what, strict=True))
-            for what, amount in self.counts.items()
+            {
+                "run_id": self.repository.run_id,
+                "key": key_of(contract_id, field, name),
+                "contract_id": contract_id,
+                "field": field,
+                "name": name,
+                "amount": amount,
+            }
+            for (contract_id, field, name), amount in self.counts.items()
             if amount
         ]
         if rows:
@@ -220,6 +229,7 @@ def _record_of(body: Any) -> Record:
 
 
 def _id_of(database: Database, connection: sa.Connection, table: sa.Table, row: Json) -> int:
+    """The id of the row with this key, which is inserted if it is missing."""
     query = sa.select(table.c.id).where(table.c.key == row["key"])
     if connection.scalar(query) is None:
         connection.execute(database.insert(table).on_conflict_do_nothing(), row)

@@ -1,9 +1,9 @@
-"""Keeps a store up with a run folder, which a job or a rescoring may still be writing."""
+"""Keeps a store up to date with a run folder, which a job or a rescoring may still be writing."""
 
 import threading
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -26,14 +26,21 @@ from goodform.review.store.tables import key_of, parts, runs
 _BATCH_RECORDS = 250
 _PAUSE_SECONDS = 3
 
-_Part = tuple[str, str, list[IncomingRecord]]
+
+class _IncomingPart(NamedTuple):
+    name: str
+    stamp: str
+    """Changes whenever the part must be imported again. Empty if its file is gone."""
+    records: list[IncomingRecord]
 
 
 class RunSync:
+    """Imports the parts of a run that are new or have changed."""
+
     def __init__(self, repository: RecordRepository, folder: RunFolder, sample: float) -> None:
         self.folder = folder
         self.state: str | None = None
-        """The run's own, as of the last pass."""
+        """The state in the run's manifest, as of the last pass."""
         self.parts_left: int | None = None
         """None until the parts have been listed."""
         self.error: str | None = None
@@ -41,6 +48,7 @@ class RunSync:
         self._sample = sample
 
     def follow(self, stop: threading.Event) -> None:
+        """Makes pass after pass, until it is stopped."""
         while not stop.is_set():
             started = time.monotonic()
             try:
@@ -52,7 +60,7 @@ class RunSync:
             stop.wait(min(60, max(_PAUSE_SECONDS, 5 * (time.monotonic() - started))))
 
     def once(self, stop: threading.Event | None = None) -> None:
-        """A damaged part is reported after the others have been read."""
+        """Makes one pass. A damaged part is reported after the others have been read."""
         manifest, schema = read_run(self.folder)
         context = IntakeContext(
             *self._repository.register(manifest["contract"], schema), self._sample
@@ -77,31 +85,36 @@ class RunSync:
                 return
             self._write(batch, context, known)
             self.parts_left -= len(batch)
-        self.state, self.parts_left = manifest.get("state"), 0
+        self.state = manifest.get("state")
+        self.parts_left = 0
         if damaged:
             raise damaged[0]
 
     def _batches(
         self, due: list[tuple[str, str]], context: IntakeContext, damaged: list[InputError]
-    ) -> Iterator[list[_Part]]:
+    ) -> Iterator[list[_IncomingPart]]:
         def fetch(part: tuple[str, str]) -> tuple[str, str, Any]:
-            return *part, self.folder.part(part[0]).read()
+            name, stamp = part
+            return name, stamp, self.folder.part(name).read()
 
-        batch: list[_Part] = []
+        batch: list[_IncomingPart] = []
         for name, stamp, found in in_order(fetch, due):
             try:
                 content = found[0] if found else b""
                 records = self.folder.records_in(name, content, record_json.from_json)
-                batch.append((name, stamp, [_incoming(r, name, context) for r in records]))
+                incoming = [_incoming(record, name, context) for record in records]
+                batch.append(_IncomingPart(name, stamp, incoming))
             except InputError as cause:
                 damaged.append(cause)
-            if sum(len(rows) + 1 for _, _, rows in batch) >= _BATCH_RECORDS:
+            if sum(len(part.records) + 1 for part in batch) >= _BATCH_RECORDS:
                 yield batch
                 batch = []
         if batch:
             yield batch
 
-    def _write(self, batch: list[_Part], context: IntakeContext, known: dict[str, str]) -> None:
+    def _write(
+        self, batch: list[_IncomingPart], context: IntakeContext, known: dict[str, str]
+    ) -> None:
         run_id = self._repository.run_id
         insert = self._repository.database.insert(parts)
         upsert = insert.on_conflict_do_update(
@@ -111,11 +124,11 @@ class RunSync:
             # Two processes that follow one run take turns.
             turn = sa.select(runs.c.id).where(runs.c.id == run_id).with_for_update(key_share=True)
             transaction.connection.execute(turn)
-            import_records(transaction, [row for _, _, rows in batch for row in rows], context)
-            for name, _, rows in batch:
-                if name in known:
-                    drop_missing(transaction, name, {row.source_key for row in rows})
-            stamps = [{"run_id": run_id, "name": name, "stamp": stamp} for name, stamp, _ in batch]
+            import_records(transaction, [new for part in batch for new in part.records], context)
+            for part in batch:
+                if part.name in known:
+                    drop_missing(transaction, part.name, {new.source_key for new in part.records})
+            stamps = [{"run_id": run_id, "name": part.name, "stamp": part.stamp} for part in batch]
             transaction.connection.execute(upsert, stamps)
 
 

@@ -24,7 +24,7 @@ class AsciiJson(sa.TypeDecorator[Any]):
 
 
 def key_of(*values: Any) -> str:
-    """For an index, which can't hold text of any length."""
+    """A short hash of the values, since an index can't hold text of any length."""
     return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:32]
 
 
@@ -77,6 +77,7 @@ records = sa.Table(
     _column("stamp", _KEY),
     _column("sample", sa.Double),
     _column("version", sa.Integer),
+    # The lease: who is reviewing the record, and until when.
     _column("holder", _KEY),
     _column("holder_name", AsciiJson),
     _column("held_until", sa.Double),
@@ -113,7 +114,7 @@ decisions = sa.Table(
     sa.Index("review_decisions_save", "save"),
 )
 
-# This table and the next follow from the records and their decisions.
+# This table and the next are derived from the records and their decisions, in items.py.
 items = sa.Table(
     "review_items",
     metadata,
