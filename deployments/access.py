@@ -12,6 +12,8 @@ from goodform.settings import Settings
 
 @dataclass(frozen=True)
 class ApiAccess:
+    """Checks a request's API key or, where there are no keys, that it comes from this machine."""
+
     digests: tuple[bytes, ...]
     """Only digests of the keys reach the cluster."""
     open_to_all: bool
@@ -24,15 +26,20 @@ class ApiAccess:
     def check(self, headers: Mapping[str, str], client: str | None) -> None:
         """Raises HttpError."""
         if self.digests:
-            scheme, _, token = headers.get("authorization", "").partition(" ")
-            offered = token.strip() * (scheme.lower() == "bearer"), headers.get("x-api-key", "")
-            digests = [_digest(key.encode("latin-1")) for key in offered]
-            if not sum(hmac.compare_digest(a, b) for a in digests for b in self.digests):
+            if not self._has_valid_key(headers):
                 raise HttpError(401, "invalid_api_key", "the API key is missing or wrong")
         # A Serve file chooses its own host, so the command's check at the start is not enough.
         elif not (self.open_to_all or is_loopback(client)):
             reason = "this endpoint has no API keys, and so serves only its own machine"
             raise HttpError(403, "loopback_only", reason)
+
+    def _has_valid_key(self, headers: Mapping[str, str]) -> bool:
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        bearer = token.strip() if scheme.lower() == "bearer" else ""
+        offered = [_digest(key.encode("latin-1")) for key in (bearer, headers.get("x-api-key", ""))]
+        # Every pair is compared, so that the time taken does not show which key matched.
+        matches = [hmac.compare_digest(given, known) for given in offered for known in self.digests]
+        return any(matches)
 
 
 def is_loopback(address: str | None) -> bool:

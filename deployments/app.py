@@ -23,6 +23,7 @@ APP_NAME = "goodform"
 # Serve's default of 5 would starve the engine's batch.
 _GATEWAY_REQUESTS = 4096
 
+# Serve's annotations can't express how a deployment is bound.
 _deployment: Any = serve.deployment
 
 
@@ -34,7 +35,7 @@ def build(arguments: dict[str, Any]) -> serve.Application:
 
 @contextlib.contextmanager
 def running(models: list[ServedModel], settings: Settings) -> Iterator[None]:
-    """Enters once the endpoint can answer."""
+    """Serves for the length of the block, which is entered once the endpoint can answer."""
     cluster.check_private_gpus(sum(m.spec.gpus * max(m.engine.least_replicas, 1) for m in models))
     level = "INFO" if settings.verbose else "WARNING"
     logs_config: Any = {"log_level": level, "enable_access_log": settings.verbose}
@@ -56,7 +57,7 @@ def running(models: list[ServedModel], settings: Settings) -> Iterator[None]:
             raise _start_failure(str(cause)) from cause
         yield
     finally:
-        # A private cluster is about to go, with all that is in it.
+        # A private cluster is about to shut down, which removes the application too.
         if cluster.is_given():
             serve.delete(APP_NAME)
 
@@ -77,34 +78,22 @@ def _application(
         model.name: model.engine.most_replicas * _replica_requests(model) + settings.max_queued
         for model in models
     }
-    access = ApiAccess.of(settings), ReviewAccess.of(settings)
+    access = ApiAccess.of(settings)
+    review_access = ReviewAccess.of(settings)
     catalogue = read_catalogue(models, settings)
-    app: serve.Application = gateway.bind(handles, capacities, *access, catalogue, without_keys)
+    app: serve.Application = gateway.bind(
+        handles, capacities, access, review_access, catalogue, without_keys
+    )
     return app
 
 
 def _replica_requests(model: ServedModel) -> int:
-    # As many again wait in the engine, so that its batch refills at once.
+    # A second batch waits inside the engine, so that the running one refills at once.
     return 2 * model.spec.batch_size
 
 
 def _replicas(model: ServedModel, settings: Settings, is_watched: bool) -> Any:
     """`is_watched` says that someone waits for the start, and wants a failure at once."""
-    count: dict[str, Any] = {"num_replicas": model.engine.least_replicas}
-    if scaling := model.engine.autoscaling:
-        # Load is averaged over a window, which must not be longer than the wait to act on it.
-        window = max(min(scaling.upscale_seconds, 30), 2)
-        count = {
-            "autoscaling_config": {
-                "min_replicas": scaling.min_replicas,
-                "max_replicas": scaling.max_replicas,
-                "target_ongoing_requests": scaling.target_requests or 0.75 * model.spec.batch_size,
-                "upscale_delay_s": scaling.upscale_seconds,
-                "downscale_delay_s": scaling.downscale_seconds,
-                "look_back_period_s": window,
-                "metrics_interval_s": window / 4,
-            }
-        }
     return _deployment(
         name=model.deployment,
         max_ongoing_requests=_replica_requests(model),
@@ -114,13 +103,33 @@ def _replicas(model: ServedModel, settings: Settings, is_watched: bool) -> Any:
         max_constructor_retry_count=1 if is_watched and model.engine.least_replicas else 20,
         health_check_period_s=1,
         ray_actor_options=cluster.engine_resources(model.spec),
-        **count,
+        **_scaling_options(model),
     )(ModelReplica).bind(model.spec, model.name, settings)
+
+
+def _scaling_options(model: ServedModel) -> dict[str, Any]:
+    scaling = model.engine.autoscaling
+    if not scaling:
+        return {"num_replicas": model.engine.least_replicas}
+    # Load is averaged over a window, which must not be longer than the wait to act on it.
+    window = max(min(scaling.upscale_seconds, 30), 2)
+    return {
+        "autoscaling_config": {
+            "min_replicas": scaling.min_replicas,
+            "max_replicas": scaling.max_replicas,
+            "target_ongoing_requests": scaling.target_requests or 0.75 * model.spec.batch_size,
+            "upscale_delay_s": scaling.upscale_seconds,
+            "downscale_delay_s": scaling.downscale_seconds,
+            "look_back_period_s": window,
+            "metrics_interval_s": window / 4,
+        }
+    }
 
 
 def _start_failure(report: str) -> GoodformError:
     """Serve passes on a replica's error only as the text of its traceback."""
     kinds = {kind.__name__: kind for kind in (SettingsError, ModelError, EngineError)}
     if found := re.findall(rf"goodform\.errors\.({'|'.join(kinds)}): (.*)", report):
-        return kinds[found[-1][0]](found[-1][1])
+        name, message = found[-1]
+        return kinds[name](message)
     return EngineError(f"the endpoint could not start: {one_line(report)[-400:]}")

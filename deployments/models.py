@@ -15,24 +15,33 @@ class ServedModel:
     name: str
     """What clients ask for."""
     deployment: str
+    """The name of its Serve deployment."""
     spec: EngineSpec
     files: ModelFiles
     engine: EngineSettings
 
 
 def plan_models(settings: Settings) -> list[ServedModel]:
-    models = []
-    for name, own in settings.for_each_model().items():
-        spec, files = plan_engine(own)
-        deployment = "model" if name is None else "model-" + re.sub(r"[^\w.-]", "_", name)
-        models.append(
-            ServedModel(spec.name if name is None else name, deployment, spec, files, own.engine)
-        )
-    if any(len({getattr(m, key) for m in models}) < len(models) for key in ("name", "deployment")):
+    models = [
+        _plan_model(name, model_settings)
+        for name, model_settings in settings.for_each_model().items()
+    ]
+    names = {model.name for model in models}
+    deployments = {model.deployment for model in models}
+    if len(names) < len(models) or len(deployments) < len(models):
         raise SettingsError(
             "two models have the same name, or one that differs only in punctuation"
         )
     return models
+
+
+def _plan_model(name: str | None, settings: Settings) -> ServedModel:
+    """`name` is None where the settings have one `model`, and no table of `models`."""
+    spec, files = plan_engine(settings)
+    if name is None:
+        return ServedModel(spec.name, "model", spec, files, settings.engine)
+    deployment = "model-" + re.sub(r"[^\w.-]", "_", name)
+    return ServedModel(name, deployment, spec, files, settings.engine)
 
 
 def read_catalogue(models: list[ServedModel], settings: Settings) -> Catalogue:
@@ -41,11 +50,12 @@ def read_catalogue(models: list[ServedModel], settings: Settings) -> Catalogue:
     by_name = {model.name: model for model in models}
     for contract in catalogue:
         named = f"the contract {contract.name}@{contract.version}"
-        if not (model := by_name.get(contract.model or models[0].name)):
+        model = by_name.get(contract.model or models[0].name)
+        if not model:
             raise ContractError(
                 f"{named} asks for the model '{contract.model}', which is not served; "
                 "add it to `models`, or pass it as --model"
             )
         if settings.audit:
-            model.spec.check_can_audit(f"{named} would run on '{model.name}', but ")
+            model.spec.capabilities.check_can_audit(f"{named} would run on '{model.name}', but ")
     return catalogue

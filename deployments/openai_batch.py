@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from goodform import telemetry
 from goodform.deployments.protocols.failures import as_http, bad_request, openai_error
+from goodform.deployments.protocols.replies import answers_in
 from goodform.deployments.protocols.routes import OPENAI_BODIES
 from goodform.documents.document import Document, Failure
 from goodform.documents.readers import Columns, ReadOptions
-from goodform.engine.requests import Answer
 from goodform.errors import EngineError, GoodformError
 from goodform.pipelines.jobs.engine_job import EngineJob, EngineTask
 from goodform.pipelines.jobs.job import Order
@@ -16,13 +16,15 @@ from goodform.pipelines.report.summary import Summary
 from goodform.records.batch_record import BatchRecord, BatchResponse
 from goodform.records.run_folder import Json, to_lines
 
-OUTPUT_FILE, ERROR_FILE = "output.jsonl", "errors.jsonl"
+OUTPUT_FILE = "output.jsonl"
+ERROR_FILE = "errors.jsonl"
 
-_BINDING_SETTINGS = ("schema_in_prompt", "on_token_limit", "json_replies")
+# They change the answers, so a run must be resumed with the same values.
+_FINGERPRINTED_SETTINGS = ("schema_in_prompt", "on_token_limit", "json_replies")
 
 
 class BatchTask(EngineTask):
-    """A line is read as a document whose text is its URL, with the rest as metadata."""
+    """Answers one line, read as a document whose text is its URL and whose metadata is the rest."""
 
     async def start(self) -> None:
         await super().start()
@@ -49,8 +51,8 @@ class BatchTask(EngineTask):
         body = OPENAI_BODIES[url].parse(line.get("body"))
         request = replace(body.request_at(url, self.settings), stream=False)
         with telemetry.within(telemetry.Context("openai-batch")):
-            answers = [e async for e in self.engine.serve(request) if isinstance(e, Answer)]
-        return body.reply(self.spec.name).whole(sorted(answers, key=lambda answer: answer.index))
+            events = [event async for event in self.engine.serve(request)]
+        return body.reply(self.spec.name).whole(answers_in(events))
 
 
 class BatchJob(EngineJob):
@@ -61,11 +63,14 @@ class BatchJob(EngineJob):
 
     def describe(self) -> tuple[Task, Json, Json]:
         settings = self.order.settings
-        terms = {f"{name} setting": getattr(settings, name) for name in _BINDING_SETTINGS}
-        return BatchTask(self.model[0], settings), terms, {}
+        fingerprint = {
+            f"{name} setting": getattr(settings, name) for name in _FINGERPRINTED_SETTINGS
+        }
+        return BatchTask(self.model[0], settings), fingerprint, {}
 
     def finish(self, manifest: Json, summary: Summary) -> None:
-        output, errors = (self.folder.path / name for name in (OUTPUT_FILE, ERROR_FILE))
+        output = self.folder.path / OUTPUT_FILE
+        errors = self.folder.path / ERROR_FILE
         with output.writing() as succeeded, errors.writing() as failed:
             for record in self.folder.records_as(BatchRecord.from_json):
                 file = succeeded if record.status == "ok" else failed

@@ -22,22 +22,26 @@ from goodform.telemetry import metrics_hub
 
 _KEPT_EXTRACTORS = 64
 # A message costs milliseconds on its way through Serve, so many streams send fewer, longer ones.
-# On a CPU that time is taken from the model. These are seconds for each stream, and at most.
-_PAUSES = {"gpu": (0.004, 0.25), "cpu": (0.015, 1.0)}
+# On a CPU that time is taken from the model, so the pauses between messages are longer there.
+_PAUSE_SECONDS_PER_STREAM = {"gpu": 0.004, "cpu": 0.015}
+_LONGEST_PAUSE_SECONDS = {"gpu": 0.25, "cpu": 1.0}
 
 
 @dataclass(frozen=True)
 class ExtractionSetup:
+    """All that a replica needs to build an extractor."""
+
     key: bytes
-    """The same where the other two are."""
+    """A hash of the other two fields, by which extractors are cached and requests are routed."""
     contract: Contract
     settings: Settings
 
 
 class ModelReplica:
-    """An error is returned. If it were raised, Serve would log it with the user's text.
+    """Runs the gateway's requests on one engine.
 
-    Each method's `affinity` is for the router.
+    Errors are returned and not raised, since Serve would log them with the user's text.
+    Each method's `affinity` argument is read only by the router.
     """
 
     _engine: Engine | None = None
@@ -45,7 +49,8 @@ class ModelReplica:
     async def __init__(self, spec: EngineSpec, name: str, settings: Settings) -> None:  # type: ignore[misc]
         metrics_hub.report(settings, "replica", name)
         self._extractors: LRUCache[bytes, DocumentExtractor] = LRUCache(_KEPT_EXTRACTORS)
-        self._streams, self._pauses = 0, _PAUSES[spec.device]
+        self._streams = 0
+        self._device = spec.device
         self._engine = await Engine.start(spec, ClusterCache())
 
     async def stream(
@@ -57,7 +62,7 @@ class ModelReplica:
         async def gather() -> None:
             try:
                 async for event in self._events(request, context):
-                    _add(waiting, event)
+                    _append_merging_text(waiting, event)
                     arrived.set()
             finally:
                 arrived.set()
@@ -68,10 +73,11 @@ class ModelReplica:
             while waiting or not gathering.done():
                 await arrived.wait()
                 arrived.clear()
-                batch, waiting[:] = waiting[:], []
-                if batch:
+                if waiting:
+                    batch = waiting.copy()
+                    waiting.clear()
                     yield batch
-                if pause := min(self._pauses[0] * (self._streams - 1), self._pauses[1]):
+                if pause := self._pause_seconds():
                     await asyncio.wait([gathering], timeout=pause)
             gathering.result()
         finally:
@@ -91,16 +97,26 @@ class ModelReplica:
         *,
         affinity: bytes,
     ) -> list[Record | GoodformError]:
-        assert self._engine
         with telemetry.within(context):
             try:
-                if not (extractor := self._extractors.get(setup.key)):
-                    terms = self._engine, setup.contract, setup.settings
-                    extractor = await asyncio.to_thread(DocumentExtractor, *terms)
-                    extractor = self._extractors.setdefault(setup.key, extractor)
+                extractor = await self._extractor(setup)
                 return [await extractor.extract(document)]
             except GoodformError as cause:
                 return [cause]
+
+    async def _extractor(self, setup: ExtractionSetup) -> DocumentExtractor:
+        assert self._engine
+        if cached := self._extractors.get(setup.key):
+            return cached
+        built = await asyncio.to_thread(
+            DocumentExtractor, self._engine, setup.contract, setup.settings
+        )
+        # Another request may have built one meanwhile, and both must share its cache of results.
+        return self._extractors.setdefault(setup.key, built)
+
+    def _pause_seconds(self) -> float:
+        pause = _PAUSE_SECONDS_PER_STREAM[self._device] * (self._streams - 1)
+        return min(pause, _LONGEST_PAUSE_SECONDS[self._device])
 
     async def _events(
         self, request: Request, context: telemetry.Context
@@ -116,7 +132,7 @@ class ModelReplica:
 
     async def check_health(self) -> None:
         assert self._engine
-        self._engine.host.check_health()
+        self._engine.check_health()
 
     def __del__(self) -> None:
         if self._engine:
@@ -124,8 +140,10 @@ class ModelReplica:
         telemetry.stop()
 
 
-def _add(waiting: list[Event | GoodformError], event: Event | GoodformError) -> None:
-    """Text that goes on from the last that is waiting joins it, and becomes one chunk."""
+def _append_merging_text(
+    waiting: list[Event | GoodformError], event: Event | GoodformError
+) -> None:
+    """A delta that continues the last waiting one is merged into it, to make fewer messages."""
     last = waiting[-1] if waiting else None
     if (
         isinstance(last, Delta)

@@ -14,7 +14,7 @@ def affinity(request: Request) -> bytes:
     """The same for requests that can reuse each other's grammar and cached prefix."""
     shared: list[Any] = [request.constraint, request.tools]
     opening = request.messages[0] if request.messages else None
-    # A lone question shares nothing, and must not part its request from the grammar.
+    # A user's question differs each time, so it counts only where there is no grammar to share.
     if opening and (opening.role == "system" or not any(shared)):
         shared.append(opening.content[:_PREFIX_CHARACTERS])
     elif not any(shared):
@@ -23,13 +23,18 @@ def affinity(request: Request) -> bytes:
 
 
 def favourite(key: bytes, loads: dict[str, int], slack: int) -> str:
-    """By rendezvous hashing, on which every gateway agrees without talking to the others."""
+    """The key's replica, among those whose load is within `slack` of the least.
+
+    It is chosen by rendezvous hashing, so every gateway agrees without talking to the others.
+    """
     least = min(loads.values())
     fitting = (name for name, load in loads.items() if load <= least + slack)
     return max(fitting, key=lambda name: hashlib.sha256(key + name.encode()).digest())
 
 
 class AffinityRouter(RequestRouter):
+    """Offers a request to its favourite replica first, and then to any."""
+
     async def choose_replicas(
         self,
         candidate_replicas: list[RunningReplica],

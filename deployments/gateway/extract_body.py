@@ -17,6 +17,7 @@ from goodform.documents.readers import ReadOptions, read_documents
 from goodform.settings import Method, OnAbsent
 
 Upload = tuple[str, bytes]
+"""A file's name and its content."""
 
 _JSON_FIELDS = ("schema", "metadata")
 
@@ -50,39 +51,50 @@ class ExtractBody(RequestPart):
         if (self.text is None) == (upload is None):
             raise bad_request("give `text`, or a `file` in a form, and not both", "text")
         unique = uuid.uuid4().hex
-        own = _only_document(upload, read_options) if upload else Document("", "", self.text or "")
-        if not (own.failure or own.text.strip()):
-            own = replace(own, failure=Failure("empty_text", "the text is empty"))
-        metadata = own.metadata | ({"file": upload[0]} if upload else {}) | self.metadata
-        return replace(own, id=self.id or unique, source=f"online:{unique}", metadata=metadata)
+        if upload:
+            document = _only_document(upload, read_options)
+            metadata = document.metadata | {"file": upload[0]} | self.metadata
+        else:
+            document = Document("", "", self.text or "")
+            metadata = dict(self.metadata)
+        if not (document.failure or document.text.strip()):
+            document = replace(document, failure=Failure("empty_text", "the text is empty"))
+        return replace(document, id=self.id or unique, source=f"online:{unique}", metadata=metadata)
 
 
 async def from_form(form: FormData) -> tuple[dict[str, Any], Upload | None]:
+    """The form's fields, as a JSON body would hold them, and its file."""
     values: dict[str, Any] = {}
     upload = None
     for name, value in form.multi_items():
         if name in values or (name == "file" and upload):
             raise bad_request(f"the form has `{name}` twice", name)
-        if name == "file":
-            if not isinstance(value, UploadFile):
-                raise bad_request("`file` must be an uploaded file; for text, use `text`", name)
+        if name != "file":
+            values[name] = await _field_value(name, value)
+        elif isinstance(value, UploadFile):
             upload = value.filename or "upload", await value.read()
-            continue
-        text = (
-            value if isinstance(value, str) else (await value.read()).decode("utf-8-sig", "replace")
-        )
-        is_json = name in _JSON_FIELDS or (name == "contract" and text.lstrip().startswith("{"))
-        try:
-            values[name] = jsontext.loads(text) if is_json else text
-        except ValueError as cause:
-            raise bad_request(f"`{name}` is not JSON: {cause}", name) from None
+        else:
+            raise bad_request("`file` must be an uploaded file; for text, use `text`", name)
     return values, upload
+
+
+async def _field_value(name: str, value: str | UploadFile) -> Any:
+    text = value if isinstance(value, str) else (await value.read()).decode("utf-8-sig", "replace")
+    is_json = name in _JSON_FIELDS or (name == "contract" and text.lstrip().startswith("{"))
+    if not is_json:
+        return text
+    try:
+        return jsontext.loads(text)
+    except ValueError as cause:
+        raise bad_request(f"`{name}` is not JSON: {cause}", name) from None
 
 
 def _only_document(upload: Upload, read_options: ReadOptions) -> Document:
     name, content = upload
     found = list(itertools.islice(read_documents(io.BytesIO(content), name, read_options), 2))
-    if len(found) != 1:
-        count = "several documents; send each alone, or use `goodform extract`"
-        raise bad_request(f"the file holds {count if found else 'no document'}", "file")
+    if not found:
+        raise bad_request("the file holds no document", "file")
+    if len(found) > 1:
+        reason = "the file holds several documents; send each alone, or use `goodform extract`"
+        raise bad_request(reason, "file")
     return found[0]

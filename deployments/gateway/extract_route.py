@@ -22,14 +22,17 @@ from goodform.records import record_json
 from goodform.records.record import ContractId, Record
 from goodform.settings import Settings
 
-_CHOICES = {"on_absent", "method", "audit", "thorough"}
-_SCORING = ("max_tokens", "piece_tokens", "risk_threshold")
+# The settings that extraction reads: those that a request may override, and the others.
+_REQUEST_SETTINGS = {"on_absent", "method", "audit", "thorough"}
+_ENDPOINT_SETTINGS = ("max_tokens", "piece_tokens", "risk_threshold")
 _CALLERS_FAULTS = ("context_length_exceeded", "invalid_prompt")
 _KEPT_CONTRACTS = 64
 
 
 @dataclass
 class ExtractRoute:
+    """Finds a request's contract and model, has a replica extract, and stores the record."""
+
     catalogue: Catalogue
     settings: Settings
     store: OnlineStore
@@ -53,8 +56,8 @@ class ExtractRoute:
         self, client: ModelClient, setup: ExtractionSetup, document: Document, body: ExtractBody
     ) -> Record:
         if document.failure:
-            named = ContractId(setup.contract.name, setup.contract.version)
-            return Record(document, named, error=document.failure)
+            contract_id = ContractId(setup.contract.name, setup.contract.version)
+            return Record(document, contract_id, error=document.failure)
         seconds = min(self.settings.request_seconds, body.timeout_seconds or float("inf"))
         return await client.extract(setup, document, seconds)
 
@@ -66,19 +69,21 @@ class ExtractRoute:
             telemetry.label(contract=(contract.name, contract.version))
             return contract
         given = body.contract if body.json_schema is None else {"schema": body.json_schema}
-        return _inline(jsontext.dumps(given))
+        return _inline_contract(jsontext.dumps(given))
 
     def _setup(self, contract: Contract, body: ExtractBody) -> ExtractionSetup:
-        choices = {name: getattr(self.settings, name) for name in (*_CHOICES, *_SCORING)}
-        choices |= contract.model_dump(include={"on_absent"}, exclude_none=True)
-        choices |= body.model_dump(include=_CHOICES, exclude_none=True)
-        if EXTRACT_PATH in self.settings.unmasked_routes and choices["method"] == "constrained":
-            choices["method"] = "prompted"
-        key = hashlib.blake2b(f"{contract.model_dump_json()}{sorted(choices.items())}".encode())
-        return ExtractionSetup(key.digest(), contract, Settings(**choices))
+        """The request's options override the contract's, which override the endpoint's."""
+        names = (*_REQUEST_SETTINGS, *_ENDPOINT_SETTINGS)
+        options = {name: getattr(self.settings, name) for name in names}
+        options |= contract.model_dump(include={"on_absent"}, exclude_none=True)
+        options |= body.model_dump(include=_REQUEST_SETTINGS, exclude_none=True)
+        if EXTRACT_PATH in self.settings.unmasked_routes and options["method"] == "constrained":
+            options["method"] = "prompted"
+        key = hashlib.blake2b(f"{contract.model_dump_json()}{sorted(options.items())}".encode())
+        return ExtractionSetup(key.digest(), contract, Settings(**options))
 
 
 @functools.lru_cache(_KEPT_CONTRACTS)
-def _inline(text: str) -> Contract:
+def _inline_contract(text: str) -> Contract:
     """Unlike a contract in a file, it can name no file or module."""
     return checked({"name": "inline", **jsontext.loads(text)}, "the request")

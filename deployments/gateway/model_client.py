@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, Callable
+from dataclasses import replace
 from typing import Any
 
 from grpc import RpcError
@@ -21,6 +22,8 @@ _TRIES = 2
 
 
 class ModelClient:
+    """Calls one model's replicas, with a limit on calls in flight, a deadline and one retry."""
+
     def __init__(self, handle: Any, capacity: int) -> None:
         """`capacity` is what all the model's replicas and its queue can hold."""
         self._free_slots = capacity
@@ -30,18 +33,23 @@ class ModelClient:
         self._extract = handle.options(method_name="extract")
 
     def generate(self, request: Request, seconds: float) -> AsyncGenerator[list[Event]]:
-        """The events that have come since the last time. Closing this aborts the generation."""
-        method, context = self._stream if request.stream else self._answer, telemetry.outgoing()
+        """Yields the events in batches, as they come. Closing it aborts the generation."""
+        method = self._stream if request.stream else self._answer
+        context = telemetry.outgoing()
         return self._admitted(
             lambda: method.remote(request, context, affinity=affinity(request)), seconds
         )
 
     async def extract(self, setup: ExtractionSetup, document: Document, seconds: float) -> Record:
-        sent = setup, document, telemetry.outgoing()
-        replies = self._admitted(lambda: self._extract.remote(*sent, affinity=setup.key), seconds)
+        # Serve limits a message's size, and the replica needs only the text.
+        sent = document.without_words()
+        context = telemetry.outgoing()
+        replies = self._admitted(
+            lambda: self._extract.remote(setup, sent, context, affinity=setup.key), seconds
+        )
         [[record]] = [batch async for batch in replies]
         assert isinstance(record, Record)
-        return record
+        return replace(record, document=document)
 
     async def _admitted(self, call: Callable[[], Any], seconds: float) -> AsyncGenerator[list[Any]]:
         # A burst passes Serve's own limit, which misses calls on their way to a full replica.
@@ -49,7 +57,7 @@ class ModelClient:
             raise _overloaded()
         self._free_slots -= 1
         try:
-            async with contextlib.aclosing(_replies(call, seconds)) as batches:
+            async with contextlib.aclosing(_batches_with_retry(call, seconds)) as batches:
                 async for batch in batches:
                     yield batch
         finally:
@@ -60,7 +68,8 @@ def _overloaded() -> HttpError:
     return HttpError(429, "overloaded", "the model's queue is full; try again")
 
 
-async def _replies(call: Callable[[], Any], seconds: float) -> AsyncGenerator[list[Any]]:
+async def _batches_with_retry(call: Callable[[], Any], seconds: float) -> AsyncGenerator[list[Any]]:
+    """A call whose replica fails is made again, unless some of its reply has been passed on."""
     deadline = asyncio.get_running_loop().time() + seconds
     begun = False
     with telemetry.forwarded():
@@ -80,25 +89,29 @@ async def _replies(call: Callable[[], Any], seconds: float) -> AsyncGenerator[li
 
 
 async def _batches(call: Callable[[], Any], deadline: float) -> AsyncGenerator[list[Any]]:
-    reply, finished = None, False
+    """The reply to one call. A replica returns its error as the last item, which this raises."""
+    reply = None
+    finished = False
     try:
         reply = call()
         is_stream = hasattr(reply, "__anext__")
         while not finished:
             async with asyncio.timeout_at(deadline):
                 batch = await (anext(reply, []) if is_stream else reply)
-            error = batch.pop() if batch and isinstance(batch[-1], GoodformError) else None
-            finished = not (is_stream and (batch or error))
-            if batch and (is_stream or not error):
-                yield batch
-            if error:
+            finished = not is_stream or not batch
+            if batch and isinstance(batch[-1], GoodformError):
+                *events, error = batch
+                if events and is_stream:
+                    yield events
                 raise error
+            if batch:
+                yield batch
     except BackPressureError:
         raise _overloaded() from None
     except (RayError, RayServeException, RpcError) as cause:
         raise EngineError("the model's replica failed; try again") from cause
     finally:
         if reply is not None and not finished:
-            # A call that was never sent raises its own error again.
+            # Cancelling a call that was never sent raises that call's error again.
             with contextlib.suppress(RayError, RayServeException):
                 reply.cancel()

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from goodform.deployments.review.access import ReviewAccess
     from goodform.review import ReviewService
 
-_NONE = "this endpoint keeps no records; give it a `database`"
+_NO_DATABASE = "this endpoint keeps no records; give it a `database`"
 
 
 class OnlineStore:
@@ -38,27 +38,36 @@ class OnlineStore:
         self, record: Record, contract: Contract, on_absent: OnAbsent, upload: Upload | None
     ) -> None:
         def write() -> None:
-            terms = with_weights(contract).model_dump(mode="json"), contract.run_schema(on_absent)
-            self._store().add_online(record, *terms, upload)
+            stored_contract = with_weights(contract).model_dump(mode="json")
+            schema = contract.run_schema(on_absent)
+            self._store().add_online(record, stored_contract, schema, upload)
 
         if self._location:
             await asyncio.to_thread(write)
 
     async def reviewed(self, id: str) -> Record:
-        found = await asyncio.to_thread(lambda: self._exists() and self._store().reviewed(id))
+        def read() -> Record | None:
+            return self._store().reviewed(id) if self._exists() else None
+
+        found = await asyncio.to_thread(read)
         if not found:
-            reason = f"no record has the id '{id[:200]}'" if self._location else _NONE
+            reason = f"no record has the id '{id[:200]}'" if self._location else _NO_DATABASE
             raise HttpError(404, "record_not_found", reason, "id")
         return found
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Serves the review app."""
         if not self._location:
-            raise HttpError(404, "unknown_route", _NONE)
-        await (await asyncio.to_thread(lambda: self._app))(scope, receive, send)
+            raise HttpError(404, "unknown_route", _NO_DATABASE)
+        # The first use opens the database, which must not block the event loop.
+        app = await asyncio.to_thread(lambda: self._app)
+        await app(scope, receive, send)
 
     def measures(self, served: Collection[tuple[str, int]]) -> list[telemetry.Reviews]:
-        found = self._store().by_contract(served) if self._exists() else ()
-        return [telemetry.Reviews(*row) for row in found]
+        """The review's metrics, for the contracts with these names and versions."""
+        if not self._exists():
+            return []
+        return [telemetry.Reviews(*row) for row in self._store().by_contract(served)]
 
     @functools.cached_property
     def _app(self) -> Any:
@@ -67,12 +76,14 @@ class OnlineStore:
         return review_app(self._store(), self._access)
 
     def _exists(self) -> bool:
-        location = self._location or ""
-        return bool(location) and ("://" in location or Path(location).exists())
+        if not self._location:
+            return False
+        return "://" in self._location or Path(self._location).exists()
 
     def _store(self) -> "ReviewService":
         from goodform.review import ReviewService
 
         with self._opening:
-            self._opened = self._opened or ReviewService.open(self._location or "", self._sample)
+            if self._opened is None:
+                self._opened = ReviewService.open(self._location or "", self._sample)
             return self._opened

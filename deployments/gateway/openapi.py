@@ -32,7 +32,7 @@ def describe(app: FastAPI) -> dict[str, Any]:
         ref_template="#/components/schemas/{model}",
     )
     for definition in definitions["$defs"].values():
-        # Other fields are passed over, but a generated client has no reason to send any.
+        # Other fields are ignored, but a generated client has no reason to send any.
         definition.setdefault("additionalProperties", False)
     page["components"] = {
         "schemas": definitions["$defs"],

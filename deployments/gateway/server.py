@@ -1,4 +1,4 @@
-"""The HTTP gateway. It translates protocols and loads no model."""
+"""The gateway's routes."""
 
 import asyncio
 import contextlib
@@ -12,22 +12,21 @@ from cachetools.func import ttl_cache
 from fastapi import Depends, FastAPI, Request
 from fastapi.responses import JSONResponse, PlainTextResponse, Response, StreamingResponse
 from ray import serve
-from starlette.datastructures import FormData
 from starlette.exceptions import HTTPException
-from starlette.formparsers import MultiPartException, MultiPartParser
 
 from goodform import telemetry
 from goodform.contracts.catalogue import Catalogue
 from goodform.deployments.access import ApiAccess
 from goodform.deployments.gateway.extract_body import ExtractBody, from_form
 from goodform.deployments.gateway.extract_route import ExtractRoute
+from goodform.deployments.gateway.http_body import parse_form, parse_json, read_body
 from goodform.deployments.gateway.model_client import ModelClient
 from goodform.deployments.gateway.online_store import OnlineStore
 from goodform.deployments.gateway.openapi import describe
 from goodform.deployments.protocols.failures import anthropic_error, as_http, openai_error
-from goodform.deployments.protocols.replies import Json, ProtocolReply
+from goodform.deployments.protocols.replies import Json, ProtocolReply, answers_in
 from goodform.deployments.protocols.routes import ANTHROPIC_PATH, BODIES, EXTRACT_PATH
-from goodform.deployments.protocols.wire import GenerationBody, read_json
+from goodform.deployments.protocols.wire import GenerationBody
 from goodform.deployments.review.access import ReviewAccess
 from goodform.engine.requests import Answer, Event
 from goodform.errors import GoodformError, HttpError
@@ -37,9 +36,8 @@ from goodform.settings import Settings
 from goodform.telemetry import metrics_hub
 from goodform.telemetry.exposition import CONTENT_TYPE
 
-MAX_BODY_BYTES = 16 << 20
-
 _MODEL_PATHS = (*BODIES, EXTRACT_PATH)
+# A larger body is parsed in a thread, so that it does not hold up other requests.
 _LARGE_BODY_BYTES = 1 << 17
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
@@ -67,12 +65,13 @@ class Gateway:
         self._store = OnlineStore(settings, review_access)
         self._extract_route = ExtractRoute(catalogue, settings, self._store, self._client_for)
         self._reporter = metrics_hub.report(settings, "gateway")
-        served = {(own.name, own.version) for own in catalogue}
+        served = {(contract.name, contract.version) for contract in catalogue}
         telemetry.watch_reviews(lambda: self._store.measures(served))
         for name, path in itertools.product(self._models, _MODEL_PATHS):
             telemetry.expect(name, path)
-        for own in catalogue:
-            telemetry.expect(self._served_name(own.model), EXTRACT_PATH, (own.name, own.version))
+        for contract in catalogue:
+            model = self._served_name(contract.model)
+            telemetry.expect(model, EXTRACT_PATH, (contract.name, contract.version))
 
     def __serve_build_asgi_app__(self) -> FastAPI:
         app = FastAPI(title="goodform", version=version("goodform"), redoc_url=None)
@@ -100,11 +99,12 @@ class Gateway:
 
     async def extract(self, http: Request) -> Response:
         """One document in, and one audited record out."""
-        raw, upload = await _read_body(http), None
+        raw = await read_body(http)
+        upload = None
         if http.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-            values, upload = await from_form(await _read_form(http, raw))
+            values, upload = await from_form(await parse_form(http, raw))
         else:
-            values = await asyncio.to_thread(read_json, raw)
+            values = await asyncio.to_thread(parse_json, raw)
         record = await self._extract_route.extract(ExtractBody.checked(values), upload)
         return JSONResponse(record_json.to_json(record))
 
@@ -121,52 +121,57 @@ class Gateway:
         return {"object": "list", "data": [await self.get_model(name) for name in self._models]}
 
     async def get_model(self, name: str) -> Json:
-        head = {"id": self._served_name(name), "object": "model", "owned_by": "goodform"}
-        return head | {"created": self._started}
+        return {
+            "id": self._served_name(name),
+            "object": "model",
+            "owned_by": "goodform",
+            "created": self._started,
+        }
 
     async def health(self) -> Json:
         """200 while every model has a replica, or has been scaled down to none."""
         deployments = await asyncio.to_thread(_deployments, self._application)
         for name, client in self._models.items():
-            own = deployments.get(client.deployment)
-            is_idle = own and own.status in ("HEALTHY", "UPSCALING", "DOWNSCALING")
-            if not (own and (own.replica_states.get("RUNNING") or is_idle)):
+            if not _is_available(deployments.get(client.deployment)):
                 raise HttpError(503, "engine_unavailable", f"no replica of '{name}' is ready")
         return {"status": "ok"}
 
     async def _check_access(self, http: Request) -> None:
-        self._access.check(http.headers, http.client and http.client.host)
+        self._access.check(http.headers, http.client.host if http.client else None)
 
     def _served_name(self, name: str | None) -> str:
+        """A request that names no model gets the first."""
         if name and name not in self._models:
             reason = f"the model '{name[:200]}' is not served here; these are: "
             raise HttpError(404, "model_not_found", reason + ", ".join(self._models), "model")
         return name or next(iter(self._models))
 
     def _client_for(self, name: str | None) -> tuple[str, ModelClient]:
-        telemetry.label(model=(name := self._served_name(name)))
+        name = self._served_name(name)
+        telemetry.label(model=name)
         return name, self._models[name]
 
     def _generation_route(
         self, path: str, kind: type[GenerationBody]
     ) -> Callable[[Request], Awaitable[Response]]:
         def translate(raw: bytes) -> Any:
-            body = kind.parse(read_json(raw))
+            body = kind.parse(parse_json(raw))
             name, client = self._client_for(body.model)
             return body, name, client, body.request_at(path, self._settings)
 
         async def generate(http: Request) -> Response:
-            raw = await _read_body(http)
-            is_large = len(raw) > _LARGE_BODY_BYTES
-            body, name, client, request = (
-                await asyncio.to_thread(translate, raw) if is_large else translate(raw)
-            )
+            raw = await read_body(http)
+            if len(raw) > _LARGE_BODY_BYTES:
+                body, name, client, request = await asyncio.to_thread(translate, raw)
+            else:
+                body, name, client, request = translate(raw)
             seconds = min(self._settings.request_seconds, body.timeout_seconds or float("inf"))
-            batches, reply = client.generate(request, seconds), body.reply(name)
+            batches = client.generate(request, seconds)
+            reply = body.reply(name)
             if not request.stream:
-                answers = [e async for batch in batches for e in batch if isinstance(e, Answer)]
-                return JSONResponse(reply.whole(sorted(answers, key=lambda a: a.index)))
-            # Until the first event, a failure can still have its own status.
+                events = [event async for batch in batches for event in batch]
+                return JSONResponse(reply.whole(answers_in(events)))
+            # The response waits for the first batch, so that an early failure has an HTTP status.
             chunks = _stream(reply, await anext(batches), batches)
             headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
             return StreamingResponse(chunks, headers=headers, media_type="text/event-stream")
@@ -192,34 +197,20 @@ async def _stream(
             yield "".join(reply.on_end(answers))
 
 
-async def _read_form(http: Request, raw: bytes) -> FormData:
-    async def chunks() -> AsyncGenerator[bytes]:
-        yield raw
-
-    parser = MultiPartParser(http.headers, chunks(), max_files=8, max_part_size=MAX_BODY_BYTES)
-    try:
-        return await parser.parse()
-    except (MultiPartException, ValueError) as cause:
-        raise HttpError(400, "invalid_request", f"the form can't be read: {cause}") from None
-
-
-async def _read_body(http: Request) -> bytes:
-    body, stated = bytearray(), http.headers.get("content-length", "")
-    if not (stated.isdecimal() and int(stated) > MAX_BODY_BYTES):
-        async for chunk in http.stream():
-            body += chunk
-            if len(body) > MAX_BODY_BYTES:
-                break
-        else:
-            return bytes(body)
-    raise HttpError(413, "body_too_large", f"the body is over {MAX_BODY_BYTES >> 20} MiB")
-
-
 @ttl_cache(ttl=0.5)
 def _deployments(application: str) -> dict[str, Any]:
     """From Serve's controller, since a call to a replica would queue, or wake one."""
-    own = serve.status().applications.get(application)
-    return own.deployments if own else {}
+    status = serve.status().applications.get(application)
+    return status.deployments if status else {}
+
+
+def _is_available(deployment: Any) -> bool:
+    if not deployment:
+        return False
+    if deployment.replica_states.get("RUNNING"):
+        return True
+    # It has been scaled down to no replica, and a request would start one.
+    return deployment.status in ("HEALTHY", "UPSCALING", "DOWNSCALING")
 
 
 async def _error_response(http: Request, cause: GoodformError) -> Response:

@@ -16,23 +16,22 @@ from goodform.deployments.protocols.replies import (
     closed_early,
     sse,
 )
+from goodform.deployments.protocols.tools import MAX_TOOLS, Function, offered_tools
 from goodform.deployments.protocols.wire import (
-    MAX_TOOLS,
     Count,
     Effort,
-    Function,
     GenerationBody,
     RequestPart,
     Stop,
     Text,
     TextPart,
     joined_text,
-    offered_tools,
 )
 from goodform.engine.requests import Answer, Delta, Message, Request, ToolCall, Tools
 from goodform.errors import HttpError
 from goodform.settings import Settings
 
+# For each kind of block, the type of its deltas and the field that holds their text.
 _DELTAS = {
     "content": ("text_delta", "text"),
     "reasoning": ("thinking_delta", "thinking"),
@@ -71,7 +70,9 @@ class Turn(RequestPart):
             return
         results = [block for block in self.content if isinstance(block, ToolResult)]
         for result in results:
-            text = "Error: " * result.is_error + joined_text(result.content)
+            text = joined_text(result.content)
+            if result.is_error:
+                text = f"Error: {text}"
             yield Message("tool", text, call_id=result.tool_use_id)
         uses = (block for block in self.content if isinstance(block, ToolUse))
         calls = tuple(ToolCall(use.id, use.name, jsontext.dumps(use.input)) for use in uses)
@@ -122,22 +123,32 @@ class MessagesBody(GenerationBody):
         wanted = self.output_config.format or self.output_format
         messages = [Message("system", joined_text(self.system))] if self.system else []
         messages += (message for turn in self.messages for message in turn.to_internal())
-        is_begun = len(self.messages) > 1 and messages[-1].role == "assistant"
-        start = messages.pop().content if is_begun and not messages[-1].calls else ""
-        thinks = self.thinking and self.thinking.type != "disabled"
+        # A last turn from the assistant is the start of an answer, which the model continues.
+        answer_start = ""
+        if len(self.messages) > 1 and messages[-1].role == "assistant" and not messages[-1].calls:
+            answer_start = messages.pop().content
+        effort, budget = self._reasoning()
         return self.build_request(
             settings,
             messages,
             self.one_constraint(wanted, "output_config.format", settings),
             max_tokens=self.max_tokens,
-            effort=self.output_config.effort if thinks else "none" if self.thinking else None,
-            budget=self.thinking.budget_tokens if self.thinking and thinks else None,
+            effort=effort,
+            budget=budget,
             tools=self._tools(),
-            answer_start=start,
+            answer_start=answer_start,
         )
 
     def reply(self, model: str) -> "MessagesReply":
         return MessagesReply(model)
+
+    def _reasoning(self) -> tuple[Effort | None, int | None]:
+        """The effort, and the budget in tokens."""
+        if not self.thinking:
+            return None, None
+        if self.thinking.type == "disabled":
+            return "none", None
+        return self.output_config.effort, self.thinking.budget_tokens
 
     def _tools(self) -> Tools | None:
         choice = self.tool_choice
@@ -162,8 +173,9 @@ class MessagesReply(BlockReply):
 
     def fill(self, block: ReplyBlock, delta: Delta) -> str:
         kind, field = _DELTAS[block.kind]
-        piece = {"type": kind, field: delta.text}
-        return _event("content_block_delta", index=block.number, delta=piece)
+        return _event(
+            "content_block_delta", index=block.number, delta={"type": kind, field: delta.text}
+        )
 
     def close(self, block: ReplyBlock, answer: Answer | None) -> Iterator[str]:
         yield _event("content_block_stop", index=block.number)
@@ -177,9 +189,17 @@ class MessagesReply(BlockReply):
         return sse(anthropic_error(error), named=True)
 
     def _message(self) -> Json:
-        head = {"id": f"msg_{self.id}", "type": "message", "role": "assistant", "model": self.model}
-        usage = {"input_tokens": 0, "output_tokens": 0}
-        return head | {"content": [], "stop_reason": None, "stop_sequence": None, "usage": usage}
+        """As it is before anything has been generated."""
+        return {
+            "id": f"msg_{self.id}",
+            "type": "message",
+            "role": "assistant",
+            "model": self.model,
+            "content": [],
+            "stop_reason": None,
+            "stop_sequence": None,
+            "usage": {"input_tokens": 0, "output_tokens": 0},
+        }
 
 
 def _event(kind: str, **fields: Any) -> str:
@@ -205,8 +225,14 @@ def _block(block: ReplyBlock) -> Json:
 
 def _stop(answer: Answer) -> Json:
     final = answer.final
-    reason = "tool_use" if answer.calls else "stop_sequence" if final.stop_string else "end_turn"
-    reason = "max_tokens" if final.finish_reason == "length" else reason
+    if final.finish_reason == "length":
+        reason = "max_tokens"
+    elif answer.calls:
+        reason = "tool_use"
+    elif final.stop_string:
+        reason = "stop_sequence"
+    else:
+        reason = "end_turn"
     return {"stop_reason": reason, "stop_sequence": final.stop_string}
 
 

@@ -8,17 +8,8 @@ from pydantic import Field
 from goodform.deployments.protocols.choices import ChoicesBody, ChoicesReply
 from goodform.deployments.protocols.failures import bad_request
 from goodform.deployments.protocols.replies import Json, logprobs
-from goodform.deployments.protocols.wire import (
-    MAX_TOOLS,
-    Count,
-    Effort,
-    Function,
-    RequestPart,
-    Text,
-    ToolPart,
-    joined_text,
-    offered_tools,
-)
+from goodform.deployments.protocols.tools import MAX_TOOLS, Function, ToolPart, offered_tools
+from goodform.deployments.protocols.wire import Count, Effort, RequestPart, Text, joined_text
 from goodform.engine.requests import Answer, Event, Message, Request, Token, ToolCall, Tools
 from goodform.settings import Settings
 
@@ -40,9 +31,12 @@ class ChatMessage(RequestPart):
     tool_call_id: str = ""
 
     def to_internal(self) -> Message:
-        calls = (ToolCall(c.id, c.function.name, c.function.arguments) for c in self.tool_calls)
+        calls = tuple(
+            ToolCall(call.id, call.function.name, call.function.arguments)
+            for call in self.tool_calls
+        )
         role = "system" if self.role == "developer" else self.role
-        return Message(role, joined_text(self.content), tuple(calls), self.tool_call_id)
+        return Message(role, joined_text(self.content), calls, self.tool_call_id)
 
 
 class ChatTool(ToolPart):
@@ -92,9 +86,11 @@ class ChatBody(ChoicesBody):
         messages = [message.to_internal() for message in self.messages]
         if not (self.add_generation_prompt or self.continue_final_message):
             raise bad_request("add_generation_prompt can be false only with continue_final_message")
-        if self.continue_final_message and (messages[-1].role != "assistant" or not messages[1:]):
-            raise bad_request("continue_final_message needs a last message from the assistant")
-        start = messages.pop().content if self.continue_final_message else ""
+        answer_start = ""
+        if self.continue_final_message:
+            if len(messages) < 2 or messages[-1].role != "assistant":
+                raise bad_request("continue_final_message needs a last message from the assistant")
+            answer_start = messages.pop().content
         return self.build_request(
             settings,
             messages,
@@ -104,14 +100,15 @@ class ChatBody(ChoicesBody):
             effort=self.reasoning_effort,
             n=self.n,
             tools=self._tools(),
-            answer_start=start,
+            answer_start=answer_start,
         )
 
     def reply(self, model: str) -> "ChatReply":
         return ChatReply(model, self)
 
     def _tools(self) -> Tools | None:
-        functions, parallel = [tool.function for tool in self.tools], self.parallel_tool_calls
+        functions = [tool.function for tool in self.tools]
+        parallel = self.parallel_tool_calls
         match self.tool_choice:
             case NamedTool(function=function):
                 return offered_tools(functions, "required", [function.name], parallel=False)
@@ -122,8 +119,9 @@ class ChatBody(ChoicesBody):
 
 
 class ChatReply(ChoicesReply):
-    prefix = "chatcmpl"
-    objects = "chat.completion", "chat.completion.chunk"
+    id_prefix = "chatcmpl"
+    whole_object = "chat.completion"
+    chunk_object = "chat.completion.chunk"
     opening: ClassVar[Json] = {
         "delta": {"role": "assistant", "content": ""},
         "logprobs": None,
@@ -138,10 +136,8 @@ class ChatReply(ChoicesReply):
     def choice(self, answer: Answer) -> Json:
         message: Json = {"role": "assistant", "content": answer.content, "refusal": None}
         if answer.calls:
-            message |= {
-                "content": answer.content or None,
-                "tool_calls": [*map(_call, answer.calls)],
-            }
+            message["content"] = answer.content or None
+            message["tool_calls"] = [_call(call) for call in answer.calls]
         if answer.reasoning is not None:
             message |= _reasoning(answer.reasoning)
         return {"message": message, "logprobs": self._logprobs(answer.final.tokens)}
@@ -149,23 +145,27 @@ class ChatReply(ChoicesReply):
     def chunk(self, event: Event) -> Json:
         if isinstance(event, Answer):
             return {"delta": {}, "logprobs": None}
-        delta: Json = (
-            _reasoning(event.text) if event.kind == "reasoning" else {"content": event.text}
-        )
+        delta: Json
         if event.call:
-            ids, entry = (
-                self._call_ids.setdefault(event.index, []),
-                {"function": {"arguments": event.text}},
-            )
-            if event.call.id not in ids:
-                ids.append(event.call.id)
-                entry = _call(ToolCall(event.call.id, event.call.name, event.text))
-            delta = {"tool_calls": [{"index": len(ids) - 1, **entry}]}
+            delta = {"tool_calls": [self._call_delta(event.index, event.call, event.text)]}
+        elif event.kind == "reasoning":
+            delta = _reasoning(event.text)
+        else:
+            delta = {"content": event.text}
         return {"delta": delta, "logprobs": self._logprobs(event.tokens) if event.tokens else None}
 
+    def _call_delta(self, choice_index: int, call: ToolCall, arguments: str) -> Json:
+        """Only a call's first delta carries its id and name."""
+        ids = self._call_ids.setdefault(choice_index, [])
+        if call.id in ids:
+            return {"index": len(ids) - 1, "function": {"arguments": arguments}}
+        ids.append(call.id)
+        return {"index": len(ids) - 1, **_call(ToolCall(call.id, call.name, arguments))}
+
     def _logprobs(self, tokens: Sequence[Token]) -> Json | None:
-        count = self._top_logprobs
-        return None if count is None else {"content": logprobs(tokens, count), "refusal": None}
+        if self._top_logprobs is None:
+            return None
+        return {"content": logprobs(tokens, self._top_logprobs), "refusal": None}
 
 
 def _call(call: ToolCall) -> Json:

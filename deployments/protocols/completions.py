@@ -31,8 +31,10 @@ class CompletionBody(ChoicesBody):
 
     @property
     def prompts(self) -> list[Any]:
-        is_one = isinstance(self.prompt, str) or any(isinstance(x, int) for x in self.prompt[:1])
-        return [self.prompt] if is_one else list(self.prompt)
+        """Each is a text or a list of token ids."""
+        if isinstance(self.prompt, str) or (self.prompt and isinstance(self.prompt[0], int)):
+            return [self.prompt]
+        return list(self.prompt)
 
     def request(self, settings: Settings) -> Request:
         if not 0 < len(self.prompts) * self.n <= MAX_CHOICES:
@@ -44,6 +46,7 @@ class CompletionBody(ChoicesBody):
         if self.thinking_token_budget or self.chat_template_kwargs:
             raise bad_request("a completion has no chat template, and so no thoughts")
         lead = f"{requested.instruction}\n\n" if requested and requested.instruction else ""
+        prompts = tuple(lead + prompt if are_texts else tuple(prompt) for prompt in self.prompts)
         return self.build_request(
             settings,
             (),
@@ -51,7 +54,7 @@ class CompletionBody(ChoicesBody):
             max_tokens=self.max_tokens or (None if requested else _PLAIN_MAX_TOKENS),
             top_logprobs=self.logprobs,
             n=self.n,
-            prompts=tuple(lead + raw if are_texts else tuple(raw) for raw in self.prompts),
+            prompts=prompts,
         )
 
     def reply(self, model: str) -> "CompletionReply":
@@ -59,8 +62,9 @@ class CompletionBody(ChoicesBody):
 
 
 class CompletionReply(ChoicesReply):
-    prefix = "cmpl"
-    objects = "text_completion", "text_completion"
+    id_prefix = "cmpl"
+    whole_object = "text_completion"
+    chunk_object = "text_completion"
 
     def __init__(self, model: str, body: CompletionBody) -> None:
         super().__init__(model, body)
@@ -73,8 +77,9 @@ class CompletionReply(ChoicesReply):
         return self._text(answer.index, answer.content, answer.final.tokens)
 
     def chunk(self, event: Event) -> Json:
-        piece = ("", ()) if isinstance(event, Answer) else (event.text, event.tokens)
-        return self._text(event.index, *piece)
+        if isinstance(event, Answer):
+            return self._text(event.index, "", ())
+        return self._text(event.index, event.text, event.tokens)
 
     def _text(self, index: int, text: str, tokens: Sequence[Token]) -> Json:
         choice: Json = {"text": self._echoes.pop(index, "") + text, "logprobs": None}

@@ -32,10 +32,12 @@ _MAX_SHOWN_CHOICES = 200
 
 @dataclass(frozen=True)
 class RequestedConstraint:
+    """A constraint, and the field of the request that asked for it."""
+
     field: str
     constraint: Constraint
     instruction: str = ""
-    """What the model is told of it."""
+    """What the prompt tells the model about the constraint."""
 
     @classmethod
     def json_object(cls, field: str) -> "RequestedConstraint":
@@ -50,8 +52,10 @@ class RequestedConstraint:
         except ValueError as cause:
             raise bad_request(f"{field} is not JSON: {one_line(cause)}", field) from None
         check_nesting(parsed, field)
-        told = f"Answer with JSON that satisfies this JSON Schema:\n{jsontext.dumps(parsed)}"
-        return cls(field, JsonSchema(parsed), f"{purpose}\n{told}" if purpose else told)
+        instruction = f"Answer with JSON that satisfies this JSON Schema:\n{jsontext.dumps(parsed)}"
+        if purpose:
+            instruction = f"{purpose}\n{instruction}"
+        return cls(field, JsonSchema(parsed), instruction)
 
     @property
     def is_json(self) -> bool:
@@ -91,9 +95,9 @@ class Format(NamedSchema):
     def requested_constraint(self, field: str) -> RequestedConstraint | None:
         schemas = [named for named in (self, self.json_schema) if named and named.body is not None]
         tag = self.model_dump(include={"format", "structures", "triggers"}, exclude_none=True)
-        allowed = {"json_schema": (1,), "json_object": (0, 1)}.get(self.type, (0,))
-        if len(schemas) not in allowed:
-            need = "needs one" if 1 in allowed else "takes no"
+        allowed_counts = {"json_schema": (1,), "json_object": (0, 1)}.get(self.type, (0,))
+        if len(schemas) not in allowed_counts:
+            need = "needs one" if 1 in allowed_counts else "takes no"
             raise bad_request(f"{field} of the type {self.type} {need} schema", field)
         if bool(tag) != (self.type == "structural_tag"):
             raise bad_request(f"{field}: `format` or `structures` goes with structural_tag", field)
@@ -126,7 +130,7 @@ class StructuredOutputs(_ClosedModel):
 
 
 class VllmConstraints(BaseModel):
-    """With llama.cpp's two."""
+    """vLLM's fields for a constraint, and llama.cpp's `grammar` and `json_schema`."""
 
     structured_outputs: StructuredOutputs | None = None
     guided_json: Schema | str | None = None
@@ -155,7 +159,9 @@ class VllmConstraints(BaseModel):
             ("grammar", self.grammar or None, _grammar),
             ("json_schema", self.json_schema, RequestedConstraint.json_schema),
         ]
-        yield from (make(field, value) for field, value, make in given if value is not None)
+        for field, value, make in given:
+            if value is not None:
+                yield make(field, value)
         if nested.json_object:
             yield RequestedConstraint.json_object("structured_outputs.json_object")
 
@@ -172,10 +178,10 @@ def _regex(field: str, pattern: str) -> RequestedConstraint:
 
 
 def _choice(field: str, choices: list[str]) -> RequestedConstraint:
-    shown = len(choices) <= _MAX_SHOWN_CHOICES
-    return RequestedConstraint(
-        field, Choice(choices), "\n".join(["Answer with one of:", *choices]) * shown
-    )
+    instruction = ""
+    if len(choices) <= _MAX_SHOWN_CHOICES:
+        instruction = "\n".join(["Answer with one of:", *choices])
+    return RequestedConstraint(field, Choice(choices), instruction)
 
 
 def _grammar(field: str, source: str) -> RequestedConstraint:

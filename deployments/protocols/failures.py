@@ -49,15 +49,14 @@ _ANTHROPIC_TYPES = {
 def as_http(error: GoodformError) -> HttpError:
     if isinstance(error, HttpError):
         return error
-    status, param = next(
-        _STATUS_AND_PARAM[k] for k in type(error).__mro__ if k in _STATUS_AND_PARAM
-    )
-    param = getattr(error, "param", param)
+    nearest_class = next(base for base in type(error).__mro__ if base in _STATUS_AND_PARAM)
+    status, usual_param = _STATUS_AND_PARAM[nearest_class]
+    param = getattr(error, "param", usual_param)
     code = InvalidAnswerError.code if status == 422 else error.code
-    details = (
-        {"partial_text": error.attempts[-1][0]} if isinstance(error, InvalidAnswerError) else {}
-    )
-    return HttpError(status, code, str(error), param, **details)
+    if isinstance(error, InvalidAnswerError):
+        last_text = error.attempts[-1][0]
+        return HttpError(status, code, str(error), param, partial_text=last_text)
+    return HttpError(status, code, str(error), param)
 
 
 def bad_request(message: str, param: str | None = None) -> HttpError:

@@ -18,7 +18,7 @@ _LEAST_LOGPROB = -9999.0
 
 
 class ProtocolReply(ABC):
-    """Whole, or as server-sent events."""
+    """Writes the engine's answers in one protocol, whole or as server-sent events."""
 
     def __init__(self, model: str) -> None:
         self.model = model
@@ -56,32 +56,39 @@ class BlockReply(ProtocolReply):
     def __init__(self, model: str) -> None:
         super().__init__(model)
         self.blocks: list[ReplyBlock] = []
-        self._waiting: tuple[Token, ...] = ()
+        self._held_tokens: tuple[Token, ...] = ()
 
     def on_event(self, event: Event) -> Iterator[str]:
-        if isinstance(event, Delta) and not (event.text or event.call):
+        return self._on_answer(event) if isinstance(event, Answer) else self._on_delta(event)
+
+    def _on_delta(self, delta: Delta) -> Iterator[str]:
+        if not (delta.text or delta.call):
             # Tokens that write nothing yet must not end the block that is open.
-            self._waiting += event.tokens
+            self._held_tokens += delta.tokens
             return
-        if isinstance(event, Delta):
-            event, self._waiting = replace(event, tokens=self._waiting + event.tokens), ()
+        delta = replace(delta, tokens=self._held_tokens + delta.tokens)
+        self._held_tokens = ()
+        last = self.blocks[-1] if self.blocks else None
+        if last is None or (last.kind, last.call) != (delta.kind, delta.call):
+            yield from self._start_block(delta.kind, delta.call)
+        block = self.blocks[-1]
+        block.text += delta.text
+        block.tokens += delta.tokens
+        yield self.fill(block, delta)
+
+    def _on_answer(self, answer: Answer) -> Iterator[str]:
         if not self.blocks:
-            yield from self.begin()
-        delta = event if isinstance(event, Delta) else None
-        if delta or not self.blocks:
-            kind, call = (delta.kind, delta.call) if delta else ("content", None)
-            if not self.blocks or (self.blocks[-1].kind, self.blocks[-1].call) != (kind, call):
-                if self.blocks:
-                    yield from self.close(self.blocks[-1], None)
-                self.blocks.append(ReplyBlock(len(self.blocks), kind, call))
-                yield from self.open(self.blocks[-1])
-        if isinstance(event, Answer):
-            yield from self.close(self.blocks[-1], event)
-            yield from self.end(event)
+            yield from self._start_block("content", None)
+        yield from self.close(self.blocks[-1], answer)
+        yield from self.end(answer)
+
+    def _start_block(self, kind: str, call: ToolCall | None) -> Iterator[str]:
+        if self.blocks:
+            yield from self.close(self.blocks[-1], None)
         else:
-            self.blocks[-1].text += event.text
-            self.blocks[-1].tokens += event.tokens
-            yield self.fill(self.blocks[-1], event)
+            yield from self.begin()
+        self.blocks.append(ReplyBlock(len(self.blocks), kind, call))
+        yield from self.open(self.blocks[-1])
 
     @abstractmethod
     def begin(self) -> Iterable[str]: ...
@@ -100,27 +107,40 @@ class BlockReply(ProtocolReply):
     def end(self, answer: Answer) -> Iterable[str]: ...
 
 
+def answers_in(events: Iterable[Event]) -> list[Answer]:
+    """In the order of their indexes."""
+    answers = (event for event in events if isinstance(event, Answer))
+    return sorted(answers, key=lambda answer: answer.index)
+
+
 def blocks_of(answer: Answer) -> list[ReplyBlock]:
-    parts: list[tuple[Any, ...]] = [("reasoning", None, answer.reasoning)] * bool(answer.reasoning)
+    blocks: list[ReplyBlock] = []
+    if answer.reasoning:
+        blocks.append(ReplyBlock(len(blocks), "reasoning", None, answer.reasoning))
     if answer.content or not answer.calls:
-        parts.append(("content", None, answer.content, answer.final.tokens))
-    parts += [("arguments", call, call.arguments) for call in answer.calls]
-    return [ReplyBlock(number, *part) for number, part in enumerate(parts)]
+        blocks.append(ReplyBlock(len(blocks), "content", None, answer.content, answer.final.tokens))
+    for call in answer.calls:
+        blocks.append(ReplyBlock(len(blocks), "arguments", call, call.arguments))
+    return blocks
 
 
 def sse(body: Json, *, named: bool = False) -> str:
+    """One server-sent event. If `named`, the body's type is also the event's name."""
     name = f"event: {body['type']}\n" if named else ""
     return f"{name}data: {jsontext.dumps_line(body)}\n\n"
 
 
 def closed_early(answers: Sequence[Answer]) -> Json:
-    lists = [a.final.closed_early for a in answers if a.final.closed_early is not None]
-    fields = list(dict.fromkeys(field for fields in lists for field in fields))
-    return {"goodform": {"closed_early": fields}} if lists else {}
+    """Our addition to a reply whose JSON was ended at the token limit: the fields affected."""
+    closed = [answer.final for answer in answers if answer.final.closed_early is not None]
+    if not closed:
+        return {}
+    fields = [field for attempt in closed for field in attempt.closed_early or ()]
+    return {"goodform": {"closed_early": list(dict.fromkeys(fields))}}
 
 
 def logprobs(tokens: Sequence[Token], count: int) -> list[Json]:
-    """For each token that writes something."""
+    """OpenAI's entry for each token that writes something, with `count` alternatives."""
 
     def entry(candidate: Candidate) -> Json:
         return {

@@ -18,18 +18,16 @@ from goodform.deployments.protocols.replies import (
     logprobs,
     sse,
 )
+from goodform.deployments.protocols.tools import MAX_TOOLS, Function, offered_tools
 from goodform.deployments.protocols.wire import (
-    MAX_TOOLS,
     Count,
     Effort,
-    Function,
     GenerationBody,
     RequestPart,
     Text,
     joined_text,
-    offered_tools,
 )
-from goodform.engine.requests import Answer, Delta, Message, Request, ToolCall
+from goodform.engine.requests import Answer, Delta, Message, Request, ToolCall, Tools
 from goodform.errors import HttpError
 from goodform.settings import Settings
 
@@ -37,6 +35,11 @@ _EVENT_NAMES = {
     "content": "output_text",
     "reasoning": "reasoning_text",
     "arguments": "function_call_arguments",
+}
+# The fields of a request that its response repeats.
+_ECHOED = {
+    *("instructions", "max_output_tokens", "parallel_tool_calls", "reasoning"),
+    *("temperature", "text", "tool_choice", "tools", "top_p"),
 }
 
 
@@ -117,24 +120,19 @@ class ResponseBody(GenerationBody):
 
     @property
     def logprob_count(self) -> int | None:
-        asked = self.top_logprobs or "message.output_text.logprobs" in self.include
-        return self.top_logprobs or 0 if asked else None
+        """The alternatives to report for each token, or None if no logprobs are asked for."""
+        if self.top_logprobs:
+            return self.top_logprobs
+        return 0 if "message.output_text.logprobs" in self.include else None
 
     def request(self, settings: Settings) -> Request:
         if self.previous_response_id:
             reason = "nothing is stored for previous_response_id; send the whole conversation"
             raise bad_request(reason, "previous_response_id")
-        if not (messages := self._messages()):
+        messages = self._messages()
+        if not messages:
             raise bad_request("the input has no messages", "input")
-        if isinstance(self.tool_choice, str):
-            tools = offered_tools(
-                self.tools, self.tool_choice, None, parallel=self.parallel_tool_calls
-            )
-        elif isinstance(self.tool_choice, AllowedFunctions):
-            mode, names = self.tool_choice.mode, [tool.name for tool in self.tool_choice.tools]
-            tools = offered_tools(self.tools, mode, names, parallel=self.parallel_tool_calls)
-        else:
-            tools = offered_tools(self.tools, "required", [self.tool_choice.name], parallel=False)
+        tools = self._tools()
         return self.build_request(
             settings,
             messages,
@@ -147,6 +145,15 @@ class ResponseBody(GenerationBody):
 
     def reply(self, model: str) -> "ResponseReply":
         return ResponseReply(model, self)
+
+    def _tools(self) -> Tools | None:
+        choice = self.tool_choice
+        if isinstance(choice, str):
+            return offered_tools(self.tools, choice, None, parallel=self.parallel_tool_calls)
+        if isinstance(choice, AllowedFunctions):
+            names = [tool.name for tool in choice.tools]
+            return offered_tools(self.tools, choice.mode, names, parallel=self.parallel_tool_calls)
+        return offered_tools(self.tools, "required", [choice.name], parallel=False)
 
     def _messages(self) -> list[Message]:
         messages = [Message("system", self.instructions)] if self.instructions else []
@@ -180,17 +187,21 @@ class ResponseReply(BlockReply):
             yield self._event(stage, response=self._response([], None))
 
     def open(self, block: ReplyBlock) -> Iterator[str]:
-        item: Json = self._item(block, "in_progress") | ({} if block.call else {"content": []})
+        item = self._item(block, "in_progress")
+        if not block.call:
+            item["content"] = []
         yield self._event("output_item.added", output_index=block.number, item=item)
         if not block.call:
             yield self._event("content_part.added", **self._position(block), part=self._part(block))
 
     def fill(self, block: ReplyBlock, delta: Delta) -> str:
-        name, more = _EVENT_NAMES[block.kind], self._logprobs(replace(block, tokens=delta.tokens))
-        return self._event(f"{name}.delta", **self._position(block), delta=delta.text, **more)
+        name = f"{_EVENT_NAMES[block.kind]}.delta"
+        new_logprobs = self._logprobs(replace(block, tokens=delta.tokens))
+        return self._event(name, **self._position(block), delta=delta.text, **new_logprobs)
 
     def close(self, block: ReplyBlock, answer: Answer | None) -> Iterator[str]:
-        position, name = self._position(block), f"{_EVENT_NAMES[block.kind]}.done"
+        position = self._position(block)
+        name = f"{_EVENT_NAMES[block.kind]}.done"
         if block.call:
             yield self._event(name, **position, name=block.call.name, arguments=block.text)
         else:
@@ -213,10 +224,11 @@ class ResponseReply(BlockReply):
 
     def _response(self, blocks: list[ReplyBlock], answer: Answer | None) -> Json:
         status = _status(answer) if answer else "in_progress"
-        echoed = {
-            *("instructions", "max_output_tokens", "parallel_tool_calls", "reasoning"),
-            *("temperature", "text", "tool_choice", "tools", "top_p"),
-        }
+        incomplete_details = {"reason": "max_output_tokens"} if status == "incomplete" else None
+        # Only the last block can have been cut off.
+        output = [self._item(block, "completed") for block in blocks[:-1]]
+        if blocks:
+            output.append(self._item(blocks[-1], status))
         return {
             "id": f"resp_{self.id}",
             "object": "response",
@@ -224,13 +236,11 @@ class ResponseReply(BlockReply):
             "model": self.model,
             "status": status,
             "error": None,
-            "incomplete_details": {"reason": "max_output_tokens"}
-            if status == "incomplete"
-            else None,
-            "output": [self._item(b, status if b is blocks[-1] else "completed") for b in blocks],
-            "usage": answer and _usage(answer),
+            "incomplete_details": incomplete_details,
+            "output": output,
+            "usage": _usage(answer) if answer else None,
             "store": False,
-            **self._body.model_dump(include=echoed, by_alias=True, exclude_none=True),
+            **self._body.model_dump(include=_ECHOED, by_alias=True, exclude_none=True),
             **closed_early([answer] if answer else []),
         }
 
@@ -249,9 +259,9 @@ class ResponseReply(BlockReply):
 
     def _part(self, block: ReplyBlock) -> Json:
         part = {"type": _EVENT_NAMES[block.kind], "text": block.text}
-        return (
-            part | {"annotations": [], **self._logprobs(block)} if block.kind == "content" else part
-        )
+        if block.kind != "content":
+            return part
+        return part | {"annotations": [], **self._logprobs(block)}
 
     def _logprobs(self, block: ReplyBlock) -> Json:
         count = self._body.logprob_count or 0

@@ -2,13 +2,12 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from goodform import jsontext
 from goodform.deployments.protocols.constraints import (
     Format,
     RequestedConstraint,
@@ -18,27 +17,33 @@ from goodform.deployments.protocols.constraints import (
 from goodform.deployments.protocols.failures import bad_request
 from goodform.deployments.protocols.replies import ProtocolReply
 from goodform.engine.prompting import with_instruction
-from goodform.engine.requests import Message, Request, Sampling, Tool, Tools
-from goodform.errors import HttpError, describe_fault, one_line
+from goodform.engine.requests import Message, Request, Sampling
+from goodform.errors import describe_fault
 from goodform.grammar.constraints import JsonObject
 from goodform.settings import OnTokenLimit, Settings
 
 MAX_CHOICES = 64
-MAX_TOOLS = 512
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
-ToolName = Annotated[str, Field(pattern=r"^[a-zA-Z0-9_.:/-]{1,128}$")]
 TokenId = Annotated[int, Field(ge=0, lt=2**31)]
 Stop = Annotated[str, Field(min_length=1, max_length=1000)]
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 
+# Pydantic names the member of a union in an error's location, though the request has no such key.
 _UNION_MEMBER = re.compile(r"\[|^(str|bool|constrained-str|[A-Z][a-z]+[A-Z][a-z]+)$")
-_SCHEMA_KEYS = {"parameters", "input_schema", "inputSchema", "schema"}
+# Fields that `Sampling` takes unchanged, under the same name.
 _PASSED_ON = (
     *("temperature", "min_p", "seed", "min_tokens", "ignore_eos", "include_stop_str_in_output"),
     *("presence_penalty", "frequency_penalty", "repetition_penalty"),
 )
-_BUDGETS = {"minimal": 64, "low": 256, "medium": 1024, "high": 4096, "xhigh": 16384, "max": 2**30}
+_REASONING_BUDGETS = {
+    "minimal": 64,
+    "low": 256,
+    "medium": 1024,
+    "high": 4096,
+    "xhigh": 16384,
+    "max": 2**30,
+}
 # They tune a hosted service's billing, storage or caching, and change no answer.
 _IGNORED = (
     *("user", "metadata", "store", "service_tier", "safety_identifier", "prompt_cache_key"),
@@ -48,14 +53,16 @@ _IGNORED = (
 
 
 class RequestPart(BaseModel):
-    """Part of a request. Clients send replies back whole, so other fields are passed over."""
+    """Part of a request. Clients send replies back whole, so unknown fields are ignored."""
 
     model_config = ConfigDict(allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod
     def _drop_nulls(cls, body: Any) -> Any:
-        return {k: v for k, v in body.items() if v is not None} if isinstance(body, dict) else body
+        if not isinstance(body, dict):
+            return body
+        return {key: value for key, value in body.items() if value is not None}
 
     @classmethod
     def checked(cls, body: Any) -> Self:
@@ -67,9 +74,8 @@ class RequestPart(BaseModel):
             # Of the ways in which a union failed, the one that got furthest says the most.
             fault = max(cause.errors(), key=lambda item: len(item["loc"]))
             steps = [step for step in fault["loc"] if not _UNION_MEMBER.search(str(step))]
-            raise bad_request(
-                describe_fault({**fault, "loc": steps}), ".".join(map(str, steps)) or None
-            ) from None
+            param = ".".join(map(str, steps)) or None
+            raise bad_request(describe_fault({**fault, "loc": steps}), param) from None
 
 
 class TextPart(RequestPart):
@@ -85,10 +91,12 @@ def joined_text(text: Text) -> str:
 
 
 class GenerationBody(VllmConstraints, RequestPart, ABC):
+    """The fields that every protocol's request for a generation has."""
+
     model_config = ConfigDict(extra="forbid")
 
     neutral_values: ClassVar[dict[str, Any]] = {}
-    """Fields that are not supported, each with the value that asks for nothing."""
+    """Fields that are not supported, but are accepted with the value that has no effect."""
 
     model: str | None = None
     stream: bool = False
@@ -116,15 +124,15 @@ class GenerationBody(VllmConstraints, RequestPart, ABC):
     def parse(cls, body: Any) -> Self:
         """Raises HttpError."""
         if isinstance(body, dict):
-            idle = (key for key, value in cls.neutral_values.items() if body.get(key) == value)
-            dropped = {*_IGNORED, *idle}
+            neutral = (key for key, value in cls.neutral_values.items() if body.get(key) == value)
+            dropped = {*_IGNORED, *neutral}
             # To vLLM and llama.cpp, -1 means none.
             dropped |= {key for key in ("seed", "max_tokens") if body.get(key) == -1}
             body = {key: value for key, value in body.items() if key not in dropped}
         return cls.checked(body)
 
     def request_at(self, path: str, settings: Settings) -> Request:
-        """Raises HttpError."""
+        """The engine's request, for a body that was sent to this route. Raises HttpError."""
         return replace(self.request(settings), masked=path not in settings.unmasked_routes)
 
     @abstractmethod
@@ -136,26 +144,37 @@ class GenerationBody(VllmConstraints, RequestPart, ABC):
     def one_constraint(
         self, wanted: Format | None, field: str, settings: Settings
     ) -> RequestedConstraint | None:
-        """The one constraint, with its instruction if that is to be shown."""
-        own = wanted.requested_constraint(field) if wanted else None
-        demands = [*filter(None, [own]), *self.requested_constraints()]
-        # Clients pair JSON mode with vLLM's fields, which say more.
-        if own and isinstance(own.constraint, JsonObject) and demands[1:] and demands[1].is_object:
-            del demands[0]
-        if len(demands) > 1:
-            fields = " and ".join(requested.field for requested in demands)
-            raise bad_request(f"give one constraint, not {fields}", demands[1].field)
+        """The request's constraint, with its instruction if the prompt is to show that.
+
+        `wanted` is the protocol's standard field for a constraint, and `field` is its name.
+        """
+        requested = self._given_constraint(wanted, field)
         if settings.json_replies:
-            demands = demands or [RequestedConstraint.json_object("--json")]
-            if not demands[0].is_json:
-                field = demands[0].field
-                raise bad_request(f"this endpoint answers only in JSON, and {field} is not", field)
-        shown = (
-            settings.schema_in_prompt if self.schema_in_prompt is None else self.schema_in_prompt
-        )
-        return next(
-            (requested if shown else requested.without_instruction() for requested in demands), None
-        )
+            requested = requested or RequestedConstraint.json_object("--json")
+            if not requested.is_json:
+                reason = f"this endpoint answers only in JSON, and {requested.field} is not"
+                raise bad_request(reason, requested.field)
+        is_shown = self.schema_in_prompt
+        if is_shown is None:
+            is_shown = settings.schema_in_prompt
+        if requested and not is_shown:
+            return requested.without_instruction()
+        return requested
+
+    def _given_constraint(self, wanted: Format | None, field: str) -> RequestedConstraint | None:
+        standard = wanted.requested_constraint(field) if wanted else None
+        given = list(self.requested_constraints())
+        if standard:
+            # Clients pair JSON mode with a schema in one of vLLM's fields, which says more.
+            is_refined = (
+                isinstance(standard.constraint, JsonObject) and given and given[0].is_object
+            )
+            if not is_refined:
+                given.insert(0, standard)
+        if len(given) > 1:
+            fields = " and ".join(requested.field for requested in given)
+            raise bad_request(f"give one constraint, not {fields}", given[1].field)
+        return given[0] if given else None
 
     def build_request(
         self,
@@ -179,11 +198,7 @@ class GenerationBody(VllmConstraints, RequestPart, ABC):
             stop_token_ids=tuple(self.stop_token_ids),
             **{name: getattr(self, name) for name in _PASSED_ON},
         )
-        budget = budget or self.thinking_token_budget or _BUDGETS.get(effort or "")
-        switch = self.chat_template_kwargs.get(
-            "enable_thinking", self.chat_template_kwargs.get("thinking")
-        )
-        reasoning = False if effort == "none" else True if budget else None
+        budget = budget or self.thinking_token_budget or _REASONING_BUDGETS.get(effort or "")
         messages = tuple(messages)
         return Request(
             with_instruction(messages, requested.instruction if requested and messages else ""),
@@ -192,58 +207,17 @@ class GenerationBody(VllmConstraints, RequestPart, ABC):
             stream=self.stream,
             on_token_limit=self.on_token_limit or settings.on_token_limit,
             template_arguments=self.chat_template_kwargs,
-            reasoning=switch if isinstance(switch, bool) else reasoning,
+            reasoning=self._wants_reasoning(effort, budget),
             reasoning_budget=budget,
             **more,
         )
 
-
-class ToolPart(RequestPart):
-    @model_validator(mode="before")
-    @classmethod
-    def _no_stray_schema(cls, tool: Any) -> Any:
-        own = {field.alias or name for name, field in cls.model_fields.items()}
-        for key in _SCHEMA_KEYS.intersection(tool) - own if isinstance(tool, dict) else ():
-            if tool[key]:
-                raise ValueError(f"a schema in '{key}' would not be enforced here")
-        return tool
-
-
-class Function(ToolPart):
-    name: ToolName
-    description: str = ""
-    parameters: dict[str, Any] = {}
-    strict: bool = Field(False, description="The arguments are enforced either way.")
-
-    def tool(self) -> Tool:
-        schema = self.parameters or {"properties": {}}
-        if schema.get("type", "object") != "object" or schema.get("nullable"):
-            raise bad_request(f"the parameters of '{self.name}' must be an object", "tools")
-        if "$ref" in schema:
-            # The older drafts would ignore a `type` beside it.
-            others = {key: value for key, value in schema.items() if key != "$ref"}
-            also = others["allOf"] if isinstance(others.get("allOf"), list) else []
-            schema = others | {"allOf": [{"$ref": schema["$ref"]}, *also]}
-        return Tool(self.name, self.description, {"type": "object", **schema})
-
-
-def offered_tools(
-    functions: Sequence[Function], mode: str, named: Sequence[str] | None, *, parallel: bool
-) -> Tools | None:
-    """`mode` is none, auto or required. `named` narrows the choice."""
-    tools = {function.name: function.tool() for function in functions}
-    if len(tools) < len(functions):
-        raise bad_request("two tools have the same name", "tools")
-    for name in set(named or ()) - tools.keys():
-        raise bad_request(f"tool_choice names '{name[:128]}', which is not a tool", "tool_choice")
-    chosen = tuple(tool for name, tool in tools.items() if named is None or name in named)
-    if mode == "required" and not chosen:
-        raise bad_request("tool_choice asks for a call, and there are no tools", "tool_choice")
-    return Tools(chosen, mode == "required", parallel) if chosen and mode != "none" else None
-
-
-def read_json(raw: bytes) -> Any:
-    try:
-        return jsontext.loads(raw)
-    except ValueError as cause:
-        raise HttpError(400, "invalid_json", f"the body is not JSON: {one_line(cause)}") from None
+    def _wants_reasoning(self, effort: Effort | None, budget: int | None) -> bool | None:
+        """None leaves it to the model's chat template."""
+        arguments = self.chat_template_kwargs
+        switch = arguments.get("enable_thinking", arguments.get("thinking"))
+        if isinstance(switch, bool):
+            return switch
+        if effort == "none":
+            return False
+        return True if budget else None

@@ -61,7 +61,7 @@ class ExtractJob(EngineJob):
         settings = self.order.settings
         contract = with_weights(self.contract)
         if settings.audit:
-            spec.check_can_audit()
+            spec.capabilities.check_can_audit()
         self._check_prompt_fits()
         # If the run was rescored, its new records must be scored as its old ones now are.
         if self.folder.read_json(CALIBRATION_FILE):

@@ -21,8 +21,10 @@ FAILURES = [
 
 @pytest.fixture(scope="module")
 def prometheus(server, tmp_path_factory):
-    with monitoring.prometheus(tmp_path_factory.mktemp("p"), urlsplit(server.url).port) as own:
-        yield own
+    with monitoring.prometheus(
+        tmp_path_factory.mktemp("p"), urlsplit(server.url).port
+    ) as prometheus:
+        yield prometheus
 
 
 def extract(server, contract, text=None, **headers):
@@ -37,10 +39,10 @@ def new_trace():
 
 def spans_of(server, trace, names):
     def found():
-        own = [span for span in server.receiver.spans if span.trace_id == trace]
-        ids = {CALLER, *(span.id for span in own)}
-        is_whole = all(span.parent_id in ids for span in own)
-        return is_whole and names <= {span.name for span in own} and own
+        traced = [span for span in server.receiver.spans if span.trace_id == trace]
+        ids = {CALLER, *(span.id for span in traced)}
+        is_whole = all(span.parent_id in ids for span in traced)
+        return is_whole and names <= {span.name for span in traced} and traced
 
     return eventually(found)
 

@@ -73,9 +73,6 @@ class EngineSpec:
     def capabilities(self) -> Capabilities:
         return Capabilities(raw_probabilities=not self.speculates)
 
-    def check_can_audit(self, who: str = "") -> None:
-        self.capabilities.check_can_audit(who)
-
     def files(self) -> ModelFiles:
         return ModelFiles.find(self.location, self.revision)
 

@@ -1,0 +1,47 @@
+"""Reads the body of an HTTP request, up to a limit on its size."""
+
+from collections.abc import AsyncGenerator
+from typing import Any
+
+from fastapi import Request
+from starlette.datastructures import FormData
+from starlette.formparsers import MultiPartException, MultiPartParser
+
+from goodform import jsontext
+from goodform.errors import HttpError, one_line
+
+MAX_BODY_BYTES = 16 << 20
+
+
+async def read_body(http: Request) -> bytes:
+    stated = http.headers.get("content-length", "")
+    if stated.isdecimal() and int(stated) > MAX_BODY_BYTES:
+        raise _too_large()
+    body = bytearray()
+    async for chunk in http.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise _too_large()
+    return bytes(body)
+
+
+def parse_json(raw: bytes) -> Any:
+    try:
+        return jsontext.loads(raw)
+    except ValueError as cause:
+        raise HttpError(400, "invalid_json", f"the body is not JSON: {one_line(cause)}") from None
+
+
+async def parse_form(http: Request, raw: bytes) -> FormData:
+    async def chunks() -> AsyncGenerator[bytes]:
+        yield raw
+
+    parser = MultiPartParser(http.headers, chunks(), max_files=8, max_part_size=MAX_BODY_BYTES)
+    try:
+        return await parser.parse()
+    except (MultiPartException, ValueError) as cause:
+        raise HttpError(400, "invalid_request", f"the form can't be read: {cause}") from None
+
+
+def _too_large() -> HttpError:
+    return HttpError(413, "body_too_large", f"the body is over {MAX_BODY_BYTES >> 20} MiB")
