@@ -44,9 +44,9 @@ def fill(service: ReviewService, size: int) -> None:
         items: {"record_id": n, "rank": -risk},
     }
     with service.repository.database.writing() as connection:
-        for table, own in differences.items():
+        for table, changed in differences.items():
             seed = connection.execute(sa.select(table)).mappings().one()
-            values = [own.get(c.name, sa.literal(seed[c.name], c.type)) for c in table.c]
+            values = [changed.get(c.name, sa.literal(seed[c.name], c.type)) for c in table.c]
             connection.execute(table.insert().from_select(list(table.c), sa.select(*values)))
         connection.execute(counters.update().values(amount=counters.c.amount * size))
 
@@ -71,8 +71,11 @@ def milliseconds_for_next(desk: Desk) -> float:
 
 def main(*databases: str) -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-        places = databases or [f"{folder}/{size}.sqlite3" for size in SIZES]
-        clients = [stack.enter_context(client_of(*own)) for own in zip(places, SIZES, strict=True)]
+        locations = databases or [f"{folder}/{size}.sqlite3" for size in SIZES]
+        clients = [
+            stack.enter_context(client_of(location, size))
+            for location, size in zip(locations, SIZES, strict=True)
+        ]
         rounds = [
             [milliseconds_for_next(Desk(client, f"reviewer {n % REVIEWERS}")) for client in clients]
             for n in range(FETCHES)

@@ -7,6 +7,7 @@ succeed. Each engine runs on one thread, in a process of its own that is replace
 """
 
 import argparse
+import functools
 import itertools
 import json
 import multiprocessing
@@ -126,7 +127,10 @@ def score(engine: GrammarEngine, case: Any, tokenizer: Any, vocabulary: Vocabula
         passes_mask = allowed(value, result.mask_seconds if test["valid"] else [])
         passes_check = passes_mask and not errors(json.dumps(value, ensure_ascii=False))
         if not test["valid"]:
-            result.faults.update(["leak"] * passes_mask + ["invalid"] * passes_check)
+            if passes_mask:
+                result.faults["leak"] += 1
+            if passes_check:
+                result.faults["invalid"] += 1
         elif not passes_check:
             result.faults["rejected"] += 1
             try:
@@ -202,12 +206,14 @@ def main() -> None:
     chosen = {name: chosen[name] for name in arguments.only or chosen}
     for path in arguments.files:
         cases = [json.loads(line) for line in path.read_bytes().splitlines()]
-        results = {
-            name: run(lambda c, e=own: score(e, c, tokenizer, vocabulary), cases, arguments.seconds)
-            for name, own in chosen.items()
-        }
-        by_case = zip(*results.values(), strict=True)
-        common = [all(o.compiled and not o.faults["rejected"] for o in own) for own in by_case]
+        results = {}
+        for name, engine in chosen.items():
+            scorer = functools.partial(score, engine, tokenizer=tokenizer, vocabulary=vocabulary)
+            results[name] = run(scorer, cases, arguments.seconds)
+        common = [
+            all(outcome.compiled and not outcome.faults["rejected"] for outcome in outcomes)
+            for outcomes in zip(*results.values(), strict=True)
+        ]
         columns = {name: summary(outcomes, common) for name, outcomes in results.items()}
         print(f"| {path.name}, {len(cases)} schemas | {' | '.join(columns)} |")
         print("|---" * (len(columns) + 1) + "|")

@@ -43,13 +43,13 @@ def spread(values: list[float]) -> str:
 
 
 def ratios(ours: list[float], theirs: list[float]) -> str:
-    return spread([own / other for own, other in zip(ours, theirs, strict=True)])
+    return spread([our / their for our, their in zip(ours, theirs, strict=True)])
 
 
 def compare(title: str, rates: Series) -> None:
     print(f"\n| {title} | valid answers a second | goodform's ratio to it |\n|---|---|---|")
-    for name, own in rates.items():
-        print(f"| {name} | {spread(own)} | {ratios(rates[OURS], own)} |", flush=True)
+    for name, values in rates.items():
+        print(f"| {name} | {spread(values)} | {ratios(rates[OURS], values)} |", flush=True)
 
 
 def with_client(url: str, work: Callable[[BenchmarkClient], Awaitable[Any]]) -> Any:
@@ -104,7 +104,9 @@ class Measures:
         """With --speculate, one at a time and 16 at once."""
 
         async def work(client: BenchmarkClient) -> Series:
-            prompts = (own if self._with_examples else [own[0], own[-1]] for own in self._prompts)
+            prompts = self._prompts
+            if not self._with_examples:
+                prompts = [[messages[0], messages[-1]] for messages in prompts]
             cases = ((messages, self._schema) for messages in prompts)
             await client.rate(itertools.islice(cases, 1), 1)
             await client.rate(itertools.islice(cases, 8), 8)
@@ -137,12 +139,14 @@ class Measures:
         await gaps(self._prompts[-1], self._schema)
         masked, free = [], []
         for repeat in self._repeats:
-            own: Series = defaultdict(list)
+            by_kind: Series = defaultdict(list)
             for n, messages in enumerate(self._prompts[8 * repeat : 8 * repeat + 8]):
-                for kind in ("masked", "free")[:: 1 if n % 2 else -1]:
-                    own[kind] += await gaps(messages, self._schema if kind == "masked" else None)
-            masked.append(statistics.median(own["masked"]))
-            free.append(statistics.median(own["free"]))
+                kinds = ("masked", "free") if n % 2 else ("free", "masked")
+                for kind in kinds:
+                    schema = self._schema if kind == "masked" else None
+                    by_kind[kind] += await gaps(messages, schema)
+            masked.append(statistics.median(by_kind["masked"]))
+            free.append(statistics.median(by_kind["free"]))
         print(f"\nSeconds a token: {spread(masked)} masked, and {spread(free)} free.")
         print(f"Ratio: {ratios(masked, free)}", flush=True)
 
@@ -152,7 +156,8 @@ class Measures:
                 await asyncio.sleep(1)
                 started = time.perf_counter()
                 await client.ask(HELLO, intruder, max_tokens=1)
-                waits.extend([time.perf_counter() - started] * bool(intruder))
+                if intruder:
+                    waits.append(time.perf_counter() - started)
 
             free = {"stream": True, "max_tokens": 50, "ignore_eos": True}
             streams = (client.ask(HELLO, None, **free) for _ in range(4))
@@ -198,38 +203,40 @@ class Measures:
             for name in self._sides[1:]:
                 seconds[f"Two passes of {name}"].append(self._two_passes(name, rows))
         print(f"\n| {JOB_ROWS} documents | seconds | ratio to the audited job |\n|---|---|---|")
-        for name, own in seconds.items():
-            print(f"| {name} | {spread(own)} | {ratios(own, seconds['goodform, audited'])} |")
-        audit = ratios(seconds["goodform, audited"], seconds["goodform, unaudited"])
-        print(f"\nAudited to unaudited: {audit}. {self._second_readings()}", flush=True)
+        audited = seconds["goodform, audited"]
+        for name, times in seconds.items():
+            print(f"| {name} | {spread(times)} | {ratios(times, audited)} |")
+        audit = ratios(audited, seconds["goodform, unaudited"])
+        print(f"\nAudited to unaudited: {audit}. {self._unconstrained_passes()}", flush=True)
 
     def _two_passes(self, peer: str, rows: slice) -> float:
         async def work(client: BenchmarkClient) -> float:
             await client.ask(HELLO, self._schema, max_tokens=1)
             started = time.perf_counter()
             for schema in (self._schema, None):
-                await client.rate(((own, schema) for own in self._prompts[rows]), 64)
+                await client.rate(((messages, schema) for messages in self._prompts[rows]), 64)
             return time.perf_counter() - started
 
         with serving(peer, self._model) as url:
             return with_client(url, work)
 
-    def _second_readings(self) -> str:
+    def _unconstrained_passes(self) -> str:
         runs = (RunFolder(storage_path(str(run))) for run in self._scratch.glob("audited-*"))
         records = (record for run in runs for record in run.records() if record.data)
         pairs = [(record.constrained_text, record.unconstrained_text) for record in records]
         anew = sum(len(second) - Prefix.similarity(first, second) for first, second in pairs)
         overridden = statistics.mean(first != second for first, second in pairs)
         return (
-            f"The mask overrode the model in {overridden:.0%} of documents, and second readings "
-            f"added {anew / sum(len(first) for first, _ in pairs):.0%} of text."
+            f"The mask overrode the model in {overridden:.0%} of documents, and unconstrained "
+            f"passes added {anew / sum(len(first) for first, _ in pairs):.0%} of text."
         )
 
     def _job_seconds(self, rows: slice, *flags: str) -> float:
         run = self._scratch / f"{'plain' if flags else 'audited'}-{rows.start}"
-        (documents := self._scratch / "job.jsonl").write_bytes(b"\n".join(self._lines[rows]))
-        own = ["--contract", self._scratch / "contract.json", "--model", self._model, *flags]
-        command = [sys.executable, "-m", "goodform", "extract", documents, "--output", run, *own]
+        documents = self._scratch / "job.jsonl"
+        documents.write_bytes(b"\n".join(self._lines[rows]))
+        command = [sys.executable, "-m", "goodform", "extract", documents, "--output", run]
+        command += ["--contract", self._scratch / "contract.json", "--model", self._model, *flags]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as job:
             while not (run / "open").exists() and job.poll() is None:
                 time.sleep(0.05)
@@ -250,9 +257,9 @@ def main() -> None:
     parser.add_argument("--model", default=SMALL_MODEL)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        own = Measures(options, Path(scratch))
+        benchmark = Measures(options, Path(scratch))
         for name in options.only:
-            getattr(own, name)()
+            getattr(benchmark, name)()
 
 
 if __name__ == "__main__":

@@ -28,7 +28,8 @@ def run_job(job: "EngineJob", *notes: str) -> tuple["Summary", str]:
     started = time.monotonic()
     try:
         with job.opened():
-            backlog, (spec, _) = job.backlog, job.model
+            backlog = job.backlog
+            spec, _ = job.model
             for note in notes:
                 say(note)
             if backlog.left < backlog.documents:
@@ -43,9 +44,9 @@ def run_job(job: "EngineJob", *notes: str) -> tuple["Summary", str]:
         examples = ", ".join(map(repr, list(summary.repeated_examples)[:5]))
         say(f"Warning: {summary.repeated_ids} ids are repeated, such as {examples}.")
     counts = summary.counts()
+    noun = "record" if summary.total == 1 else "records"
     return summary, (
-        f"{summary.total} record{'s' * (summary.total != 1)} in "
-        f"{time.monotonic() - started:.0f} s: {counts['ok']} ok, "
+        f"{summary.total} {noun} in {time.monotonic() - started:.0f} s: {counts['ok']} ok, "
         f"{counts['review']} to review, {counts['failed']} failed."
     )
 

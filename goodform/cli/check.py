@@ -33,42 +33,44 @@ def check(
     """Show how a schema or contract is enforced, what to improve, and what a change breaks."""
     from goodform.contracts.lint import lint_file
 
-    found = lint_file(file, against, model)
+    report = lint_file(file, against, model)
     if format_name == "json":
-        print(json.dumps(asdict(found) | {"breaking": bool(found.breaking)}, indent=2))
+        print(json.dumps(asdict(report) | {"breaking": bool(report.breaking)}, indent=2))
     else:
-        print(*map(printable, _lines(found)), sep="\n")
-    if found.breaking or (strict and found.warnings):
+        print(*map(printable, _lines(report)), sep="\n")
+    if report.breaking or (strict and report.warnings):
         raise typer.Exit(3)
 
 
-def _lines(found: "LintReport") -> Iterator[str]:
-    about = f"contract {found.name}, version {found.version}" if found.version else "schema"
-    yield f"{found.file}: {about}"
-    yield f"  backend   {found.backend}"
-    deferred = f"{', '.join(found.deferred)} (checked after generation, and not by the mask)"
-    yield f"  deferred  {deferred if found.deferred else 'none: the mask is exact'}"
-    yield f"  compile   {found.compile_seconds * 1000:,.1f} ms ({found.measured})"
-    if found.rules:
-        yield f"  rules     {', '.join(found.rules)}"
+def _lines(report: "LintReport") -> Iterator[str]:
+    about = f"contract {report.name}, version {report.version}" if report.version else "schema"
+    yield f"{report.file}: {about}"
+    yield f"  backend   {report.backend}"
+    deferred = f"{', '.join(report.deferred)} (checked after generation, and not by the mask)"
+    yield f"  deferred  {deferred if report.deferred else 'none: the mask is exact'}"
+    yield f"  compile   {report.compile_seconds * 1000:,.1f} ms ({report.measured})"
+    if report.rules:
+        yield f"  rules     {', '.join(report.rules)}"
 
-    yield from ("", _count(len(found.warnings), "warning"))
+    yield from ("", _count(len(report.warnings), "warning"))
     groups: dict[tuple[str, str, str], list[str]] = defaultdict(list)
-    for warning in found.warnings:
+    for warning in report.warnings:
         groups[warning.code, warning.message, warning.advice].append(warning.pointer or "/")
     for (code, message, advice), pointers in groups.items():
-        more = f" and {len(pointers) - _POINTERS:,} more" if pointers[_POINTERS:] else ""
+        more = f" and {len(pointers) - _POINTERS:,} more" if len(pointers) > _POINTERS else ""
         yield f"  {code}: {message}"
         yield f"    at {', '.join(pointers[:_POINTERS])}{more}"
         yield f"    {advice}"
 
-    if found.against:
-        yield from ("", f"{_count(len(found.breaking), 'breaking change')} from {found.against}")
-        for change in found.changes:
+    if report.against:
+        yield from ("", f"{_count(len(report.breaking), 'breaking change')} from {report.against}")
+        for change in report.changes:
             label = f"breaks {change.breaks}" if change.breaks else "compatible"
             place = f"{change.pointer}: " if change.pointer else ""
             yield f"  {label:<16}  {place}{change.message} [{change.code}]"
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number or 'No'} {noun}{'s' * (number != 1)}"
+    if number == 0:
+        return f"No {noun}s"
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"

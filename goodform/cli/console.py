@@ -39,14 +39,18 @@ def progress(total: int, earlier: int) -> Iterator[Callable[[Counter[str]], None
     bar = Progress(*columns, console=console, disable=not console.is_terminal, refresh_per_second=2)
     task = bar.add_task("starting", total=total, completed=earlier)
     done: Counter[str] = Counter()
-    started, logged = time.monotonic(), -math.inf
+    started = time.monotonic()
+    last_logged = -math.inf
+    # When the first results came, and how many documents were done by then.
     first: tuple[float, int] | None = None
 
     def advance(statuses: Counter[str]) -> None:
-        nonlocal logged, first
+        nonlocal last_logged, first
         done.update(statuses)
-        count, now = earlier + done.total(), time.monotonic()
-        first = first or (now, count)
+        count = earlier + done.total()
+        now = time.monotonic()
+        if first is None:
+            first = now, count
         # Once there is enough to go by, the engines' start is left out of the rate.
         since, before = first if now - first[0] > _LOG_EVERY_SECONDS else (started, earlier)
         rate = (count - before) / (now - since)
@@ -56,9 +60,9 @@ def progress(total: int, earlier: int) -> Iterator[Callable[[Counter[str]], None
             f"{done['review']} flagged, {done['failed']} failed"
         )
         bar.update(task, completed=count, description=line)
-        due = count == total or now - logged > _LOG_EVERY_SECONDS
+        due = count == total or now - last_logged > _LOG_EVERY_SECONDS
         if due and not console.is_terminal:
-            logged = now
+            last_logged = now
             say(line)
 
     with bar if console.is_terminal else contextlib.nullcontext():

@@ -46,7 +46,11 @@ def evaluate(
     thresholds = [Threshold.parse("min", text) for text in at_least or ()]
     thresholds += [Threshold.parse("max", text) for text in at_most or ()]
     evaluation = evaluate_run(run, gold, against)
-    results = [r for limit in thresholds for r in limit.apply(evaluation, by_interval=by_interval)]
+    results = [
+        result
+        for threshold in thresholds
+        for result in threshold.apply(evaluation, by_interval=by_interval)
+    ]
     unmet = [result for result in results if not result.met]
     if format_name == "json":
         limits = {"thresholds": list(map(asdict, results)), "passed": not unmet}

@@ -1,6 +1,6 @@
 """Shows an evaluation as text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from rich import box
 from rich.console import Console
@@ -15,14 +15,23 @@ from goodform.wording import short_json
 
 _MISTAKES = 10
 _VALUE_LENGTH = 40
-_VALUES = {
-    **{"accuracy": "accuracy", "precision": "precision", "recall": "recall", "f1": "F1"},
-    **{"invented": "invented", "missed": "missed", "item_recall": "item\nrecall"},
+# The columns of the two tables by field: each metric's name, with its heading.
+_VALUE_COLUMNS = {
+    "accuracy": "accuracy",
+    "precision": "precision",
+    "recall": "recall",
+    "f1": "F1",
+    "invented": "invented",
+    "missed": "missed",
+    "item_recall": "item\nrecall",
 }
-_AUDIT = {
-    **{"flagged": "flagged", "silently_wrong": "silently\nwrong"},
-    **{"right_flagged": "right but\nflagged", "auroc": "AUROC"},
-    **{"evidence_hit_rate": "evidence\nhit rate", "agreement": "runs\nagree"},
+_AUDIT_COLUMNS = {
+    "flagged": "flagged",
+    "silently_wrong": "silently\nwrong",
+    "right_flagged": "right but\nflagged",
+    "auroc": "AUROC",
+    "evidence_hit_rate": "evidence\nhit rate",
+    "agreement": "runs\nagree",
 }
 
 
@@ -30,61 +39,74 @@ def print_evaluation(evaluation: Evaluation) -> None:
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = 140
-
-    def show(headings: Sequence[str], rows: Iterable[Sequence[str]], numbers: range) -> None:
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        for n, heading in enumerate(headings):
-            table.add_column(heading, overflow="fold", justify="right" if n in numbers else "left")
-        for row in rows:
-            table.add_row(*(Text(printable(cell)) for cell in row))
-        if table.row_count:
-            console.print("", table)
-
     labelled = f", {evaluation.documents:,} with labels" if evaluation.documents else ""
     print(printable(f"{evaluation.run}: {evaluation.records:,} records{labelled}"))
-    show(
-        ("metric", "value", "95% interval", "of", ""),
-        (
-            (
-                name,
-                _number(name, found.value),
-                _interval(name, found),
-                f"{found.n:,}",
-                METRICS[name],
-            )
-            for name, found in evaluation.overall.items()
-        ),
-        range(1, 4),
+    tables = (
+        _overall_table(evaluation),
+        _field_table(evaluation, _VALUE_COLUMNS),
+        _field_table(evaluation, _AUDIT_COLUMNS),
+        _mistake_table(evaluation),
     )
-    for columns in (_VALUES, _AUDIT):
-        if shown := [name for name in columns if name in evaluation.overall]:
-            headings = ["field", *(columns[name] for name in shown)]
-            rows = (
-                [at or "/", *(_cell(name, own) for name in shown)]
-                for at, own in evaluation.fields.items()
-            )
-            show(headings, rows, range(1, len(headings)))
-    show(
-        ("first mistakes", "field", "value", "gold", "flagged"),
+    for table in tables:
+        if table.row_count:
+            console.print("", table)
+    if notes := _notes(evaluation):
+        print("", *map(printable, notes), sep="\n")
+
+
+def _overall_table(evaluation: Evaluation) -> Table:
+    rows = [
+        (name, _number(name, found.value), _interval(name, found), f"{found.n:,}", METRICS[name])
+        for name, found in evaluation.overall.items()
+    ]
+    return _table(("metric", "value", "95% interval", "of", ""), rows, numeric=range(1, 4))
+
+
+def _field_table(evaluation: Evaluation, columns: dict[str, str]) -> Table:
+    measured = [name for name in columns if name in evaluation.overall]
+    if not measured:
+        return Table()
+    headings = ["field", *(columns[name] for name in measured)]
+    rows = [
+        [pointer or "/", *(_cell(name, estimates) for name in measured)]
+        for pointer, estimates in evaluation.fields.items()
+    ]
+    return _table(headings, rows, numeric=range(1, len(headings)))
+
+
+def _mistake_table(evaluation: Evaluation) -> Table:
+    rows = [
         (
-            (
-                m.id[-_VALUE_LENGTH:],
-                m.pointer,
-                short_json(m.value, _VALUE_LENGTH),
-                short_json(m.gold, _VALUE_LENGTH),
-                "yes" if m.flagged else "no",
-            )
-            for m in evaluation.mistakes[:_MISTAKES]
-        ),
-        range(0),
-    )
+            mistake.id[-_VALUE_LENGTH:],
+            mistake.pointer,
+            short_json(mistake.value, _VALUE_LENGTH),
+            short_json(mistake.gold, _VALUE_LENGTH),
+            "yes" if mistake.flagged else "no",
+        )
+        for mistake in evaluation.mistakes[:_MISTAKES]
+    ]
+    return _table(("first mistakes", "field", "value", "gold", "flagged"), rows)
+
+
+def _notes(evaluation: Evaluation) -> list[str]:
     notes = list(evaluation.warnings)
     for name, listed in evaluation.gaps.items():
         if listed.count:
             names = ", ".join(listed.examples[:5]) + (", ..." if listed.count > 5 else "")
             notes.append(f"{GAPS[name]}: {listed.count:,} ({names}).")
-    if notes:
-        print("", *map(printable, notes), sep="\n")
+    return notes
+
+
+def _table(
+    headings: Sequence[str], rows: Iterable[Sequence[str]], numeric: Container[int] = ()
+) -> Table:
+    """`numeric` holds the indexes of the columns that are aligned to the right."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, heading in enumerate(headings):
+        table.add_column(heading, overflow="fold", justify="right" if index in numeric else "left")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    return table
 
 
 def _cell(name: str, estimates: dict[str, Estimate]) -> str:

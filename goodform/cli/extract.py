@@ -14,6 +14,7 @@ from goodform.errors import UsageError
 from goodform.settings import Method, OnAbsent, Settings, load_settings
 
 if TYPE_CHECKING:
+    from goodform.contracts.contract import Contract
     from goodform.pipelines.jobs.extract_job import ExtractJob
     from goodform.pipelines.runs.input_scan import Selection
 
@@ -23,10 +24,13 @@ def extract(
         list[str],
         typer.Argument(metavar="INPUT...", help="Files, folders or globs, local or s3://."),
     ],
-    contract: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A schema with instructions and examples.")
+    contract_file: Annotated[
+        Path | None,
+        typer.Option("--contract", metavar="FILE", help="A schema with instructions and examples."),
     ] = None,
-    schema: Annotated[Path | None, typer.Option(metavar="FILE", help="A JSON Schema.")] = None,
+    schema_file: Annotated[
+        Path | None, typer.Option("--schema", metavar="FILE", help="A JSON Schema.")
+    ] = None,
     output: Annotated[
         str | None, typer.Option(metavar="RUN", help="A new run folder, or one to resume.")
     ] = None,
@@ -79,14 +83,9 @@ def extract(
     verbose: Verbose = False,
 ) -> None:
     """Extract one valid, audited record from each document."""
-    from goodform.contracts.contract import contract_from_schema, load_contract
     from goodform.pipelines.runs.input_scan import Selection
 
-    if contract and schema:
-        raise UsageError("give --contract or --schema, not both")
-    terms = (
-        load_contract(contract) if contract else contract_from_schema(schema) if schema else None
-    )
+    contract = _read_contract(contract_file, schema_file)
     flags = {
         "model": model,
         "text_column": text_column,
@@ -99,8 +98,8 @@ def extract(
         "max_failed": max_failed,
         "verbose": verbose or None,
     }
-    own_choices = terms.model_dump(include={"model", "on_absent"}) if terms else None
-    settings = load_settings(config, flags, own_choices)
+    from_contract = contract.model_dump(include={"model", "on_absent"}) if contract else None
+    settings = load_settings(config, flags, from_contract)
     if thorough and not settings.audit:
         raise UsageError("--thorough is a kind of audit, so it can't go with --no-audit")
     if limit and sample:
@@ -108,7 +107,7 @@ def extract(
     selection = Selection(limit, sample, settings.sample_seed if sample else 0)
     if dry_run:
         return _print_documents(inputs, settings, selection)
-    if terms is None:
+    if contract is None:
         raise UsageError("give --contract or --schema, to say what to extract")
     if not output:
         raise UsageError("give --output, the folder for the records")
@@ -116,7 +115,17 @@ def extract(
     from goodform.pipelines.jobs.extract_job import ExtractJob
     from goodform.pipelines.jobs.job import Order
 
-    return _run(ExtractJob(Order(inputs, output, settings, selection, retry_failed), terms))
+    return _run(ExtractJob(Order(inputs, output, settings, selection, retry_failed), contract))
+
+
+def _read_contract(contract_file: Path | None, schema_file: Path | None) -> "Contract | None":
+    from goodform.contracts.contract import contract_from_schema, load_contract
+
+    if contract_file and schema_file:
+        raise UsageError("give --contract or --schema, not both")
+    if contract_file:
+        return load_contract(contract_file)
+    return contract_from_schema(schema_file) if schema_file else None
 
 
 def _print_documents(inputs: list[str], settings: Settings, selection: "Selection") -> None:
@@ -140,21 +149,21 @@ def _print_documents(inputs: list[str], settings: Settings, selection: "Selectio
 def _run(job: "ExtractJob") -> None:
     from goodform.cli.table import print_records
 
-    output, settings, notes = job.order.output, job.order.settings, []
+    output = job.order.output
+    settings = job.order.settings
+    notes = []
     if job.schema != job.contract.json_schema:
-        notes += [
+        notes.append(
             "Widened the schema: any field may be null. --on-absent force keeps it as written."
-        ]
+        )
     if job.deferred:
-        notes += [
-            f"Enforced by validation and retries, not by the mask: {', '.join(job.deferred)}."
-        ]
+        deferred = ", ".join(job.deferred)
+        notes.append(f"Enforced by validation and retries, not by the mask: {deferred}.")
     summary, counts = run_job(job, *notes)
     print_records(summary)
     print(counts)
     if settings.on_absent != "force":
         print(f"Nulls in required fields: {summary.required_nulls}.")
-    print(
-        f"Records: {path_in_run(output, 'records')}\nReport: {path_in_run(output, 'report.html')}"
-    )
+    print(f"Records: {path_in_run(output, 'records')}")
+    print(f"Report: {path_in_run(output, 'report.html')}")
     exit_if_too_many_failed(summary, settings.max_failed)

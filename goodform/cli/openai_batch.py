@@ -29,7 +29,7 @@ def openai_batch(
     summary, counts = run_job(
         BatchJob(Order(requests, output, settings, retry_failed=retry_failed))
     )
-    print(
-        f"{counts}\nOutput: {path_in_run(output, OUTPUT_FILE)}\nErrors: {path_in_run(output, ERROR_FILE)}"
-    )
+    print(counts)
+    print(f"Output: {path_in_run(output, OUTPUT_FILE)}")
+    print(f"Errors: {path_in_run(output, ERROR_FILE)}")
     exit_if_too_many_failed(summary, settings.max_failed)

@@ -14,9 +14,13 @@ from goodform.settings import load_settings
 
 def rescore(
     run: Run,
-    contract: Annotated[
+    contract_file: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Take this contract's rules, locale and field options."),
+        typer.Option(
+            "--contract",
+            metavar="FILE",
+            help="Take this contract's rules, locale and field options.",
+        ),
     ] = None,
     gold: Annotated[
         str | None, typer.Option(metavar="FILE", help='Labels, as lines of {"id", "gold"}.')
@@ -40,14 +44,15 @@ def rescore(
         raise UsageError("give --review-budget or --target-error, not both")
     if target_error is not None and not 0 <= target_error < 1:
         raise UsageError("--target-error is a share from 0 to 1, such as 0.02")
-    terms = load_contract(contract) if contract else None
+    contract = load_contract(contract_file) if contract_file else None
     database = load_settings(config, {"database": database}).database
-    order = rescoring.Rescoring(run, terms, gold, database, review_budget, target_error)
+    request = rescoring.Rescoring(run, contract, gold, database, review_budget, target_error)
     try:
-        summary, calibration = rescoring.rescore(order, say)
+        summary, calibration = rescoring.rescore(request, say)
     except KeyboardInterrupt:
         raise RunError("interrupted; run the same command again to finish") from None
-    counts, flagged = summary.counts(), sum(own.flagged for own in summary.fields.values())
+    counts = summary.counts()
+    flagged = sum(field.flagged for field in summary.fields.values())
     print(
         f"{summary.total} records: {counts['ok']} ok, {counts['review']} to review, "
         f"{counts['failed']} failed. {flagged} fields are flagged, at a threshold of "

@@ -76,20 +76,20 @@ def serve(
     models = plan_models(settings)
     read_catalogue(models, settings)
     settings = _with_database(settings)
-    for each in models:
-        say(f"Fetching {each.spec.name}, if it is not here yet.")
-        each.spec.fetch_weights(each.files)
+    for planned in models:
+        say(f"Fetching {planned.spec.name}, if it is not here yet.")
+        planned.spec.fetch_weights(planned.files)
     cluster.check_private_memory(
         {m.name: m.spec.least_memory(m.files) * m.engine.most_replicas for m in models}
     )
     say(f"Starting on the {models[0].spec.device.upper()}.")
-    cpus = sum(each.spec.threads * each.engine.most_replicas for each in models)
+    cpus = sum(planned.spec.threads * planned.engine.most_replicas for planned in models)
     with contextlib.suppress(KeyboardInterrupt), cluster.connect(cpus, verbose=settings.verbose):
         from goodform.deployments.app import running
 
         with running(models, settings):
             name = f"[{settings.host}]" if ":" in settings.host else settings.host
-            served = ", ".join(each.name for each in models)
+            served = ", ".join(planned.name for planned in models)
             say(f"Serving {served} at http://{name}:{settings.port}/v1. Ctrl-C stops it.")
             if settings.contracts and settings.database:
                 say(f"Flagged records wait at http://{name}:{settings.port}/review/.")
@@ -99,7 +99,7 @@ def serve(
 
 
 def _with_database(settings: Settings) -> Settings:
-    """A given one is opened now, so that a wrong one is reported before any model loads."""
+    """A given database is opened now, so that a mistake shows before any model loads."""
     location = None if settings.database == "none" else settings.database
     if location:
         from goodform.review import ReviewService

@@ -43,13 +43,19 @@ def _rows(record: Record) -> list[list[Text]]:
     fields = record.field_rows()
     for number, (pointer, value, audit) in enumerate(fields):
         if number < _FIELDS or audit.flagged:
-            mark, style = ("!", "yellow") if audit.flagged else ("", "")
-            why = "; ".join(_explain(r, audit) for r in audit.reasons) if mark else ""
-            cells = (mark, pointer.removeprefix("/"), short_json(value, _VALUE_LENGTH), why)
-            rows.append([Text(printable(cell), style) for cell in cells])
+            rows.append(_field_row(pointer, value, audit))
     if hidden := len(fields) - len(rows):
         rows.append([Text(), Text(f"and {hidden} more", "dim")])
     return rows
+
+
+def _field_row(pointer: str, value: object, audit: FieldAudit) -> list[Text]:
+    name = pointer.removeprefix("/")
+    shown = short_json(value, _VALUE_LENGTH)
+    if not audit.flagged:
+        return [Text(printable(cell)) for cell in ("", name, shown, "")]
+    why = "; ".join(_explain(reason, audit) for reason in audit.reasons)
+    return [Text(printable(cell), "yellow") for cell in ("!", name, shown, why)]
 
 
 def _explain(reason: str, audit: FieldAudit) -> str:

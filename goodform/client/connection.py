@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic_core import to_jsonable_python
 
@@ -12,9 +12,14 @@ from goodform import errors, jsontext
 from goodform.client.local import LocalEndpoint
 from goodform.errors import EngineError, HttpError, UsageError, one_line
 
-_WAITS = (1, 2, 4, 8, 15, 30)
-_SECONDS = 3600
-_KINDS = (errors.ConstraintError, errors.ContractError, errors.UnknownContractError)
+if TYPE_CHECKING:
+    import httpx
+
+_RETRY_WAIT_SECONDS = (1, 2, 4, 8, 15, 30)
+_TIMEOUT_SECONDS = 3600
+_BUSY_STATUSES = (429, 503)
+# These are raised as themselves, and any other error of the endpoint as an HttpError.
+_ERROR_CLASSES = (errors.ConstraintError, errors.ContractError, errors.UnknownContractError)
 
 
 class Connection:
@@ -30,7 +35,7 @@ class Connection:
         self._model = {"model": model} if model else {}
         self._settings = {**settings, **self._model}
         self._local: LocalEndpoint | None = None
-        self._http: Any = None
+        self._http: httpx.Client | None = None
         self._opening = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -50,40 +55,22 @@ class Connection:
 
     def _post(self, path: str, body: Mapping[str, Any]) -> dict[str, Any]:
         """A busy endpoint is asked again, for about a minute."""
-        import httpx
-
+        # A local endpoint got its model with its settings.
+        model = self._model if self._url else {}
         try:
-            plain = to_jsonable_python({**(self._model if self._url else {}), **body})
-            content = jsontext.dumps(plain).encode()
+            content = jsontext.dumps(to_jsonable_python({**model, **body})).encode()
         except ValueError as cause:
             raise UsageError(f"the request can't be written as JSON: {one_line(cause)}") from None
         http = self._client()
-        for wait in (*_WAITS, None):
-            try:
-                reply = http.post(
-                    path, content=content, headers={"Content-Type": "application/json"}
-                )
-            except httpx.HTTPError as cause:
-                raise EngineError(f"can't reach {http.base_url}: {one_line(cause)}") from None
-            if reply.status_code not in (429, 503) or wait is None:
+        reply = _send(http, path, content)
+        for seconds in _RETRY_WAIT_SECONDS:
+            if reply.status_code not in _BUSY_STATUSES:
                 break
-            time.sleep(wait)
-        try:
-            answer = dict(reply.json())
-            if reply.is_success:
-                return answer
-            error = dict(answer["error"])
-            code, message = error.pop("code"), error.pop("message")
-        except (ValueError, KeyError, TypeError):
-            raise EngineError(
-                f"{reply.url} gave {reply.status_code}, not goodform's reply"
-            ) from None
-        for kind in _KINDS:
-            if kind.code == code:
-                raise kind(message)
-        raise HttpError(reply.status_code, code, message, **error)
+            time.sleep(seconds)
+            reply = _send(http, path, content)
+        return _body_of(reply)
 
-    def _client(self) -> Any:
+    def _client(self) -> "httpx.Client":
         import httpx
 
         with self._opening:
@@ -95,7 +82,33 @@ class Connection:
                 self._http = httpx.Client(
                     base_url=url,
                     headers={"Authorization": f"Bearer {key}"} if key else {},
-                    timeout=httpx.Timeout(_SECONDS, connect=10),
+                    timeout=httpx.Timeout(_TIMEOUT_SECONDS, connect=10),
                     trust_env=not self._local,
                 )
             return self._http
+
+
+def _send(http: "httpx.Client", path: str, content: bytes) -> "httpx.Response":
+    import httpx
+
+    try:
+        return http.post(path, content=content, headers={"Content-Type": "application/json"})
+    except httpx.HTTPError as cause:
+        raise EngineError(f"can't reach {http.base_url}: {one_line(cause)}") from None
+
+
+def _body_of(reply: "httpx.Response") -> dict[str, Any]:
+    """Raises the error that the reply reports, if it is not a success."""
+    try:
+        body = dict(reply.json())
+        if reply.is_success:
+            return body
+        details = dict(body["error"])
+        code = details.pop("code")
+        message = details.pop("message")
+    except (ValueError, KeyError, TypeError):
+        raise EngineError(f"{reply.url} gave {reply.status_code}, not goodform's reply") from None
+    for error_class in _ERROR_CLASSES:
+        if error_class.code == code:
+            raise error_class(message)
+    raise HttpError(reply.status_code, code, message, **details)

@@ -31,13 +31,13 @@ class Extraction(Generic[_T]):
     """Each field's audit, by JSON Pointer."""
     error: str | None
     record: dict[str, Any]
-    """All of it, as a run folder holds it."""
+    """The whole record, as a run folder holds it."""
 
     @property
     def flagged(self) -> dict[str, dict[str, Any]]:
         return {
-            at: audit
-            for at, audit in self.fields.items()
+            pointer: audit
+            for pointer, audit in self.fields.items()
             if record_json.audit_from_json(audit).flagged
         }
 
@@ -70,28 +70,26 @@ class Extractor(Connection, Generic[_T]):
         **terms: Any,
     ) -> None:
         is_class = isinstance(schema, type) and issubclass(schema, BaseModel)
-        self._kind: Any = schema if is_class else None
+        self._model_class: Any = schema if is_class else None
         if examples:
-            pairs = (
-                e if isinstance(e, Mapping) else {"text": e[0], "data": e[1]} for e in examples
-            )
-            terms["examples"] = list(pairs)
+            terms["examples"] = [_as_mapping(example) for example in examples]
         contract = _contract(schema, to_jsonable_python(terms), is_remote=bool(url))
-        own_model = contract.pop("model") if isinstance(contract, dict) else None
-        super().__init__(url, api_key, model or own_model, settings or {})
+        contract_model = contract.pop("model") if isinstance(contract, dict) else None
+        super().__init__(url, api_key, model or contract_model, settings or {})
         self._body: dict[str, Any] = {"contract": contract, "audit": audit, "thorough": thorough}
 
     def extract(
         self, text: str, *, id: str | None = None, metadata: Mapping[str, Any] | None = None
     ) -> Extraction[_T]:
         """A document that fails gives a result too. Only trouble with the endpoint raises."""
-        own = {"text": _sendable(text), "id": id, "metadata": dict(metadata or {})}
+        document = {"text": _sendable(text), "id": id, "metadata": dict(metadata or {})}
         try:
-            reply = self._post("/v1/extract", self._body | own)
+            reply = self._post("/v1/extract", self._body | document)
         except HttpError as cause:
             if cause.kind == "body_too_large":
                 return Extraction("failed", None, {}, str(cause), {})
-            if not (reply := cause.details.get("record", {})):
+            reply = cause.details.get("record", {})
+            if not reply:
                 raise
         return self._extraction(reply)
 
@@ -115,11 +113,18 @@ class Extractor(Connection, Generic[_T]):
         if record.error:
             return Extraction(record.status, record.data, fields, record.error.message, reply)
         try:
-            data = typed(self._kind, record.data) if self._kind else record.data
+            data = typed(self._model_class, record.data) if self._model_class else record.data
         except ValueError as cause:
             # The class's own validators may ask for more than its schema says.
             return Extraction("failed", None, fields, one_line(cause), reply)
         return Extraction(record.status, data, fields, None, reply)
+
+
+def _as_mapping(example: Any) -> Mapping[str, Any]:
+    """An example may also be given as a pair of text and data."""
+    if isinstance(example, Mapping):
+        return example
+    return {"text": example[0], "data": example[1]}
 
 
 def _sendable(text: Any) -> Any:

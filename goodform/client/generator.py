@@ -27,10 +27,12 @@ class Generator(Connection):
     ) -> None:
         super().__init__(url, api_key, model, settings or {})
         is_class = isinstance(constraint, type) and issubclass(constraint, BaseModel)
-        self._kind = constraint if is_class else None
-        constraint = constraint.model_json_schema() if is_class else constraint
+        self._model_class = constraint if is_class else None
+        if is_class:
+            constraint = constraint.model_json_schema()
         if isinstance(constraint, Mapping):
             constraint = constraints.JsonSchema(constraint)
+        # This refuses a constraint that can't be enforced, before any model loads.
         make_plan(constraint)
         self._is_json = constraints.as_schema(constraint) is not None
         self._constraint = _on_the_wire(constraint)
@@ -52,12 +54,12 @@ class Generator(Connection):
                 raise
             attempt = cause.details.get("partial_text", ""), (str(cause),)
             raise InvalidAnswerError(str(cause), (attempt,)) from None
+        if not self._model_class:
+            return jsontext.loads(text) if self._is_json else text
         try:
-            if self._kind:
-                return self._kind.model_validate_json(text)
+            return self._model_class.model_validate_json(text)
         except ValidationError as cause:
             raise InvalidAnswerError(one_line(cause), ((text, (one_line(cause),)),)) from None
-        return jsontext.loads(text) if self._is_json else text
 
 
 def _on_the_wire(constraint: constraints.Constraint) -> dict[str, Any]:

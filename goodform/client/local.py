@@ -22,25 +22,31 @@ from typing import Any, ClassVar
 from goodform.errors import EngineError, SettingsError
 
 _STOP_SECONDS = 60
+_USAGE_EXIT_CODE = 2
 
 
 class LocalEndpoint:
+    """Runs `goodform serve` from the first `acquire` to the last `release`."""
+
     _running: ClassVar[dict[str, "LocalEndpoint"]] = {}
     _lock = threading.RLock()
 
     def __init__(self, settings: str) -> None:
-        self._settings, self._users = settings, 0
+        self._settings = settings
+        self._users = 0
         self._folder = tempfile.TemporaryDirectory(prefix="goodform-")
         self.key = secrets.token_hex(16)
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{port}"
-        config, self._log = Path(self._folder.name, "settings.json"), Path(self._folder.name, "log")
+        self._log = Path(self._folder.name, "log")
+        config = Path(self._folder.name, "settings.json")
         config.write_text(settings)
         flags = ["--config", str(config), "--host", "127.0.0.1", "--port", str(port)]
         flags += ["--database", "none"]
-        flags += ["--model", model] if (model := json.loads(settings).get("model")) else []
+        if model := json.loads(settings).get("model"):
+            flags += ["--model", model]
         with self._log.open("w") as log:
             self._process = subprocess.Popen(
                 [sys.executable, "-m", __name__, "serve", *flags],
@@ -60,14 +66,14 @@ class LocalEndpoint:
         with cls._lock:
             if written not in cls._running:
                 cls._running[written] = cls(written)
-            own = cls._running[written]
-            own._users += 1
+            endpoint = cls._running[written]
+            endpoint._users += 1
         try:
-            own._wait()
+            endpoint._wait()
         except BaseException:
-            own.release()
+            endpoint.release()
             raise
-        return own
+        return endpoint
 
     def release(self) -> None:
         with self._lock:
@@ -80,7 +86,8 @@ class LocalEndpoint:
         while "\nServing " not in self._log.read_text(errors="replace"):
             if (code := self._process.poll()) is not None:
                 last = self._log.read_text(errors="replace").strip().rpartition("\n")[2]
-                raise (SettingsError if code == 2 else EngineError)(last.removeprefix("goodform: "))
+                error_class = SettingsError if code == _USAGE_EXIT_CODE else EngineError
+                raise error_class(last.removeprefix("goodform: "))
             time.sleep(0.2)
 
     def _stop(self) -> None:

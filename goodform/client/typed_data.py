@@ -13,13 +13,14 @@ from goodform.schema import json_pointer
 _Model = TypeVar("_Model", bound=BaseModel)
 
 _FIELDS = ("model-field", "dataclass-field", "typed-dict-field")
+# These keys of a core schema hold the user's values, and not further schemas.
 _USERS_VALUES = ("default", "expected", "members", "metadata", "serialization")
 
 
 def typed(kind: type[_Model], data: Any) -> _Model:
     """An instance of the class, or of a subclass whose fields may be None. Raises ValueError."""
     text = jsontext.dumps(data)
-    # Pydantic passes on whatever else than ValueError a validator raises.
+    # Pydantic wraps a validator's ValueError, and lets any other exception through.
     try:
         return kind.model_validate_json(text)
     except Exception as cause:
@@ -50,13 +51,16 @@ def _with_nulls(node: Any) -> Any:
     if not isinstance(node, dict):
         return node
     kind = node["type"] if isinstance(node.get("type"), str) else None
-    own = {k: v if kind and k in _USERS_VALUES else _with_nulls(v) for k, v in node.items()}
+    copy = {
+        key: value if kind and key in _USERS_VALUES else _with_nulls(value)
+        for key, value in node.items()
+    }
     if kind in _FIELDS:
-        holder = own["schema"] if own["schema"]["type"] == "default" else own
+        holder = copy["schema"] if copy["schema"]["type"] == "default" else copy
         holder["schema"] = core_schema.nullable_schema(holder["schema"])
-    elif kind in ("model", "dataclass") and hasattr(own["cls"], "__pydantic_validator__"):
-        own["cls"] = _unbuilt(own["cls"])
-    return own
+    elif kind in ("model", "dataclass") and hasattr(copy["cls"], "__pydantic_validator__"):
+        copy["cls"] = _unbuilt(copy["cls"])
+    return copy
 
 
 @functools.cache

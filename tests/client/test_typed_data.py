@@ -63,10 +63,10 @@ class Tidy(BaseModel):
     ],
 )
 def test_none_passes_wherever_the_schema_was_widened(kind, value):
-    outer = create_model("Outer", own=(kind, ...))
-    result = typed(outer, {"own": value})
+    outer = create_model("Outer", field=(kind, ...))
+    result = typed(outer, {"field": value})
     assert isinstance(result, outer)
-    assert result.model_dump(mode="json") == {"own": value}
+    assert result.model_dump(mode="json") == {"field": value}
 
 
 def test_a_validator_that_breaks_fails_only_its_document():
@@ -89,7 +89,7 @@ def test_blank_cells_broken_text_and_dates_can_be_sent():
     with Extractor({"type": "object"}, url="http://127.0.0.1") as extractor:
         extractor._http = httpx.Client(base_url=extractor._url, transport=httpx.MockTransport(echo))
         results = extractor.extract_many([None, float("nan"), "a\ud83d"])
-        assert [own.data["text"] for own in results] == ["", "", "a\ufffd"]
+        assert [result.data["text"] for result in results] == ["", "", "a\ufffd"]
         sent = extractor.extract("a", metadata={"on": datetime.date(2025, 3, 4)}).data
         assert sent["metadata"] == {"on": "2025-03-04"}
         with pytest.raises(GoodformError, match="JSON"):

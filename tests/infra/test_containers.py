@@ -52,8 +52,9 @@ def test_the_images_command_and_settings_are_real():
 
 @pytest.mark.parametrize("target", ["cpu", "gpu"])
 def test_the_compose_file_holds_together(target):
-    own = services("compose.yaml", *["compose.gpu.yaml"] * (target == "gpu"), **SECRETS)
-    endpoint = own["goodform"]
+    overrides = ["compose.gpu.yaml"] if target == "gpu" else []
+    by_name = services("compose.yaml", *overrides, **SECRETS)
+    endpoint = by_name["goodform"]
     assert endpoint["build"] == {
         "context": str(ROOT),
         "dockerfile": "infra/Dockerfile",
@@ -62,11 +63,13 @@ def test_the_compose_file_holds_together(target):
     assert parsed_by_cli(endpoint["command"])["host"] == "0.0.0.0"
     settings = settings_from(endpoint["environment"])
     sources = {Path(volume["target"]): Path(volume["source"]) for volume in endpoint["volumes"]}
-    assert [own.name for own in Catalogue.read(sources[settings.contracts])] == ["invoice"]
+    assert [contract.name for contract in Catalogue.read(sources[settings.contracts])] == [
+        "invoice"
+    ]
     assert endpoint["environment"]["PGPASSWORD"] == SECRETS["POSTGRES_PASSWORD"]
     [job] = yaml.safe_load((INFRA / "prometheus/prometheus.yml").read_text())["scrape_configs"]
     assert job["static_configs"] == [{"targets": [f"goodform:{settings.port}"]}]
-    for service in own.values():
+    for service in by_name.values():
         assert {port["host_ip"] for port in service.get("ports", ())} <= {"127.0.0.1"}
         assert all(Path(v["source"]).is_dir() for v in service["volumes"] if v["type"] == "bind")
 

@@ -31,8 +31,8 @@ def cluster(folder):
 
 
 def groups(folder):
-    own = cluster(folder)
-    return {"head": own["headGroupSpec"]} | {g["groupName"]: g for g in own["workerGroupSpecs"]}
+    spec = cluster(folder)
+    return {"head": spec["headGroupSpec"]} | {g["groupName"]: g for g in spec["workerGroupSpecs"]}
 
 
 def container(group):
@@ -53,8 +53,8 @@ def config_map(folder):
     (stored := folder / "..2026_01_01").mkdir()
     (folder / "..data").symlink_to(stored.name)
     for name in re.findall(r"--from-file (\S+)", (INFRA.parent / "docs/deploy.md").read_text()):
-        own = Path(shutil.copy(INFRA.parent / name, stored)).name
-        (folder / own).symlink_to(f"..data/{own}")
+        copied = Path(shutil.copy(INFRA.parent / name, stored)).name
+        (folder / copied).symlink_to(f"..data/{copied}")
     return folder
 
 
@@ -76,14 +76,14 @@ def test_resources_and_pod_templates_fit_the_schemas_of_kubernetes(folder):
 @pytest.mark.parametrize(("folder", "kind"), [("service", "RayService"), ("job", "RayJob")])
 def test_rays_resources_fit_the_api_of_kuberay(folder, kind):
     jsonschema.validate(built(folder)[kind], kuberay.schema_of(kind))
-    own = cluster(folder)
-    for group in own["workerGroupSpecs"]:
+    spec = cluster(folder)
+    for group in spec["workerGroupSpecs"]:
         assert group["minReplicas"] <= group["replicas"] <= group["maxReplicas"]
     # What the operator copies into containers must be valid in one.
-    password = own.get("gcsFaultToleranceOptions", {}).get("redisPassword", {})
+    password = spec.get("gcsFaultToleranceOptions", {}).get("redisPassword", {})
     borrowed = {
         "name": "autoscaler",
-        "securityContext": own["autoscalerOptions"]["securityContext"],
+        "securityContext": spec["autoscalerOptions"]["securityContext"],
         "env": [{"name": "REDIS_PASSWORD", **password}],
     }
     pod = {"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [borrowed]}}
@@ -112,13 +112,15 @@ def test_the_serve_config_loads_and_fits_its_cluster(random_model, tmp_path):
 
     config = yaml.safe_load(built("service")["RayService"]["spec"]["serveConfigV2"])
     [application] = ServeDeploySchema.model_validate(config).applications
-    own = groups("service")
-    settings = settings_from(variables(own["head"]), application.args)
+    node_groups = groups("service")
+    settings = settings_from(variables(node_groups["head"]), application.args)
     assert (len(settings.api_keys), list(settings.reviewers)) == (2, ["ann"])
-    assert {mounts(group)["contracts"] for group in own.values()} == {str(settings.contracts)}
-    assert settings.engine.most_replicas < own["gpu"]["maxReplicas"]
+    assert {mounts(group)["contracts"] for group in node_groups.values()} == {
+        str(settings.contracts)
+    }
+    assert settings.engine.most_replicas < node_groups["gpu"]["maxReplicas"]
     [gateway] = application.deployments
-    assert gateway.num_replicas == own[gateway.name]["minReplicas"]
+    assert gateway.num_replicas == node_groups[gateway.name]["minReplicas"]
 
     here = {"model": random_model, "contracts": config_map(tmp_path)}
     bound = import_attr(application.import_path)(application.args | here)
@@ -135,9 +137,11 @@ def test_the_head_keeps_its_state_in_the_redis_that_is_deployed():
 
 
 def test_the_jobs_command_and_settings_are_real():
-    spec, own = built("job")["RayJob"]["spec"], groups("job")
+    spec = built("job")["RayJob"]["spec"]
+    node_groups = groups("job")
     command, *arguments = shlex.split(spec["entrypoint"])
     assert command == "goodform"
-    assert str(parsed_by_cli(arguments)["contract"]).startswith(mounts(own["head"])["contracts"])
+    contract_file = parsed_by_cli(arguments)["contract_file"]
+    assert str(contract_file).startswith(mounts(node_groups["head"])["contracts"])
     settings = settings_from(yaml.safe_load(spec["runtimeEnvYAML"])["env_vars"])
-    assert settings.engine.most_replicas == own["gpu"]["maxReplicas"]
+    assert settings.engine.most_replicas == node_groups["gpu"]["maxReplicas"]
