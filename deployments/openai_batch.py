@@ -10,9 +10,9 @@ from goodform.documents.document import Document, Failure
 from goodform.documents.readers import Columns, ReadOptions
 from goodform.errors import EngineError, GoodformError
 from goodform.pipelines.jobs.engine_job import EngineJob, EngineTask
-from goodform.pipelines.jobs.job import Order
-from goodform.pipelines.jobs.worker import Task
-from goodform.pipelines.report.summary import Summary
+from goodform.pipelines.jobs.job import JobOptions
+from goodform.pipelines.jobs.worker import DocumentTask
+from goodform.pipelines.report.summary import RunSummary
 from goodform.records.batch_record import BatchRecord, BatchResponse
 from goodform.records.run_folder import Json, to_lines
 
@@ -58,17 +58,17 @@ class BatchTask(EngineTask):
 class BatchJob(EngineJob):
     kind = "openai-batch"
 
-    def __init__(self, order: Order) -> None:
-        super().__init__(order, ReadOptions(Columns(text="url", id="custom_id")))
+    def __init__(self, options: JobOptions) -> None:
+        super().__init__(options, ReadOptions(Columns(text="url", id="custom_id")))
 
-    def describe(self) -> tuple[Task, Json, Json]:
-        settings = self.order.settings
+    def describe(self) -> tuple[DocumentTask, Json, Json]:
+        settings = self.options.settings
         fingerprint = {
             f"{name} setting": getattr(settings, name) for name in _FINGERPRINTED_SETTINGS
         }
         return BatchTask(self.model[0], settings), fingerprint, {}
 
-    def finish(self, manifest: Json, summary: Summary) -> None:
+    def finish(self, manifest: Json, summary: RunSummary) -> None:
         output = self.folder.path / OUTPUT_FILE
         errors = self.folder.path / ERROR_FILE
         with output.writing() as succeeded, errors.writing() as failed:

@@ -80,7 +80,7 @@ class EngineSettings(_Section):
         return self.autoscaling.max_replicas if self.autoscaling else self.least_replicas
 
 
-class ServedModel(_Section):
+class ModelSettings(_Section):
     model: str = Field(min_length=1)
     engine: EngineSettings = EngineSettings()
 
@@ -114,7 +114,7 @@ class Settings(_Section):
     schema_in_prompt: bool = True
     on_token_limit: OnTokenLimit = "error"
     json_replies: bool = False
-    models: dict[str, ServedModel] = {}
+    models: dict[str, ModelSettings] = {}
     api_keys: Annotated[tuple[Secret, ...], NoDecode] = ()
     allow_unauthenticated: bool = False
     request_seconds: PositiveFloat = 600

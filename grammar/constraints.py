@@ -72,7 +72,7 @@ class Verbatim:
     """JSON in which some values can only be copied from a document. It is not public."""
 
     schema: Mapping[str, Any]
-    places: tuple[tuple[str, bool], ...]
+    pointers: tuple[tuple[str, bool], ...]
     """JSON Pointers, with `*` for any index. Each turns copying on or off for all below it."""
     text: str
     numbers: tuple[str, ...] = ()

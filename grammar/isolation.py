@@ -26,7 +26,7 @@ _IDLE_PROCESSES = 4
 
 
 @dataclass(frozen=True)
-class Limits:
+class CompileLimits:
     """What one compile may use."""
 
     seconds: int
@@ -37,7 +37,7 @@ class Limits:
 class IsolatedCompiler:
     """The client of `compile_server`. It holds each compiling process as a socket to it."""
 
-    def __init__(self, vocabulary: Vocabulary, limits: Limits) -> None:
+    def __init__(self, vocabulary: Vocabulary, limits: CompileLimits) -> None:
         self._vocabulary = vocabulary
         self._limits = limits
         self._server: tuple[asyncio.subprocess.Process, socket.socket] | None = None

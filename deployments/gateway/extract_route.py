@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from goodform import jsontext, telemetry
 from goodform.contracts.catalogue import Catalogue
-from goodform.contracts.contract import Contract, checked
+from goodform.contracts.contract import Contract, validated_contract
 from goodform.deployments.gateway.extract_body import ExtractBody, Upload
 from goodform.deployments.gateway.model_client import ModelClient
 from goodform.deployments.gateway.online_store import OnlineStore
@@ -86,4 +86,4 @@ class ExtractRoute:
 @functools.lru_cache(_KEPT_CONTRACTS)
 def _inline_contract(text: str) -> Contract:
     """Unlike a contract in a file, it can name no file or module."""
-    return checked({"name": "inline", **jsontext.loads(text)}, "the request")
+    return validated_contract({"name": "inline", **jsontext.loads(text)}, "the request")

@@ -63,11 +63,11 @@ class OnlineStore:
         app = await asyncio.to_thread(lambda: self._app)
         await app(scope, receive, send)
 
-    def measures(self, served: Collection[tuple[str, int]]) -> list[telemetry.Reviews]:
+    def measures(self, served: Collection[tuple[str, int]]) -> list[telemetry.ReviewFigures]:
         """The review's metrics, for the contracts with these names and versions."""
         if not self._exists():
             return []
-        return [telemetry.Reviews(*row) for row in self._store().by_contract(served)]
+        return [telemetry.ReviewFigures(*row) for row in self._store().by_contract(served)]
 
     @functools.cached_property
     def _app(self) -> Any:

@@ -31,7 +31,9 @@ def serve_run(run: str, port: int, settings: Settings, say: Callable[[str], None
         stack.callback(service.close)
         # The last report reads the store, and so goes before that is closed.
         stack.callback(telemetry.stop)
-        telemetry.watch_reviews(lambda: [telemetry.Reviews(*row) for row in service.by_contract()])
+        telemetry.watch_reviews(
+            lambda: [telemetry.ReviewFigures(*row) for row in service.by_contract()]
+        )
         assert service.sync
         follower = threading.Thread(target=service.sync.follow, args=[stop], daemon=True)
         follower.start()

@@ -10,7 +10,7 @@ from goodform.errors import RunError
 
 if TYPE_CHECKING:
     from goodform.pipelines.jobs.engine_job import EngineJob
-    from goodform.pipelines.report.summary import Summary
+    from goodform.pipelines.report.summary import RunSummary
 
 RetryFailed = Annotated[
     bool, typer.Option("--retry-failed", help="Also redo the rows of RUN that failed.")
@@ -23,7 +23,7 @@ MaxFailed = Annotated[
 _TOO_MANY_FAILED = 3
 
 
-def run_job(job: "EngineJob", *notes: str) -> tuple["Summary", str]:
+def run_job(job: "EngineJob", *notes: str) -> tuple["RunSummary", str]:
     """Return the run's summary, and a line with its counts."""
     started = time.monotonic()
     try:
@@ -51,7 +51,7 @@ def run_job(job: "EngineJob", *notes: str) -> tuple["Summary", str]:
     )
 
 
-def exit_if_too_many_failed(summary: "Summary", most: float) -> None:
+def exit_if_too_many_failed(summary: "RunSummary", most: float) -> None:
     if summary.statuses["failed"] > most * summary.total:
         commonest = summary.errors.most_common(1)[0][0]
         say(f"goodform: over {most:.1%} of rows failed, most with {commonest}")

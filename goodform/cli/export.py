@@ -47,9 +47,9 @@ def export(
     config: Config = None,
 ) -> None:
     """Write a run's reviewed records as JSON Lines, CSV, xlsx or Parquet."""
-    from goodform.pipelines.export.job import Request, export_gold, export_run
+    from goodform.pipelines.export.job import ExportOptions, export_gold, export_run
 
-    request = Request(
+    options = ExportOptions(
         run,
         output,
         format_name,
@@ -60,4 +60,4 @@ def export(
         as_text or (),
         load_settings(config, {"database": database}).database,
     )
-    print(printable(export_gold(request) if gold else export_run(request, say).describe()))
+    print(printable(export_gold(options) if gold else export_run(options, say).describe()))

@@ -16,7 +16,7 @@ from goodform.settings import Method, OnAbsent, Settings, load_settings
 if TYPE_CHECKING:
     from goodform.contracts.contract import Contract
     from goodform.pipelines.jobs.extract_job import ExtractJob
-    from goodform.pipelines.runs.input_scan import Selection
+    from goodform.pipelines.runs.input_scan import DocumentSelection
 
 
 def extract(
@@ -83,7 +83,7 @@ def extract(
     verbose: Verbose = False,
 ) -> None:
     """Extract one valid, audited record from each document."""
-    from goodform.pipelines.runs.input_scan import Selection
+    from goodform.pipelines.runs.input_scan import DocumentSelection
 
     contract = _read_contract(contract_file, schema_file)
     flags = {
@@ -104,7 +104,7 @@ def extract(
         raise UsageError("--thorough is a kind of audit, so it can't go with --no-audit")
     if limit and sample:
         raise UsageError("give --limit or --sample, not both")
-    selection = Selection(limit, sample, settings.sample_seed if sample else 0)
+    selection = DocumentSelection(limit, sample, settings.sample_seed if sample else 0)
     if dry_run:
         return _print_documents(inputs, settings, selection)
     if contract is None:
@@ -113,9 +113,9 @@ def extract(
         raise UsageError("give --output, the folder for the records")
 
     from goodform.pipelines.jobs.extract_job import ExtractJob
-    from goodform.pipelines.jobs.job import Order
+    from goodform.pipelines.jobs.job import JobOptions
 
-    return _run(ExtractJob(Order(inputs, output, settings, selection, retry_failed), contract))
+    return _run(ExtractJob(JobOptions(inputs, output, settings, selection, retry_failed), contract))
 
 
 def _read_contract(contract_file: Path | None, schema_file: Path | None) -> "Contract | None":
@@ -128,14 +128,14 @@ def _read_contract(contract_file: Path | None, schema_file: Path | None) -> "Con
     return contract_from_schema(schema_file) if schema_file else None
 
 
-def _print_documents(inputs: list[str], settings: Settings, selection: "Selection") -> None:
+def _print_documents(inputs: list[str], settings: Settings, selection: "DocumentSelection") -> None:
     from goodform.documents.readers import ReadOptions
-    from goodform.pipelines.runs.input_scan import scan_inputs, unseen
+    from goodform.pipelines.runs.input_scan import scan_inputs, without_repeats
     from goodform.pipelines.runs.inputs import find_inputs
     from goodform.records import record_json
 
     read_options = ReadOptions.of(settings)
-    for file in scan_inputs(unseen(find_inputs(inputs)), read_options, selection):
+    for file in scan_inputs(without_repeats(find_inputs(inputs)), read_options, selection):
         for document in file.documents(read_options):
             row = {name: getattr(document, name) for name in ("id", "source", "text", "metadata")}
             row |= {
@@ -149,8 +149,8 @@ def _print_documents(inputs: list[str], settings: Settings, selection: "Selectio
 def _run(job: "ExtractJob") -> None:
     from goodform.cli.table import print_records
 
-    output = job.order.output
-    settings = job.order.settings
+    output = job.options.output
+    settings = job.options.settings
     notes = []
     if job.schema != job.contract.json_schema:
         notes.append(

@@ -22,12 +22,12 @@ def openai_batch(
 ) -> None:
     """Answer a file of requests in OpenAI's batch format."""
     from goodform.deployments.openai_batch import ERROR_FILE, OUTPUT_FILE, BatchJob
-    from goodform.pipelines.jobs.job import Order
+    from goodform.pipelines.jobs.job import JobOptions
 
     flags = {"model": model, "max_failed": max_failed, "verbose": verbose or None}
     settings = load_settings(config, flags)
     summary, counts = run_job(
-        BatchJob(Order(requests, output, settings, retry_failed=retry_failed))
+        BatchJob(JobOptions(requests, output, settings, retry_failed=retry_failed))
     )
     print(counts)
     print(f"Output: {path_in_run(output, OUTPUT_FILE)}")

@@ -46,9 +46,9 @@ def rescore(
         raise UsageError("--target-error is a share from 0 to 1, such as 0.02")
     contract = load_contract(contract_file) if contract_file else None
     database = load_settings(config, {"database": database}).database
-    request = rescoring.Rescoring(run, contract, gold, database, review_budget, target_error)
+    options = rescoring.RescoreOptions(run, contract, gold, database, review_budget, target_error)
     try:
-        summary, calibration = rescoring.rescore(request, say)
+        summary, calibration = rescoring.rescore(options, say)
     except KeyboardInterrupt:
         raise RunError("interrupted; run the same command again to finish") from None
     counts = summary.counts()

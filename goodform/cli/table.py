@@ -7,7 +7,7 @@ from rich.text import Text
 
 from goodform.audit.reasons import REASONS
 from goodform.cli.console import printable
-from goodform.pipelines.report.summary import Summary
+from goodform.pipelines.report.summary import RunSummary
 from goodform.records.record import FieldAudit, Record
 from goodform.wording import short_json
 
@@ -17,7 +17,7 @@ _VALUE_LENGTH = 60
 _STYLES = {"ok": "green", "review": "yellow", "failed": "red"}
 
 
-def print_records(summary: Summary) -> None:
+def print_records(summary: RunSummary) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for heading in ("record", "", "field", "value", "flagged because"):
         table.add_column(heading, overflow="fold")

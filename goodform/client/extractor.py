@@ -136,7 +136,7 @@ def _sendable(text: Any) -> Any:
 
 def _contract(schema: Any, terms: dict[str, Any], *, is_remote: bool) -> str | dict[str, Any]:
     """Checked now, so that a mistake shows before any model loads."""
-    from goodform.contracts.contract import checked, load_contract
+    from goodform.contracts.contract import load_contract, validated_contract
 
     if isinstance(schema, str) and is_remote and not Path(schema).is_file():
         if terms:
@@ -150,4 +150,4 @@ def _contract(schema: Any, terms: dict[str, Any], *, is_remote: bool) -> str | d
         values = {"name": schema.__name__, "schema": schema.model_json_schema()}
     else:
         raise UsageError(f"expected a pydantic class, a schema or a contract, not {schema!r}")
-    return checked(values | terms, "the contract").model_dump(mode="json")
+    return validated_contract(values | terms, "the contract").model_dump(mode="json")

@@ -96,14 +96,16 @@ def load_contract(path: Path) -> Contract:
         values["schema"] = _named_schema(named, path.parent)
     if isinstance(named := values.get("calibration"), str):
         values["calibration"] = datafile.read(path.parent / named, "calibration", ContractError)
-    return checked({"name": path.stem, **values}, f"the contract {path}")
+    return validated_contract({"name": path.stem, **values}, f"the contract {path}")
 
 
 def contract_from_schema(path: Path) -> Contract:
     schema = datafile.read(path, "schema", ContractError)
     if looks_like_a_contract(schema):
         raise ContractError(f"{path} looks like a contract: pass it with --contract")
-    return checked({"name": path.name.split(".")[0] or "schema", "schema": schema}, str(path))
+    return validated_contract(
+        {"name": path.name.split(".")[0] or "schema", "schema": schema}, str(path)
+    )
 
 
 def looks_like_a_contract(values: Any) -> bool:
@@ -126,7 +128,7 @@ def _named_schema(name: str, folder: Path) -> Any:
             sys.path.remove(import_path)
 
 
-def checked(values: dict[str, Any], origin: str) -> Contract:
+def validated_contract(values: dict[str, Any], origin: str) -> Contract:
     """Builds a contract, or raises a ContractError that starts with `origin`."""
     # Some results are dropped: building them is the check.
     try:

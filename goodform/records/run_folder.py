@@ -1,9 +1,7 @@
 """The folder that a job writes: manifest, schema, records and report."""
 
 import json
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -13,6 +11,7 @@ from goodform.records import record_json
 from goodform.records.batch_record import BatchRecord
 from goodform.records.record import Record
 from goodform.storage.path import StoragePath
+from goodform.storage.read_ahead import read_ahead
 
 FORMAT_VERSION = 1
 CALIBRATION_FILE = "calibration.json"
@@ -22,10 +21,7 @@ RESCORING_MARK = "is_being_rescored"
 Json = dict[str, Any]
 AnyRecord = Record | BatchRecord
 
-_READ_AHEAD = 8
-
-_In = TypeVar("_In")
-_Out = TypeVar("_Out")
+_Parsed = TypeVar("_Parsed")
 
 
 @dataclass(frozen=True)
@@ -87,20 +83,22 @@ class RunFolder:
         """Of a run of `goodform extract`, in the order of the input."""
         return self.records_as(record_json.from_json)
 
-    def records_as(self, parse: Callable[[Any], _Out]) -> Iterator[_Out]:
+    def records_as(self, parse: Callable[[Any], _Parsed]) -> Iterator[_Parsed]:
         for _, records in self.parts(parse):
             yield from records
 
-    def parts(self, parse: Callable[[Any], _Out]) -> Iterator[tuple[str, list[_Out]]]:
+    def parts(self, parse: Callable[[Any], _Parsed]) -> Iterator[tuple[str, list[_Parsed]]]:
         """Each part's name and records, in the order of the input."""
 
         def read(name: str) -> tuple[str, tuple[bytes, str] | None]:
             return name, self.part(name).read()
 
-        for name, found in in_order(read, self.names_in("records")):
+        for name, found in read_ahead(read, self.names_in("records")):
             yield name, self.records_in(name, found[0], parse) if found else []
 
-    def records_in(self, name: str, content: bytes, parse: Callable[[Any], _Out]) -> list[_Out]:
+    def records_in(
+        self, name: str, content: bytes, parse: Callable[[Any], _Parsed]
+    ) -> list[_Parsed]:
         """Raises InputError for a part that is damaged."""
         try:
             return [parse(json.loads(line)) for line in content.splitlines()]
@@ -133,15 +131,3 @@ def records_to_lines(records: Iterable[AnyRecord]) -> bytes:
 
 def to_lines(rows: Iterable[Any]) -> bytes:
     return "".join(jsontext.dumps_line(row) + "\n" for row in rows).encode()
-
-
-def in_order(work: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out]:
-    """Like `map`, on a few threads that work only a little ahead of the caller."""
-    ahead: deque[Future[_Out]] = deque()
-    with ThreadPoolExecutor(_READ_AHEAD) as threads:
-        for item in items:
-            ahead.append(threads.submit(work, item))
-            if len(ahead) > _READ_AHEAD:
-                yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()

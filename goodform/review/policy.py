@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from goodform.contracts.contract import Contract
-from goodform.contracts.rules.rule_set import Outcome, RuleSet
+from goodform.contracts.rules.rule_set import RuleResult, RuleSet
 from goodform.errors import ContractError, one_line
 from goodform.schema import json_pointer
 from goodform.schema.document import SchemaDocument
@@ -30,7 +30,7 @@ class ReviewPolicy:
     def _rules(self) -> RuleSet:
         return RuleSet(self.contract.rules, self.contract.json_schema)
 
-    def rules(self, data: Any) -> dict[str, Outcome]:
+    def rules(self, data: Any) -> dict[str, RuleResult]:
         return self._rules.check(data) if self.contract.rules else {}
 
     def may_sample(self, pointer: str) -> bool:

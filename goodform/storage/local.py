@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 from goodform.errors import StorageError
-from goodform.storage.path import Entry, StoragePath
+from goodform.storage.path import FileEntry, StoragePath
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class LocalPath(StoragePath):
     def __str__(self) -> str:
         return str(self.on_disk)
 
-    def entry(self) -> Entry | None:
+    def entry(self) -> FileEntry | None:
         with (
             self._as_storage_error("read"),
             contextlib.suppress(FileNotFoundError, NotADirectoryError),
@@ -34,7 +34,7 @@ class LocalPath(StoragePath):
             return _entry(self.on_disk.name, status) if stat.S_ISREG(status.st_mode) else None
         return None
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[FileEntry]:
         with self._as_storage_error("list"):
             if self.on_disk.is_dir():
                 yield from _walk(self.on_disk, "", {self.on_disk.resolve()})
@@ -43,7 +43,7 @@ class LocalPath(StoragePath):
         with self._as_storage_error("read"):
             return self.on_disk.open("rb")
 
-    def fingerprint(self, entry: Entry) -> str:
+    def fingerprint(self, entry: FileEntry) -> str:
         with self._as_storage_error("read"), self.on_disk.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -116,7 +116,7 @@ class LocalPath(StoragePath):
             raise StorageError(f"can't {verb} {self}: {cause.strerror or cause}") from None
 
 
-def _walk(folder: Path, prefix: str, above: set[Path]) -> Iterator[Entry]:
+def _walk(folder: Path, prefix: str, above: set[Path]) -> Iterator[FileEntry]:
     """`above` holds the real paths of the enclosing folders, so that a link can't make a loop."""
     # With a slash after each folder, the order is that of S3's keys.
     names = [f"{found.name}/" if found.is_dir() else found.name for found in os.scandir(folder)]
@@ -133,8 +133,8 @@ def _walk(folder: Path, prefix: str, above: set[Path]) -> Iterator[Entry]:
                     yield _entry(prefix + name, status)
 
 
-def _entry(name: str, status: os.stat_result) -> Entry:
-    return Entry(name, status.st_size, f"{status.st_size}:{status.st_mtime_ns}")
+def _entry(name: str, status: os.stat_result) -> FileEntry:
+    return FileEntry(name, status.st_size, f"{status.st_size}:{status.st_mtime_ns}")
 
 
 def _version(content: bytes) -> str:

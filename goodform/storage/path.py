@@ -8,7 +8,7 @@ from typing import BinaryIO, Self
 
 
 @dataclass(frozen=True)
-class Entry:
+class FileEntry:
     """A file, as a listing shows it."""
 
     name: str
@@ -28,11 +28,11 @@ class StoragePath(ABC):
     def __str__(self) -> str: ...
 
     @abstractmethod
-    def entry(self) -> Entry | None:
+    def entry(self) -> FileEntry | None:
         """This file's entry, or None if this is not a file."""
 
     @abstractmethod
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[FileEntry]:
         """Every file below this folder, sorted by name. Empty if there is no such folder."""
 
     @abstractmethod
@@ -40,7 +40,7 @@ class StoragePath(ABC):
         """Opens the file for reading and seeking."""
 
     @abstractmethod
-    def fingerprint(self, entry: Entry) -> str:
+    def fingerprint(self, entry: FileEntry) -> str:
         """A value that changes only with the file's content."""
 
     @abstractmethod

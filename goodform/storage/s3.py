@@ -17,7 +17,7 @@ from botocore import exceptions
 from botocore.config import Config
 
 from goodform.errors import InputError, OutageError, StorageError, one_line
-from goodform.storage.path import Entry, StoragePath
+from goodform.storage.path import FileEntry, StoragePath
 
 _READ_BYTES = 8 << 20
 _LONGEST_PAUSE_SECONDS = 15
@@ -68,7 +68,7 @@ class S3Path(StoragePath):
     def __str__(self) -> str:
         return f"s3://{self.bucket}/{self.key}"
 
-    def entry(self) -> Entry | None:
+    def entry(self) -> FileEntry | None:
         if not self.key or self.key.endswith("/"):
             return None
         try:
@@ -77,15 +77,17 @@ class S3Path(StoragePath):
             if refusal.status == 404:
                 return None
             raise
-        return Entry(self.key.rpartition("/")[2], head["ContentLength"], head["ETag"])
+        return FileEntry(self.key.rpartition("/")[2], head["ContentLength"], head["ETag"])
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[FileEntry]:
         arguments = {"Bucket": self.bucket, "Prefix": self._prefix}
         while True:
             page = self._retried("list", lambda s3: s3.list_objects_v2(**arguments))
             for item in page.get("Contents", ()):
                 if not item["Key"].endswith("/"):
-                    yield Entry(item["Key"].removeprefix(self._prefix), item["Size"], item["ETag"])
+                    yield FileEntry(
+                        item["Key"].removeprefix(self._prefix), item["Size"], item["ETag"]
+                    )
             if not page.get("IsTruncated"):
                 return
             arguments["ContinuationToken"] = page["NextContinuationToken"]
@@ -101,7 +103,7 @@ class S3Path(StoragePath):
 
         return io.BufferedReader(_RangeReader(fetch, entry.size), min(entry.size + 1, _READ_BYTES))
 
-    def fingerprint(self, entry: Entry) -> str:
+    def fingerprint(self, entry: FileEntry) -> str:
         return entry.stamp.strip('"')
 
     def read(self) -> tuple[bytes, str] | None:

@@ -20,7 +20,7 @@ from goodform.telemetry.events import (
 from goodform.telemetry.generation import Generation
 from goodform.telemetry.log_pipe import relaying_logs
 from goodform.telemetry.logs import log_content
-from goodform.telemetry.review_metrics import Reviews
+from goodform.telemetry.review_metrics import ReviewFigures
 from goodform.telemetry.runtime import flush, start, stop
 from goodform.telemetry.spans import note, span
 
@@ -28,7 +28,7 @@ __all__ = [
     "Context",
     "Generation",
     "Middleware",
-    "Reviews",
+    "ReviewFigures",
     "attempt_failed",
     "drafts_checked",
     "evaluated",

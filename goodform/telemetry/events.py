@@ -10,7 +10,7 @@ from goodform.telemetry.aggregator import series
 from goodform.telemetry.catalog import Metric
 from goodform.telemetry.context import Context, current
 from goodform.telemetry.labels import INPUT_LENGTHS, OUTPUT_LENGTHS
-from goodform.telemetry.review_metrics import ReviewMetricsReader, Reviews
+from goodform.telemetry.review_metrics import ReviewFigures, ReviewMetricsReader
 from goodform.telemetry.spans import note
 
 FallbackStep: TypeAlias = Literal["looser_schema", "json_mode", "review"]
@@ -114,7 +114,7 @@ def evaluated(model: str, contract: tuple[str, int], accuracy: float) -> None:
         runtime.active.meters.keep(catalog.ACCURACY, accuracy, labels)
 
 
-def watch_reviews(query: Callable[[], Iterable[Reviews]]) -> None:
+def watch_reviews(query: Callable[[], Iterable[ReviewFigures]]) -> None:
     """`query` is called on a thread of its own, at each scrape and each OTLP export."""
     if runtime.active:
         runtime.active.meters.reviews = ReviewMetricsReader(query)

@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Reviews:
+class ReviewFigures:
     """The review queue's figures for one version of a contract."""
 
     contract: tuple[str, int]
@@ -26,14 +26,14 @@ class Reviews:
 class ReviewMetricsReader:
     """Runs the query on a thread, at most once every few seconds."""
 
-    def __init__(self, query: Callable[[], Iterable[Reviews]]) -> None:
+    def __init__(self, query: Callable[[], Iterable[ReviewFigures]]) -> None:
         self._query = query
-        self._found: tuple[Reviews, ...] = ()
+        self._found: tuple[ReviewFigures, ...] = ()
         self._ended = -math.inf
         self._thread: threading.Thread | None = None
         self._lock = threading.Lock()
 
-    def read(self) -> tuple[Reviews, ...]:
+    def read(self) -> tuple[ReviewFigures, ...]:
         """Gives nothing if the query fails, and the previous answer while it is slow."""
         with self._lock:
             is_running = self._thread and self._thread.is_alive()

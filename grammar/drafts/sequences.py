@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 _T = TypeVar("_T")
 
 
-class Sequences:
+class SequenceContext:
     """What all the guided sequences of one engine share."""
 
     def __init__(self, registry: GrammarRegistry, encode: Encode) -> None:
@@ -39,7 +39,7 @@ class GuidedSequence:
     It never raises. After a fault it allows only the fault token, as a row of a batch does.
     """
 
-    def __init__(self, sequences: Sequences, key: str, prompt: Sequence[int]) -> None:
+    def __init__(self, sequences: SequenceContext, key: str, prompt: Sequence[int]) -> None:
         self._fault_token = sequences.registry.vocabulary.fault_token
         self._failed = False
 

@@ -48,7 +48,7 @@ def chunks(text: str) -> tuple[str, ...]:
 def narrowed(shapes: Shapes, verbatim: Verbatim) -> Shapes:
     """Empty if the text can't supply a value that the schema needs."""
     # Of two pointers to one value the later wins, so an index goes after `*`.
-    given = sorted(verbatim.places, key=lambda switch: -switch[0].count("*"))
+    given = sorted(verbatim.pointers, key=lambda switch: -switch[0].count("*"))
     switches = tuple(_Switch(tuple(json_pointer.steps(pointer)), on) for pointer, on in given)
     narrowing = _Narrowing(shapes, verbatim)
     narrowing.rule(ROOT, switches, copied=False)

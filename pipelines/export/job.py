@@ -1,4 +1,4 @@
-"""Exports a run: checks the request, merges decisions, holds back what isn't ready, and counts."""
+"""Exports a run: checks the options, merges decisions, holds back what isn't ready, and counts."""
 
 import contextlib
 from collections import Counter
@@ -27,7 +27,7 @@ _MISMATCH_WARNINGS = {
 
 
 @dataclass(frozen=True)
-class Request:
+class ExportOptions:
     """What the user asked of `goodform export`."""
 
     run: str
@@ -69,14 +69,14 @@ class ExportResult:
         )
 
 
-def export_run(request: Request, say: Callable[[str], None]) -> ExportResult:
+def export_run(options: ExportOptions, say: Callable[[str], None]) -> ExportResult:
     destination = choose_destination(
-        request.output, request.format, request.shard_rows, _PATIENCE_SECONDS
+        options.output, options.format, options.shard_rows, _PATIENCE_SECONDS
     )
-    run = RunFolder(storage_path(request.run, _PATIENCE_SECONDS))
+    run = RunFolder(storage_path(options.run, _PATIENCE_SECONDS))
     manifest, schema = _open(run)
     _refuse_among_records(run, destination)
-    table = plan_table(column_type_of(schema, request.as_text), request.explode)
+    table = plan_table(column_type_of(schema, options.as_text), options.explode)
     for caveat in caveats(manifest):
         say(f"Warning: the run's {caveat}.")
     if table.prefix != PREFIX:
@@ -87,10 +87,10 @@ def export_run(request: Request, say: Callable[[str], None]) -> ExportResult:
     mismatches = Counter[str]()
     records = run.records()
     with contextlib.ExitStack() as stack:
-        if repository := attached(run, request.database):
+        if repository := attached(run, options.database):
             stack.callback(repository.database.close)
             records = with_decisions(repository, run, records, mismatches)
-        rows = _rows(records, table, request, result)
+        rows = _rows(records, table, options, result)
         result.files = destination.write(table.columns, rows, notes)
     for mismatch, count in mismatches.items():
         if count:
@@ -105,19 +105,19 @@ def export_run(request: Request, say: Callable[[str], None]) -> ExportResult:
     return result
 
 
-def export_gold(request: Request) -> str:
+def export_gold(options: ExportOptions) -> str:
     """Writes the settled fields as gold rows, and says how many."""
-    if request != Request(request.run, request.output, database=request.database):
+    if options != ExportOptions(options.run, options.output, database=options.database):
         raise InputError("--gold takes no options but --output and --database")
-    if not request.output.lower().endswith(".jsonl"):
+    if not options.output.lower().endswith(".jsonl"):
         raise InputError("gold rows are JSON Lines, so --output must end in .jsonl")
-    destination = choose_destination(request.output, None, None, _PATIENCE_SECONDS)
-    run = RunFolder(storage_path(request.run, _PATIENCE_SECONDS))
+    destination = choose_destination(options.output, None, None, _PATIENCE_SECONDS)
+    run = RunFolder(storage_path(options.run, _PATIENCE_SECONDS))
     _open(run)
     _refuse_among_records(run, destination)
     rows = labelled = 0
     with destination.path.writing() as file:
-        for row in gold_rows(request.run, request.database):
+        for row in gold_rows(options.run, options.database):
             file.write(f"{jsontext.dumps_line(row)}\n".encode())
             rows += 1
             labelled += len(row["labelled"])
@@ -141,9 +141,9 @@ def _refuse_among_records(run: RunFolder, destination: Destination) -> None:
 
 
 def _rows(
-    records: Iterator[Record], table: TableLayout, request: Request, result: ExportResult
+    records: Iterator[Record], table: TableLayout, options: ExportOptions, result: ExportResult
 ) -> Iterator[TableRow]:
-    wanted = {"ok": True, "review": request.include_unreviewed, "failed": request.include_failed}
+    wanted = {"ok": True, "review": options.include_unreviewed, "failed": options.include_failed}
     for record in records:
         status = record.status
         if not wanted[status]:

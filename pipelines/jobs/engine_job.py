@@ -8,7 +8,7 @@ from goodform.engine.engine import Engine
 from goodform.engine.vllm.spec import EngineSpec, plan_engine
 from goodform.model_files import ModelFiles
 from goodform.pipelines.jobs.job import Job, JobSpec
-from goodform.pipelines.jobs.worker import Task
+from goodform.pipelines.jobs.worker import DocumentTask
 from goodform.records.run_folder import Json
 from goodform.settings import Settings
 
@@ -40,10 +40,10 @@ class EngineTask:
 class EngineJob(Job):
     @functools.cached_property
     def model(self) -> tuple[EngineSpec, ModelFiles]:
-        return plan_engine(self.order.settings)
+        return plan_engine(self.options.settings)
 
     @abstractmethod
-    def describe(self) -> tuple[Task, Json, Json]:
+    def describe(self) -> tuple[DocumentTask, Json, Json]:
         """The task, and what this kind of job adds to the fingerprint and to the manifest."""
 
     def job_spec(self) -> JobSpec:
@@ -65,5 +65,5 @@ class EngineJob(Job):
         if not cluster.is_given():
             spec, files = self.model
             spec.fetch_weights(files)
-            need = spec.least_memory(files) * self.order.settings.engine.most_replicas
+            need = spec.least_memory(files) * self.options.settings.engine.most_replicas
             cluster.check_private_memory({spec.name: need})

@@ -13,10 +13,10 @@ from goodform.extraction.prompt import ExtractionPrompt
 from goodform.grammar import JsonSchema
 from goodform.grammar.planning import make_plan
 from goodform.pipelines.jobs.engine_job import EngineJob, EngineTask
-from goodform.pipelines.jobs.job import Order
-from goodform.pipelines.jobs.worker import Task
+from goodform.pipelines.jobs.job import JobOptions
+from goodform.pipelines.jobs.worker import DocumentTask
 from goodform.pipelines.report.page import render_report
-from goodform.pipelines.report.summary import Summary
+from goodform.pipelines.report.summary import RunSummary
 from goodform.pipelines.runs.fingerprint import answer_fingerprint, scoring_fingerprint
 from goodform.records.record import ContractId, Record
 from goodform.records.run_folder import CALIBRATION_FILE, Json
@@ -50,15 +50,15 @@ class ExtractionTask(EngineTask):
 class ExtractJob(EngineJob):
     kind = "extract"
 
-    def __init__(self, order: Order, contract: Contract) -> None:
-        super().__init__(order, ReadOptions.of(order.settings))
+    def __init__(self, options: JobOptions, contract: Contract) -> None:
+        super().__init__(options, ReadOptions.of(options.settings))
         self.contract = contract
-        self.schema = contract.run_schema(order.settings.on_absent)
+        self.schema = contract.run_schema(options.settings.on_absent)
         self.deferred = make_plan(JsonSchema(self.schema)).deferred
 
-    def describe(self) -> tuple[Task, Json, Json]:
+    def describe(self) -> tuple[DocumentTask, Json, Json]:
         spec, _ = self.model
-        settings = self.order.settings
+        settings = self.options.settings
         contract = with_weights(self.contract)
         if settings.audit:
             spec.capabilities.check_can_audit()
@@ -85,12 +85,12 @@ class ExtractJob(EngineJob):
     def begin(self) -> None:
         self.folder.write_json("schema.json", self.schema)
 
-    def finish(self, manifest: Json, summary: Summary) -> None:
+    def finish(self, manifest: Json, summary: RunSummary) -> None:
         (self.folder.path / "report.html").write(render_report(manifest, summary).encode())
 
     def _check_prompt_fits(self) -> None:
         spec, files = self.model
-        request = ExtractionPrompt(self.contract, self.order.settings.method).request("")
+        request = ExtractionPrompt(self.contract, self.options.settings.method).request("")
         [prompt] = Prompter(spec.tokenizer(files), []).prompts(request)
         context = spec.context_length(files)
         if context and len(prompt.tokens) >= context:

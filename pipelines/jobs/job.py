@@ -13,10 +13,10 @@ from typing import Any, ClassVar
 from goodform import cluster
 from goodform.documents.readers import ReadOptions
 from goodform.errors import GoodformError, InputError, OutageError, RunError, StorageError, one_line
-from goodform.pipelines.jobs.worker import JobAssignment, Task
-from goodform.pipelines.report.summary import Summary, summarise
+from goodform.pipelines.jobs.worker import DocumentTask, JobAssignment
+from goodform.pipelines.report.summary import RunSummary, summarise
 from goodform.pipelines.runs.backlog import Backlog
-from goodform.pipelines.runs.input_scan import Selection, scan_inputs, unseen
+from goodform.pipelines.runs.input_scan import DocumentSelection, scan_inputs, without_repeats
 from goodform.pipelines.runs.inputs import InputFile, find_inputs
 from goodform.pipelines.runs.lock import LOCK_FILE, RunLock
 from goodform.pipelines.runs.plan import PlannedFile
@@ -30,13 +30,13 @@ _IGNORED_PREFIXES = (LOCK_FILE, ".")
 
 
 @dataclass(frozen=True)
-class Order:
+class JobOptions:
     """What the user asked of a job."""
 
     inputs: Sequence[str]
     output: str
     settings: Settings
-    selection: Selection = field(default_factory=Selection)
+    selection: DocumentSelection = field(default_factory=DocumentSelection)
     retry_failed: bool = False
 
 
@@ -44,7 +44,7 @@ class Order:
 class JobSpec:
     """What one kind of job gives to the part that all kinds share."""
 
-    task: Task
+    task: DocumentTask
     fingerprint: Json
     """All that must be the same for a run to resume, by the name to show the user."""
     manifest: Json
@@ -59,13 +59,13 @@ class Job(ABC):
 
     kind: ClassVar[str]
 
-    def __init__(self, order: Order, read_options: ReadOptions) -> None:
-        self.order = order
+    def __init__(self, options: JobOptions, read_options: ReadOptions) -> None:
+        self.options = options
         self.backlog = Backlog()
         self._read_options = read_options
         # Trouble with storage is reported at once now, and waited out once the work has begun.
-        self._run_state = RunState(RunFolder(storage_path(order.output)))
-        self.folder = RunFolder(storage_path(order.output, order.settings.storage_seconds))
+        self._run_state = RunState(RunFolder(storage_path(options.output)))
+        self.folder = RunFolder(storage_path(options.output, options.settings.storage_seconds))
         self._lock = RunLock(self._run_state.folder.path)
 
     @abstractmethod
@@ -79,7 +79,7 @@ class Job(ABC):
         """Called only if rows are left to do."""
 
     @abstractmethod
-    def finish(self, manifest: Json, summary: Summary) -> None:
+    def finish(self, manifest: Json, summary: RunSummary) -> None:
         """Write what is derived from the records."""
 
     @contextlib.contextmanager
@@ -95,12 +95,12 @@ class Job(ABC):
             except StorageError as cause:
                 raise InputError(str(cause)) from None
             if cluster.is_given():
-                stack.enter_context(cluster.connect(0, verbose=self.order.settings.verbose))
+                stack.enter_context(cluster.connect(0, verbose=self.options.settings.verbose))
                 self._check_nodes()
             self._plan(self._run_state.folder.manifest())
             yield
 
-    def run(self, on_part: Callable[[Counter[str]], None]) -> Summary:
+    def run(self, on_part: Callable[[Counter[str]], None]) -> RunSummary:
         """Calls `on_part` with the statuses in each part once it is whole."""
         try:
             if self.backlog.left:
@@ -129,8 +129,8 @@ class Job(ABC):
             raise InputError(f"the output {folder} is not empty; choose another --output")
 
     def _check_nodes(self) -> None:
-        is_local = not self.order.output.startswith("s3://")
-        if is_local and not self.order.settings.shared_filesystem and cluster.node_count() > 1:
+        is_local = not self.options.output.startswith("s3://")
+        if is_local and not self.options.settings.shared_filesystem and cluster.node_count() > 1:
             raise InputError(
                 "the cluster has several nodes, and each would write to its own disk; give an "
                 "s3:// output, or set GOODFORM_SHARED_FILESYSTEM=true if they all mount this path"
@@ -154,15 +154,15 @@ class Job(ABC):
             "started": started,
             "ended": None,
             "counts": {},
-            "inputs": list(self.order.inputs),
+            "inputs": list(self.options.inputs),
             "terms": self._fingerprint(),
             **self._spec.manifest,
         }
         run_state.folder.write_manifest(self._manifest)
         self.begin()
-        unit_rows = self.order.settings.part_rows or max(1, self._spec.batch_size // 2)
+        unit_rows = self.options.settings.part_rows or max(1, self._spec.batch_size // 2)
         run_state.add(new_files, unit_rows)
-        self.backlog = run_state.backlog(retry_failed=self.order.retry_failed)
+        self.backlog = run_state.backlog(retry_failed=self.options.retry_failed)
         self._manifest["counts"] = {"documents": self.backlog.documents}
         run_state.folder.write_manifest(self._manifest)
 
@@ -177,8 +177,8 @@ class Job(ABC):
         """Returns the files to add to the plan."""
         self._spec = self.job_spec()
         self._check_fingerprint(earlier)
-        retry_failed = self.order.retry_failed
-        takes_everything = self.order.selection.is_everything
+        retry_failed = self.options.retry_failed
+        takes_everything = self.options.selection.is_everything
         files = self._run_state.new_among(
             self._input_files(), retry_failed=retry_failed and takes_everything
         )
@@ -192,10 +192,14 @@ class Job(ABC):
 
     def _input_files(self) -> Iterator[InputFile]:
         output = self._run_state.folder.path
-        return unseen(find_inputs(self.order.inputs, output, self.order.settings.storage_seconds))
+        return without_repeats(
+            find_inputs(self.options.inputs, output, self.options.settings.storage_seconds)
+        )
 
     def _scan(self, files: Iterator[InputFile], *, needs_any: bool) -> Iterator[PlannedFile]:
-        scanned = scan_inputs(files, self._read_options, self.order.selection, needs_any=needs_any)
+        scanned = scan_inputs(
+            files, self._read_options, self.options.selection, needs_any=needs_any
+        )
         # Taking the first file runs the whole scan, so a bad input is refused before any writing.
         first = list(itertools.islice(scanned, 1))
         return itertools.chain(first, scanned)
@@ -205,7 +209,7 @@ class Job(ABC):
             "command": self.kind,
             "columns": asdict(self._read_options.columns),
             "--encoding": self._read_options.encoding,
-            "--limit or --sample": asdict(self.order.selection),
+            "--limit or --sample": asdict(self.options.selection),
             **self._spec.fingerprint,
         }
 
@@ -221,7 +225,7 @@ class Job(ABC):
             )
 
     def _run_backlog(self, on_part: Callable[[Counter[str]], None]) -> None:
-        settings, spec = self.order.settings, self._spec
+        settings, spec = self.options.settings, self._spec
         self.before_work()
         with contextlib.ExitStack() as stack:
             if not cluster.is_given():
@@ -229,7 +233,7 @@ class Job(ABC):
                 stack.enter_context(cluster.connect(cpus, verbose=settings.verbose))
             from goodform.pipelines.jobs.dataset import UnitReader, WorkerPool, run_backlog
 
-            has_local_input = not all(path.startswith("s3://") for path in self.order.inputs)
+            has_local_input = not all(path.startswith("s3://") for path in self.options.inputs)
             reader = UnitReader(
                 RunState(self.folder),
                 self._read_options,
@@ -237,7 +241,7 @@ class Job(ABC):
                 on_this_node=has_local_input and not settings.shared_filesystem,
             )
             assignment = JobAssignment(
-                spec.task, self.folder, self._lock.token, self.order.retry_failed
+                spec.task, self.folder, self._lock.token, self.options.retry_failed
             )
             is_limited = settings.engine.replicas or settings.engine.autoscaling
             pool = WorkerPool(spec.resources, settings.engine.most_replicas if is_limited else None)
@@ -246,10 +250,10 @@ class Job(ABC):
                 self._lock.check()
                 on_part(statuses)
 
-    def _summarise(self) -> Summary:
+    def _summarise(self) -> RunSummary:
         return summarise(self.folder.records_as(parse_any_record))
 
-    def _close(self, state: str, summary: Summary) -> None:
+    def _close(self, state: str, summary: RunSummary) -> None:
         manifest = self._manifest | {
             "state": state,
             "ended": _now(),

@@ -17,7 +17,7 @@ from goodform.pipelines.jobs.recalibration import (
     refitted,
 )
 from goodform.pipelines.report.page import render_report
-from goodform.pipelines.report.summary import Summary, summarise
+from goodform.pipelines.report.summary import RunSummary, summarise
 from goodform.pipelines.runs.fingerprint import answer_fingerprint, scoring_fingerprint
 from goodform.pipelines.runs.lock import RunLock
 from goodform.records import record_json
@@ -36,7 +36,7 @@ _RESCORED_KEYS = ("name", "version", "rules", "locale", "on_absent")
 
 
 @dataclass(frozen=True)
-class Rescoring:
+class RescoreOptions:
     """What the user asked of `goodform rescore`."""
 
     run: str
@@ -51,7 +51,7 @@ class Rescoring:
         return self.review_budget is not None or self.target_error is not None
 
 
-def rescore(order: Rescoring, say: Callable[[str], None]) -> tuple[Summary, Calibration]:
+def rescore(order: RescoreOptions, say: Callable[[str], None]) -> tuple[RunSummary, Calibration]:
     folder = RunFolder(storage_path(order.run))
     if folder.required_manifest().get("kind") != "extract":
         raise InputError(f"{folder} holds no run of `goodform extract`")

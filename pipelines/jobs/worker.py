@@ -27,7 +27,7 @@ _CRASHED = Failure("crashed_worker", "the worker died twice with only this docum
 logger = logging.getLogger(__name__)
 
 
-class Task(Protocol):
+class DocumentTask(Protocol):
     """What a job does with each document. It is sent to the worker before it starts."""
 
     async def start(self) -> None: ...
@@ -44,7 +44,7 @@ class Task(Protocol):
 class JobAssignment:
     """What each worker is told about its job."""
 
-    task: Task
+    task: DocumentTask
     folder: RunFolder
     lock_token: str
     """Tells this job from earlier ones on the same run."""

@@ -10,7 +10,7 @@ import jinja2
 from goodform import jsontext
 from goodform.audit.reasons import REASONS
 from goodform.pipelines.report.suggestions import suggest
-from goodform.pipelines.report.summary import Summary
+from goodform.pipelines.report.summary import RunSummary
 from goodform.records.record import FieldAudit, Record
 from goodform.wording import percent
 
@@ -24,7 +24,7 @@ _STEPS = {
 }
 
 
-def render_report(manifest: dict[str, Any], summary: Summary) -> str:
+def render_report(manifest: dict[str, Any], summary: RunSummary) -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )

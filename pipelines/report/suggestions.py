@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from goodform.pipelines.report.summary import FieldCounts, Summary
+from goodform.pipelines.report.summary import FieldCounts, RunSummary
 from goodform.schema import json_pointer
 from goodform.wording import percent
 
@@ -72,7 +72,7 @@ class Suggestion:
     """Has backticks around code."""
 
 
-def suggest(manifest: dict[str, Any], summary: Summary) -> list[Suggestion]:
+def suggest(manifest: dict[str, Any], summary: RunSummary) -> list[Suggestion]:
     """Those that touch the most rows first."""
     found = [*_on_rows(summary), *_on_rules(summary), *_on_locale(summary)]
     for pointer, counts in summary.fields.items():
@@ -120,7 +120,7 @@ def _on_field(pointer: str, counts: FieldCounts, on_absent: str) -> Iterator[Sug
         yield suggestion(counts.nulls, "is null", remedy)
 
 
-def _on_locale(summary: Summary) -> Iterator[Suggestion]:
+def _on_locale(summary: RunSummary) -> Iterator[Suggestion]:
     for reason, (finding, remedy) in _ON_LOCALE.items():
         found = {name: counts for name, counts in summary.fields.items() if counts.reasons[reason]}
         if not found:
@@ -134,7 +134,7 @@ def _on_locale(summary: Summary) -> Iterator[Suggestion]:
         yield Suggestion(share, subject, f"{finding} in {percent(share)} of values", remedy)
 
 
-def _on_rules(summary: Summary) -> Iterator[Suggestion]:
+def _on_rules(summary: RunSummary) -> Iterator[Suggestion]:
     for name, states in summary.rules.items():
         decided = states["passed"] + states["failed"]
         if states["failed"] > _MOSTLY * decided:
@@ -147,7 +147,7 @@ def _on_rules(summary: Summary) -> Iterator[Suggestion]:
             yield Suggestion(share, name, f"was skipped in {percent(share)} of rows", remedy)
 
 
-def _on_rows(summary: Summary) -> Iterator[Suggestion]:
+def _on_rows(summary: RunSummary) -> Iterator[Suggestion]:
     for code, count in summary.errors.items():
         share = count / summary.total
         remedy = _BY_ERROR.get(code, "see the message under Failures")

@@ -36,7 +36,7 @@ class FailureExample:
 
 
 @dataclass
-class Summary:
+class RunSummary:
     statuses: Counter[str] = field(default_factory=Counter)
     errors: Counter[str] = field(default_factory=Counter)
     required_nulls: int = 0
@@ -68,8 +68,8 @@ class Summary:
         return {"records": self.total, **by_status, **others}
 
 
-def summarise(records: Iterable[AnyRecord]) -> Summary:
-    summary = Summary()
+def summarise(records: Iterable[AnyRecord]) -> RunSummary:
+    summary = RunSummary()
 
     def counted_ids() -> Iterator[tuple[str]]:
         for record in records:
@@ -87,7 +87,7 @@ def summarise(records: Iterable[AnyRecord]) -> Summary:
     return summary
 
 
-def _count(summary: Summary, record: AnyRecord) -> None:
+def _count(summary: RunSummary, record: AnyRecord) -> None:
     status = record.status
     summary.statuses[status] += 1
     if error := record.error:
@@ -114,7 +114,7 @@ def _last_retry_step(record: Record) -> Step | None:
     return None
 
 
-def _count_fields(summary: Summary, record: Record) -> None:
+def _count_fields(summary: RunSummary, record: Record) -> None:
     fields = summary.fields
     for pointer, audit in record.fields.items():
         name = _pattern_of(pointer)

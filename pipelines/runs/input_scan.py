@@ -11,11 +11,11 @@ from goodform.errors import ColumnError, FileError, InputError, OutageError, Sto
 from goodform.pipelines.runs.inputs import InputFile
 from goodform.pipelines.runs.plan import PlannedFile
 from goodform.pipelines.runs.scratch import scratch_database, to_blob
-from goodform.records.run_folder import in_order
+from goodform.storage.read_ahead import read_ahead
 
 
 @dataclass(frozen=True)
-class Selection:
+class DocumentSelection:
     """Which of the documents a job takes: the first few, a random sample, or all."""
 
     limit: int | None = None
@@ -30,7 +30,7 @@ class Selection:
 def scan_inputs(
     files: Iterable[InputFile],
     read_options: ReadOptions,
-    selection: Selection,
+    selection: DocumentSelection,
     *,
     needs_any: bool = True,
 ) -> Iterator[PlannedFile]:
@@ -43,7 +43,7 @@ def scan_inputs(
         scratch.execute("create table files (file blob)")
         total = readable = 0
         first_failure = None
-        for file in in_order(count, files):
+        for file in read_ahead(count, files):
             if selection.limit:
                 file = replace(file, rows=min(file.rows, selection.limit - total))
             scratch.execute("insert into files values (?)", [pickle.dumps(file)])
@@ -65,7 +65,7 @@ def scan_inputs(
             yield from counted
 
 
-def unseen(files: Iterable[InputFile]) -> Iterator[InputFile]:
+def without_repeats(files: Iterable[InputFile]) -> Iterator[InputFile]:
     """Each file once, however many inputs name it."""
     with scratch_database() as scratch:
         scratch.execute("create table seen (location blob primary key)")
@@ -90,7 +90,7 @@ def _counted(file: InputFile, read_options: ReadOptions, most: int | None) -> Pl
 
 
 def _sampled(
-    files: Iterable[PlannedFile], total: int, selection: Selection
+    files: Iterable[PlannedFile], total: int, selection: DocumentSelection
 ) -> Iterator[PlannedFile]:
     size = min(selection.sample or total, total)
     chosen = sorted(random.Random(selection.seed).sample(range(total), size), reverse=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from goodform.errors import InputError, OutageError, StorageError
 from goodform.storage import storage_path
-from goodform.storage.path import Entry, StoragePath
+from goodform.storage.path import FileEntry, StoragePath
 
 # What Spark, Office and file managers leave beside data.
 _CLUTTER = re.compile(
@@ -22,7 +22,7 @@ class InputFile:
     label: str
     """Its path as the user would write it."""
     path: StoragePath
-    entry: Entry
+    entry: FileEntry
     is_named: bool
     """Whether the user named this very file."""
 

@@ -16,8 +16,9 @@ from goodform.pipelines.runs.plan import (
     section_name,
 )
 from goodform.pipelines.runs.scratch import from_blob, scratch_database, to_blob
-from goodform.records.run_folder import RunFolder, in_order, parse_any_record
+from goodform.records.run_folder import RunFolder, parse_any_record
 from goodform.storage import storage_path
+from goodform.storage.read_ahead import read_ahead
 
 _SECTION_FILES = 1000
 _SECTION_ROWS = 20_000
@@ -31,7 +32,7 @@ class RunState:
         return PlanSection.from_json(self.folder.read_json(_plan_file(number)))
 
     def sections(self) -> Iterator[PlanSection]:
-        return in_order(self.section, map(int, self.folder.names_in("plan")))
+        return read_ahead(self.section, map(int, self.folder.names_in("plan")))
 
     def add(self, files: Iterable[PlannedFile], unit_rows: int) -> None:
         """Appends these files to the plan."""
@@ -102,7 +103,7 @@ class RunState:
         def look_up(file: PlannedFile) -> tuple[PlannedFile, bool]:
             return file, bool(storage_path(file.location).entry())
 
-        for file, is_present in in_order(look_up, self._files_to_read(backlog)):
+        for file, is_present in read_ahead(look_up, self._files_to_read(backlog)):
             if not is_present:
                 raise InputError(
                     f"{file.label} is gone, and this run has rows of it left to do; put it back, "

@@ -5,7 +5,7 @@ import pytest
 from goodform.audit.auditor import Auditor
 from goodform.audit.calibration import fit, risk_of
 from goodform.contracts.calibration import Calibration
-from goodform.contracts.contract import checked
+from goodform.contracts.contract import validated_contract
 from goodform.documents.document import Document
 from goodform.extraction.synthetic_examples import prompt_examples
 from goodform.records import record_json
@@ -36,7 +36,7 @@ DATA = {
 def judged(
     changes=(), observed=(), *, text=TEXT, schema=SCHEMA, data=DATA, audited=True, **options
 ):
-    contract = checked({"name": "c", "schema": schema, **options}, "the test")
+    contract = validated_contract({"name": "c", "schema": schema, **options}, "the test")
     auditor = Auditor(contract, "allow", contract.calibration, prompt_examples(contract))
     observed = {pointer: FieldAudit(**audit) for pointer, audit in dict(observed).items()}
     return auditor.judge(Document("1", "1", text), data | dict(changes), observed, audited=audited)

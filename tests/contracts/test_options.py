@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 
 from goodform.contracts.catalogue import Catalogue
-from goodform.contracts.contract import Contract, checked
+from goodform.contracts.contract import Contract, validated_contract
 from goodform.errors import ContractError, UnknownContractError
 from goodform.grammar import JsonSchema
 from goodform.schema import json_pointer
@@ -21,7 +21,7 @@ WHOLE = {"name": "a", "known": True}
 
 
 def contract(**sections):
-    return checked({"name": "c", "schema": SCHEMA, **sections}, "the test")
+    return validated_contract({"name": "c", "schema": SCHEMA, **sections}, "the test")
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import re
 import jsonschema
 import pytest
 
-from goodform.contracts.contract import checked
+from goodform.contracts.contract import validated_contract
 from goodform.documents.document import Document
 from goodform.engine.requests import Attempt, Candidate, Token
 from goodform.extraction.extractor import DocumentExtractor
@@ -42,7 +42,7 @@ class Script(FakeModel):
 
 
 async def extracted(engine, schema=SCHEMA, terms=(), **settings):
-    contract = checked({"name": "c", "schema": schema, **dict(terms)}, "the test")
+    contract = validated_contract({"name": "c", "schema": schema, **dict(terms)}, "the test")
     extractor = DocumentExtractor(engine, contract, Settings(**settings))
     result = json.loads(
         json.dumps(record_json.to_json(await extractor.extract(Document("1", "1", TEXT))))
@@ -148,7 +148,7 @@ def test_brackets_in_a_preamble_are_passed_over():
 
 async def test_a_long_number_can_be_copied():
     schema, terms = record(n={"type": "number"}), {"fields": {"/n": {"verbatim": True}}}
-    contract = checked({"name": "c", "schema": schema, **terms}, "the test")
+    contract = validated_contract({"name": "c", "schema": schema, **terms}, "the test")
     extractor = DocumentExtractor(
         engine := Script('{"n": 40128888888818811}'), contract, Settings()
     )

@@ -9,7 +9,7 @@ import pytest
 from goodform.errors import CompileLimitError, ConstraintError
 from goodform.grammar import Choice, Gbnf, JsonSchema
 from goodform.grammar.backends.xgrammar import XgrammarBackend
-from goodform.grammar.isolation import IsolatedCompiler, Limits
+from goodform.grammar.isolation import CompileLimits, IsolatedCompiler
 from goodform.grammar.masks.packing import unpack
 from tests.support.schemas import TICKET, record
 
@@ -29,7 +29,7 @@ class Faulty:
 
 @pytest.fixture(scope="module")
 async def isolated(vocabulary):
-    compiler = IsolatedCompiler(vocabulary, Limits(seconds=1, megabytes=200))
+    compiler = IsolatedCompiler(vocabulary, CompileLimits(seconds=1, megabytes=200))
     await compiler.start()
     yield compiler
     process = compiler._server[0]

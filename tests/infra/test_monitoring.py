@@ -28,7 +28,7 @@ SELECTOR = re.compile(r"\b(?:goodform|structured_output)_\w+(?:\{.*?\})?")
 async def prometheus(tmp_path_factory):
     with started(), monitoring.http_server(lambda *_: (CONTENT_TYPE, scrape())) as port:
         telemetry.expect("small", "/v1/extract", INVOICE)
-        telemetry.watch_reviews(lambda: [telemetry.Reviews(INVOICE, 7, 0.9)])
+        telemetry.watch_reviews(lambda: [telemetry.ReviewFigures(INVOICE, 7, 0.9)])
         with monitoring.prometheus(tmp_path_factory.mktemp("p"), port, rules=[ALERTS]) as server:
             for text in ("", "", "", "invalid"):
                 await post(text=text)

@@ -6,7 +6,7 @@ import threading
 
 import uvicorn
 
-from goodform.pipelines.export.job import Request, export_run
+from goodform.pipelines.export.job import ExportOptions, export_run
 from tests.pipelines.export.reading import read
 
 
@@ -55,7 +55,7 @@ def field(record, pointer):
 
 def exported(run, folder, said=None, **options):
     path = folder / "exported.jsonl"
-    export_run(Request(run, str(path), **options), ([] if said is None else said).append)
+    export_run(ExportOptions(run, str(path), **options), ([] if said is None else said).append)
     return {row["goodform_id"]: row for row in read(path)}
 
 

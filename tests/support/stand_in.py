@@ -10,7 +10,7 @@ import sys
 
 from goodform.documents.readers import ReadOptions
 from goodform.errors import EngineError
-from goodform.pipelines.jobs.job import Job, JobSpec, Order
+from goodform.pipelines.jobs.job import Job, JobOptions, JobSpec
 from goodform.pipelines.jobs.worker import JobAssignment, Worker
 from goodform.records.record import ContractId, FieldAudit, Record
 from goodform.settings import load_settings
@@ -76,7 +76,7 @@ class LocalJob(StandInJob):
     def _run_backlog(self, on_part):
         async def work():
             worker = Worker(
-                JobAssignment(self._task, self.folder, self._lock.token, self.order.retry_failed)
+                JobAssignment(self._task, self.folder, self._lock.token, self.options.retry_failed)
             )
             sections = (
                 (self._run_state.section(n), done) for n, done in self.backlog.sections.items()
@@ -95,7 +95,7 @@ class LocalJob(StandInJob):
 
 
 def main(*arguments):
-    job = StandInJob(Order(arguments[:-1], arguments[-1], load_settings()))
+    job = StandInJob(JobOptions(arguments[:-1], arguments[-1], load_settings()))
     with job.opened():
         summary = job.run(lambda _: None)
     print(json.dumps({"left": job.backlog.left, **summary.counts()}))

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from goodform import telemetry
-from goodform.telemetry import Context, Reviews, labels, review_metrics
+from goodform.telemetry import Context, ReviewFigures, labels, review_metrics
 from tests.support.monitoring import samples
 from tests.telemetry.calls import INVOICE, extract
 from tests.telemetry.process import scrape, started
@@ -94,7 +94,7 @@ def test_series_are_bounded_and_no_count_is_lost():
 def test_accuracy_comes_from_evaluations_and_reviews():
     telemetry.evaluated("small", INVOICE, 0.5)
     telemetry.evaluated("small", INVOICE, 0.8)
-    telemetry.watch_reviews(lambda: [Reviews(INVOICE, 7, 0.9), Reviews(("new", 1), 3)])
+    telemetry.watch_reviews(lambda: [ReviewFigures(INVOICE, 7, 0.9), ReviewFigures(("new", 1), 3)])
     text = scrape()
     assert samples(text, "structured_output_task_accuracy", source="evaluation") == [0.8]
     assert samples(text, "structured_output_task_accuracy", source="review") == [0.9]

@@ -8,7 +8,7 @@ from opentelemetry import metrics, trace
 
 from goodform import telemetry
 from goodform.errors import SettingsError
-from goodform.telemetry import Reviews, otlp, runtime
+from goodform.telemetry import ReviewFigures, otlp, runtime
 from tests.support.collector import ENDPOINT, behind_a_collector
 from tests.support.commands import eventually
 from tests.support.monitoring import otlp_receiver
@@ -28,7 +28,7 @@ def receiver(request):
 async def test_a_request_is_one_trace_under_its_callers(receiver):
     providers = trace.get_tracer_provider(), metrics.get_meter_provider()
     with started(receiver.variables | {"OTEL_SERVICE_NAME": "mine"}):
-        telemetry.watch_reviews(lambda: [Reviews(INVOICE, 7)])
+        telemetry.watch_reviews(lambda: [ReviewFigures(INVOICE, 7)])
         await post(traceparent=f"00-{TRACE}-{CALLER}-01")
     assert providers == (trace.get_tracer_provider(), metrics.get_meter_provider())
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RuleResult:
     """How one rule fared on one record."""
 
     state: Literal["passed", "failed", "skipped"]
@@ -42,11 +42,11 @@ class RuleSet:
             except ContractError as cause:
                 raise ContractError(f"rule '{rule.name}': {one_line(cause)}") from None
 
-    def check(self, data: Any) -> dict[str, Outcome]:
+    def check(self, data: Any) -> dict[str, RuleResult]:
         outcomes = {}
         for name, program in self._programs.items():
             state, message = program.run(data)
-            outcomes[name] = Outcome(state, _pointers(program.fields, data), message)
+            outcomes[name] = RuleResult(state, _pointers(program.fields, data), message)
         return outcomes
 
 

@@ -20,7 +20,7 @@ from vllm.v1.structured_output.request import StructuredOutputRequest
 
 from goodform.grammar.backends import Bits
 from goodform.grammar.drafts.drafter import StepCosts
-from goodform.grammar.drafts.sequences import GuidedSequence, Sequences
+from goodform.grammar.drafts.sequences import GuidedSequence, SequenceContext
 from goodform.grammar.masks.registry import GRAMMAR_ARGUMENT, GrammarKeeper
 
 _HOOKS = {
@@ -89,7 +89,7 @@ class SchedulerMasks(GrammarKeeper):
                         return list(tokens[skipped:])
             return [token for token in vocabulary.spell(data)[:2] if token >= 0]
 
-        self.sequences = Sequences(self.registry, encode)
+        self.sequences = SequenceContext(self.registry, encode)
         words = math.ceil(len(vocabulary.tokens) / 32)
         self._bits = np.zeros((self._rows, words), dtype=np.int32)
 

@@ -10,7 +10,7 @@ import psutil
 
 from goodform.engine.language_model import Capabilities
 from goodform.errors import SettingsError, UsageError
-from goodform.grammar.isolation import Limits
+from goodform.grammar.isolation import CompileLimits
 from goodform.model_files import ModelFiles
 from goodform.settings import Device, Settings
 
@@ -54,7 +54,7 @@ class EngineSpec:
     threads: int
     arguments: dict[str, Any]
     """vLLM's engine arguments: our defaults for the device, under the user's."""
-    compile_limits: Limits
+    compile_limits: CompileLimits
     stall_seconds: float
     speculates: bool = False
 
@@ -116,7 +116,7 @@ def plan_engine(settings: Settings) -> tuple[EngineSpec, ModelFiles]:
     # -1 asks for the longest context that the KV cache can hold.
     defaults = {"max_model_len": -1, **(_CPU_ARGUMENTS if device == "cpu" else _GPU_ARGUMENTS)}
     threads = settings.engine.threads or (_cores() if device == "cpu" else 1)
-    limits = Limits(settings.engine.compile_seconds, settings.engine.compile_megabytes)
+    limits = CompileLimits(settings.engine.compile_seconds, settings.engine.compile_megabytes)
     spec = EngineSpec(
         files.name,
         files.location,

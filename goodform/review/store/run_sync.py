@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from goodform.errors import GoodformError, InputError, one_line
 from goodform.records import record_json
 from goodform.records.record import Record
-from goodform.records.run_folder import RunFolder, in_order
+from goodform.records.run_folder import RunFolder
 from goodform.review.store.intake import (
     IncomingRecord,
     IntakeContext,
@@ -21,6 +21,7 @@ from goodform.review.store.intake import (
 from goodform.review.store.link import read_run
 from goodform.review.store.repository import RecordRepository
 from goodform.review.store.tables import key_of, parts, runs
+from goodform.storage.read_ahead import read_ahead
 
 # Reviewers wait while a batch is written.
 _BATCH_RECORDS = 250
@@ -98,7 +99,7 @@ class RunSync:
             return name, stamp, self.folder.part(name).read()
 
         batch: list[_IncomingPart] = []
-        for name, stamp, found in in_order(fetch, due):
+        for name, stamp, found in read_ahead(fetch, due):
             try:
                 content = found[0] if found else b""
                 records = self.folder.records_in(name, content, record_json.from_json)

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from goodform.pipelines.export.job import Request, export_run
+from goodform.pipelines.export.job import ExportOptions, export_run
 from goodform.records.run_folder import RunFolder, to_lines
 from goodform.storage import storage_path
 
@@ -34,7 +34,7 @@ def said():
 @pytest.fixture
 def export(tmp_path, said):
     def run_export(run, name, **options):
-        outcome = export_run(Request(run, f"{tmp_path}/{name}", **options), said.append)
+        outcome = export_run(ExportOptions(run, f"{tmp_path}/{name}", **options), said.append)
         said.append(outcome.describe())
         return tmp_path / name
 

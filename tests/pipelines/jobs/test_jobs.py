@@ -10,8 +10,8 @@ import pytest
 
 from goodform.errors import EngineError, InputError, RunError
 from goodform.pipelines.jobs import worker
-from goodform.pipelines.jobs.job import Order
-from goodform.pipelines.runs.input_scan import Selection
+from goodform.pipelines.jobs.job import JobOptions
+from goodform.pipelines.runs.input_scan import DocumentSelection
 from goodform.pipelines.runs.inputs import find_inputs
 from goodform.pipelines.runs.lock import RunLock
 from goodform.records.run_folder import RunFolder
@@ -40,7 +40,7 @@ def run(*inputs, task=None, fingerprint=None, **options):
     """The ids that the model was asked about."""
     task = task or StandIn()
     job = LocalJob(
-        Order(inputs or ["in"], "run", Settings(part_rows=4), **options), task, fingerprint
+        JobOptions(inputs or ["in"], "run", Settings(part_rows=4), **options), task, fingerprint
     )
     with job.opened():
         job.run(lambda _: None)
@@ -163,7 +163,7 @@ def test_a_retry_never_replaces_a_good_record_whose_file_is_gone():
     write("in/b.jsonl", [*rows("b", 1), {"text": ""}])
     run()
     before = outcomes()
-    job = LocalJob(Order(["in"], "run", Settings(), retry_failed=True))
+    job = LocalJob(JobOptions(["in"], "run", Settings(), retry_failed=True))
     with job.opened():
         Path("in/a.jsonl").unlink()
         with pytest.raises(RunError, match="can't be read now"):
@@ -185,7 +185,7 @@ def test_a_project_that_has_moved_is_resumed_and_not_doubled(monkeypatch):
 
 def test_a_worker_that_does_not_share_the_output_stops_the_job():
     write("in/a.jsonl", rows("a", 1))
-    job = LocalJob(Order(["in"], "run", Settings()))
+    job = LocalJob(JobOptions(["in"], "run", Settings()))
     job.folder = RunFolder(storage_path("another disk"))
     with job.opened(), pytest.raises(RunError, match="does not share"):
         job.run(print)
@@ -216,25 +216,27 @@ def test_an_engine_that_always_dies_ends_the_job():
 def test_a_sample_is_seeded_and_drawn_from_all_inputs():
     for name in "abc":
         write(f"in/{name}.jsonl", rows(name, 100))
-    drawn = sorted(run(selection=Selection(sample=30)))
+    drawn = sorted(run(selection=DocumentSelection(sample=30)))
     assert (len(set(drawn)), {name[0] for name in drawn}) == (30, set("abc"))
-    assert run(selection=Selection(sample=30)) == []
+    assert run(selection=DocumentSelection(sample=30)) == []
     for seed in (0, 1):
         Path("run").rename(f"old{seed}")
-        assert (sorted(run(selection=Selection(sample=30, seed=seed))) == drawn) == (seed == 0)
+        assert (sorted(run(selection=DocumentSelection(sample=30, seed=seed))) == drawn) == (
+            seed == 0
+        )
 
 
 def test_a_limit_spans_files():
     for name in "abc":
         write(f"in/{name}.jsonl", rows(name, 3))
-    assert sorted(run(selection=Selection(limit=4))) == ["a0", "a1", "a2", "b0"]
+    assert sorted(run(selection=DocumentSelection(limit=4))) == ["a0", "a1", "a2", "b0"]
 
 
 @pytest.mark.parametrize(
     ("change", "options", "reason"),
     [
         (lambda: None, {"fingerprint": {"model": "other"}}, "another model; go back"),
-        (lambda: None, {"selection": Selection(limit=2)}, "another --limit"),
+        (lambda: None, {"selection": DocumentSelection(limit=2)}, "another --limit"),
         (lambda: write("in/a.jsonl", rows("b", 6)), {}, "in/a.jsonl has changed .* put the old"),
         (
             lambda: [
@@ -287,7 +289,7 @@ def test_a_run_without_records_can_change_settings_and_is_never_read_as_input():
 
 def test_a_file_that_changes_under_the_job_is_noticed():
     write("in/a.jsonl", rows("a", 2))
-    job = LocalJob(Order(["in"], "run", Settings()))
+    job = LocalJob(JobOptions(["in"], "run", Settings()))
     with job.opened():
         write("in/a.jsonl", rows("b", 2))
         with pytest.raises(RunError, match="changed while"):

@@ -9,11 +9,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from goodform.errors import InputError, OutageError
-from goodform.pipelines.jobs.job import Order
+from goodform.pipelines.jobs.job import JobOptions
 from goodform.pipelines.runs.lock import RunLock
-from goodform.records.run_folder import RunFolder, in_order
+from goodform.records.run_folder import RunFolder
 from goodform.settings import Settings
 from goodform.storage import storage_path
+from goodform.storage.read_ahead import read_ahead
 from tests.support.s3 import DENIED, SLOW_DOWN
 from tests.support.stand_in import LocalJob, StandIn
 
@@ -22,7 +23,7 @@ ODD_KEYS = ["a b+c.txt", "größe/雪 #1?.txt", "100%25.txt"]
 
 def run(source, output):
     task = StandIn()
-    job = LocalJob(Order([source], output, Settings()), task)
+    job = LocalJob(JobOptions([source], output, Settings()), task)
     with job.opened():
         job.run(lambda _: None)
     return task.seen
@@ -62,7 +63,7 @@ def test_odd_keys_tables_resuming_and_export(s3, machine):
 def test_a_listing_of_over_a_thousand_keys(s3):
     bucket, names = s3.new_bucket(), [f"{n:04}.txt" for n in range(1005)]
     list(
-        in_order(
+        read_ahead(
             lambda name: s3.client.put_object(Bucket=bucket, Key=f"in/{name}", Body=b"x"), names
         )
     )

@@ -1,0 +1,23 @@
+"""Overlaps the waits for many small files, as a bucket answers each one slowly."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+_THREADS = 8
+
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
+
+
+def read_ahead(read: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out]:
+    """Like `map`, on a few threads that work only a little ahead of the caller."""
+    ahead: deque[Future[_Out]] = deque()
+    with ThreadPoolExecutor(_THREADS) as threads:
+        for item in items:
+            ahead.append(threads.submit(read, item))
+            if len(ahead) > _THREADS:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
