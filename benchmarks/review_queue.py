@@ -21,8 +21,8 @@ from goodform.records.record_json import from_json
 from goodform.review import ReviewService
 from goodform.review.store.tables import counters, items, records
 from goodform.settings import Settings
-from tests.review.desks import Desk, serving
-from tests.review.runs import contract_and_schema, flag, invoice
+from tests.support.review.desks import Desk, serving
+from tests.support.review.runs import contract_and_schema, flag, invoice
 
 SIZES = 100_000, 1_000_000
 REVIEWERS = 8

@@ -9,6 +9,8 @@ from hypothesis import settings as hypothesis_settings
 from tests.support import commands, models
 from tests.support import s3 as s3_support
 
+pytest_plugins = ["tests.support.review.fixtures"]
+
 hypothesis_settings.register_profile("fixed", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("fixed")
 

@@ -15,7 +15,7 @@ import pytest
 
 from goodform.review import ReviewService
 from goodform.review.originals import original_of
-from tests.review.desks import Desk, field
+from tests.support.review.desks import Desk, field
 
 FIXTURES = Path(__file__).with_name("fixtures")
 

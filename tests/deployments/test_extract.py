@@ -9,7 +9,7 @@ import pytest
 from goodform import Extractor, Generator, GoodformError, InvalidAnswerError
 from goodform.grammar import Choice, Gbnf, JsonSchema, Regex
 from tests.deployments.conftest import ORDER
-from tests.review.desks import Desk
+from tests.support.review.desks import Desk
 from tests.support.schemas import NEVER_VALID, TICKET, Verdict
 
 TEXT = "Oak Stores ordered 12 small boxes."

@@ -6,8 +6,8 @@ from goodform.review import gold_rows
 from goodform.review.refusal import RefusalError
 from goodform.review.selection import read_selection
 from goodform.review.store.tables import decisions
-from tests.review.desks import exported, field
-from tests.review.runs import ADDS_UP, DATA, flag, invoice
+from tests.support.review.desks import exported, field
+from tests.support.review.runs import ADDS_UP, DATA, flag, invoice
 
 TAX = {"/tax": flag()}
 

@@ -9,9 +9,9 @@ from goodform.review import ReviewService, decisions
 from goodform.review.changes import Change
 from goodform.review.filters import Filter
 from goodform.review.store.repository import Reviewer
-from tests.review.desks import backlog, exported, field
-from tests.review.runs import flag, invoice
 from tests.support.commands import eventually
+from tests.support.review.desks import backlog, exported, field
+from tests.support.review.runs import flag, invoice
 
 TAX = {"/tax": flag()}
 

@@ -8,9 +8,9 @@ import pytest
 from goodform.audit.intervals import wilson
 from goodform.errors import InputError
 from goodform.review import ReviewService, gold_rows
-from tests.review.conftest import PASSWORD, OpenQueue
-from tests.review.desks import backlog, exported
-from tests.review.runs import flag, invoice, write_part, write_run
+from tests.support.review.desks import backlog, exported
+from tests.support.review.fixtures import PASSWORD, OpenQueue
+from tests.support.review.runs import flag, invoice, write_part, write_run
 
 TAX = {"/tax": flag()}
 FAILED = {"status": "failed", "data": None, "fields": {}, "error": {"code": "x", "message": "no"}}

@@ -5,8 +5,8 @@ import pytest
 from fastapi import FastAPI
 from playwright.sync_api import expect
 
-from tests.review.desks import exported, serving
-from tests.review.runs import ADDS_UP, DATA, flag, invoice
+from tests.support.review.desks import exported, serving
+from tests.support.review.runs import ADDS_UP, DATA, flag, invoice
 
 TAX = {"/tax": flag()}
 

@@ -19,10 +19,10 @@ from goodform.review import ReviewService, statistics
 from goodform.review.store.database import REVISION, VERSION_TABLE
 from goodform.review.store.tables import metadata
 from goodform.settings import Settings
-from tests.review.conftest import OpenQueue
-from tests.review.desks import Desk, backlog
-from tests.review.runs import contract_and_schema, flag, invoice
 from tests.support.commands import free_port
+from tests.support.review.desks import Desk, backlog
+from tests.support.review.fixtures import OpenQueue
+from tests.support.review.runs import contract_and_schema, flag, invoice
 
 
 @pytest.fixture
@@ -118,7 +118,7 @@ import multiprocessing, sys
 import alembic.command
 from goodform.records.record_json import from_json
 from goodform.review import ReviewService
-from tests.review.runs import contract_and_schema, flag, invoice
+from tests.support.review.runs import contract_and_schema, flag, invoice
 
 def add(n):
     service = ReviewService.open(sys.argv[1])

@@ -7,7 +7,7 @@ from fastapi.testclient import TestClient
 from goodform.deployments.review.app import ReviewAccess, review_app
 from goodform.errors import SettingsError
 from goodform.settings import Settings
-from tests.review.runs import flag, invoice
+from tests.support.review.runs import flag, invoice
 
 RECORDS = [invoice("a", {"/tax": flag()})]
 TEAM = {"reviewers": {"ada": "token-of-ada", "bo": "token-of-bo"}, "review_hosts": ["queue.test"]}

@@ -1,3 +1,5 @@
+"""Review queues on SQLite and on a real PostgreSQL server, and a real browser."""
+
 import contextlib
 import os
 import shutil
@@ -14,9 +16,9 @@ from fastapi.testclient import TestClient
 from goodform.deployments.review.app import ReviewAccess, review_app
 from goodform.review import ReviewService
 from goodform.settings import Settings
-from tests.review.desks import Desk
-from tests.review.runs import write_run
 from tests.support.commands import eventually, free_port
+from tests.support.review.desks import Desk
+from tests.support.review.runs import write_run
 
 PASSWORD = "not-for-the-run-folder"
 

@@ -5,9 +5,9 @@ import signal
 import httpx
 import pytest
 
-from tests.review.desks import Desk
-from tests.review.runs import flag, invoice, write_part, write_run
 from tests.support.monitoring import otlp_receiver
+from tests.support.review.desks import Desk
+from tests.support.review.runs import flag, invoice, write_part, write_run
 
 HEAVY = ("ray", "vllm", "torch", "transformers", "xgrammar", "cachetools")
 
