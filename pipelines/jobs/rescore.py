@@ -51,29 +51,29 @@ class RescoreOptions:
         return self.review_budget is not None or self.target_error is not None
 
 
-def rescore(order: RescoreOptions, say: Callable[[str], None]) -> tuple[RunSummary, Calibration]:
-    folder = RunFolder(storage_path(order.run))
+def rescore(options: RescoreOptions, say: Callable[[str], None]) -> tuple[RunSummary, Calibration]:
+    folder = RunFolder(storage_path(options.run))
     if folder.required_manifest().get("kind") != "extract":
         raise InputError(f"{folder} holds no run of `goodform extract`")
     with RunLock(folder.path) as lock:
         manifest = folder.required_manifest()
-        on_absent = _on_absent(order.contract, manifest)
+        on_absent = _on_absent(options.contract, manifest)
         audited = manifest["settings"]["audit"]
-        if not audited and (order.gold or order.has_target):
+        if not audited and (options.gold or options.has_target):
             raise InputError(f"{folder} was run with --no-audit, so it has no risks to work with")
-        contract = with_weights(_contract(order.contract, manifest, on_absent, say))
+        contract = with_weights(_contract(options.contract, manifest, on_absent, say))
         examples = prompt_examples(contract)
         calibration = contract.calibration
         if audited:
-            labels = RunLabels(folder, order.run, order.gold, order.database)
+            labels = RunLabels(folder, options.run, options.gold, options.database)
             auditor = Auditor(contract, on_absent, calibration, examples)
             calibration = refitted(labels, folder, auditor, say)
-            if order.has_target:
+            if options.has_target:
                 lax = calibration.model_copy(
                     update={"threshold": ABOVE_ANY_RISK, "is_chosen": True}
                 )
                 risks = RiskCounts(folder, Auditor(contract, on_absent, lax, examples), labels)
-                threshold = risks.threshold(order.review_budget, order.target_error, say)
+                threshold = risks.threshold(options.review_budget, options.target_error, say)
                 calibration = lax.model_copy(update={"threshold": threshold})
         contract = contract.model_copy(update={"calibration": calibration})
 
@@ -130,12 +130,12 @@ def _field_options(old: dict[str, Json], new: dict[str, Json]) -> dict[str, Json
     """The new options with the old `verbatim`, since that one shaped what the model wrote."""
     merged = {}
     for pointer in new | old:
-        options = dict(new.get(pointer, {}))
-        options.pop("verbatim", None)
+        kept = dict(new.get(pointer, {}))
+        kept.pop("verbatim", None)
         if "verbatim" in old.get(pointer, {}):
-            options["verbatim"] = old[pointer]["verbatim"]
-        if options:
-            merged[pointer] = options
+            kept["verbatim"] = old[pointer]["verbatim"]
+        if kept:
+            merged[pointer] = kept
     return merged
 
 
