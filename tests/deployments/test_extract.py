@@ -1,14 +1,18 @@
 """/v1/extract, its stored records, and the review app beside it."""
 
 import json
+from types import SimpleNamespace
 
 import httpx
 import jsonschema
 import pytest
 
 from goodform import Extractor, Generator, GoodformError, InvalidAnswerError
+from goodform.deployments.gateway.model_client import ModelClient
 from goodform.grammar import Choice, Gbnf, JsonSchema, Regex
+from goodform.records.record import ContractId, Record
 from tests.deployments.conftest import ORDER
+from tests.documents.readers.files import pdf, read
 from tests.support.review.desks import Desk
 from tests.support.schemas import NEVER_VALID, TICKET, Verdict
 
@@ -64,6 +68,29 @@ def test_an_uploaded_file_goes_through_the_readers(server):
     assert (record["text"].strip(), record["metadata"]["file"]) == ("Café open", "note.html")
     assert "several documents" in upload("rows.csv", b"text\none\ntwo\n").text
     assert upload("broken.pdf", b"%PDF-1.7 and no more").status_code == 400
+
+
+def test_an_uploaded_pdf_keeps_its_pages(server):
+    form = {"schema": json.dumps(TICKET), "audit": "false"}
+    files = {"file": ("two.pdf", pdf("First page", "Second page"))}
+    record = server.http.post("/v1/extract", data=form, files=files).json()
+    assert record["pages"] == [0, record["text"].index("Second page")]
+
+
+async def test_a_replica_gets_no_word_boxes_and_the_caller_keeps_them():
+    sent = []
+
+    async def remote(setup, document, context, affinity):
+        sent.append(document)
+        return [Record(document, ContractId("order", 1), data={})]
+
+    handle = SimpleNamespace(
+        deployment_name="model", options=lambda **_: SimpleNamespace(remote=remote)
+    )
+    [document] = read(pdf("First page"), "one.pdf")
+    record = await ModelClient(handle, 1).extract(SimpleNamespace(key=b""), document, 10)
+    assert (sent[0].text, sent[0].boxes((0, 5))) == (document.text, [])
+    assert len(record.document.boxes((0, 5))) == 1
 
 
 def test_without_the_mask_an_invalid_answer_is_still_no_success(server):

@@ -158,6 +158,7 @@ def test_editors_fit_the_schema(queue_of):
         ("date", "03/04/25", "en-US", "2025-03-04"),
         ("date", "03/04/25", None, "2025-04-03"),
         ("date", "12/31/2025", None, "2025-12-31"),
+        ("date", "Order 18, 21/03/2018 19:53", None, "2018-03-21"),
         ("enum", "paid by CARD.", None, "card"),
         ("boolean", "No", None, False),
     ],
@@ -167,7 +168,15 @@ def test_a_selection_is_read_by_type(kind, text, locale, value):
     assert read_selection(text, editor, locale) == value
 
 
-@pytest.mark.parametrize(("kind", "text"), [("number", "3 of 4"), ("date", "31/31/2025")])
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [
+        ("number", "3 of 4"),
+        ("number", "21,00042,000"),
+        ("date", "31/31/2025"),
+        ("date", "09:20:00"),
+    ],
+)
 def test_a_selection_that_is_no_value(kind, text):
     with pytest.raises(RefusalError, match="can't be read as"):
         read_selection(text, {"type": kind}, None)
