@@ -15,7 +15,7 @@ _UNICODE = (
 )
 # Each further candidate wins some Windows-1252 files that have few accents: cp850 won a quarter.
 _LEGACY = (
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
     *("iso8859-2", "koi8-r", "mac-roman", "cp932", "euc_jis_2004", "gb18030", "big5hkscs", "cp949"),
 )
 _DEFAULT = "cp1252"
