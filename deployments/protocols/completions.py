@@ -44,7 +44,7 @@ class CompletionBody(ChoicesBody):
         if self.echo and (requested or self.logprobs is not None or not are_texts):
             raise bad_request("echo goes only with plain text, and without logprobs", "echo")
         if self.thinking_token_budget or self.chat_template_kwargs:
-            raise bad_request("a completion has no chat template, and so no thoughts")
+            raise bad_request("a completion has no chat template, and so no reasoning")
         lead = f"{requested.instruction}\n\n" if requested and requested.instruction else ""
         prompts = tuple(lead + prompt if are_texts else tuple(prompt) for prompt in self.prompts)
         return self.build_request(

@@ -69,7 +69,7 @@ class Prompter:
         start = request.answer_start
         if start and (request.constraint or request.tools or request.reasoning):
             raise PromptError(
-                "an answer with a constraint, tools or thoughts can't be begun for it"
+                "an answer with a constraint, tools or reasoning can't be begun for it"
             )
         if isinstance(start, str):
             text, start = text + self._template.as_text(start), ()
