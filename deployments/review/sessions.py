@@ -10,8 +10,9 @@ from fastapi import Request, Response
 
 from goodform.deployments.review.access import ReviewAccess, digest, local_name
 from goodform.errors import HttpError
+from goodform.review.keys import key_of
 from goodform.review.store.database import Database
-from goodform.review.store.tables import key_of, sessions
+from goodform.review.store.tables import sessions
 
 _SECONDS = 12 * 3600
 _LONGEST_NAME = 80

@@ -9,12 +9,13 @@ from goodform.records.run_folder import Json
 from goodform.review.changes import Verdict, apply_changes, check_changes
 from goodform.review.decisions import RECORDS_AT_ONCE
 from goodform.review.filters import Filter
+from goodform.review.keys import key_of
 from goodform.review.queue import JOINED, ORDER
 from goodform.review.refusal import RefusalError
 from goodform.review.reviewer import Reviewer
 from goodform.review.store.items import ASIDE, MAIN
 from goodform.review.store.repository import RecordRepository, StoredRecord, Transaction
-from goodform.review.store.tables import items, key_of, records
+from goodform.review.store.tables import items, records
 from goodform.schema import json_pointer
 from goodform.schema.json_pointer import MISSING
 

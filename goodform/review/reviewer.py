@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from goodform.review.store.tables import key_of
+from goodform.review.keys import key_of
 
 
 @dataclass(frozen=True)

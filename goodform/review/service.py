@@ -9,13 +9,14 @@ from goodform.records import record_json
 from goodform.records.record import Record
 from goodform.records.run_folder import Json, RunFolder
 from goodform.review import statistics
+from goodform.review.keys import key_of
 from goodform.review.queue import ReviewQueue
 from goodform.review.store.database import Database
 from goodform.review.store.intake import IntakeContext, import_records, prepare_record
 from goodform.review.store.link import attach
 from goodform.review.store.repository import RecordRepository
 from goodform.review.store.run_sync import RunSync
-from goodform.review.store.tables import key_of, originals, records
+from goodform.review.store.tables import originals, records
 from goodform.settings import Settings
 from goodform.storage import storage_path
 

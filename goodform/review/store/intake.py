@@ -10,11 +10,12 @@ import sqlalchemy as sa
 from goodform import jsontext
 from goodform.records.record import Record
 from goodform.records.run_folder import Json
+from goodform.review.keys import key_of
 from goodform.review.policy import ReviewPolicy
 from goodform.review.reviewed_record import ReviewedRecord, in_force
 from goodform.review.store.items import count_record
 from goodform.review.store.repository import StoredRecord, Transaction
-from goodform.review.store.tables import decisions, key_of, records
+from goodform.review.store.tables import decisions, records
 from goodform.schema import json_pointer
 
 _BATCH = 500

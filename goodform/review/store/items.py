@@ -14,8 +14,8 @@ from typing import Any
 
 from goodform import jsontext
 from goodform.records.run_folder import Json
+from goodform.review.keys import key_of
 from goodform.review.reviewed_record import ReviewedField, ReviewedRecord
-from goodform.review.store.tables import key_of
 from goodform.schema import json_pointer
 from goodform.schema.json_pointer import MISSING
 

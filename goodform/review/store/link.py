@@ -7,9 +7,9 @@ from typing import Any
 
 from goodform.errors import InputError
 from goodform.records.run_folder import Json, RunFolder
+from goodform.review.keys import key_of
 from goodform.review.store.database import Database, parse_location, public_name
 from goodform.review.store.repository import RecordRepository
-from goodform.review.store.tables import key_of
 from goodform.storage.local import LocalPath
 
 LINK_FILE = "review.json"

@@ -14,6 +14,7 @@ from goodform.records import record_json
 from goodform.records.decision import Decision
 from goodform.records.record import Record
 from goodform.records.run_folder import Json
+from goodform.review.keys import key_of
 from goodform.review.policy import ReviewPolicy
 from goodform.review.refusal import RefusalError
 from goodform.review.reviewed_record import ReviewedRecord
@@ -25,7 +26,6 @@ from goodform.review.store.tables import (
     counters,
     decisions,
     items,
-    key_of,
     records,
     runs,
 )

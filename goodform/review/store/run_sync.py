@@ -11,6 +11,7 @@ from goodform.errors import GoodformError, InputError, one_line
 from goodform.records import record_json
 from goodform.records.record import Record
 from goodform.records.run_folder import RunFolder
+from goodform.review.keys import key_of
 from goodform.review.store.intake import (
     IncomingRecord,
     IntakeContext,
@@ -20,7 +21,7 @@ from goodform.review.store.intake import (
 )
 from goodform.review.store.link import read_run
 from goodform.review.store.repository import RecordRepository
-from goodform.review.store.tables import key_of, parts, runs
+from goodform.review.store.tables import parts, runs
 from goodform.storage.read_ahead import read_ahead
 
 # Reviewers wait while a batch is written.

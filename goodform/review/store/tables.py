@@ -1,6 +1,5 @@
 """The store's tables, alike in SQLite and PostgreSQL. A change here needs a migration."""
 
-import hashlib
 import json
 from typing import Any
 
@@ -21,11 +20,6 @@ class AsciiJson(sa.TypeDecorator[Any]):
 
     def coerce_compared_value(self, op: Any, value: Any) -> Any:
         return self
-
-
-def key_of(*values: Any) -> str:
-    """A short hash of the values, since an index can't hold text of any length."""
-    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:32]
 
 
 def _column(name: str, kind: Any, *rest: Any, **options: Any) -> sa.Column[Any]:
