@@ -13,10 +13,12 @@ _UNICODE = (
     *("ascii", "utf-8", "utf-8-sig"),
     *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
 )
-# Each further candidate wins some Windows-1252 files that have few accents: cp850 won a quarter.
+# Each further candidate wins some Windows-1252 files that have few accents. Latin-1, which is
+# then read as Windows-1252, keeps cp850 from winning most of them.
 _LEGACY = (
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
-    *("iso8859-2", "koi8-r", "mac-roman", "cp932", "euc_jis_2004", "gb18030", "big5hkscs", "cp949"),
+    *("iso8859-1", "iso8859-2", "cp850", "koi8-r", "mac-roman"),
+    *("cp932", "euc_jis_2004", "gb18030", "big5hkscs", "cp949"),
 )
 _DEFAULT = "cp1252"
 _SAMPLE_BYTES = 16 << 10
@@ -55,6 +57,7 @@ def detect(data: bytes, declared: str | None = None) -> str:
         max_bytes=_SAMPLE_BYTES,
         include_encodings=(*_UNICODE, *candidates),
         no_match_encoding=default,
+        prefer_superset=True,
         compat_names=False,
     )
     # chardet names no encoding for what it takes to be binary.

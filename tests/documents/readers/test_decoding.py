@@ -10,8 +10,8 @@ from tests.documents.readers.files import as_rows, outcomes, parquet, pdf, read,
 
 RUSSIAN = "Счёт на оплату был отправлен вчера вечером, спасибо за ваш заказ"
 JAPANESE = "請求書を送付いたしますので、ご確認をお願いいたします。"
-# Detection does not consider this DOS code page.
-DOS = "Grüße aus Köln"
+# Written below in hp-roman8, a code page that detection does not consider.
+GERMAN = "Grüße aus Köln"
 LAYOUTS = {
     "a.csv": "id,text\n1,{}",
     "a.jsonl": '{{"id": "1", "text": "{}"}}',
@@ -28,17 +28,17 @@ def mail(body, charset=None):
 
 
 @pytest.mark.parametrize("label", LAYOUTS)
-@pytest.mark.parametrize("encoding", ["cp850", "utf-16-be", "cp500"])
+@pytest.mark.parametrize("encoding", ["hp-roman8", "utf-16-be", "cp500"])
 def test_a_chosen_encoding_reads_every_text_format(label, encoding):
-    content = LAYOUTS[label].format(DOS).encode(encoding)
-    assert outcomes(read(content, label, encoding=encoding)) == [DOS]
+    content = LAYOUTS[label].format(GERMAN).encode(encoding)
+    assert outcomes(read(content, label, encoding=encoding)) == [GERMAN]
 
 
 @pytest.mark.parametrize("label", ["a.csv", "a.jsonl", "a.json"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
 def test_a_byte_order_mark_is_dropped_under_a_chosen_encoding(label, encoding):
-    content = ("\ufeff" + LAYOUTS[label].format(DOS)).encode(encoding)
-    assert as_rows(read(content, label, encoding=encoding)) == [{"id": "1", "text": DOS}]
+    content = ("\ufeff" + LAYOUTS[label].format(GERMAN)).encode(encoding)
+    assert as_rows(read(content, label, encoding=encoding)) == [{"id": "1", "text": GERMAN}]
 
 
 def test_files_that_are_not_text_ignore_a_chosen_encoding():
@@ -53,10 +53,12 @@ def test_files_that_are_not_text_ignore_a_chosen_encoding():
 
 
 def test_in_an_email_a_chosen_encoding_serves_where_none_is_declared():
-    undeclared = f"Subject: {DOS}\n".encode("cp850") + mail(DOS.encode("cp850"))
-    assert outcomes(read(undeclared, "a.eml", encoding="cp850")) == [f"Subject: {DOS}\n\n{DOS}"]
+    undeclared = f"Subject: {GERMAN}\n".encode("hp-roman8") + mail(GERMAN.encode("hp-roman8"))
+    assert outcomes(read(undeclared, "a.eml", encoding="hp-roman8")) == [
+        f"Subject: {GERMAN}\n\n{GERMAN}"
+    ]
     declared = mail(RUSSIAN.encode("koi8-r"), "koi8-r")
-    assert outcomes(read(declared, "a.eml", encoding="cp850")) == [RUSSIAN]
+    assert outcomes(read(declared, "a.eml", encoding="hp-roman8")) == [RUSSIAN]
 
 
 @pytest.mark.parametrize(
@@ -101,9 +103,9 @@ def test_rows_before_gzip_damage_survive_detection():
 
 @pytest.mark.parametrize(("good_rows", "encoding"), [(2000, None), (1, "utf-8")])
 def test_a_row_that_does_not_fit_fails_alone_and_names_the_encoding(good_rows, encoding):
-    content = ("text\n" + f"{DOS}\n" * good_rows).encode() + b"caf\xe9\nend"
+    content = ("text\n" + f"{GERMAN}\n" * good_rows).encode() + b"caf\xe9\nend"
     *good, bad, last = read(content, "a.csv", encoding=encoding)
-    assert outcomes([*good, last]) == [DOS] * good_rows + ["end"]
+    assert outcomes([*good, last]) == [GERMAN] * good_rows + ["end"]
     assert (bad.failure.code, bad.text) == ("malformed_row", "caf\\xe9")
     assert "not valid utf-8; give the file's encoding with --encoding" in bad.failure.message
 
@@ -123,8 +125,8 @@ def test_the_command_warns_of_a_guess_and_takes_an_encoding(tmp_path):
         return subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
 
     path = tmp_path / "a.csv"
-    path.write_text(f"id,text\n1,{DOS}\n", "cp850")
+    path.write_text(f"id,text\n1,{GERMAN}\n", "hp-roman8")
     assert dry_run().stderr.count("give --encoding") == 1
-    chosen = dry_run("--encoding", "cp850")
-    assert json.loads(chosen.stdout)["text"] == DOS
+    chosen = dry_run("--encoding", "hp-roman8")
+    assert json.loads(chosen.stdout)["text"] == GERMAN
     assert "--encoding" not in chosen.stderr
