@@ -4,18 +4,11 @@ import shutil
 from pathlib import Path
 
 from goodform.model_files import ModelFiles
+from tests.support.records import data_and_flags
 
 REPOSITORY = Path(__file__).parents[2]
 # What `make demo` wrote in the first release, without its report.
 RELEASED_RUN = REPOSITORY / "tests/compatibility/fixtures/format-1-demo"
-
-
-def flagged(record):
-    return [pointer for pointer, field in record["fields"].items() if field["flagged"]]
-
-
-def data_and_flags(records):
-    return {record["id"]: (record["data"], flagged(record)) for record in records}
 
 
 def test_a_released_run_resumes_with_the_same_data_and_flags(machine):
