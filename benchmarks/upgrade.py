@@ -14,7 +14,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-from goodform.model_files import ModelFiles
 from goodform.settings import load_settings
 from tests.support.commands import Machine
 from tests.support.records import data_and_flags
@@ -31,15 +30,11 @@ def check_out(revision: str, folder: Path) -> None:
 
 def extract(machine: Machine, source: Path, data: Path, run: str) -> float:
     """Runs the job with the code in `source`, and returns its seconds."""
-    model = ModelFiles.find(load_settings(CONFIG).model)
-    model.fetch_weights()
     started = time.monotonic()
     job = machine.start(
         *("extract", data / "files", "--schema", data / "schema.json"),
         *("--config", CONFIG, "--output", run),
         PYTHONPATH=f"{source}:{machine.environment['PYTHONPATH']}",
-        HF_HUB_OFFLINE="1",
-        HF_HUB_CACHE=str(model.folder.parents[2]),
     )
     if job.wait(seconds=None).code:
         sys.exit(job.stderr)
@@ -53,6 +48,7 @@ def differing_ids(expected: dict[str, Any], found: dict[str, Any]) -> list[str]:
 def main(revision: str, data: Path) -> None:
     with tempfile.TemporaryDirectory() as name, Machine(Path(name)) as machine:
         folder = Path(name)
+        machine.provide_model(load_settings(CONFIG).model)
         check_out(revision, folder / "source")
         earlier_seconds = extract(machine, folder / "source", data, "earlier")
         current_seconds = extract(machine, REPOSITORY, data, "current")

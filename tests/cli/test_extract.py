@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 from openai.types.chat import ChatCompletion
 
-from goodform.model_files import ModelFiles
 from tests.support.models import SMALL_MODEL
 from tests.support.schemas import ENDLESS, TICKET, check
 
@@ -97,13 +96,10 @@ def test_an_engine_that_cannot_start_is_explained(machine, start, vllm, code, ca
 
 
 def test_a_real_model_reads_the_examples_and_what_was_forced_is_flagged(machine):
-    files = ModelFiles.find(SMALL_MODEL)
-    files.fetch_weights()
+    files = machine.provide_model(SMALL_MODEL)
     command = machine.run(
         *("extract", EXAMPLES / "documents.jsonl", "--contract", EXAMPLES / "contract.yaml"),
         *("--output", "run", "--model", SMALL_MODEL, "--on-absent", "force"),
-        HF_HUB_OFFLINE="1",
-        HF_HUB_CACHE=str(files.folder.parents[2]),
     )
     assert command.code == 0, command.stderr
     assert machine.read("run/manifest.json")["model"]["revision"] == files.revision

@@ -3,7 +3,6 @@
 import shutil
 from pathlib import Path
 
-from goodform.model_files import ModelFiles
 from tests.support.records import data_and_flags
 
 REPOSITORY = Path(__file__).parents[2]
@@ -18,15 +17,12 @@ def test_a_released_run_resumes_with_the_same_data_and_flags(machine):
     kept, lost = sorted(run.glob("records/*.jsonl"))
     written = kept.stat().st_mtime_ns
     lost.unlink()
-    files = ModelFiles.find("HuggingFaceTB/SmolLM2-360M-Instruct")
-    files.fetch_weights()
+    machine.provide_model("HuggingFaceTB/SmolLM2-360M-Instruct")
 
     command = machine.run(
         *("extract", "examples/invoices/documents.jsonl", "--output", "run"),
         *("--contract", "examples/invoices/contract.yaml"),
         *("--config", REPOSITORY / "configs/laptop.yaml"),
-        HF_HUB_OFFLINE="1",
-        HF_HUB_CACHE=str(files.folder.parents[2]),
     )
 
     assert command.code == 0, command.stderr

@@ -58,6 +58,15 @@ class Machine:
         """Left once every process here has ended."""
         return self._cleanups.enter_context(context)
 
+    def provide_model(self, name):
+        """Downloads the model now, since the commands can't. Returns its files."""
+        from goodform.model_files import ModelFiles
+
+        files = ModelFiles.find(name)
+        files.fetch_weights()
+        self.environment |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(files.folder.parents[2])}
+        return files
+
     def start(self, *arguments, module="goodform", **variables):
         self._started += 1
         logs = [self.folder / f"{self._started}.{name}" for name in ("out", "err")]
