@@ -17,6 +17,7 @@ _GUARD = Path(__file__).parent / "guard"
 _REPOSITORY = Path(__file__).parents[2]
 _KEPT_VARIABLES = ("PATH", "LANG", "LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES")
 _CACHE = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
+_given_ports = set()
 
 
 class Machine:
@@ -163,6 +164,11 @@ def eventually(condition, seconds=60):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Never the same one twice: the system may offer it again before its server has bound it."""
+    while True:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        if port not in _given_ports:
+            _given_ports.add(port)
+            return port

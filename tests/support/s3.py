@@ -41,7 +41,7 @@ class S3:
             config=Config(retries={"max_attempts": 0}),
         )
         self.switch = socketserver.ThreadingTCPServer(
-            ("127.0.0.1", 0), lambda c, *_: self._relay(c, port)
+            ("127.0.0.1", free_port()), lambda c, *_: self._relay(c, port)
         )
         self.switch.daemon_threads = True
         threading.Thread(target=self.switch.serve_forever, daemon=True).start()
