@@ -37,8 +37,9 @@ class OpenPart:
         """By source, the crashes during which only that document was running."""
         # A failure stays in the file until its new record is there to replace it.
         self._to_redo: set[str] = set()
+        # SeaweedFS stores an empty file if the writer dies between a PUT's headers and its body.
         found = self._marker.read()
-        marker = json.loads(found[0]) if found else {}
+        marker = json.loads(found[0]) if found and found[0] else {}
         if marker.get("job") == lock_token:
             self.tries = marker["tries"]
             self.crashes.update(marker["strikes"])

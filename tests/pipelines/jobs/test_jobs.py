@@ -287,6 +287,15 @@ def test_a_run_without_records_can_change_settings_and_is_never_read_as_input():
     assert run(".") == []
 
 
+def test_a_part_and_its_marker_that_a_cut_upload_left_empty_are_done_again():
+    write("in/a.jsonl", rows("a", 6))
+    run()
+    write("run/records/0000000-000000001.jsonl", [])
+    write("run/open/0000000-000000001.json", [])
+    assert sorted(run()) == ["a4", "a5"]
+    assert outcomes() == [(f"a{n}", None) for n in range(6)]
+
+
 def test_a_file_that_changes_under_the_job_is_noticed():
     write("in/a.jsonl", rows("a", 2))
     job = LocalJob(JobOptions(["in"], "run", Settings()))
