@@ -26,6 +26,7 @@ from goodform.errors import SettingsError, one_line
 
 OnAbsent = Literal["allow", "review", "force"]
 OnTokenLimit = Literal["error", "partial", "close"]
+OcrMode = Literal["auto", "always", "never"]
 Device = Literal["cpu", "gpu"]
 Method = Literal["constrained", "prompted", "tool"]
 Route = Literal[
@@ -96,6 +97,9 @@ class Settings(_Section):
     text_column: str = "text"
     id_column: str = "id"
     encoding: str | None = None
+    ocr: OcrMode = "auto"
+    whole_files: bool = False
+    vision: bool = False
     on_absent: OnAbsent = "allow"
     audit: bool = True
     thorough: bool = False

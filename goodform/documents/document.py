@@ -2,7 +2,7 @@
 
 import bisect
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from goodform.documents.page import Box, Page, Words
 
@@ -25,6 +25,21 @@ class PageBox:
     box: Box
 
 
+class UncertainWord(NamedTuple):
+    """A word that OCR was not sure of."""
+
+    start: int
+    end: int
+    confidence: float
+
+
+class DocumentFile(Protocol):
+    """The way back to the PDF or image that a document was read from. It can be pickled."""
+
+    def read(self) -> bytes:
+        """Raises FileError or StorageError."""
+
+
 @dataclass(frozen=True)
 class Document:
     id: str
@@ -34,11 +49,22 @@ class Document:
     failure: Failure | None = None
     """Set for an input that could not be read, which still gets its record."""
     pages: tuple[Page, ...] = ()
+    unread_pictures: int = 0
+    """How many pictures may hold text that is missing from `text`, apart from unread pages."""
+    uncertain_words: tuple[UncertainWord, ...] = ()
+    """In the order of the text."""
+    file: DocumentFile | None = field(default=None, compare=False)
+    """Set where a model is to see the pages. No record stores it."""
 
     @property
     def unread_pages(self) -> tuple[int, ...]:
         """Their numbers, from 1."""
         return tuple(number for number, page in enumerate(self.pages, 1) if page.is_unread)
+
+    @property
+    def ocr_pages(self) -> tuple[int, ...]:
+        """Their numbers, from 1."""
+        return tuple(number for number, page in enumerate(self.pages, 1) if page.from_ocr)
 
     def page_at(self, offset: int) -> int:
         """The number, from 1, of the page that holds this character of the text."""

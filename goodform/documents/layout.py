@@ -16,6 +16,8 @@ _BULLETS = {"•", "▪", "●", "◦"}
 class DrawnWord:
     text: str
     box: Box
+    confidence: float = 1.0
+    """Below 1 only for a word from OCR."""
 
 
 @dataclass

@@ -2,11 +2,9 @@
 
 import io
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Any
 
 from goodform.documents.document import Document, Failure
-from goodform.documents.page import Page
 from goodform.documents.readers import (
     docx,
     formats,
@@ -14,17 +12,13 @@ from goodform.documents.readers import (
     isolation,
     limits,
     mail,
-    pdf_pages,
+    paged,
     workbook,
 )
 from goodform.documents.readers.content import FileContent
+from goodform.documents.readers.file_text import FileText
 from goodform.documents.readers.limits import UnreadableError, too_large
-
-
-@dataclass(frozen=True)
-class FileText:
-    text: str
-    pages: tuple[Page, ...] = ()
+from goodform.documents.readers.options import OcrOptions
 
 
 def to_document(read: Callable[[], FileText], source: str, metadata: dict[str, Any]) -> Document:
@@ -37,7 +31,15 @@ def to_document(read: Callable[[], FileText], source: str, metadata: dict[str, A
     except UnreadableError as cause:
         failure = Failure(cause.code, f"the file can't be read: {cause.reason}")
         return Document(source, source, "", metadata, failure)
-    return Document(source, source, found.text, metadata, None, found.pages)
+    return Document(
+        source,
+        source,
+        found.text,
+        metadata,
+        pages=found.pages,
+        unread_pictures=found.unread_pictures,
+        uncertain_words=found.uncertain_words,
+    )
 
 
 def read_file(content: FileContent, name: str, depth: int = 0) -> FileText:
@@ -54,7 +56,7 @@ def read_file(content: FileContent, name: str, depth: int = 0) -> FileText:
         kind = "workbook"
     match kind:
         case "pdf":
-            return FileText(*pdf_pages.read_pdf(data))
+            return paged.read_pdf(data, OcrOptions())
         case "docx":
             return FileText(isolation.call(docx.to_text, data))
         case "workbook":
@@ -64,7 +66,7 @@ def read_file(content: FileContent, name: str, depth: int = 0) -> FileText:
 
             return _joined(parquet.lines(content))
         case "image":
-            raise UnreadableError("scanned", "it is an image, which needs OCR first")
+            return paged.read_image(data, OcrOptions())
     if named in ("pdf", "docx", "image") and not formats.is_html(content):
         if kind and (formats.is_old_office(data) or data.startswith((b"PK", b"{"))):
             raise formats.refusal(data)
