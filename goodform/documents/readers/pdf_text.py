@@ -102,6 +102,11 @@ def read_words(layer: Any, frame: PageFrame) -> tuple[list[TextRun], list[DrawnW
     return [run for run, _ in runs], [word.closed(frame) for word in slanted]
 
 
+def text_angle(layer: Any) -> float:
+    """The page's main direction, in radians anticlockwise, by which runs' measures are turned."""
+    return _main_direction(layer.raw, layer.count_chars()) * math.tau / _DIRECTIONS
+
+
 def _main_direction(handle: Any, count: int) -> int:
     matrix = raw.FS_MATRIX()
     sampled = Counter(
