@@ -5,10 +5,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from goodform.documents.readers import formats, table
+from goodform.documents.readers.file_text import FileText
 
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 # A Fallback repeats its text box for older programs.
 _UNSEEN = {"del", "moveFrom", "pPr", "rPr", "Fallback"}
+
+
+def read(data: bytes) -> FileText:
+    return FileText(to_text(data))
 
 
 def to_text(data: bytes) -> str:

@@ -1,6 +1,7 @@
 """Reads spreadsheets. A child process unpacks the sheets to disk, from where they are streamed."""
 
 import contextlib
+import io
 import itertools
 import pickle
 import tempfile
@@ -13,7 +14,8 @@ from typing import IO, Any
 from goodform.documents.readers import decoding, formats, html, isolation, limits, table
 from goodform.documents.readers.content import FileContent
 from goodform.documents.readers.decoding import TextDecoder
-from goodform.documents.readers.limits import UnreadableError
+from goodform.documents.readers.file_text import FileText
+from goodform.documents.readers.limits import UnreadableError, too_large
 from goodform.documents.readers.options import Columns
 from goodform.documents.readers.rows import PendingDocument
 
@@ -50,6 +52,15 @@ def read(content: FileContent, label: str, columns: Columns) -> Iterator[Pending
             for number, cells in sheet.rows(file):
                 if number > header.row_number and not header.is_repeated_by(cells):
                     yield partial(header.to_document, cells, f"{sheet_label}:{number}")
+
+
+def read_whole(content: FileContent) -> FileText:
+    text = io.StringIO()
+    for line in lines(content):
+        text.write(line + "\n")
+        if text.tell() > limits.DOCUMENT_BYTES:
+            raise too_large("its text", limits.DOCUMENT_BYTES)
+    return FileText(text.getvalue().strip())
 
 
 def lines(content: FileContent) -> Iterator[str]:
