@@ -1,8 +1,11 @@
 """What the user says about how to read their files."""
 
+import threading
 from dataclasses import dataclass
-from typing import Self
+from typing import Protocol, Self
 
+from goodform.documents.ocr import is_installed
+from goodform.errors import SettingsError
 from goodform.settings import OcrMode, Settings
 
 
@@ -14,9 +17,28 @@ class Columns:
     id: str = "id"
 
 
+class SavedOcr(Protocol):
+    """Keeps what OCR found in each image, so that a job that resumes need not read it again."""
+
+    def get(self, key: str) -> bytes | None: ...
+
+    def put(self, key: str, content: bytes) -> None: ...
+
+
 @dataclass(frozen=True)
 class OcrOptions:
     mode: OcrMode = "auto"
+    most_pages: int = 1000
+    """Of one document. More scans refuse it, and more pictures are left unread."""
+    threads: int | None = None
+    """How many images this process reads at once. None takes the machine's cores, up to eight."""
+    saved: SavedOcr | None = None
+    stop: threading.Event | None = None
+    """Once it is set, no further page is read, and the document fails."""
+
+    @property
+    def is_on(self) -> bool:
+        return self.mode != "never" and is_installed()
 
 
 @dataclass(frozen=True)
@@ -32,5 +54,7 @@ class ReadOptions:
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
+        if settings.ocr == "always" and not is_installed():
+            raise SettingsError("`ocr` is 'always', but goodform's `ocr` extra is not installed")
         columns = Columns(settings.text_column, settings.id_column)
         return cls(columns, settings.encoding, OcrOptions(settings.ocr), settings.whole_files)

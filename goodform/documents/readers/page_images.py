@@ -1,12 +1,14 @@
 """Draws a page of a file on demand, so that no document has to carry pixels."""
 
+import io
+
 from goodform.documents.readers import isolation
 from goodform.documents.readers.limits import UnreadableError
 from goodform.errors import FileError
 
 
 def render_page(data: bytes, number: int, longest_edge: int = 1600) -> bytes:
-    """A PNG of this page of a PDF, counted from 1. The boxes of its words fit this image."""
+    """A PNG of this page of a PDF or image file, counted from 1. Its words' boxes fit this image."""
     try:
         return isolation.call(_render_in_child, data, number, longest_edge)
     except UnreadableError as cause:
@@ -14,6 +16,9 @@ def render_page(data: bytes, number: int, longest_edge: int = 1600) -> bytes:
 
 
 def _render_in_child(data: bytes, number: int, longest_edge: int) -> bytes:
-    from goodform.documents.readers import pdf
+    from goodform.documents.readers import image, pdf
 
-    return pdf.render(data, number, longest_edge)
+    render = pdf.render if b"%PDF-" in data[:1024] else image.render
+    png = io.BytesIO()
+    render(data, number, longest_edge).save(png, "PNG")
+    return png.getvalue()

@@ -1,0 +1,92 @@
+"""Has child processes read images by OCR: several at once, and none that was read before."""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+from cachetools import LRUCache
+from pydantic import TypeAdapter, ValidationError
+
+from goodform.documents.ocr.lines import ImageText
+from goodform.documents.readers import isolation
+from goodform.documents.readers.limits import UnreadableError
+from goodform.documents.readers.options import OcrOptions
+
+MOST_THREADS = 8
+
+OcrCall = Callable[[], ImageText]
+"""Run in a child process, so it must be one that can be pickled."""
+
+# A letterhead comes on every page of every file from its sender.
+_MOST_LETTERHEAD_LINES = 20
+_recent: LRUCache[str, ImageText] = LRUCache(256)
+_recent_lock = threading.Lock()
+
+
+def recognise(
+    calls: Mapping[str, OcrCall], ocr: OcrOptions
+) -> dict[str, ImageText | UnreadableError]:
+    """`calls` are keyed by a digest of their images. An image that fails gives its error."""
+    threads = ocr.threads or min(psutil.cpu_count() or 1, MOST_THREADS)
+
+    def read(key: str) -> ImageText | UnreadableError:
+        try:
+            return _recalled(key, ocr) or _read(key, calls[key], ocr, _turns(threads))
+        except UnreadableError as cause:
+            return cause
+
+    pool = ThreadPoolExecutor(threads, "ocr")
+    try:
+        found = dict(zip(calls, pool.map(read, calls), strict=True))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    _check_wanted(ocr)
+    return found
+
+
+def check_page_count(count: int, ocr: OcrOptions) -> None:
+    if count > ocr.most_pages:
+        reason = f"it has {count:,} pages for OCR, and the limit is {ocr.most_pages:,}"
+        raise UnreadableError("too_large", reason)
+
+
+@functools.cache
+def _turns(threads: int) -> threading.Semaphore:
+    """Shared by all the documents that this process is reading."""
+    return threading.Semaphore(threads)
+
+
+@functools.cache
+def _saved_form() -> TypeAdapter[ImageText]:
+    return TypeAdapter(ImageText)
+
+
+def _recalled(key: str, ocr: OcrOptions) -> ImageText | None:
+    with _recent_lock:
+        if recent := _recent.get(key):
+            return recent
+    if ocr.saved and (content := ocr.saved.get(key)):
+        # What a killed job left half written is read again.
+        with contextlib.suppress(ValidationError):
+            return _saved_form().validate_json(content)
+    return None
+
+
+def _read(key: str, call: OcrCall, ocr: OcrOptions, turns: threading.Semaphore) -> ImageText:
+    with turns:
+        _check_wanted(ocr)
+        found = isolation.call(call)
+    if ocr.saved:
+        ocr.saved.put(key, _saved_form().dump_json(found))
+    if len(found.lines) <= _MOST_LETTERHEAD_LINES:
+        with _recent_lock:
+            _recent[key] = found
+    return found
+
+
+def _check_wanted(ocr: OcrOptions) -> None:
+    if ocr.stop and ocr.stop.is_set():
+        raise UnreadableError("too_slow", "its time ran out during OCR")
