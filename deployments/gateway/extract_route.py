@@ -49,7 +49,8 @@ class ExtractRoute:
         await self.store.add(record, contract, setup.settings.on_absent, upload)
         if error := record.error:
             status = 400 if document.failure or error.code in _CALLERS_FAULTS else 422
-            raise HttpError(status, error.code, error.message, record=record_json.to_json(record))
+            failed = record_json.to_public_json(record)
+            raise HttpError(status, error.code, error.message, record=failed)
         return record
 
     async def _record(

@@ -106,11 +106,11 @@ class Gateway:
         else:
             values = await asyncio.to_thread(parse_json, raw)
         record = await self._extract_route.extract(ExtractBody.checked(values), upload)
-        return JSONResponse(record_json.to_json(record))
+        return JSONResponse(record_json.to_public_json(record))
 
     async def get_record(self, id: str) -> Response:
         """The newest record with this id, with its review decisions."""
-        return JSONResponse(record_json.to_json(await self._store.reviewed(id)))
+        return JSONResponse(record_json.to_public_json(await self._store.reviewed(id)))
 
     async def metrics(self) -> Response:
         """Of the whole cluster, as Prometheus text."""

@@ -1,9 +1,11 @@
 """A document: its text and, where the file has them, its pages."""
 
 import bisect
+import functools
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+from goodform.documents.line_boxes import line_boxes
 from goodform.documents.page import Box, Page, Words
 
 Span: TypeAlias = tuple[int, int]
@@ -31,6 +33,9 @@ class UncertainWord(NamedTuple):
     start: int
     end: int
     confidence: float
+
+    def shifted(self, by: int) -> "UncertainWord":
+        return UncertainWord(self.start + by, self.end + by, self.confidence)
 
 
 class DocumentFile(Protocol):
@@ -66,26 +71,25 @@ class Document:
         """Their numbers, from 1."""
         return tuple(number for number, page in enumerate(self.pages, 1) if page.from_ocr)
 
+    @functools.cached_property
+    def has_layout(self) -> bool:
+        """Whether more is known of its pages than a record of the first release kept."""
+        return any(page.size or page.from_ocr or page.words for page in self.pages)
+
     def page_at(self, offset: int) -> int:
         """The number, from 1, of the page that holds this character of the text."""
         return bisect.bisect_right(self.pages, offset, key=lambda page: page.start)
 
     def boxes(self, span: Span) -> list[PageBox]:
-        """A box around the span's words on each of its lines. Empty without pages."""
+        """A box around the span's words on each printed line of each cell. Empty without pages."""
         start, end = span
         if start >= end or not self.pages:
             return []
-        boxes: list[PageBox] = []
-        previous_end = start
-        for number in range(self.page_at(start), self.page_at(end - 1) + 1):
-            for word in self.pages[number - 1].words.overlapping(start, end):
-                # Pages are parted by line breaks too.
-                if boxes and "\n" not in self.text[previous_end : word.start]:
-                    boxes[-1] = PageBox(number, boxes[-1].box.union(word.box))
-                else:
-                    boxes.append(PageBox(number, word.box))
-                previous_end = word.end
-        return boxes
+        return [
+            PageBox(number, box)
+            for number in range(max(self.page_at(start), 1), self.page_at(end - 1) + 1)
+            for box in line_boxes(self.text, self.pages[number - 1], start, end)
+        ]
 
     def without_words(self) -> "Document":
         """For sending to another process, since the words' boxes are far larger than the text."""

@@ -6,6 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+EDGE_STEPS = 10_000
+"""A word's box is exact to four decimal places."""
+
 
 class Box(NamedTuple):
     """In shares of the page as a person sees it, from its top left."""
@@ -31,44 +34,76 @@ class Word(NamedTuple):
     box: Box
 
 
+class WordArrays(NamedTuple):
+    starts: "array[int]"
+    ends: "array[int]"
+    edges: "array[int]"
+    """Four for each word, in the order of a Box, in steps of 1 / EDGE_STEPS."""
+
+
 class Words:
     """A page's words, in the order of the text.
 
-    They are kept in arrays, at a tenth of the memory of as many objects.
+    They are kept in arrays, at a tenth of the memory of as many objects. Boxes are rounded as a
+    record stores them, so a span has the same boxes before and after it is stored.
     """
 
     def __init__(self, words: Iterable[Word] = ()) -> None:
-        self._starts = array("I")
-        self._ends = array("I")
-        self._edges = array("f")
+        starts, ends = array("I"), array("I")
+        shares: list[float] = []
         for word in words:
-            self._starts.append(word.start)
-            self._ends.append(word.end)
-            self._edges.extend(word.box)
+            starts.append(word.start)
+            ends.append(word.end)
+            shares += word.box
+        self._arrays = WordArrays(starts, ends, array("H", map(_in_steps, shares)))
+
+    @property
+    def arrays(self) -> WordArrays:
+        return self._arrays
 
     def __len__(self) -> int:
-        return len(self._starts)
+        return len(self.arrays.starts)
 
     def __iter__(self) -> Iterator[Word]:
         return map(self._word, range(len(self)))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Words) and vars(self) == vars(other)
+        return isinstance(other, Words) and self.arrays == other.arrays
 
     def overlapping(self, start: int, end: int) -> Iterator[Word]:
-        first = bisect.bisect_right(self._ends, start)
-        return map(self._word, range(first, bisect.bisect_left(self._starts, end)))
+        first = bisect.bisect_right(self.arrays.ends, start)
+        return map(self._word, range(first, bisect.bisect_left(self.arrays.starts, end)))
+
+    def shifted(self, by: int) -> "Words":
+        """The same words, `by` characters further on in the text."""
+        starts, ends, edges = self.arrays
+        moved = Words()
+        moved._arrays = WordArrays(
+            array("I", (start + by for start in starts)),
+            array("I", (end + by for end in ends)),
+            edges,
+        )
+        return moved
 
     def _word(self, index: int) -> Word:
-        box = Box(*self._edges[4 * index : 4 * index + 4])
-        return Word(self._starts[index], self._ends[index], box)
+        starts, ends, edges = self.arrays
+        left, top, right, bottom = edges[4 * index : 4 * index + 4]
+        box = Box(left / EDGE_STEPS, top / EDGE_STEPS, right / EDGE_STEPS, bottom / EDGE_STEPS)
+        return Word(starts[index], ends[index], box)
+
+
+def _in_steps(share: float) -> int:
+    """What lies off the page is moved to its edge. NaN becomes 0."""
+    if share >= 1:
+        return EDGE_STEPS
+    return round(share * EDGE_STEPS) if share > 0 else 0
 
 
 @dataclass(frozen=True)
 class Page:
     """It holds no pixels. `readers.page_images` draws them from the file when they are wanted.
 
-    A stored record keeps only `start` and `is_unread`.
+    A record of the first release has only `start` and `is_unread`.
     """
 
     start: int

@@ -10,6 +10,7 @@ from pydantic_core import CoreSchema, SchemaValidator, ValidationError, core_sch
 
 from goodform.records.decision import Decision
 from goodform.records.record import FieldAudit, Reading, Status
+from goodform.records.word_boxes import WORD_BOXES_KEY
 from goodform.schema import json_pointer
 
 _STATUSES = get_args(Status)
@@ -79,6 +80,20 @@ _DECISION = core_schema.no_info_after_validator_function(
         dict.fromkeys(("save", "reviewer", "at", "action", "pointer"), _TEXT), are_required=True
     ),
 )
+_UNCERTAIN_WORD = core_schema.tuple_schema([_INTEGER, _INTEGER, _PROBABILITY])
+_LENGTH = core_schema.union_schema(
+    [core_schema.float_schema(strict=True), _INTEGER],
+    custom_error_type="length",
+    custom_error_message="Input should be a length",
+)
+_PAGE_WORDS = _object(
+    {
+        "size": _or_null(core_schema.tuple_schema([_LENGTH, _LENGTH])),
+        "words": _TEXT,
+        "crc": _INTEGER,
+    },
+    are_required=True,
+)
 _RECORD_MEMBERS = {
     "id": _TEXT,
     "source": _TEXT,
@@ -96,6 +111,10 @@ _RECORD_MEMBERS = {
     "attempts": _ATTEMPTS,
     "pages": _or_null(_array(_INTEGER)),
     "unread_pages": _or_null(_array(_INTEGER)),
+    "ocr_pages": _or_null(_array(_INTEGER)),
+    "unread_pictures": core_schema.int_schema(strict=True, ge=0),
+    "uncertain_words": _array(_UNCERTAIN_WORD),
+    WORD_BOXES_KEY: _array(_PAGE_WORDS),
     "pieces": _or_null(_array(_CHUNK)),
     "model": _or_null(_TEXT),
     "confirmed": _TEXTS,

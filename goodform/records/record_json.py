@@ -4,8 +4,9 @@ from collections.abc import Iterable, Set
 from dataclasses import replace
 from typing import Any
 
-from goodform.documents.document import Document, Failure
-from goodform.documents.page import Page
+from goodform.documents.document import Document, Failure, Span, UncertainWord
+from goodform.documents.page import Page, Words
+from goodform.records import word_boxes
 from goodform.records.record import (
     ChunkOutput,
     ContractId,
@@ -15,6 +16,7 @@ from goodform.records.record import (
     StoredAttempt,
 )
 from goodform.records.record_checks import RECORD_KEYS, checked_audit, checked_record
+from goodform.records.word_boxes import WORD_BOXES_KEY
 from goodform.schema import json_pointer
 
 Json = dict[str, Any]
@@ -28,6 +30,15 @@ _CHUNK_KEYS = frozenset({"span", "unconstrained", "attempts"})
 
 
 def to_json(record: Record) -> Json:
+    """As it is stored."""
+    stored = to_public_json(record)
+    if record.document.has_layout:
+        stored[WORD_BOXES_KEY] = [word_boxes.page_to_json(page) for page in record.document.pages]
+    return stored
+
+
+def to_public_json(record: Record) -> Json:
+    """As the endpoint sends it: with the boxes of its fields, but not those of every word."""
     document = record.document
     stored = {
         "id": document.id,
@@ -48,6 +59,8 @@ def to_json(record: Record) -> Json:
         "attempts": _attempts_to_json(record.attempts),
         **pages_to_json(document),
     }
+    if document.uncertain_words:
+        stored["uncertain_words"] = [list(word) for word in document.uncertain_words]
     if record.chunks:
         stored["pieces"] = [_chunk_to_json(chunk) for chunk in record.chunks]
     if record.model is not None:
@@ -99,10 +112,22 @@ def from_json(stored: Any) -> Record:
 
 
 def pages_to_json(document: Document) -> Json:
-    if not document.pages:
-        return {}
-    starts = [page.start for page in document.pages]
-    return {"pages": starts, "unread_pages": list(document.unread_pages)}
+    """Where the pages begin, how they were read, and what was not read."""
+    stored: Json = {}
+    if document.pages:
+        stored["pages"] = [page.start for page in document.pages]
+        stored["unread_pages"] = list(document.unread_pages)
+    # A record of the first release must gain no key, since the review store hashes it.
+    if document.has_layout:
+        stored["ocr_pages"] = list(document.ocr_pages)
+    if document.unread_pictures:
+        stored["unread_pictures"] = document.unread_pictures
+    return stored
+
+
+def boxes_to_json(span: Span | None, document: Document) -> list[Json]:
+    boxes = document.boxes(span) if span else []
+    return [{"page": found.page, "box": list(found.box)} for found in boxes]
 
 
 def audit_to_json(audit: FieldAudit, document: Document) -> Json:
@@ -116,6 +141,8 @@ def audit_to_json(audit: FieldAudit, document: Document) -> Json:
     }
     if document.pages:
         stored["page"] = audit.page_in(document)
+        if document.has_layout:
+            stored["boxes"] = boxes_to_json(audit.span, document)
     if audit.unconstrained:
         stored["unconstrained"] = audit.unconstrained.value
     if audit.independent:
@@ -158,13 +185,32 @@ def _chunk_to_json(chunk: ChunkOutput) -> Json:
 
 
 def _document_from_json(checked: Json) -> Document:
-    pages: tuple[Page, ...] = ()
-    if starts := checked.get("pages"):
-        unread = set(checked.get("unread_pages") or ())
-        pages = tuple(Page(start, number in unread) for number, start in enumerate(starts, 1))
     text = checked.get("text") or ""
-    metadata = checked.get("metadata") or {}
-    return Document(checked["id"], checked["source"], text, metadata, pages=pages)
+    return Document(
+        checked["id"],
+        checked["source"],
+        text,
+        checked.get("metadata") or {},
+        pages=_pages_from_json(checked, text),
+        unread_pictures=checked.get("unread_pictures", 0),
+        uncertain_words=tuple(map(UncertainWord._make, checked.get("uncertain_words", ()))),
+    )
+
+
+def _pages_from_json(checked: Json, text: str) -> tuple[Page, ...]:
+    if not (starts := checked.get("pages")):
+        return ()
+    unread = set(checked.get("unread_pages") or ())
+    from_ocr = set(checked.get("ocr_pages") or ())
+    if (stored := checked.get(WORD_BOXES_KEY)) is None:
+        sizes, words = [None] * len(starts), [Words()] * len(starts)
+    else:
+        sizes = [page["size"] for page in stored]
+        words = word_boxes.stored_words(stored, len(starts), text, checked["source"])
+    return tuple(
+        Page(start, index + 1 in unread, sizes[index], words[index], index + 1 in from_ocr)
+        for index, start in enumerate(starts)
+    )
 
 
 def _attempts_from_json(holder: Json, pointer: str, extras: Json) -> tuple[StoredAttempt, ...]:

@@ -33,6 +33,7 @@ def view_of(stored: StoredRecord, reviewer: Reviewer, todo: list[str]) -> Json:
         "text": record.document.text,
         "metadata": record.document.metadata,
         "pages": [page.start for page in record.document.pages],
+        "page_count": len(record.document.pages),
         "error": record_json.error_to_json(record.error),
         "data": reviewed.data,
         "data_json": jsontext.dumps(reviewed.data),
@@ -60,7 +61,8 @@ def _field_view(
         "withheld": audit.withheld,
         "independent": audit.independent,
     }
-    return {
+    document = reviewed.record.document
+    view = {
         "pointer": pointer,
         "item": _enclosing_item(reviewed.data, pointer),
         "kind": kind_of(reviewed, field, sample_share),
@@ -75,12 +77,15 @@ def _field_view(
         "risk": audit.risk,
         "reasons": [{"code": code, "words": REASONS.get(code, code)} for code in audit.reasons],
         "span": audit.span,
-        "page": audit.page_in(reviewed.record.document),
+        "page": audit.page_in(document),
         "approvers": field.approvers,
         "approvers_needed": reviewed.approvers_needed(pointer),
         "skipped_by": field.skippers,
         "editor": editors.at(pointer),
     }
+    if document.pages:
+        view["boxes"] = record_json.boxes_to_json(audit.span, document)
+    return view
 
 
 def _enclosing_item(data: Any, pointer: str) -> str | None:
