@@ -2,6 +2,7 @@
 
 import gzip
 import tempfile
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,9 +22,20 @@ _OPENING_BYTES = 8192
 class FileContent:
     """Can be read many times over, each time from its start."""
 
-    def __init__(self, stream: BinaryIO, decoder: TextDecoder) -> None:
+    def __init__(
+        self, stream: BinaryIO, decoder: TextDecoder, unpacked_limit: int | None = None
+    ) -> None:
+        """A file within an archive is given its share of that archive's `unpacked_limit`."""
         self.stream = BufferedStream(stream)
         self.decoder = decoder
+        self._unpacked_limit = unpacked_limit
+
+    @property
+    def unpacked_limit(self) -> int:
+        """How many bytes the file may expand to, if it is gzipped or an archive."""
+        if self._unpacked_limit is not None:
+            return self._unpacked_limit
+        return max(limits.GZIP_FREE_BYTES, limits.GZIP_RATIO * self.stream.size)
 
     @cached_property
     def gzipped(self) -> bool:
@@ -60,7 +72,7 @@ class FileContent:
         block = bytearray()
         total = 0
         damage = None
-        limit = max(limits.GZIP_FREE_BYTES, limits.GZIP_RATIO * self.stream.size)
+        limit = self.unpacked_limit
         try:
             with gzip.GzipFile(fileobj=self.stream, mode="rb") as file:
                 # Unlike read, read1 returns all that precedes any damage.
@@ -106,3 +118,31 @@ class FileContent:
                 yield file
         else:
             yield self.stream
+
+    @contextmanager
+    def as_zip(self) -> Iterator[zipfile.ZipFile]:
+        if self.gzipped:
+            with self.seekable() as file:
+                yield _open_zip(file)
+        else:
+            yield self._zip
+
+    @cached_property
+    def _zip(self) -> zipfile.ZipFile:
+        """Kept, because parsing a large directory costs more than unpacking a member."""
+        return _open_zip(self.stream)
+
+
+def _open_zip(file: Any) -> zipfile.ZipFile:
+    """It needs no closing, since it does not own the file."""
+    try:
+        # `zipfile` loads the whole directory, and has no public way to ask for its size first.
+        end = zipfile._EndRecData(file)  # type: ignore[attr-defined]
+        if end and end[zipfile._ECD_ENTRIES_TOTAL] > limits.ARCHIVE_MEMBERS:  # type: ignore[attr-defined]
+            reason = f"it has over {limits.ARCHIVE_MEMBERS:,} members; unpack it yourself"
+            raise UnreadableError("too_large", reason)
+        if end and end[zipfile._ECD_SIZE] > limits.ARCHIVE_DIRECTORY_BYTES:  # type: ignore[attr-defined]
+            raise too_large("its list of members", limits.ARCHIVE_DIRECTORY_BYTES)
+        return zipfile.ZipFile(file)
+    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError):
+        raise UnreadableError("corrupt_file", "its zip data is damaged or cut short") from None

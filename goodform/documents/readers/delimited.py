@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from goodform.documents.readers import rows, table
+from goodform.documents.readers import limits, rows, table
 from goodform.documents.readers.content import FileContent
 from goodform.documents.readers.csv_records import parse_records
 from goodform.documents.readers.decoding import SURROGATE, TextDecoder
@@ -15,6 +15,8 @@ from goodform.documents.readers.options import Columns
 from goodform.documents.readers.rows import PendingDocument
 
 _SEPARATORS = ",;\t|\x01\x1f^~"
+# The first wins a tie, and a file with semicolons often has a decimal comma in every row.
+_WHOLE_FILE_SEPARATORS = "\t\x01\x1f;|,^~"
 _EXCEL_SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*', re.IGNORECASE)
 _TOP_LINES = 1000
 _TOP_CHARACTERS = 1 << 20
@@ -41,12 +43,16 @@ def _lines(content: FileContent) -> Iterator[str]:
     return split_lines(content.text_blocks(), any_ending=True)
 
 
+def _declared_separator(lines: list[str]) -> str | None:
+    declared = _EXCEL_SEP_LINE.fullmatch(lines[0]) if lines else None
+    return declared[1] if declared and declared[1] != '"' else None
+
+
 def _choose_separator(lines: list[str], columns: Columns) -> tuple[str, list[table.Row]]:
     """Also returns the top rows. `csv.Sniffer` would cut a lone column of prose at its commas."""
     separators = _SEPARATORS
-    declared = _EXCEL_SEP_LINE.fullmatch(lines[0]) if lines else None
-    if declared and declared[1] != '"':
-        separators = declared[1]
+    if declared := _declared_separator(lines):
+        separators = declared
         lines = ["", *lines[1:]]
     tops = {separator: _top_rows(lines, separator) for separator in separators}
     best = max(tops, key=lambda separator: _fit(tops[separator], columns))
@@ -109,6 +115,24 @@ def read(content: FileContent, label: str, columns: Columns) -> Iterator[Pending
             yield partial(rows.failed_row, source, separator.join(cells), "malformed_row", problem)
         elif not header.is_repeated_by(cells):
             yield partial(header.to_document, cells, source)
+
+
+def to_lines(text: str) -> Iterator[str]:
+    """A file that is one document, as a line for each row. It need not have a header."""
+    given = list(split_lines([text], any_ending=True))
+    separators = _WHOLE_FILE_SEPARATORS
+    if declared := _declared_separator(given):
+        separators = declared
+        del given[0]
+
+    def rows_split(separator: str) -> int:
+        return sum(len(cells) > 1 for _, cells in _top_rows(given[:_TOP_LINES], separator))
+
+    for number, cells in parse_records(given, max(separators, key=rows_split), spaced=True):
+        if type(cells) is LongLine:
+            reason = f"line {number} is over the limit of {limits.ROW_CHARACTERS:,} characters"
+            raise UnreadableError("too_large", reason)
+        yield cells if isinstance(cells, str) else table.to_line(cells)
 
 
 def _problem(cells: list[str], separator: str, width: int, decoder: TextDecoder) -> str | None:

@@ -9,28 +9,43 @@ from goodform.documents.readers.content import FileContent
 from goodform.documents.readers.limits import UnreadableError, too_large
 
 FileFormat = Literal[
-    "json", "csv", "parquet", "workbook", "mail", "text", "html", "docx", "pdf", "image", "other"
-]
+    "json", "csv", "parquet", "workbook",
+    "mail", "outlook", "archive",
+    "text", "html", "docx", "pptx", "odt", "rtf", "pdf", "image", "other",
+]  # fmt: skip
 
-WHOLE: frozenset[FileFormat] = frozenset({"text", "html", "docx", "pdf", "image", "other"})
-"""The formats in which a file is one document."""
+ROWS: frozenset[FileFormat] = frozenset({"json", "csv", "parquet", "workbook"})
+WHOLE: frozenset[FileFormat] = frozenset(
+    {"text", "html", "docx", "pptx", "odt", "rtf", "pdf", "image", "other"}
+)
+"""The formats in which a file is always one document."""
 
+# ".zip" is not among them: such a file is told by its content, as it may be an office file.
 _ENDINGS: dict[FileFormat, str] = {
     "json": "json jsonl ndjson",
     "csv": "csv tsv tab psv",
     "parquet": "parquet parq pq",
     "workbook": "xlsx xlsm xlsb xls ods",
     "mail": "eml",
+    "outlook": "msg",
     "text": "txt text md markdown",
     "html": "html htm xhtml",
     "docx": "docx",
+    "pptx": "pptx",
+    "odt": "odt",
+    "rtf": "rtf",
     "pdf": "pdf",
-    "image": "png jpg jpeg gif tif tiff bmp webp heic",
-    "other": "doc rtf odt ppt pptx msg",
+    "image": "png jpg jpeg gif tif tiff bmp webp heic heif",
+    "other": "doc ppt",
 }
 _BY_ENDING = {ending: kind for kind, endings in _ENDINGS.items() for ending in endings.split()}
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+_OUTLOOK_STREAM = "__substg1.0_".encode("utf-16-le")
 _RTF = b"{\\rtf"
+_OFFICE_FOLDERS: dict[str, FileFormat] = {"word/": "docx", "xl/": "workbook", "ppt/": "pptx"}
+_OFFICE_PARTS = ("word/document.xml", "xl/workbook.xml", "xl/workbook.bin", "ppt/presentation.xml")
+# OpenDocument, EPUB and Apple's office files.
+_PACKAGE_PARTS = ("mimetype", "META-INF/manifest.xml", "Index/Document.iwa")
 _ARCHIVE_TYPE = re.compile(r"application/(x-)?(g?zip|bzip2|xz|zstd|7z-compressed|vnd\.rar|tar)")
 _HTML = re.compile(
     r"\s*(<\?xml[^>]*>\s*)?(<!--(?:(?!-->).)*-->\s*)*<(!doctype html|html|head|body|table|meta)\b",
@@ -53,11 +68,13 @@ def by_signature(content: FileContent) -> FileFormat | None:
     # PDF viewers allow white space before the signature, so some writers put it there.
     if re.match(rb"(\xef\xbb\xbf)?\s*%PDF-", head):
         return "pdf"
-    if head.startswith(b"PK\x03\x04"):
+    if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return _zipped(content)
     # chardet does not know these two, nor encrypted Parquet.
-    if head.startswith((_OLD_OFFICE, _RTF)):
+    if head.startswith(_OLD_OFFICE):
         return "other"
+    if head.startswith(_RTF):
+        return "rtf"
     media_type = _media_type(head)
     if media_type.endswith("parquet") or (head.startswith(b"PARE") and b"\0" in head[:999]):
         return "parquet"
@@ -78,20 +95,27 @@ def _media_type(data: bytes) -> str:
 
 def _zipped(content: FileContent) -> FileFormat:
     """By the zip's whole directory, since the telling member need not be among the first."""
-    try:
-        with content.seekable() as file, zipfile.ZipFile(file) as archive:
-            names = archive.namelist()
-    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError):
-        raise UnreadableError("corrupt_file", "its zip data is damaged or cut short") from None
-    if any(name.startswith("word/") for name in names):
-        return "docx"
-    is_ods = b"opendocument.spreadsheet" in content.head[:200]
-    return "workbook" if is_ods or any(name.startswith("xl/") for name in names) else "other"
+    with content.as_zip() as archive:
+        names = set(archive.namelist())
+    # An archive may well have a folder that is called "word".
+    is_office = "[Content_Types].xml" in names or not names.isdisjoint(_OFFICE_PARTS)
+    for folder, kind in _OFFICE_FOLDERS.items():
+        if is_office and any(name.startswith(folder) for name in names):
+            return kind
+    if b"opendocument.spreadsheet" in content.head[:200]:
+        return "workbook"
+    if b"opendocument.text" in content.head[:200]:
+        return "odt"
+    return "other" if is_office or not names.isdisjoint(_PACKAGE_PARTS) else "archive"
 
 
 def is_old_office(head: bytes) -> bool:
     """The container of .xls, .doc and .msg, and of any Office file that has a password."""
     return head.startswith(_OLD_OFFICE)
+
+
+def is_outlook(content: FileContent) -> bool:
+    return False
 
 
 def is_html(content: FileContent) -> bool:
@@ -111,8 +135,8 @@ def refusal(data: bytes) -> UnreadableError:
     """The error for a file that no reader takes, with advice."""
     if is_old_office(data) and "EncryptedPackage".encode("utf-16-le") in data:
         return UnreadableError("encrypted", "it is protected by a password")
-    if is_old_office(data) or data.startswith(_RTF):
-        advice = "save it as .docx, .xlsx, .eml or PDF"
+    if is_old_office(data):
+        advice = "save it as .docx, .xlsx, .pptx or PDF"
     elif data.startswith(b"PK") or _ARCHIVE_TYPE.fullmatch(_media_type(data)):
         advice = "unpack it if it is an archive, or else save it as PDF"
     else:

@@ -4,13 +4,18 @@ ROW_CHARACTERS = 32 << 20
 DOCUMENT_BYTES = 128 << 20
 WORKBOOK_BYTES = 512 << 20
 UNZIPPED_BYTES = 2 << 30
-"""The contents of an Office file, and a gzipped Parquet file, which is unpacked to disk."""
+"""The contents of an Office file, and what is unpacked to disk: a member or gzipped Parquet."""
 ROW_GROUP_BYTES = 8 << 30
 GZIP_FREE_BYTES = 1 << 30
 GZIP_RATIO = 200
-"""How much a streamed gzip file may expand, once it has given GZIP_FREE_BYTES."""
+"""How much a streamed gzip file or a zip archive may expand, once it has given GZIP_FREE_BYTES."""
 PAGES = 5000
-MAIL_DEPTH = 10
+NESTING_DEPTH = 10
+"""Of archives and emails within each other."""
+ARCHIVE_MEMBERS = 100_000
+ARCHIVE_DIRECTORY_BYTES = 32 << 20
+NAME_CHARACTERS = 200
+"""Of an attachment or a member. A longer name loses its start."""
 PARSER_SECONDS = 300
 PARSER_BYTES = 4 << 30
 

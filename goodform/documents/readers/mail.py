@@ -10,6 +10,7 @@ from email.message import Message
 
 from goodform.documents.readers import decoding, html, isolation
 from goodform.documents.readers.decoding import TextDecoder
+from goodform.documents.readers.file_text import FileText
 from goodform.documents.readers.limits import UnreadableError
 from goodform.errors import one_line
 
@@ -31,6 +32,10 @@ class Attachment:
     def data(self) -> bytes:
         return _payload(self.part)
 
+    @property
+    def content_type(self) -> str:
+        return self.part.get_content_type()
+
 
 @dataclass(frozen=True)
 class Mail:
@@ -50,6 +55,13 @@ class Mail:
             yield item
             if isinstance(item, Mail):
                 yield from item.everything_attached()
+
+    @property
+    def attached_bytes(self) -> int:
+        return 1 + sum(len(a.data) for a in self.everything_attached() if isinstance(a, Attachment))
+
+    def read_body(self) -> FileText:
+        return FileText(self.text())
 
     def text(self) -> str:
         if self.encrypted:

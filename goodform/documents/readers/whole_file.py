@@ -2,110 +2,170 @@
 
 import io
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from goodform.documents.document import Document, Failure
 from goodform.documents.readers import (
+    delimited,
     docx,
     formats,
     html,
     isolation,
     limits,
-    mail,
+    odt,
     paged,
+    pictures,
+    pptx,
+    rtf,
     workbook,
 )
 from goodform.documents.readers.content import FileContent
 from goodform.documents.readers.file_text import FileText
+from goodform.documents.readers.formats import FileFormat
 from goodform.documents.readers.limits import UnreadableError, too_large
-from goodform.documents.readers.options import OcrOptions
+from goodform.documents.readers.options import OcrOptions, ReadOptions
+
+_OFFICE_READERS = {"docx": docx.read, "pptx": pptx.read, "odt": odt.read, "rtf": rtf.read}
 
 
-def to_document(read: Callable[[], FileText], source: str, metadata: dict[str, Any]) -> Document:
-    try:
-        found = read()
+@dataclass(frozen=True)
+class WholeFile:
+    """A document that is a file, an email's body, an attachment or a member, as yet unparsed."""
+
+    source: str
+    name: str
+    metadata: dict[str, Any]
+    read_text: Callable[[], FileText]
+    read_bytes: Callable[[], bytes]
+
+    def read(self, ocr: OcrOptions) -> FileText:
+        """Its text, with that of its pictures. Raises UnreadableError."""
+        found = self.read_text()
         if len(found.text) > limits.DOCUMENT_BYTES:
             raise too_large("its text", limits.DOCUMENT_BYTES)
-        if not found.text.strip():
-            raise UnreadableError("empty_text", "it has no text")
-    except UnreadableError as cause:
-        failure = Failure(cause.code, f"the file can't be read: {cause.reason}")
-        return Document(source, source, "", metadata, failure)
-    return Document(
-        source,
-        source,
-        found.text,
-        metadata,
-        pages=found.pages,
-        unread_pictures=found.unread_pictures,
-        uncertain_words=found.uncertain_words,
-    )
+        return found if found.pages else pictures.read_pictures(found, ocr)
+
+    def to_document(self, ocr: OcrOptions) -> Document:
+        try:
+            found = self.read(ocr)
+            if not found.text.strip():
+                if found.unread_pictures:
+                    raise UnreadableError("scanned", "it has only pictures, which were not read")
+                raise UnreadableError("empty_text", "it has no text")
+        except UnreadableError as cause:
+            failure = Failure(cause.code, f"the file can't be read: {cause.reason}")
+            return Document(self.source, self.source, "", self.metadata, failure)
+        return Document(
+            self.source,
+            self.source,
+            found.text,
+            self.metadata,
+            pages=found.pages,
+            unread_pictures=found.unread_pictures,
+            uncertain_words=found.uncertain_words,
+        )
 
 
-def read_file(content: FileContent, name: str, depth: int = 0) -> FileText:
-    """`depth` counts the emails that the file lies within."""
+def read_file(content: FileContent, name: str, options: ReadOptions) -> FileText:
     data = content.read(limits.DOCUMENT_BYTES)
     if not data:
         return FileText("")
     content = FileContent(io.BytesIO(data), content.decoder)
     named = formats.by_name(name)
-    kind = "other" if content.gzipped else formats.by_signature(content)
-    if named == "pdf" and b"%PDF-" in data[:1024]:
-        kind = "pdf"
-    elif named == "workbook" and formats.is_old_office(data):
-        kind = "workbook"
+    kind = _binary_format(content, data, named)
     match kind:
         case "pdf":
-            return paged.read_pdf(data, OcrOptions())
-        case "docx":
-            return FileText(isolation.call(docx.to_text, data))
+            return paged.read_pdf(data, options.ocr)
+        case "image":
+            return paged.read_image(data, options.ocr)
+        case "docx" | "pptx" | "odt" | "rtf":
+            return isolation.call(_OFFICE_READERS[kind], data)
         case "workbook":
-            return _joined(workbook.lines(content))
+            return workbook.read_whole(content)
         case "parquet":
             from goodform.documents.readers import parquet
 
-            return _joined(parquet.lines(content))
-        case "image":
-            return paged.read_image(data, OcrOptions())
-    if named in ("pdf", "docx", "image") and not formats.is_html(content):
-        if kind and (formats.is_old_office(data) or data.startswith((b"PK", b"{"))):
+            return _of_lines(parquet.lines(content))
+        case "archive" | "outlook":
+            raise _unopened(kind, named, options)
+    if named in ("pdf", "docx", "pptx", "odt", "image") and not formats.is_html(content):
+        if kind and (formats.is_old_office(data) or data.startswith(b"PK")):
             raise formats.refusal(data)
         ending = name.lower().removesuffix(".gz").rpartition(".")[2]
         raise UnreadableError("corrupt_file", f"it is not really a .{ending} file")
     if kind:
         raise formats.refusal(data)
+    return _read_text(content, data, named, options)
+
+
+def join(parts: Iterable[tuple[str, FileText]]) -> FileText:
+    """Several files as one without pages, each below its title. Their pictures must be read."""
+    text = io.StringIO()
+    unread = 0
+    uncertain = []
+    for title, part in parts:
+        if text.tell():
+            text.write("\n\n")
+        if title:
+            text.write(f"{title}\n")
+        shift = text.tell()
+        text.write(part.text)
+        unread += part.unread_pictures + sum(page.is_unread for page in part.pages)
+        for word in part.uncertain_words:
+            uncertain.append(word._replace(start=word.start + shift, end=word.end + shift))
+        if text.tell() > limits.DOCUMENT_BYTES:
+            raise too_large("its text", limits.DOCUMENT_BYTES)
+    return FileText(text.getvalue(), unread_pictures=unread, uncertain_words=tuple(uncertain))
+
+
+def _binary_format(
+    content: FileContent, data: bytes, named: FileFormat | None
+) -> FileFormat | None:
+    """None for what seems to be text."""
+    if named == "pdf" and b"%PDF-" in data[:1024]:
+        return "pdf"
+    if content.gzipped:
+        return "other"
+    if formats.is_outlook(content) and named != "workbook":
+        return "outlook"
+    if named == "workbook" and formats.is_old_office(data):
+        return "workbook"
+    kind = formats.by_signature(content)
+    # Not every writer of OpenDocument puts the file's type where it belongs, at the start.
+    if named in ("odt", "workbook") and kind == "other" and data.startswith(b"PK"):
+        return named
+    return kind
+
+
+def _unopened(kind: FileFormat, named: FileFormat | None, options: ReadOptions) -> UnreadableError:
+    """For a file of several documents that has been counted as one."""
+    what, ending = ("a zip archive", "zip") if kind == "archive" else ("an Outlook message", "msg")
+    if options.opens_archives or named not in (None, "outlook", "mail"):
+        advice = f"rename it to .{ending} to have it opened"
+    else:
+        advice = "this run was planned before those were opened, so start a new run for it"
+    return UnreadableError("unsupported_format", f"it is {what}; {advice}")
+
+
+def _read_text(
+    content: FileContent, data: bytes, named: FileFormat | None, options: ReadOptions
+) -> FileText:
     # Markdown may well begin with a tag, so a text file must also end as a web page does.
     is_web_page = formats.is_html(content) and (named != "text" or b"</html>" in data[-99:])
     if named == "html" or is_web_page:
         return FileText(isolation.call(html.to_text, data, content.decoder))
-    if named == "mail":
-        return _flattened(mail.parse(data, content.decoder.chosen), depth)
-    return FileText(content.decoder.to_text(data))
+    text = content.decoder.to_text(data)
+    if not options.whole_files or formats.is_json(content):
+        return FileText(text)
+    if named in ("csv", "workbook") or (
+        not named and delimited.has_header(content, options.columns)
+    ):
+        return _of_lines(delimited.to_lines(text))
+    return FileText(text)
 
 
-def read_part(item: mail.Mail | mail.Attachment, depth: int = 0) -> FileText:
-    if isinstance(item, mail.Mail):
-        return FileText(item.text())
-    name = item.name
-    if not formats.by_name(name) and item.part.get_content_type() == "text/html":
-        name += ".html"
-    return read_file(FileContent(io.BytesIO(item.data), item.decoder), name, depth)
-
-
-def _flattened(message: mail.Mail, depth: int) -> FileText:
-    """An email that was attached as a mere file, and so is a single document."""
-    if depth >= limits.MAIL_DEPTH:
-        raise UnreadableError("too_large", f"it has emails nested over {depth} deep")
-    texts = [message.text()]
-    for item in message.everything_attached():
-        try:
-            texts.append(f"{item.name}\n{read_part(item, depth + 1).text}")
-        except UnreadableError as cause:
-            raise UnreadableError(cause.code, f"in {item.name}, {cause.reason}") from None
-    return FileText("\n\n".join(texts))
-
-
-def _joined(lines: Iterable[str]) -> FileText:
+def _of_lines(lines: Iterable[str]) -> FileText:
     text = io.StringIO()
     for line in lines:
         text.write(line + "\n")

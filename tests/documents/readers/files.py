@@ -10,15 +10,17 @@ from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
 from goodform.documents.readers import Columns, ReadOptions, count_documents, read_documents
+from goodform.documents.readers.options import OcrOptions
 
 COLUMNS = Columns("text", "id")
 OPTIONS = ReadOptions(COLUMNS)
+NO_OCR = OcrOptions("never")
 
 
-def read(content, label, columns=COLUMNS, encoding=None):
+def read(content, label, columns=COLUMNS, encoding=None, **more_options):
     """Also holds every file to the promises about counts and sources."""
     data = content if isinstance(content, bytes) else content.encode()
-    options = ReadOptions(columns, encoding)
+    options = ReadOptions(columns, encoding, **more_options)
     documents = list(read_documents(io.BytesIO(data), label, options))
     assert count_documents(lambda: io.BytesIO(data), label, options) == len(documents)
     assert len({document.source for document in documents}) == len(documents)

@@ -6,7 +6,7 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 
 from goodform.documents.readers import limits
-from tests.documents.readers.files import outcomes, pdf, png, read, saved, scan, xlsx
+from tests.documents.readers.files import NO_OCR, outcomes, pdf, png, read, saved, scan, xlsx
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -78,7 +78,7 @@ def test_a_filled_form_shows_its_values():
 
 
 def test_pages_are_placed_and_scanned_ones_are_listed():
-    [document] = read(pdf("One", scan, "", "Four"), "a.pdf")
+    [document] = read(pdf("One", scan, "", "Four"), "a.pdf", ocr=NO_OCR)
     starts = [page.start for page in document.pages]
     ends = [*starts[1:], None]
     pages = [document.text[a:b].strip() for a, b in zip(starts, ends, strict=True)]
@@ -111,7 +111,7 @@ FAILING = {
 @pytest.mark.parametrize("label", FAILING)
 def test_an_unreadable_file_is_one_failed_document(label):
     content, code = FAILING[label]
-    assert outcomes(read(content, label)) == [code]
+    assert outcomes(read(content, label, ocr=NO_OCR)) == [code]
 
 
 def test_a_file_over_the_limit_fails(monkeypatch):
@@ -136,7 +136,7 @@ def test_each_attachment_is_a_document():
     message.add_attachment("a,b\n1,2", subtype="csv", filename="t.csv")
     message.add_attachment(png(), "image", "png", filename="scan.png")
     message.add_attachment(forwarded)
-    documents = read(bytes(message), "a.eml")
+    documents = read(bytes(message), "a.eml", ocr=NO_OCR)
     assert list(zip([d.source for d in documents], outcomes(documents), strict=True)) == [
         ("a.eml", "Subject: Grüße\n\nCafé | 5"),
         ("a.eml#1-t.xlsx", "a | b\n1 | 2"),
