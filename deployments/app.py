@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import ray
 from ray import serve
 
 from goodform import cluster
@@ -22,6 +23,8 @@ APP_NAME = "goodform"
 
 # Serve's default of 5 would starve the engine's batch.
 _GATEWAY_REQUESTS = 4096
+# Where Serve calls replicas by gRPC, its default of 4 MiB is less than a request's body may be.
+_MESSAGE_LIMIT = {"RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH": str(256 << 20)}
 
 # Serve's annotations can't express how a deployment is bound.
 _deployment: Any = serve.deployment
@@ -69,7 +72,7 @@ def _application(
         name="gateway",
         max_ongoing_requests=_GATEWAY_REQUESTS,
         graceful_shutdown_timeout_s=settings.request_seconds,
-        ray_actor_options={"num_cpus": 0},
+        ray_actor_options={"num_cpus": 0} | _runtime_options(),
     )(serve.ingress()(Gateway))
     without_keys = settings.model_copy(update={"api_keys": (), "reviewers": {}})
     for_replicas = without_keys.model_copy(update={"database": None})
@@ -87,6 +90,14 @@ def _application(
     return app
 
 
+def _runtime_options() -> dict[str, Any]:
+    """A deployment's runtime environment replaces the job's, so this adds to a copy of that."""
+    if not ray.is_initialized():
+        return {}
+    inherited = dict(ray.get_runtime_context().runtime_env)
+    return {"runtime_env": inherited | {"env_vars": _MESSAGE_LIMIT | inherited.get("env_vars", {})}}
+
+
 def _replica_requests(model: ServedModel) -> int:
     # A second batch waits inside the engine, so that the running one refills at once.
     return 2 * model.spec.batch_size
@@ -102,7 +113,7 @@ def _replicas(model: ServedModel, settings: Settings, is_watched: bool) -> Any:
         graceful_shutdown_timeout_s=settings.request_seconds,
         max_constructor_retry_count=1 if is_watched and model.engine.least_replicas else 20,
         health_check_period_s=1,
-        ray_actor_options=cluster.engine_resources(model.spec),
+        ray_actor_options=cluster.engine_resources(model.spec) | _runtime_options(),
         **_scaling_options(model),
     )(ModelReplica).bind(model.spec, model.name, settings)
 

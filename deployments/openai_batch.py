@@ -1,5 +1,6 @@
 """OpenAI's batch format: request lines in, and output and error lines out."""
 
+import asyncio
 from dataclasses import replace
 
 from goodform import telemetry
@@ -48,7 +49,8 @@ class BatchTask(EngineTask):
     async def _reply(self, url: str, line: Json) -> Json:
         if url not in OPENAI_BODIES or line.get("method", "POST") != "POST":
             raise bad_request(f"a line must POST to one of {', '.join(OPENAI_BODIES)}", "url")
-        body = OPENAI_BODIES[url].parse(line.get("body"))
+        # A line may hold megabytes of images in base64.
+        body = await asyncio.to_thread(OPENAI_BODIES[url].parse, line.get("body"))
         request = replace(body.request_at(url, self.settings), stream=False)
         with telemetry.within(telemetry.Context("openai-batch")):
             events = [event async for event in self.engine.serve(request)]

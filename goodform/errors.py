@@ -7,6 +7,7 @@ GoodformError
 │   │   └── FileError
 │   │       └── ColumnError
 │   ├── SpeculationError
+│   ├── VisionError
 │   ├── ContractError
 │   │   └── UnknownContractError
 │   ├── ModelError
@@ -14,6 +15,7 @@ GoodformError
 │       └── CompileLimitError
 ├── RequestError            one request or row failed, and the rest go on
 │   ├── PromptError
+│   │   └── ImageError
 │   ├── PromptTooLongError
 │   ├── MaskError
 │   ├── RefusalError        the review queue won't do it: review/refusal.py
@@ -73,6 +75,12 @@ class SpeculationError(UsageError):
         self.param = param
 
 
+class VisionError(UsageError):
+    """Images for a model that can't see them."""
+
+    code = "model_cannot_see"
+
+
 class ContractError(UsageError):
     code = "invalid_contract"
 
@@ -107,6 +115,12 @@ class RequestError(GoodformError):
 
 class PromptError(RequestError):
     code = "invalid_prompt"
+
+
+class ImageError(PromptError):
+    """An image that is damaged or over a limit."""
+
+    code = "invalid_image"
 
 
 class PromptTooLongError(RequestError):

@@ -53,6 +53,12 @@ class ModelFiles:
         config = self.read_json("config.json")
         return config | (config.get("text_config") or {})
 
+    @property
+    def has_vision(self) -> bool:
+        """Whether the model has an image encoder: `vision_config` or the like is in its config."""
+        config = self.read_json("config.json")
+        return any(key.startswith("vision_") and isinstance(config[key], dict) for key in config)
+
     def identity(self) -> str:
         """A value that differs between models, and stays the same if a folder is moved."""
         if self.revision:
@@ -95,7 +101,25 @@ class ModelFiles:
         except Exception as cause:
             reason = one_line(cause)
             raise ModelError(f"can't load the tokenizer of '{self.name}': {reason}") from None
+        # Vision models once kept their template in this file, which only their processor reads.
+        template = self.read_json("chat_template.json").get("chat_template")
+        is_superseded = (self.folder / "chat_template.jinja").exists()
+        if template and (not tokenizer.chat_template or (self.has_vision and not is_superseded)):
+            tokenizer.chat_template = template
         return tokenizer
+
+    def vocabulary_size(self) -> int:
+        """How many logits the model gives, or 0 if that is not known before it loads."""
+        if size := self.config.get("vocab_size"):
+            return int(size)
+        from transformers import AutoConfig
+
+        # Gemma 3, for one, leaves it to the default of its architecture.
+        try:
+            config = AutoConfig.from_pretrained(self.folder, trust_remote_code=False)
+        except (OSError, ValueError):
+            return 0
+        return int(getattr(config.get_text_config(), "vocab_size", 0))
 
 
 def _download(name: str, revision: str | None, patterns: list[str]) -> Path:

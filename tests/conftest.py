@@ -19,7 +19,8 @@ hypothesis_settings.load_profile("fixed")
 def pytest_collection_modifyitems(items):
     """One process runs every test that starts an engine, while a second takes the rest."""
     for item in items:
-        if "random_model" in item.fixturenames or item.path.name == "test_extract.py":
+        has_model = not {"random_model", "vision_model"}.isdisjoint(item.fixturenames)
+        if has_model or item.path.name == "test_extract.py":
             item.add_marker(pytest.mark.xdist_group("engines"))
 
 
@@ -50,6 +51,11 @@ def random_model(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def vision_model(tmp_path_factory):
+    return str(models.write_random_vision_model(tmp_path_factory.mktemp("vision-model")))
+
+
+@pytest.fixture(scope="session")
 def compiler():
     from goodform.grammar import Compiler
 
@@ -72,6 +78,12 @@ async def speculating_engine(random_model):
     """With one of vLLM's own methods beside goodform's drafts."""
     ngram = {"method": "ngram", "num_speculative_tokens": 8, "prompt_lookup_max": 3}
     async with models.small_engine(random_model, speculative_config=ngram) as engine:
+        yield engine
+
+
+@pytest.fixture(scope="session")
+async def seeing_engine(vision_model):
+    async with models.small_engine(vision_model, limit_mm_per_prompt={"image": 3}) as engine:
         yield engine
 
 

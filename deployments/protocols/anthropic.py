@@ -1,12 +1,14 @@
 """Anthropic's POST /v1/messages."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
 from goodform import jsontext
 from goodform.deployments.protocols.constraints import Format
+from goodform.deployments.protocols.content import BlockContent, ImageBlock, to_message
 from goodform.deployments.protocols.failures import anthropic_error, bad_request
 from goodform.deployments.protocols.replies import (
     BlockReply,
@@ -49,7 +51,7 @@ class ToolUse(RequestPart):
 class ToolResult(RequestPart):
     type: Literal["tool_result"]
     tool_use_id: str
-    content: Text = ""
+    content: BlockContent = ""
     is_error: bool = False
 
 
@@ -57,12 +59,14 @@ class Thought(RequestPart):
     type: Literal["thinking", "redacted_thinking"]
 
 
+Block = Annotated[
+    TextPart | ImageBlock | ToolUse | ToolResult | Thought, Field(discriminator="type")
+]
+
+
 class Turn(RequestPart):
     role: Literal["user", "assistant", "system"]
-    content: (
-        str
-        | list[Annotated[TextPart | ToolUse | ToolResult | Thought, Field(discriminator="type")]]
-    )
+    content: str | list[Block]
 
     def to_internal(self) -> Iterator[Message]:
         if isinstance(self.content, str):
@@ -70,15 +74,14 @@ class Turn(RequestPart):
             return
         results = [block for block in self.content if isinstance(block, ToolResult)]
         for result in results:
-            text = joined_text(result.content)
-            if result.is_error:
-                text = f"Error: {text}"
-            yield Message("tool", text, call_id=result.tool_use_id)
+            message = to_message("tool", result.content, "Error: " if result.is_error else "")
+            yield replace(message, call_id=result.tool_use_id)
         uses = (block for block in self.content if isinstance(block, ToolUse))
         calls = tuple(ToolCall(use.id, use.name, jsontext.dumps(use.input)) for use in uses)
-        text = joined_text([block for block in self.content if isinstance(block, TextPart)])
-        if text or calls or not results:
-            yield Message(self.role, text, calls)
+        parts = (block for block in self.content if isinstance(block, TextPart | ImageBlock))
+        message = to_message(self.role, parts)
+        if message.content or message.images or calls or not results:
+            yield replace(message, calls=calls)
 
 
 class AnthropicTool(Function):

@@ -1,15 +1,17 @@
 """OpenAI's POST /v1/chat/completions."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
 from goodform.deployments.protocols.choices import ChoicesBody, ChoicesReply
+from goodform.deployments.protocols.content import ChatContent, to_message
 from goodform.deployments.protocols.failures import bad_request
 from goodform.deployments.protocols.replies import Json, logprobs
 from goodform.deployments.protocols.tools import MAX_TOOLS, Function, ToolPart, offered_tools
-from goodform.deployments.protocols.wire import Count, Effort, RequestPart, Text, joined_text
+from goodform.deployments.protocols.wire import Count, Effort, RequestPart
 from goodform.engine.requests import Answer, Event, Message, Request, Token, ToolCall, Tools
 from goodform.settings import Settings
 
@@ -26,7 +28,7 @@ class ChatCall(RequestPart):
 
 class ChatMessage(RequestPart):
     role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: Text = ""
+    content: ChatContent = ""
     tool_calls: list[ChatCall] = []
     tool_call_id: str = ""
 
@@ -36,7 +38,7 @@ class ChatMessage(RequestPart):
             for call in self.tool_calls
         )
         role = "system" if self.role == "developer" else self.role
-        return Message(role, joined_text(self.content), calls, self.tool_call_id)
+        return replace(to_message(role, self.content), calls=calls, call_id=self.tool_call_id)
 
 
 class ChatTool(ToolPart):

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from goodform.deployments.protocols.constraints import Format
+from goodform.deployments.protocols.content import InputContent, to_message
 from goodform.deployments.protocols.failures import bad_request, openai_error
 from goodform.deployments.protocols.replies import (
     BlockReply,
@@ -19,14 +20,7 @@ from goodform.deployments.protocols.replies import (
     sse,
 )
 from goodform.deployments.protocols.tools import MAX_TOOLS, Function, offered_tools
-from goodform.deployments.protocols.wire import (
-    Count,
-    Effort,
-    GenerationBody,
-    RequestPart,
-    Text,
-    joined_text,
-)
+from goodform.deployments.protocols.wire import Count, Effort, GenerationBody, RequestPart
 from goodform.engine.requests import Answer, Delta, Message, Request, ToolCall, Tools
 from goodform.errors import HttpError
 from goodform.settings import Settings
@@ -46,7 +40,7 @@ _ECHOED = {
 class MessageItem(RequestPart):
     type: Literal["message"] = "message"
     role: Literal["system", "developer", "user", "assistant"]
-    content: Text
+    content: InputContent
 
 
 class CallItem(RequestPart):
@@ -59,7 +53,7 @@ class CallItem(RequestPart):
 class OutputItem(RequestPart):
     type: Literal["function_call_output"]
     call_id: str
-    output: Text
+    output: InputContent
 
 
 class ReasoningItem(RequestPart):
@@ -162,9 +156,9 @@ class ResponseBody(GenerationBody):
         for item in self.input:
             if isinstance(item, MessageItem):
                 role = "system" if item.role == "developer" else item.role
-                messages.append(Message(role, joined_text(item.content)))
+                messages.append(to_message(role, item.content))
             elif isinstance(item, OutputItem):
-                messages.append(Message("tool", joined_text(item.output), call_id=item.call_id))
+                messages.append(replace(to_message("tool", item.output), call_id=item.call_id))
             elif isinstance(item, CallItem):
                 if not messages or messages[-1].role != "assistant":
                     messages.append(Message("assistant", ""))

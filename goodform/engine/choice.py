@@ -35,12 +35,12 @@ class ChoiceGenerator:
 
     async def events(self) -> AsyncGenerator[Event]:
         answer = Answer(self.index, len(self.prompt.tokens), ())
-        tokens = self.prompt.tokens
+        prompt = self.prompt
         request = replace(self.request, reasoning=False)
-        if self.prompt.opens_reasoning:
-            room = self.host.room_after(tokens, request.sampling)
+        if prompt.opens_reasoning:
+            room = self.host.room_after(prompt.tokens, request.sampling)
             sampling = self._reasoning_sampling(room)
-            outputs = self.host.generate(tokens, sampling, None, stream=request.stream)
+            outputs = self._generate(prompt, sampling, None, stream=request.stream)
             async with contextlib.aclosing(outputs):
                 async for output in outputs:
                     if isinstance(output, Attempt):
@@ -49,13 +49,21 @@ class ChoiceGenerator:
                         )
                     elif output.text:
                         yield Delta(self.index, output.text, "reasoning")
-            tokens = [*tokens, *self.prompter.after_reasoning((answer.reasoning or "").rstrip())]
+            reasoning = self.prompter.after_reasoning((answer.reasoning or "").rstrip())
+            prompt = replace(prompt, tokens=[*prompt.tokens, *reasoning])
             left = max(room - answer.reasoning_tokens, 1)
             sampling = replace(request.sampling, max_tokens=left, min_tokens=0)
             request = replace(request, sampling=sampling)
-        async with contextlib.aclosing(self._attempts(request, tokens, answer)) as events:
+        async with contextlib.aclosing(self._attempts(request, prompt, answer)) as events:
             async for event in events:
                 yield event
+
+    def _generate(
+        self, prompt: Prompt, sampling: Sampling, grammar_key: str | None, *, stream: bool
+    ) -> AsyncGenerator[Delta | Attempt]:
+        return self.host.generate(
+            prompt.tokens, sampling, grammar_key, stream=stream, image_input=prompt.image_input
+        )
 
     def _reasoning_sampling(self, room: int) -> Sampling:
         """`room` is the number of tokens that the reasoning and the answer share."""
@@ -77,7 +85,7 @@ class ChoiceGenerator:
         return request.stream and is_mask_exact and not may_be_cut_at_a_stop
 
     async def _attempts(
-        self, request: Request, prompt: list[int], answer: Answer
+        self, request: Request, first_prompt: Prompt, answer: Answer
     ) -> AsyncGenerator[Event]:
         is_live = self._streams_at_once
         grammar_key = self.grammar.key if self.grammar and request.masked else None
@@ -86,13 +94,13 @@ class ChoiceGenerator:
         may_retry = not (is_live or request.caller_retries)
         loop = RetryLoop(RetryPolicy() if may_retry else RetryPolicy(retries=0))
         attempts: list[Attempt] = []
-        tokens, sampling = prompt, request.sampling
+        prompt, sampling = first_prompt, request.sampling
         for step in loop:
             if step != "first":
-                tokens, sampling = await asyncio.to_thread(self._retry, loop, request, prompt)
+                prompt, sampling = await self._retry(loop, request, first_prompt)
             if self.grammar:
                 sampling = sampling.without_stops()
-            outputs = self.host.generate(tokens, sampling, grammar_key, stream=is_live)
+            outputs = self._generate(prompt, sampling, grammar_key, stream=is_live)
             async with contextlib.aclosing(outputs):
                 async for output in outputs:
                     if isinstance(output, Attempt):
@@ -134,16 +142,18 @@ class ChoiceGenerator:
             return [replace(first, tokens=output.tokens), *others]
         return deltas if output.text else []
 
-    def _retry(
-        self, loop: RetryLoop, request: Request, first_prompt: list[int]
-    ) -> tuple[list[int], Sampling]:
+    async def _retry(
+        self, loop: RetryLoop, request: Request, first_prompt: Prompt
+    ) -> tuple[Prompt, Sampling]:
         """With feedback if the request has messages, and the context has room for the answer."""
         if not request.prompts:
             retry = loop.next_request(request)
             with contextlib.suppress(PromptTooLongError):
-                [prompt] = self.prompter.prompts(retry, self.host.context_length)
-                if len(prompt.tokens) + loop.failures[-1].token_count < self.host.context_length:
-                    return prompt.tokens, retry.sampling
+                context = self.host.context_length
+                [prompt] = await asyncio.to_thread(self.prompter.prompts, retry, context)
+                prompt = await self.host.images.expanded(prompt)
+                if len(prompt.tokens) + loop.failures[-1].token_count < context:
+                    return prompt, retry.sampling
         return first_prompt, loop.next_request(request, feedback=False).sampling
 
     async def _validated(self, attempt: Attempt) -> Attempt:

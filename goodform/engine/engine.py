@@ -10,8 +10,8 @@ from goodform import telemetry
 from goodform.engine.choice import ChoiceGenerator
 from goodform.engine.grammars import LoadedGrammars, SharedCache
 from goodform.engine.language_model import Capabilities, LanguageModel
-from goodform.engine.prompting import Prompter
-from goodform.engine.requests import Answer, Event, Request
+from goodform.engine.prompting import Prompt, Prompter
+from goodform.engine.requests import Answer, Event, Image, Message, Request
 from goodform.engine.vllm.host import VllmHost
 from goodform.engine.vllm.launch import prepare_environment
 from goodform.engine.vllm.spec import EngineSpec
@@ -19,6 +19,7 @@ from goodform.errors import (
     ConstraintError,
     InvalidAnswerError,
     MaskError,
+    PromptTooLongError,
 )
 from goodform.grammar.backends.vocabulary import Vocabulary, stop_tokens
 from goodform.grammar.isolation import IsolatedCompiler
@@ -68,13 +69,23 @@ class Engine(LanguageModel):
 
     @property
     def capabilities(self) -> Capabilities:
-        return self.host.spec.capabilities
+        planned = self.host.spec.capabilities
+        if not planned.max_images:
+            return planned
+        return replace(planned, max_images=min(planned.max_images, self.host.images.max_images))
 
     def count_prompt_tokens(self, request: Request) -> int:
         return len(self._prompter.prompts(request)[0].tokens)
 
     def count_tokens(self, text: str) -> int:
         return self._prompter.count_tokens(text)
+
+    async def count_image_tokens(self, image: Image) -> int:
+        self.capabilities.check_can_see()
+        request = Request((Message("user", "", images=(image,)),))
+        [prompt] = await asyncio.to_thread(self._prompter.prompts, request)
+        expanded = await self.host.images.expanded(prompt)
+        return len(expanded.tokens) - self.count_prompt_tokens(Request((Message("user", ""),)))
 
     async def serve(self, request: Request) -> AsyncGenerator[Event]:
         """`generate` for a request from outside, whose outcome goes into the metrics."""
@@ -92,6 +103,7 @@ class Engine(LanguageModel):
 
     async def generate(self, request: Request) -> AsyncGenerator[Event]:
         """Yield each choice's deltas and then its answer. One choice that fails ends them all."""
+        self.capabilities.check_image_count(len(request.images))
         prompts = await asyncio.to_thread(self._prompter.prompts, request, self.host.context_length)
         for prompt in prompts:
             self.host.room_after(prompt.tokens, request.sampling)
@@ -107,6 +119,11 @@ class Engine(LanguageModel):
                     grammar = await stack.enter_async_context(self._grammars.pinned(constraint))
                 except ConstraintError as cause:
                     raise (calling.error_for_caller(cause) if calling else cause) from None
+            if request.images:
+                # The engine holds a copy of the images for each choice.
+                copies = len(request.images) * request.n
+                await stack.enter_async_context(self.host.images.reserved(copies))
+                prompts = [await self._with_image_tokens(prompt) for prompt in prompts]
             choices = [
                 ChoiceGenerator(
                     self.host,
@@ -126,12 +143,26 @@ class Engine(LanguageModel):
             async for event in await stack.enter_async_context(contextlib.aclosing(events)):
                 yield event
 
+    async def _with_image_tokens(self, prompt: Prompt) -> Prompt:
+        expanded = await self.host.images.expanded(prompt)
+        total = len(expanded.tokens)
+        if total >= self.context_length:
+            for_images = total - len(prompt.tokens) + len(prompt.images)
+            raise PromptTooLongError(
+                f"the prompt has {total} tokens, of which images take {for_images}, and the "
+                f"model's context holds {self.context_length}"
+            )
+        return expanded
+
 
 def _read_tokenizer(spec: EngineSpec) -> tuple[Prompter, Vocabulary]:
     files = spec.files()
     tokenizer = spec.tokenizer(files)
     prompter = Prompter(tokenizer, stop_tokens(files, tokenizer))
-    return prompter, Vocabulary.of(files, tokenizer, spoken=prompter.markers)
+    vocabulary = Vocabulary.of(files, tokenizer, spoken=prompter.markers)
+    # A mask that is narrower than the logits would leave the last of them allowed.
+    padding = (b"",) * (files.vocabulary_size() - len(vocabulary.tokens))
+    return prompter, replace(vocabulary, tokens=vocabulary.tokens + padding)
 
 
 def _seeded(request: Request, choice_number: int) -> Request:

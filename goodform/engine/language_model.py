@@ -6,8 +6,8 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from goodform.engine.requests import Answer, Event, Request, Token
-from goodform.errors import SpeculationError
+from goodform.engine.requests import Answer, Event, Image, Request, Token
+from goodform.errors import ImageError, SpeculationError, VisionError
 
 TokenListener: TypeAlias = Callable[[Sequence[Token]], None]
 
@@ -18,6 +18,8 @@ class Capabilities:
 
     raw_probabilities: bool = True
     """Whether its token probabilities are from before the mask."""
+    max_images: int = 0
+    """How many images one prompt may have. It is 0 for a model that can't see."""
 
     def check_can_audit(self, message_prefix: str = "") -> None:
         if not self.raw_probabilities:
@@ -25,6 +27,20 @@ class Capabilities:
                 f"{message_prefix}the audit needs probabilities from before the mask, which a "
                 "speculating engine hides; use a model without `speculate`, or turn the audit off"
             )
+
+    def check_can_see(self, message_prefix: str = "") -> None:
+        if not self.max_images:
+            raise VisionError(
+                f"{message_prefix}the model can't see images: it takes only text, or its engine's "
+                "settings allow none; use a vision model, such as "
+                "HuggingFaceTB/SmolVLM-256M-Instruct"
+            )
+
+    def check_image_count(self, count: int) -> None:
+        if count:
+            self.check_can_see()
+        if count > self.max_images:
+            raise ImageError(f"the prompt has {count} images, and the limit is {self.max_images}")
 
 
 class LanguageModel(ABC):
@@ -38,10 +54,15 @@ class LanguageModel(ABC):
     def capabilities(self) -> Capabilities: ...
 
     @abstractmethod
-    def count_prompt_tokens(self, request: Request) -> int: ...
+    def count_prompt_tokens(self, request: Request) -> int:
+        """For a request without images."""
 
     @abstractmethod
     def count_tokens(self, text: str) -> int: ...
+
+    async def count_image_tokens(self, image: Image) -> int:
+        """How many tokens the image adds to a prompt. Every model that can see implements this."""
+        raise NotImplementedError
 
     @abstractmethod
     def generate(self, request: Request) -> AsyncGenerator[Event]:

@@ -1,11 +1,12 @@
 """Builds a request's prompt: its messages, its tools, and the opening of any reasoning."""
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 from goodform import jsontext
 from goodform.engine.chat_template import ChatTemplate, Turn
-from goodform.engine.requests import Message, Request, ToolCall, Tools
+from goodform.engine.requests import Image, Message, Request, ToolCall, Tools
 from goodform.engine.tools.call_format import (
     COMMON_FORMAT,
     THINK_END,
@@ -30,6 +31,9 @@ class Prompt:
     tokens: list[int]
     opens_reasoning: bool = False
     """Whether it ends with the tag after which the model writes its reasoning."""
+    images: tuple[Image, ...] = ()
+    """Each is only a placeholder in `tokens`, until the host expands it and sets `image_input`."""
+    image_input: Mapping[str, Any] | None = field(default=None, repr=False)
 
 
 class Prompter:
@@ -73,7 +77,7 @@ class Prompter:
             )
         if isinstance(start, str):
             text, start = text + self._template.as_text(start), ()
-        return [Prompt([*encode(text, context_length), *start], opens_reasoning)]
+        return [Prompt([*encode(text, context_length), *start], opens_reasoning, request.images)]
 
     def count_tokens(self, text: str) -> int:
         return len(self._template.encode(self._template.as_text(text)))
@@ -93,7 +97,7 @@ class Prompter:
         notes = [_tool_guide(request.tools)] if request.tools and not native else []
         if request.reasoning and not self._has_think_tags:
             notes.append(_THINK_FIRST)
-        messages = with_instruction(request.messages, "\n\n".join(notes))
+        messages = with_instruction(tuple(map(self._marked, request.messages)), "\n\n".join(notes))
         if native and self._format(request).between is None:
             messages = _one_call_a_turn(messages)
         turns = _joined(_native_turns(messages) if native else _plain_turns(messages))
@@ -102,7 +106,15 @@ class Prompter:
         wanted = _wants_reasoning(request)
         if wanted is not None:
             arguments = arguments | {"enable_thinking": wanted, "thinking": wanted}
-        return self._template.render(turns, arguments, list(map(tool_entry, tools)))
+        text = self._template.render(turns, arguments, list(map(tool_entry, tools)))
+        return self._template.place_images(text, len(request.images)) if request.images else text
+
+    def _marked(self, message: Message) -> Message:
+        """Its images as marks in its text, which keep their place as turns are joined."""
+        text = message.content
+        for image in reversed(message.images):
+            text = text[: image.offset] + self._template.image_mark + text[image.offset :]
+        return replace(message, content=text, images=())
 
     def _with_reasoning_tags(self, text: str, request: Request) -> tuple[str, bool]:
         """The prompt with the model's reasoning opened or closed, and whether it is open."""
@@ -125,7 +137,8 @@ def with_instruction(messages: tuple[Message, ...], instruction: str) -> tuple[M
     if not instruction:
         return messages
     if messages and messages[0].role == "system":
-        return Message("system", f"{messages[0].content}\n\n{instruction}"), *messages[1:]
+        system = replace(messages[0], content=f"{messages[0].content}\n\n{instruction}")
+        return system, *messages[1:]
     return Message("system", instruction), *messages
 
 

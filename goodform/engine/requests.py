@@ -8,6 +8,7 @@ from goodform.grammar.constraints import Constraint
 from goodform.settings import OnTokenLimit
 
 FinishReason = Literal["stop", "length"]
+Role = Literal["system", "user", "assistant", "tool"]
 
 
 @dataclass(frozen=True)
@@ -19,12 +20,22 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
+class Image:
+    data: bytes = field(repr=False)
+    """An image file, which only the engine decodes."""
+    offset: int = 0
+    """Where it stands in its message's content, in characters."""
+
+
+@dataclass(frozen=True)
 class Message:
-    role: Literal["system", "user", "assistant", "tool"]
+    role: Role
     content: str
     calls: tuple[ToolCall, ...] = ()
     call_id: str = ""
     """In a tool's result, the call that it answers."""
+    images: tuple[Image, ...] = ()
+    """In the order of their offsets."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +115,10 @@ class Request:
     @property
     def texts(self) -> Sequence[str | tuple[int, ...]]:
         return self.prompts or [message.content for message in self.messages]
+
+    @property
+    def images(self) -> tuple[Image, ...]:
+        return tuple(image for message in self.messages for image in message.images)
 
 
 @dataclass(frozen=True)

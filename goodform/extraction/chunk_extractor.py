@@ -11,7 +11,7 @@ from goodform.audit.reasons import Reason
 from goodform.audit.signals.support import Support
 from goodform.contracts.contract import Contract
 from goodform.engine.language_model import LanguageModel
-from goodform.engine.requests import Request, Sampling
+from goodform.engine.requests import Image, Request, Sampling
 from goodform.errors import PromptTooLongError
 from goodform.extraction import field_questions
 from goodform.extraction.answer_checker import AnswerChecker
@@ -50,13 +50,16 @@ class ChunkExtractor:
         self.checker = AnswerChecker(contract, contract.run_schema(settings.on_absent))
         self._retrier = Retrier(model, contract, self.checker, auditor.rules, masked=self._masked)
 
-    def request(self, text: str) -> Request:
+    def request(self, text: str, images: tuple[Image, ...] = ()) -> Request:
         top_logprobs = _TOP_LOGPROBS if self._settings.audit else None
         sampling = Sampling(self._settings.max_tokens, temperature=0, top_logprobs=top_logprobs)
-        return replace(self._prompt.request(text), sampling=sampling)
+        return replace(self._prompt.request(text, images), sampling=sampling)
 
-    async def extract(self, text: str, *, retry_cut_off: bool) -> ChunkResult:
-        request = self.request(text)
+    async def extract(
+        self, text: str, images: tuple[Image, ...] = (), *, retry_cut_off: bool
+    ) -> ChunkResult:
+        """Every request for this chunk shows `images`, and the audit looks only at `text`."""
+        request = self.request(text, images)
         with contextlib.closing(UnconstrainedPass(self._model, request)) as unconstrained:
             on_tokens = unconstrained.follow if self._masked and self._settings.audit else None
             result = await self._retrier.ask(request, text, on_tokens, retry_cut_off=retry_cut_off)
@@ -89,7 +92,7 @@ class ChunkExtractor:
         work: list[Coroutine[Any, Any, Any]] = [
             self._repair(request, text, result, observed, by_pointer),
             self._unconstrained_answer(unconstrained, result),
-            self._ask_each_field(text, data, list(observed)),
+            self._ask_each_field(text, request.images, data, list(observed)),
         ]
         repair, answer, independent = await run_together(work)
         readings = await asyncio.to_thread(answer.readings_of, data) if answer else {}
@@ -111,14 +114,14 @@ class ChunkExtractor:
         return await unconstrained.result(result.first)
 
     async def _ask_each_field(
-        self, text: str, data: Any, pointers: list[str]
+        self, text: str, images: tuple[Image, ...], data: Any, pointers: list[str]
     ) -> dict[str, Reading]:
         """For a thorough audit: what the model says of each top-level field when asked alone."""
         if not (self._settings.thorough and isinstance(data, dict)):
             return {}
 
         async def ask(name: str) -> dict[str, Reading]:
-            question, value = self._prompt.question(text, name), data.get(name)
+            question, value = self._prompt.question(text, name, images), data.get(name)
             try:
                 answer = await field_questions.ask_alone(
                     self._model, question, value, self._settings.max_tokens

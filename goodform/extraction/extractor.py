@@ -1,6 +1,7 @@
 """The path of one document: its chunks, their answers, the audit, and the record."""
 
 import asyncio
+import contextlib
 import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,12 +12,21 @@ from goodform.contracts.contract import Contract
 from goodform.documents.chunking import Chunk, split
 from goodform.documents.document import Document, Failure
 from goodform.engine.language_model import LanguageModel
-from goodform.errors import InvalidAnswerError, RequestError, one_line
+from goodform.errors import (
+    FileError,
+    InvalidAnswerError,
+    PromptTooLongError,
+    RequestError,
+    StorageError,
+    one_line,
+)
 from goodform.extraction.chunk_extractor import ChunkExtractor, ChunkResult
 from goodform.extraction.concurrency import run_together
 from goodform.extraction.merging import ChunkValue, Merged, merge
+from goodform.extraction.page_chunks import ChunkLimits, PagedChunk, part_of, split_at_pages
 from goodform.extraction.record_cache import RecordCache
 from goodform.extraction.synthetic_examples import prompt_examples
+from goodform.extraction.vision import PageImages, tokens_a_page
 from goodform.records.record import ChunkOutput, ContractId, Record, StoredAttempt
 from goodform.schema.fields import in_schema_order
 from goodform.settings import Settings
@@ -64,6 +74,8 @@ class DocumentExtractor:
     def __init__(self, model: LanguageModel, contract: Contract, settings: Settings) -> None:
         if settings.audit:
             model.capabilities.check_can_audit()
+        if settings.vision:
+            model.capabilities.check_can_see()
         self._model = model
         self._contract_id = ContractId(contract.name, contract.version)
         self._settings = settings
@@ -73,13 +85,14 @@ class DocumentExtractor:
         self._chunk_extractor = ChunkExtractor(model, contract, settings, self._auditor)
         self._has_lists = any("items" in node for node in self._auditor.schema.nodes)
         self._cache = RecordCache(model)
+        self._tokens_a_page: int | None = None
 
     async def extract(self, document: Document) -> Record:
         """Always gives a record, unless the model itself is out of service."""
         if document.failure:
             return Record(document, self._contract_id, error=document.failure)
         with telemetry.span("extract"):
-            record = await self._cache.get(document, self._extract)
+            record = await self._record(document)
             telemetry.finished(valid=not record.error)
             if record.audited:
                 flagged = [audit for audit in record.fields.values() if audit.flagged]
@@ -87,15 +100,29 @@ class DocumentExtractor:
             telemetry.log_content(document.text, jsontext.dumps(record.data))
             return record
 
-    async def _extract(self, document: Document) -> Record:
+    async def _record(self, document: Document) -> Record:
+        if not (self._settings.vision and document.pages):
+            return await self._cache.get(document, self._extract)
+        try:
+            pages = await asyncio.to_thread(PageImages.of, document)
+        except (FileError, StorageError) as cause:
+            return Record(document, self._contract_id, error=Failure(cause.code, one_line(cause)))
+        extract = functools.partial(self._extract, pages=pages)
+        return await self._cache.get(document, extract, pages.digest)
+
+    async def _extract(self, document: Document, pages: PageImages | None = None) -> Record:
         text = document.text
         try:
-            chunks = await asyncio.to_thread(self._chunks, text)
-            answered = await run_together(self._answer(text, chunk) for chunk in chunks)
+            if pages:
+                chunks = await self._chunks_with_pages(document)
+            else:
+                plain = await asyncio.to_thread(self._chunks, text)
+                chunks = [PagedChunk(chunk.start, chunk.end) for chunk in plain]
+            answered = await run_together(self._answer(document, pages, chunk) for chunk in chunks)
             root = answered[0] if len(answered) == 1 else _SplitChunk(Chunk(0, len(text)), answered)
             with telemetry.span("audit"):
                 return await asyncio.to_thread(self._audited_record, document, root)
-        except RequestError as cause:
+        except (RequestError, FileError) as cause:
             attempts = cause.attempts if isinstance(cause, _NoAnswerError) else ()
             failure = Failure(cause.code, one_line(cause))
             return Record(document, self._contract_id, error=failure, attempts=attempts)
@@ -110,32 +137,66 @@ class DocumentExtractor:
             return [whole]
         return split(text, whole, self._chunk_tokens, self._model.count_tokens)
 
+    async def _chunks_with_pages(self, document: Document) -> list[PagedChunk]:
+        if self._tokens_a_page is None:
+            self._tokens_a_page = await tokens_a_page(self._model)
+        limits = await asyncio.to_thread(self._limits, self._tokens_a_page)
+        return await asyncio.to_thread(split_at_pages, document, limits, self._model.count_tokens)
+
+    def _limits(self, tokens_a_page: int) -> ChunkLimits:
+        # One page is the least that can be shown, so the answer shares only what that leaves.
+        room = self._room(self._free_tokens - tokens_a_page)
+        if room < _LEAST_CHUNK_TOKENS:
+            context = self._model.context_length
+            raise PromptTooLongError(
+                f"a page's image takes {tokens_a_page} tokens and the instructions, schema and "
+                f"examples take {context - self._free_tokens}, which leaves too little of the "
+                f"model's context of {context}"
+            )
+        max_images = self._model.capabilities.max_images
+        return ChunkLimits(self._chunk_tokens, room + tokens_a_page, tokens_a_page, max_images)
+
     @functools.cached_property
-    def _chunk_tokens(self) -> int:
-        """How many tokens of a document one prompt may hold."""
+    def _free_tokens(self) -> int:
+        """What the context has left for a document and its answer."""
         empty_prompt = self._model.count_prompt_tokens(self._chunk_extractor.request(""))
-        free = self._model.context_length - empty_prompt
-        room = free - min(self._settings.max_tokens, free // 2)
+        return self._model.context_length - empty_prompt
+
+    def _room(self, free_tokens: int) -> int:
+        """The document's share of these tokens. The rest is kept for the answer."""
+        return free_tokens - min(self._settings.max_tokens, free_tokens // 2)
+
+    @property
+    def _chunk_tokens(self) -> int:
+        """How many tokens of a document's text one prompt may hold."""
+        room = self._room(self._free_tokens)
         return min(room, max(self._settings.piece_tokens or room, _LEAST_CHUNK_TOKENS))
 
     async def _answer(
-        self, text: str, chunk: Chunk, halvings: int = 0
+        self, document: Document, pages: PageImages | None, chunk: PagedChunk, halvings: int = 0
     ) -> _WholeChunk | _SplitChunk:
+        text = document.text
         length = chunk.end - chunk.start
         can_halve = (
             self._has_lists and length > _LEAST_HALVED_CHARACTERS and halvings < _MOST_HALVINGS
         )
-        # A retry penalises repetition, and so would change a list whose lines really repeat.
-        result = await self._chunk_extractor.extract(
-            text[chunk.start : chunk.end], retry_cut_off=not can_halve
-        )
+        async with pages.drawn(chunk.pages) if pages else contextlib.nullcontext(()) as images:
+            # A retry penalises repetition, and so would change a list whose lines really repeat.
+            result = await self._chunk_extractor.extract(
+                text[chunk.start : chunk.end], images, retry_cut_off=not can_halve
+            )
+        # The halves below may have long to wait, and they draw their own pages.
+        del images
         retry_result = result.retry_result
         if retry_result.parsed:
             return _WholeChunk(chunk, result)
         if retry_result.is_cut_off and can_halve:
             # Each is a little over half, since they overlap.
             halves = split(text, chunk, length * 3 // 5, len)
-            children = [await self._answer(text, half, halvings + 1) for half in halves]
+            children = [
+                await self._answer(document, pages, part_of(document, chunk, half), halvings + 1)
+                for half in halves
+            ]
             return _SplitChunk(chunk, children)
         attempts = retry_result.attempts
         errors = "; ".join(attempts[-1].errors)

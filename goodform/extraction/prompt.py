@@ -4,7 +4,7 @@ from typing import Any
 
 from goodform import jsontext
 from goodform.contracts.contract import Contract
-from goodform.engine.requests import Message, Request, Tool, ToolCall, Tools
+from goodform.engine.requests import Image, Message, Request, Tool, ToolCall, Tools
 from goodform.extraction.outline import outline
 from goodform.extraction.synthetic_examples import prompt_examples
 from goodform.schema.document import SchemaDocument
@@ -39,21 +39,21 @@ class ExtractionPrompt:
         for number, (text, data) in enumerate(self._examples):
             self._shared += [_document(text), *self._answer(str(number), jsontext.dumps(data))]
 
-    def request(self, text: str) -> Request:
-        return Request((*self._shared, _document(text)), tools=self._tools, reasoning=False)
+    def request(self, text: str, images: tuple[Image, ...] = ()) -> Request:
+        return Request((*self._shared, _document(text, images)), tools=self._tools, reasoning=False)
 
-    def question(self, text: str, name: str) -> Request:
+    def question(self, text: str, name: str, images: tuple[Image, ...] = ()) -> Request:
         """Asks for one top-level field alone. The answer is begun, up to that field's value."""
 
-        def asked(text: str) -> Message:
-            return _document(f"{text}\n\nQuestion: what is the {name.replace('_', ' ')}?")
+        def asked(text: str, images: tuple[Image, ...] = ()) -> Message:
+            return _document(f"{text}\n\nQuestion: what is the {name.replace('_', ' ')}?", images)
 
         messages = [self._system(_QUESTION_TASK, outline(self._schema, only=name))]
         for example, data in self._examples:
             value: Any = data.get(name) if isinstance(data, dict) else None
             messages += [asked(example), Message("assistant", jsontext.dumps({name: value}))]
         start = f"{{{jsontext.dumps(name)}:"
-        return Request((*messages, asked(text)), reasoning=False, answer_start=start)
+        return Request((*messages, asked(text, images)), reasoning=False, answer_start=start)
 
     def _system(self, task: str, fields: str = "") -> Message:
         return Message("system", "\n\n".join(filter(None, [task, self._instructions, fields])))
@@ -65,5 +65,6 @@ class ExtractionPrompt:
         return [Message("assistant", "", (call,)), Message("tool", "Done.", call_id=call_id)]
 
 
-def _document(text: str) -> Message:
-    return Message("user", f"Document:\n{text}")
+def _document(text: str, images: tuple[Image, ...] = ()) -> Message:
+    """The images of its pages come first, which is how vision models are trained."""
+    return Message("user", f"Document:\n{text}", images=images)

@@ -22,7 +22,7 @@ _NO_DOCUMENT = Document("", "", "")
 
 
 class RecordCache:
-    """One extractor's records, by the text that they came from."""
+    """One extractor's records, by all that the model and the audit saw of their documents."""
 
     def __init__(self, model: LanguageModel) -> None:
         self._records = _RECORDS.setdefault(model, LRUCache(_MOST_FIELDS, _size_in_fields))
@@ -32,10 +32,13 @@ class RecordCache:
         )
 
     async def get(
-        self, document: Document, extract: Callable[[Document], Awaitable[Record]]
+        self,
+        document: Document,
+        extract: Callable[[Document], Awaitable[Record]],
+        file_digest: bytes = b"",
     ) -> Record:
-        digest = hashlib.sha256(document.text.encode(errors="surrogatepass")).digest()
-        key = self._namespace, digest, bool(document.unread_pages)
+        """`file_digest` is a hash of the document's file, if the model is shown its pages."""
+        key = self._namespace, _digest(document), file_digest
         # A repeat waits for the first, and takes over if that one fails or is cancelled.
         async with self._locks.setdefault(key, asyncio.Lock()):
             if key in self._records:
@@ -46,6 +49,14 @@ class RecordCache:
                 with contextlib.suppress(ValueError):
                     self._records[key] = replace(record, document=_NO_DOCUMENT)
             return record
+
+
+def _digest(document: Document) -> bytes:
+    """Of the text, and of what the audit knows of how well that was read."""
+    reading = bool(document.unread_pages), document.unread_pictures, document.uncertain_words
+    digest = hashlib.sha256(f"{reading!r}\n".encode())
+    digest.update(document.text.encode(errors="surrogatepass"))
+    return digest.digest()
 
 
 def _size_in_fields(record: Record) -> int:

@@ -1,6 +1,9 @@
 import contextlib
+import json
+import shutil
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+VISION_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 
 # Think tags and tool calls, laid out as in the templates of Qwen3.
@@ -47,6 +50,42 @@ def write_random_model(folder, tokenizer=None):
     torch.manual_seed(0)
     LlamaForCausalLM(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+    return folder
+
+
+def write_random_vision_model(folder):
+    """SmolVLM's architecture, tokenizer and template. An image is up to 5 tiles of 16 tokens."""
+    import torch
+    from transformers import Idefics3Config, Idefics3ForConditionalGeneration
+
+    from goodform.model_files import ModelFiles
+
+    real = ModelFiles.find(VISION_MODEL)
+    layer = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 1}
+    layer |= {"num_attention_heads": 1, "initializer_range": 0.3}
+    text = {"model_type": "llama", "vocab_size": real.config["vocab_size"], "pad_token_id": 2}
+    config = Idefics3Config(
+        text_config=layer | text | {"max_position_embeddings": 2048},
+        vision_config=layer | {"image_size": 128, "patch_size": 16},
+        image_token_id=real.config["image_token_id"],
+        scale_factor=2,
+        pad_token_id=2,
+    )
+    torch.manual_seed(0)
+    Idefics3ForConditionalGeneration(config).save_pretrained(folder)
+    for name in ("tokenizer.json", "chat_template.json", "generation_config.json"):
+        shutil.copyfile(real.folder / name, folder / name)
+    changes = {
+        # So that the template is only where the first vision models kept it.
+        "tokenizer_config.json": {"chat_template": None},
+        "processor_config.json": {"image_seq_len": 16},
+        "preprocessor_config.json": {
+            "size": {"longest_edge": 256},
+            "max_image_size": {"longest_edge": 128},
+        },
+    }
+    for name, changed in changes.items():
+        (folder / name).write_text(json.dumps(real.read_json(name) | changed))
     return folder
 
 

@@ -3,9 +3,10 @@
 import asyncio
 import codecs
 import contextlib
+import functools
 import math
 import uuid
-from collections.abc import AsyncGenerator, Awaitable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ import psutil
 from goodform import telemetry
 from goodform.engine.requests import Attempt, Candidate, Delta, Sampling, Token
 from goodform.engine.tools.call_format import THINK_END
+from goodform.engine.vllm.image_inputs import ImageInputs
 from goodform.engine.vllm.launch import launch
 from goodform.engine.vllm.spec import EngineSpec
 from goodform.errors import (
@@ -63,6 +65,10 @@ class VllmHost:
     def context_length(self) -> int:
         return self.llm.model_config.max_model_len
 
+    @functools.cached_property
+    def images(self) -> ImageInputs:
+        return ImageInputs(self.llm.renderer, self.spec.device)
+
     async def call_workers(self, method: str, *arguments: Any) -> list[Any]:
         return await self._awaited(self.llm.collective_rpc(method, args=arguments))
 
@@ -106,11 +112,22 @@ class VllmHost:
         return min(room, sampling.max_tokens or room)
 
     async def generate(
-        self, prompt: list[int], sampling: Sampling, grammar_key: str | None, *, stream: bool
+        self,
+        prompt: list[int],
+        sampling: Sampling,
+        grammar_key: str | None,
+        *,
+        stream: bool,
+        image_input: Mapping[str, Any] | None = None,
     ) -> AsyncGenerator[Delta | Attempt]:
-        """Yield deltas if streaming, and then the whole attempt."""
+        """Yield deltas if streaming, and then the whole attempt.
+
+        `image_input` is that of an expanded prompt, with whose tokens `prompt` begins.
+        """
         from vllm.inputs import tokens_input
 
+        engine_input: Any = {**tokens_input(prompt), **(image_input or {})}
+        engine_input["prompt_token_ids"] = prompt
         # Under a mask the text is the very bytes that the mask saw, with no clean-up.
         decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         texts: list[str] = []
@@ -121,7 +138,7 @@ class VllmHost:
         )
         with timed as timing, self._translated_errors():
             params = self._params(prompt, sampling, grammar_key)
-            outputs = self.llm.generate(tokens_input(prompt), params, uuid.uuid4().hex)
+            outputs = self.llm.generate(engine_input, params, uuid.uuid4().hex)
             async with contextlib.aclosing(outputs):
                 async for step in outputs:
                     output = step.outputs[0]

@@ -3,7 +3,7 @@
 import importlib.metadata
 import importlib.util
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import psutil
@@ -33,6 +33,9 @@ _CPU_ARGUMENTS = {
     "kv_cache_memory_bytes": 2 << 30,
 }
 _GPU_ARGUMENTS = {"max_num_seqs": 256}
+_MAX_IMAGES = 8
+# Each tile of 512 pixels takes seconds on a CPU. This makes 5 of an image, where 2,048 makes 17.
+_CPU_TILED_EDGE = 1024
 _RESERVED_ARGUMENTS = {
     "model": "use the `model` setting",
     "data_parallel_size": "use `engine.replicas`",
@@ -57,6 +60,8 @@ class EngineSpec:
     compile_limits: CompileLimits
     stall_seconds: float
     speculates: bool = False
+    max_images: int = 0
+    """In one prompt. It is 0 for a model that can't see."""
 
     @property
     def gpus(self) -> int:
@@ -71,7 +76,13 @@ class EngineSpec:
 
     @property
     def capabilities(self) -> Capabilities:
-        return Capabilities(raw_probabilities=not self.speculates)
+        return Capabilities(raw_probabilities=not self.speculates, max_images=self.max_images)
+
+    def without_vision(self) -> "EngineSpec":
+        """For work that has no images. The engine then doesn't load the model's image encoder."""
+        if not self.max_images:
+            return self
+        return replace(self, arguments=self.arguments | {"language_model_only": True}, max_images=0)
 
     def files(self) -> ModelFiles:
         return ModelFiles.find(self.location, self.revision)
@@ -115,6 +126,9 @@ def plan_engine(settings: Settings) -> tuple[EngineSpec, ModelFiles]:
     files = ModelFiles.find(settings.model or DEFAULT_MODELS[device], chosen.pop("revision", None))
     # -1 asks for the longest context that the KV cache can hold.
     defaults = {"max_model_len": -1, **(_CPU_ARGUMENTS if device == "cpu" else _GPU_ARGUMENTS)}
+    arguments = defaults | chosen
+    if files.has_vision:
+        arguments = _with_vision_defaults(arguments, files, device)
     threads = settings.engine.threads or (_cores() if device == "cpu" else 1)
     limits = CompileLimits(settings.engine.compile_seconds, settings.engine.compile_megabytes)
     spec = EngineSpec(
@@ -123,12 +137,42 @@ def plan_engine(settings: Settings) -> tuple[EngineSpec, ModelFiles]:
         files.revision,
         device,
         threads,
-        defaults | chosen,
+        arguments,
         limits,
         settings.engine.stall_seconds,
         settings.engine.speculate,
+        _max_images(arguments) if files.has_vision else 0,
     )
     return spec, files
+
+
+def _with_vision_defaults(
+    arguments: dict[str, Any], files: ModelFiles, device: Device
+) -> dict[str, Any]:
+    # vLLM's default is 4 GiB, in each of two processes.
+    defaults: dict[str, Any] = {"mm_processor_cache_gb": 0.25}
+    if device == "cpu":
+        # It would take minutes to measure memory, and the KV cache's size is given anyway.
+        defaults["skip_mm_profiling"] = True
+        preprocessor = files.read_json("preprocessor_config.json")
+        is_tiled = preprocessor.get("do_image_splitting") and "max_image_size" in preprocessor
+        if is_tiled and preprocessor.get("size", {}).get("longest_edge", 0) > _CPU_TILED_EDGE:
+            defaults["mm_processor_kwargs"] = {"size": {"longest_edge": _CPU_TILED_EDGE}}
+    limits = arguments.get("limit_mm_per_prompt", {})
+    if not isinstance(limits, dict):
+        raise SettingsError("engine.vllm.limit_mm_per_prompt must be a mapping, such as {image: 4}")
+    # No route takes video or sound, for which vLLM would set memory aside.
+    limits = {"image": _MAX_IMAGES, "video": 0, "audio": 0} | limits
+    return defaults | arguments | {"limit_mm_per_prompt": limits}
+
+
+def _max_images(arguments: dict[str, Any]) -> int:
+    limit = arguments["limit_mm_per_prompt"]["image"]
+    # vLLM also takes a mapping, with the size of the image that it profiles.
+    count = limit.get("count", _MAX_IMAGES) if isinstance(limit, dict) else limit
+    if not isinstance(count, int) or count < 0:
+        raise SettingsError("engine.vllm.limit_mm_per_prompt.image must be a whole number")
+    return 0 if arguments.get("language_model_only") else count
 
 
 def installed_device() -> Device:
