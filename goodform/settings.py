@@ -98,6 +98,8 @@ class Settings(_Section):
     id_column: str = "id"
     encoding: str | None = None
     ocr: OcrMode = "auto"
+    ocr_threads: PositiveInt | None = None
+    ocr_workers: PositiveInt | None = None
     whole_files: bool = False
     vision: bool = False
     on_absent: OnAbsent = "allow"

@@ -13,7 +13,7 @@ from goodform.audit.grounding.contract_profile import ContractProfile
 from goodform.audit.grounding.grounded_answer import GroundedAnswer
 from goodform.audit.grounding.search import can_be_found
 from goodform.audit.reasons import Reason
-from goodform.audit.signals import bias, model, record, registry
+from goodform.audit.signals import bias, model, ocr, record, registry
 from goodform.audit.signals.signal import Signal
 from goodform.audit.signals.support import Support
 from goodform.contracts.calibration import Calibration
@@ -103,6 +103,8 @@ class Auditor:
             if audited:
                 signals |= support.signals
                 signals.update(model.measure(field, before, support))
+                if support.span and field.value is not None:
+                    signals.update(ocr.measure(document, support.span))
                 strengths[field.pointer] = _with_biases(field, signals)
                 risk = round(risk_of(strengths[field.pointer], self.calibration), 4)
             demands = list(self._demands(field, support, document))
@@ -130,6 +132,8 @@ class Auditor:
                 yield Reason.REQUIRED_ABSENT
         if document.unread_pages:
             yield Reason.UNREAD_PAGES
+        if document.unread_pictures:
+            yield Reason.UNREAD_PICTURES
 
     def _options_under_null(self, field: Field) -> list[FieldOptions]:
         """A null object has no members to flag, so their options apply to it."""

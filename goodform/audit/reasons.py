@@ -15,10 +15,12 @@ class Reason(enum.Enum):
     ALWAYS_REVIEW = "the contract always sends it to a person"
     REQUIRED_ABSENT = "required, but the document lacks it"
     UNREAD_PAGES = "some pages are scans, and were not read"
+    UNREAD_PICTURES = "some pictures may hold text, and were not read"
     DISAGREES = "the model answers otherwise without the schema"
     INDEPENDENT_DISAGREES = "the model answers otherwise when asked for this field alone"
     WITHHELD = "the model wrote a value that the document does not support, so it was left null"
     NOT_IN_TEXT = "not found in the document"
+    LOW_OCR_CONFIDENCE = "OCR was unsure of these characters, so compare them with the page"
     FROM_EXAMPLE = "seems to be copied from an example"
     MAYBE_MISSED = "null, but the document seems to state it", _FAINT
     ITEMS_MISSING = "the list may lack items"

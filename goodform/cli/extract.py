@@ -11,7 +11,7 @@ from goodform import jsontext
 from goodform.cli.batch import MaxFailed, RetryFailed, exit_if_too_many_failed, path_in_run, run_job
 from goodform.cli.options import Config, Model, Verbose
 from goodform.errors import UsageError
-from goodform.settings import Method, OnAbsent, Settings, load_settings
+from goodform.settings import Method, OcrMode, OnAbsent, Settings, load_settings
 
 if TYPE_CHECKING:
     from goodform.contracts.contract import Contract
@@ -50,6 +50,20 @@ def extract(
             show_default="detected",
         ),
     ] = None,
+    ocr: Annotated[
+        OcrMode | None,
+        typer.Option(
+            help="Read by OCR what has no usable text layer, every page, or nothing.",
+            show_default="auto",
+        ),
+    ] = None,
+    vision: Annotated[
+        bool, typer.Option("--vision", help="Show the pages' images to a model that can see.")
+    ] = False,
+    whole_files: Annotated[
+        bool,
+        typer.Option("--whole-files", help="Read a spreadsheet, CSV or JSON file as one document."),
+    ] = False,
     limit: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Take only the first N documents.")
     ] = None,
@@ -91,6 +105,9 @@ def extract(
         "text_column": text_column,
         "id_column": id_column,
         "encoding": encoding,
+        "ocr": ocr,
+        "vision": vision or None,
+        "whole_files": whole_files or None,
         "on_absent": on_absent,
         "audit": False if no_audit else None,
         "thorough": thorough or None,

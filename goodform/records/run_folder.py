@@ -13,7 +13,7 @@ from goodform.records.record import Record
 from goodform.storage.path import StoragePath
 from goodform.storage.read_ahead import read_ahead
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CALIBRATION_FILE = "calibration.json"
 RESCORING_MARK = "is_being_rescored"
 """The key that a manifest has from the start of a rescoring until its end."""

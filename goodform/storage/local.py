@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import hashlib
 import os
+import shutil
 import stat
 import uuid
 from collections.abc import Iterator
@@ -85,6 +86,10 @@ class LocalPath(StoragePath):
     def delete(self) -> None:
         with self._as_storage_error("delete"):
             self.on_disk.unlink(missing_ok=True)
+
+    def delete_folder(self) -> None:
+        with self._as_storage_error("delete"), contextlib.suppress(FileNotFoundError):
+            shutil.rmtree(self.on_disk)
 
     @contextlib.contextmanager
     def tidied(self) -> Iterator[None]:

@@ -65,6 +65,11 @@ class StoragePath(ABC):
     @abstractmethod
     def delete(self) -> None: ...
 
+    def delete_folder(self) -> None:
+        """Deletes all that is below this folder, if there is one."""
+        for entry in self.entries():
+            (self / entry.name).delete()
+
     def tidied(self) -> AbstractContextManager[None]:
         """After the block, removes this folder and its parents if they are new and empty."""
         return nullcontext()

@@ -1,12 +1,13 @@
-"""Runs a backlog on Ray Data: tasks read the files, and a pool of actors writes the parts."""
+"""Runs a backlog on Ray Data: tasks find the documents, and pools of actors do the rest."""
 
 import logging
 import math
+import os
 import pickle
 import warnings
 from collections import Counter
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import ray
@@ -15,7 +16,9 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from goodform import cluster
 from goodform.documents.readers import ReadOptions
+from goodform.documents.readers.options import MOST_OCR_THREADS
 from goodform.errors import GoodformError, RunError, one_line
+from goodform.pipelines.jobs.ocr_stage import OcrStage
 from goodform.pipelines.jobs.worker import JobAssignment, Worker
 from goodform.pipelines.runs.backlog import Backlog
 from goodform.pipelines.runs.state import RunState
@@ -34,6 +37,17 @@ class WorkerPool:
     """Of one actor."""
     most_workers: int | None
     """None lets it grow with the cluster."""
+
+    @property
+    def needs(self) -> dict[str, float]:
+        """`resources`, by the names that a node gives them."""
+        return {"CPU": self.resources["num_cpus"], "GPU": self.resources["num_gpus"]}
+
+
+@dataclass(frozen=True)
+class OcrPool:
+    workers: int | None
+    """Each reserves a CPU for each of its threads. None shares the cores that engines leave."""
 
 
 @dataclass(frozen=True)
@@ -62,33 +76,43 @@ def run_backlog(
     reader: UnitReader,
     assignment: JobAssignment,
     pool: WorkerPool,
+    ocr_pool: OcrPool | None,
     *,
     verbose: bool,
 ) -> Generator[Counter[str]]:
-    """Yields the statuses of each unit's records, once they are written."""
+    """Yields the statuses of each unit's records, once they are written.
+
+    `ocr_pool` is None if no file of the backlog can need OCR.
+    """
     _configure_ray_data(verbose)
     items = [{"section": pickle.dumps(item)} for item in backlog.sections.items()]
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     placement: dict[str, Any] = {"scheduling_strategy": here} if reader.on_this_node else {}
     actors = _actors(pool, math.ceil(backlog.units / UNITS_AT_ONCE))
-    dataset = (
-        ray.data.from_items(items, override_num_blocks=min(len(items), _MAX_READ_TASKS))
-        # Reading takes no CPU of Ray's, since the engines may hold them all.
-        .map_batches(
-            reader.units,
+    dataset = ray.data.from_items(items, override_num_blocks=min(len(items), _MAX_READ_TASKS))
+    # Reading takes no CPU of Ray's, since the engines may hold them all.
+    dataset = dataset.map_batches(
+        reader.units,
+        batch_size=None,
+        compute=ray.data.TaskPoolStrategy(size=min(1 + actors.initial_size, len(items))),
+        num_cpus=0,
+        **placement,
+    )
+    if ocr_pool:
+        dataset = dataset.map_batches(
+            OcrStage,
             batch_size=None,
-            compute=ray.data.TaskPoolStrategy(size=min(1 + actors.initial_size, len(items))),
-            num_cpus=0,
+            max_task_retries=_UNIT_RETRIES,
+            **_ocr_arguments(ocr_pool, reader, assignment, pool, backlog.units),
             **placement,
         )
-        .map_batches(
-            Worker,
-            batch_size=None,
-            compute=actors,
-            fn_constructor_args=(assignment,),
-            max_task_retries=_UNIT_RETRIES,
-            **pool.resources,
-        )
+    dataset = dataset.map_batches(
+        Worker,
+        batch_size=None,
+        compute=actors,
+        fn_constructor_args=(assignment,),
+        max_task_retries=_UNIT_RETRIES,
+        **pool.resources,
     )
     try:
         for batch in dataset.iter_batches(batch_size=None, prefetch_batches=0):
@@ -103,7 +127,7 @@ def run_backlog(
 
 def _actors(pool: WorkerPool, useful: int) -> Any:
     """`useful` is how many workers the backlog can keep busy."""
-    needs = {"CPU": pool.resources["num_cpus"], "GPU": pool.resources["num_gpus"]}
+    needs = pool.needs
     cluster.check_private_gpus(needs["GPU"] * (pool.most_workers or 1))
     fitting = sum(_room_on(node["Resources"], needs) for node in ray.nodes() if node["Alive"])
     most = min(pool.most_workers or useful, useful)
@@ -115,6 +139,40 @@ def _actors(pool: WorkerPool, useful: int) -> Any:
         # Ray Data adds an actor only while tasks queue at those that it has.
         max_tasks_in_flight_per_actor=2 * UNITS_AT_ONCE,
     )
+
+
+def _ocr_arguments(
+    ocr_pool: OcrPool, reader: UnitReader, assignment: JobAssignment, pool: WorkerPool, units: int
+) -> dict[str, Any]:
+    """The size of the OCR stage, which does not depend on the number of engines."""
+    options = reader.read_options
+    reserved = 0
+    if ocr_pool.workers:
+        workers, threads = ocr_pool.workers, options.ocr.threads or 1
+        options = replace(options, ocr=replace(options.ocr, threads=threads))
+        # A private cluster has only as many CPUs as its engines need.
+        reserved = threads if cluster.is_given() else 0
+    else:
+        here = ray.get_runtime_context().get_node_id()
+        nodes = [node for node in ray.nodes() if node["Alive"]]
+        nodes = [node for node in nodes if node["NodeID"] == here or not reader.on_this_node]
+        threads = options.ocr.threads or MOST_OCR_THREADS
+        workers = sum(max(_spare_cores(node, pool) // threads, 1) for node in nodes)
+    most = min(workers, units)
+    return {
+        "compute": ray.data.ActorPoolStrategy(
+            min_size=1, initial_size=most, max_size=most, max_tasks_in_flight_per_actor=2
+        ),
+        "fn_constructor_args": (assignment.folder, options, assignment.retry_failed),
+        "num_cpus": reserved,
+    }
+
+
+def _spare_cores(node: dict[str, Any], pool: WorkerPool) -> int:
+    """Those that are left when the node is full of engines."""
+    resources = node["Resources"]
+    cores = resources.get("CPU", 0) if cluster.is_given() else os.cpu_count() or 1
+    return int(cores - _room_on(resources, pool.needs) * pool.needs["CPU"])
 
 
 def _room_on(resources: dict[str, float], needs: dict[str, float]) -> int:

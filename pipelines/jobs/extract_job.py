@@ -2,6 +2,7 @@
 
 from goodform import telemetry
 from goodform.audit.calibration import with_weights
+from goodform.contracts.calibration import Calibration
 from goodform.contracts.contract import Contract
 from goodform.documents.document import Document, Failure
 from goodform.documents.readers import ReadOptions
@@ -24,7 +25,10 @@ from goodform.settings import Settings
 
 # A run can be resumed only if these have not changed.
 _BINDING_SETTINGS = ("on_absent", "audit", "thorough", "method")
-_RECORDED_SETTINGS = {*_BINDING_SETTINGS, "text_column", "id_column", "max_failed", "max_tokens"}
+_RECORDED_SETTINGS = {
+    *_BINDING_SETTINGS,
+    *("text_column", "id_column", "ocr", "vision", "whole_files", "max_failed", "max_tokens"),
+}
 
 
 class ExtractionTask(EngineTask):
@@ -59,7 +63,9 @@ class ExtractJob(EngineJob):
     def describe(self) -> tuple[DocumentTask, Json, Json]:
         spec, _ = self.model
         settings = self.options.settings
-        contract = with_weights(self.contract)
+        contract = self._with_run_weights()
+        if settings.vision:
+            spec.capabilities.check_can_see()
         if settings.audit:
             spec.capabilities.check_can_audit()
         self._check_prompt_fits()
@@ -73,6 +79,7 @@ class ExtractJob(EngineJob):
             **answer_fingerprint(contract, settings.on_absent),
             **scoring_fingerprint(contract, scoring),
             **{f"{name} setting": getattr(settings, name) for name in _BINDING_SETTINGS},
+            "--vision": settings.vision or None,
         }
         recorded_settings = settings.model_dump(include=_RECORDED_SETTINGS)
         manifest = {
@@ -87,6 +94,16 @@ class ExtractJob(EngineJob):
 
     def finish(self, manifest: Json, summary: RunSummary) -> None:
         (self.folder.path / "report.html").write(render_report(manifest, summary).encode())
+
+    def _with_run_weights(self) -> Contract:
+        """A run keeps the default weights that it began with, whatever this release's are."""
+        calibration = self.contract.calibration
+        earlier = self.folder.manifest()
+        if earlier and "contract" in earlier and calibration.weights is None:
+            begun = Calibration.model_validate(earlier["contract"]["calibration"])
+            if not begun.labels and any(self.folder.names_in("records")):
+                calibration = calibration.model_copy(update={"weights": begun.weights})
+        return with_weights(self.contract.model_copy(update={"calibration": calibration}))
 
     def _check_prompt_fits(self) -> None:
         spec, files = self.model

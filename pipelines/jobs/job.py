@@ -11,7 +11,7 @@ from importlib.metadata import version
 from typing import Any, ClassVar
 
 from goodform import cluster
-from goodform.documents.readers import ReadOptions
+from goodform.documents.readers import ReadOptions, may_hold_pictures
 from goodform.errors import GoodformError, InputError, OutageError, RunError, StorageError, one_line
 from goodform.pipelines.jobs.worker import DocumentTask, JobAssignment
 from goodform.pipelines.report.summary import RunSummary, summarise
@@ -19,7 +19,7 @@ from goodform.pipelines.runs.backlog import Backlog
 from goodform.pipelines.runs.input_scan import DocumentSelection, scan_inputs, without_repeats
 from goodform.pipelines.runs.inputs import InputFile, find_inputs
 from goodform.pipelines.runs.lock import LOCK_FILE, RunLock
-from goodform.pipelines.runs.plan import PlannedFile
+from goodform.pipelines.runs.planned_file import PlannedFile
 from goodform.pipelines.runs.state import RunState
 from goodform.records.run_folder import RESCORING_MARK, Json, RunFolder, parse_any_record
 from goodform.settings import Settings
@@ -135,6 +135,11 @@ class Job(ABC):
                 "the cluster has several nodes, and each would write to its own disk; give an "
                 "s3:// output, or set GOODFORM_SHARED_FILESYSTEM=true if they all mount this path"
             )
+        if self.options.settings.vision and self._has_unshared_input() and cluster.node_count() > 1:
+            raise InputError(
+                "with --vision every node opens the input files; give s3:// inputs, or set "
+                "GOODFORM_SHARED_FILESYSTEM=true if all nodes mount these paths"
+            )
 
     def _plan(self, earlier: Json | None) -> None:
         """`earlier` is the manifest that the output folder already has."""
@@ -209,6 +214,7 @@ class Job(ABC):
             "command": self.kind,
             "columns": asdict(self._read_options.columns),
             "--encoding": self._read_options.encoding,
+            "--whole-files": self._read_options.whole_files or None,
             "--limit or --sample": asdict(self.options.selection),
             **self._spec.fingerprint,
         }
@@ -231,24 +237,35 @@ class Job(ABC):
             if not cluster.is_given():
                 cpus = spec.resources["num_cpus"] * max(settings.engine.most_replicas, 1)
                 stack.enter_context(cluster.connect(cpus, verbose=settings.verbose))
-            from goodform.pipelines.jobs.dataset import UnitReader, WorkerPool, run_backlog
+            from goodform.pipelines.jobs.dataset import OcrPool, UnitReader, WorkerPool, run_backlog
 
-            has_local_input = not all(path.startswith("s3://") for path in self.options.inputs)
             reader = UnitReader(
                 RunState(self.folder),
                 self._read_options,
                 settings.storage_seconds,
-                on_this_node=has_local_input and not settings.shared_filesystem,
+                on_this_node=self._has_unshared_input(),
             )
             assignment = JobAssignment(
                 spec.task, self.folder, self._lock.token, self.options.retry_failed
             )
             is_limited = settings.engine.replicas or settings.engine.autoscaling
             pool = WorkerPool(spec.resources, settings.engine.most_replicas if is_limited else None)
-            results = run_backlog(self.backlog, reader, assignment, pool, verbose=settings.verbose)
+            ocr_pool = OcrPool(settings.ocr_workers) if self._may_need_ocr() else None
+            results = run_backlog(
+                self.backlog, reader, assignment, pool, ocr_pool, verbose=settings.verbose
+            )
             for statuses in stack.enter_context(contextlib.closing(results)):
                 self._lock.check()
                 on_part(statuses)
+
+    def _has_unshared_input(self) -> bool:
+        """Whether some inputs are files that only this node can see."""
+        has_local_input = not all(path.startswith("s3://") for path in self.options.inputs)
+        return has_local_input and not self.options.settings.shared_filesystem
+
+    def _may_need_ocr(self) -> bool:
+        files = RunState(self.folder).files_to_read(self.backlog)
+        return any(may_hold_pictures(file.label, self._read_options) for file in files)
 
     def _summarise(self) -> RunSummary:
         return summarise(self.folder.records_as(parse_any_record))

@@ -9,7 +9,7 @@ from goodform.documents.document import Failure
 from goodform.documents.readers import ReadOptions, count_documents
 from goodform.errors import ColumnError, FileError, InputError, OutageError, StorageError, one_line
 from goodform.pipelines.runs.inputs import InputFile
-from goodform.pipelines.runs.plan import PlannedFile
+from goodform.pipelines.runs.planned_file import PlannedFile
 from goodform.pipelines.runs.scratch import scratch_database, to_blob
 from goodform.storage.read_ahead import read_ahead
 
@@ -77,7 +77,9 @@ def without_repeats(files: Iterable[InputFile]) -> Iterator[InputFile]:
 
 
 def _counted(file: InputFile, read_options: ReadOptions, most: int | None) -> PlannedFile:
-    planned = PlannedFile(file.label, str(file.path), file.entry.stamp, "", rows=1)
+    planned = PlannedFile(
+        file.label, str(file.path), file.entry.stamp, "", rows=1, opens_archives=True
+    )
     try:
         planned = replace(planned, fingerprint=file.path.fingerprint(file.entry))
         rows = count_documents(file.path.open, file.label, read_options, most)

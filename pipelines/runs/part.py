@@ -11,6 +11,7 @@ from goodform.documents.document import Document
 from goodform.errors import RunError
 from goodform.pipelines.runs.lock import LOCK_FILE
 from goodform.pipelines.runs.plan import WorkUnit
+from goodform.pipelines.runs.saved_ocr import PartOcr
 from goodform.records.run_folder import AnyRecord, RunFolder, parse_any_record, records_to_lines
 
 
@@ -91,6 +92,9 @@ class OpenPart:
 
     def close(self) -> None:
         self.save()
+        # A retry of the failures would need it again.
+        if self._unit.may_have_ocr and not self.statuses()["failed"]:
+            PartOcr(self._folder, self._unit.name).delete()
         self._marker.delete()
 
     def _read_saved(self) -> str | None:

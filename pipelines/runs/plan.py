@@ -10,69 +10,12 @@ from collections.abc import Container, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
-from goodform.documents.document import Document, Failure
-from goodform.documents.readers import ReadOptions, read_documents
-from goodform.errors import FileError, OutageError, RunError, StorageError, one_line
-from goodform.storage import storage_path
-
-
-@dataclass(frozen=True)
-class PlannedFile:
-    label: str
-    """Its path as the user would write it."""
-    location: str
-    stamp: str
-    """Cheap to get, and changes whenever the file is touched."""
-    fingerprint: str
-    """Changes only with the content."""
-    rows: int
-    """How many records it gives."""
-    picked: list[int] | None = None
-    """In a sample, which of its documents those are."""
-    failure: Failure | None = None
-    """Set for a file that can't be read at all, which gives one record."""
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
-        failure = Failure(**stored["failure"]) if stored["failure"] else None
-        fields: dict[str, Any] = stored | {"failure": failure}
-        return cls(**fields)
-
-    def documents(self, read_options: ReadOptions, patience: float = 0) -> Iterator[Document]:
-        """Exactly `rows` of them. Those that can't be read are documents with a failure."""
-        if self.failure:
-            yield from self._unread(0, self.failure)
-            return
-        count = 0
-        failure = Failure(FileError.code, "the file has fewer rows than were counted")
-        try:
-            for document in self._read(read_options, patience):
-                count += 1
-                yield document
-        except OutageError:
-            raise
-        except (FileError, StorageError) as cause:
-            failure = Failure(FileError.code, one_line(cause))
-        yield from self._unread(count, failure)
-
-    def _unread(self, rows_read: int, failure: Failure) -> Iterator[Document]:
-        for number in range(rows_read + 1, self.rows + 1):
-            source = self.label if self.rows == 1 else f"{self.label}#unread-{number}"
-            yield Document(source, source, "", failure=failure)
-
-    def _read(self, read_options: ReadOptions, patience: float) -> Iterator[Document]:
-        path = storage_path(self.location, patience)
-        entry = path.entry()
-        if entry and entry.stamp != self.stamp and path.fingerprint(entry) != self.fingerprint:
-            raise RunError(f"{self.label} changed while the job was running")
-        with path.open() as stream:
-            documents = read_documents(stream, self.label, read_options)
-            if self.picked is not None:
-                picked = set(self.picked)
-                documents = (
-                    document for index, document in enumerate(documents) if index in picked
-                )
-            yield from itertools.islice(documents, self.rows)
+from goodform.documents.document import Document
+from goodform.documents.readers import (
+    ReadOptions,
+)
+from goodform.errors import RunError
+from goodform.pipelines.runs.planned_file import DocumentReference, PlannedFile
 
 
 @dataclass(frozen=True)
@@ -81,6 +24,16 @@ class WorkUnit:
 
     name: str
     documents: list[Document]
+    may_have_ocr: bool = False
+    """Whether the run folder may hold what OCR read of them."""
+
+
+@dataclass(frozen=True)
+class FoundUnit:
+    """A work unit before its files have been read."""
+
+    name: str
+    documents: list[Document | DocumentReference]
 
 
 @dataclass(frozen=True)
@@ -115,16 +68,21 @@ class PlanSection:
 
     def units(
         self, read_options: ReadOptions, done: Container[int], patience: float
-    ) -> Iterator[WorkUnit]:
+    ) -> Iterator[WorkUnit | FoundUnit]:
         """Those that are not `done`. A file whose units are all done is not opened."""
         numbered = (
             (row // self.unit_rows, document)
             for file, start in self.unfinished_files(done)
-            for row, document in enumerate(file.documents(read_options, patience), start)
+            for row, document in enumerate(file.find(read_options, patience), start)
         )
         for unit, pairs in itertools.groupby(numbered, key=lambda pair: pair[0]):
             if unit not in done:
-                yield WorkUnit(part_name(self.number, unit), [document for _, document in pairs])
+                yield _unit(part_name(self.number, unit), [document for _, document in pairs])
+
+
+def _unit(name: str, found: list[Document | DocumentReference]) -> WorkUnit | FoundUnit:
+    documents = [each for each in found if isinstance(each, Document)]
+    return WorkUnit(name, documents) if len(documents) == len(found) else FoundUnit(name, found)
 
 
 def section_name(number: int) -> str:

@@ -9,12 +9,12 @@ from goodform.errors import InputError
 from goodform.pipelines.runs.backlog import Backlog, NumberRanges
 from goodform.pipelines.runs.inputs import InputFile
 from goodform.pipelines.runs.plan import (
-    PlannedFile,
     PlanSection,
     part_name,
     section_and_unit,
     section_name,
 )
+from goodform.pipelines.runs.planned_file import PlannedFile
 from goodform.pipelines.runs.scratch import from_blob, scratch_database, to_blob
 from goodform.records.run_folder import RunFolder, parse_any_record
 from goodform.storage import storage_path
@@ -103,14 +103,14 @@ class RunState:
         def look_up(file: PlannedFile) -> tuple[PlannedFile, bool]:
             return file, bool(storage_path(file.location).entry())
 
-        for file, is_present in read_ahead(look_up, self._files_to_read(backlog)):
+        for file, is_present in read_ahead(look_up, self.files_to_read(backlog)):
             if not is_present:
                 raise InputError(
                     f"{file.label} is gone, and this run has rows of it left to do; put it back, "
                     "or choose another --output"
                 )
 
-    def _files_to_read(self, backlog: Backlog) -> Iterator[PlannedFile]:
+    def files_to_read(self, backlog: Backlog) -> Iterator[PlannedFile]:
         for number, done in backlog.sections.items():
             for file, _ in self.section(number).unfinished_files(done):
                 if not file.failure:

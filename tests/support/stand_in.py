@@ -11,6 +11,7 @@ import sys
 from goodform.documents.readers import ReadOptions
 from goodform.errors import EngineError
 from goodform.pipelines.jobs.job import Job, JobOptions, JobSpec
+from goodform.pipelines.jobs.ocr_stage import OcrStage
 from goodform.pipelines.jobs.worker import JobAssignment, Worker
 from goodform.records.record import ContractId, FieldAudit, Record
 from goodform.settings import load_settings
@@ -57,7 +58,7 @@ class StandInJob(Job):
     kind = "stand-in"
 
     def __init__(self, order, task=None, fingerprint=None):
-        super().__init__(order, ReadOptions())
+        super().__init__(order, ReadOptions.of(order.settings))
         self._task = task or StandIn()
         self._given_fingerprint = fingerprint or {}
 
@@ -81,8 +82,9 @@ class LocalJob(StandInJob):
             sections = (
                 (self._run_state.section(n), done) for n, done in self.backlog.sections.items()
             )
+            stage = OcrStage(self.folder, self._read_options, self.options.retry_failed)
             units = [
-                unit
+                stage.do(unit)
                 for section, done in sections
                 for unit in section.units(self._read_options, done, 0)
             ]

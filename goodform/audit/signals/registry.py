@@ -11,6 +11,7 @@ from goodform.audit.signals import (
     lists,
     model,
     nulls,
+    ocr,
     position,
     presence,
     record,
@@ -36,8 +37,7 @@ def collect(families: Iterable[ModuleType]) -> dict[str, Signal]:
     return signals
 
 
-SIGNALS: Mapping[str, Signal] = collect([bias, model, *_TEXT_FAMILIES, record])
-"""A run's fingerprint hashes the weights in this order, so reordering stops runs from resuming."""
+SIGNALS: Mapping[str, Signal] = collect([bias, model, *_TEXT_FAMILIES, record, ocr])
 
 
 def prior_weight(name: str) -> float:

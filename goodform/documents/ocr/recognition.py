@@ -76,7 +76,7 @@ def _quarter_turns(pixels: Pixels, quads: Sequence[Quad]) -> int:
 
 
 def _best_reading(pixels: Pixels, quad: Quad) -> Strip:
-    """A line may run another way than its page, as a stamp or the header of a narrow column does."""
+    """A line may run another way than its page, as a stamp or a narrow column's header does."""
     upright = Strip.read(pixels, quad)
     if _is_standing(quad):
         others = [Strip.read(pixels, quad, turns) for turns in (1, 3)]

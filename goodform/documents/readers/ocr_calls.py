@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 from cachetools import LRUCache
 from pydantic import TypeAdapter, ValidationError
 
@@ -14,8 +13,6 @@ from goodform.documents.ocr.lines import ImageText
 from goodform.documents.readers import isolation
 from goodform.documents.readers.limits import UnreadableError
 from goodform.documents.readers.options import OcrOptions
-
-MOST_THREADS = 8
 
 OcrCall = Callable[[], ImageText]
 """Run in a child process, so it must be one that can be pickled."""
@@ -30,7 +27,7 @@ def recognise(
     calls: Mapping[str, OcrCall], ocr: OcrOptions
 ) -> dict[str, ImageText | UnreadableError]:
     """`calls` are keyed by a digest of their images. An image that fails gives its error."""
-    threads = ocr.threads or min(psutil.cpu_count() or 1, MOST_THREADS)
+    threads = ocr.threads_here
 
     def read(key: str) -> ImageText | UnreadableError:
         try:

@@ -1,5 +1,6 @@
 """What the user says about how to read their files."""
 
+import os
 import threading
 from dataclasses import dataclass
 from typing import Protocol, Self
@@ -7,6 +8,8 @@ from typing import Protocol, Self
 from goodform.documents.ocr import is_installed
 from goodform.errors import SettingsError
 from goodform.settings import OcrMode, Settings
+
+MOST_OCR_THREADS = 8
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,10 @@ class OcrOptions:
     def is_on(self) -> bool:
         return self.mode != "never" and is_installed()
 
+    @property
+    def threads_here(self) -> int:
+        return self.threads or min(os.cpu_count() or 1, MOST_OCR_THREADS)
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -57,4 +64,4 @@ class ReadOptions:
         if settings.ocr == "always" and not is_installed():
             raise SettingsError("`ocr` is 'always', but goodform's `ocr` extra is not installed")
         columns = Columns(settings.text_column, settings.id_column)
-        return cls(columns, settings.encoding, OcrOptions(settings.ocr), settings.whole_files)
+        return cls(columns, settings.encoding, OcrOptions(settings.ocr, threads=settings.ocr_threads), settings.whole_files)

@@ -8,7 +8,7 @@ from goodform.errors import FileError
 
 
 def render_page(data: bytes, number: int, longest_edge: int = 1600) -> bytes:
-    """A PNG of this page of a PDF or image file, counted from 1. Its words' boxes fit this image."""
+    """A PNG of this page of a PDF or image file, counted from 1. Its words' boxes fit it."""
     try:
         return isolation.call(_render_in_child, data, number, longest_edge)
     except UnreadableError as cause:

@@ -20,11 +20,12 @@ def test_the_prior_weights_keep_the_order_and_values_that_stored_runs_hashed():
     contract = Contract.model_validate(manifest["contract"])
     key = "risk threshold or weights"
     priors = weights_of(Calibration())
+    del priors["low_ocr_confidence"]
     # That run is older than one of the signals.
     older = {name: weight for name, weight in priors.items() if name != "null_spare_date"}
     assert list(older.items()) == list(manifest["contract"]["calibration"]["weights"].items())
     assert scoring_fingerprint(contract, Calibration(weights=older))[key] == manifest["terms"][key]
-    assert scoring_fingerprint(contract, Calibration())[key] == "fc063da9df3d8c4a"
+    assert scoring_fingerprint(contract, Calibration(weights=priors))[key] == "fc063da9df3d8c4a"
 
 
 def test_no_family_is_left_out_of_the_registry():
