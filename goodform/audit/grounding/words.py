@@ -3,7 +3,7 @@
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import regex
 
@@ -14,6 +14,9 @@ from goodform.documents.document import Span
 # A symbol or a sign changes what a value means, as in C++, $5 and A-. Punctuation does not.
 _MEANINGFUL = regex.compile(r"[^\W_]+|[\p{S}#%]|^-(?=\d)|(?<=\w)-$")
 _CASED = r"[\p{Lu}\p{Ll}]"
+# A word that is split at the end of a line. In a table's wrapped cell, the break is now a space.
+_BREAK = r"(?:[-\u2010]\s{1,80}|\u00ad\s{0,80})"
+_BROKEN_WORD = regex.compile(rf"(?<=[\p{{L}}\p{{M}}]){_BREAK}\p{{L}}")
 
 
 def bare(text: str) -> str:
@@ -35,23 +38,41 @@ def find_words(value: str, text: str, index: TextIndex | None) -> Iterator[Span]
     forms = [value, unicodedata.normalize("NFC", value), unicodedata.normalize("NFD", value)]
     for form in dict.fromkeys(forms):
         within = index.for_words(form) if index else None
-        for pattern in _patterns(form):
+        for pattern in _patterns(form, text, within):
             for start, end in matches(pattern, text, within):
                 if covered.isdisjoint(range(start, end)):
                     covered.update(range(start, end))
                     yield start, end
 
 
-def _patterns(value: str) -> Iterator[str]:
-    """One for an exact copy, and then one for a loose copy."""
+def _patterns(value: str, text: str, within: list[Span] | None) -> Iterator[str]:
+    """One for an exact copy, one for a loose copy, and one for a copy with hyphenated words."""
     yield _left_edge(value[0]) + regex.escape(value) + _right_edge(value[-1])
     if parts := meaningful_parts(value):
-        loose = regex.escape(parts[0])
-        for before, part in itertools.pairwise(parts):
-            between_digits = before[-1].isdigit() and part[0].isdigit()
-            gap = r"[\W_]{1,12}" if between_digits else r"[\W_]{0,80}"
-            loose += gap + regex.escape(part)
-        yield f"(?if){_left_edge(parts[0][0])}{loose}{_right_edge(parts[-1][-1])}"
+        yield _loose(parts, regex.escape)
+        # The last is slow to compile, and few texts need it.
+        stretches = [(0, len(text))] if within is None else within
+        if any(_BROKEN_WORD.search(text, start, end) for start, end in stretches):
+            yield _loose(parts, _breakable)
+
+
+def _loose(parts: list[str], spell: Callable[[str], str]) -> str:
+    pattern = spell(parts[0])
+    for before, part in itertools.pairwise(parts):
+        between_digits = before[-1].isdigit() and part[0].isdigit()
+        gap = r"[\W_]{1,12}" if between_digits else r"[\W_]{0,80}"
+        pattern += gap + spell(part)
+    return f"(?if){_left_edge(parts[0][0])}{pattern}{_right_edge(parts[-1][-1])}"
+
+
+def _breakable(word: str) -> str:
+    """Only letters are split: a hyphen between digits belongs to the value."""
+    pattern = regex.escape(word[0])
+    for before, character in itertools.pairwise(word):
+        if character.isalpha() and not before.isdigit():
+            pattern += f"{_BREAK}?"
+        pattern += regex.escape(character)
+    return pattern
 
 
 def _left_edge(character: str) -> str:
