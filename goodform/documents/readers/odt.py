@@ -1,8 +1,15 @@
-"""The text of a .odt file."""
+"""The text of an .odt file in reading order, as it is with tracked changes accepted."""
+
+import io
 
 from goodform.documents.readers.file_text import FileText
-from goodform.documents.readers.limits import UnreadableError
+from goodform.documents.readers.office import markup
+from goodform.documents.readers.office.odf_text import OdfReader
+from goodform.documents.readers.office.package import Package
 
 
 def read(data: bytes) -> FileText:
-    raise UnreadableError("unsupported_format", "its format is not supported; save it as PDF")
+    reader = OdfReader(Package(io.BytesIO(data)))
+    body = reader.blocks(reader.content.iterfind("body"))
+    headers, footers = map(markup.without_repeats, reader.margins())
+    return reader.pictures.to_file_text([*headers, body, "\n".join(reader.notes), *footers])

@@ -1,7 +1,6 @@
 """Reads spreadsheets. A child process unpacks the sheets to disk, from where they are streamed."""
 
 import contextlib
-import io
 import itertools
 import pickle
 import tempfile
@@ -9,20 +8,21 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-from goodform.documents.readers import decoding, formats, html, isolation, limits, table
+from goodform.documents.readers import formats, html, isolation, limits, table
 from goodform.documents.readers.content import FileContent
 from goodform.documents.readers.decoding import TextDecoder
 from goodform.documents.readers.file_text import FileText
-from goodform.documents.readers.limits import UnreadableError, too_large
+from goodform.documents.readers.limits import UnreadableError
+from goodform.documents.readers.office import sheet_document, sheet_values
 from goodform.documents.readers.options import Columns
 from goodform.documents.readers.rows import PendingDocument
 
 _BATCH_ROWS = 1000
 
-_Grids = Iterator[tuple[str, Iterable[list[Any]]]]
-"""Each sheet's name, and its rows of cells."""
+_Grids = Iterator[tuple[str, Iterable[table.Row]]]
+"""Each sheet's name and rows."""
 
 
 @dataclass(frozen=True)
@@ -55,20 +55,12 @@ def read(content: FileContent, label: str, columns: Columns) -> Iterator[Pending
 
 
 def read_whole(content: FileContent) -> FileText:
-    text = io.StringIO()
-    for line in lines(content):
-        text.write(line + "\n")
-        if text.tell() > limits.DOCUMENT_BYTES:
-            raise too_large("its text", limits.DOCUMENT_BYTES)
-    return FileText(text.getvalue().strip())
-
-
-def lines(content: FileContent) -> Iterator[str]:
-    with _open(content) as (sheets, file):
-        for sheet in sheets:
-            if len(sheets) > 1:
-                yield f"\n{sheet.name}"
-            yield from (table.to_line(cells) for _, cells in sheet.rows(file))
+    """A spreadsheet that is itself the document, such as an invoice."""
+    is_html = formats.is_html(content)
+    with content.on_disk(limits.WORKBOOK_BYTES) as book:
+        if is_html:
+            return isolation.call(_whole_web_page, Path(book.name), content.decoder)
+        return isolation.call(_whole_book, Path(book.name))
 
 
 @contextlib.contextmanager
@@ -88,7 +80,7 @@ def _unpack(parser: Callable[[Path], _Grids], book: Path, target: Path) -> list[
     sheets = []
     with target.open("wb") as file:
         for name, grid in parser(book):
-            found = ((n, cells) for n, cells in enumerate(grid, 1) if table.filled(cells))
+            found = (row for row in grid if table.filled(row[1]))
             top: list[table.Row] = []
             offsets = []
             while batch := list(itertools.islice(found, _BATCH_ROWS)):
@@ -102,30 +94,23 @@ def _unpack(parser: Callable[[Path], _Grids], book: Path, target: Path) -> list[
 
 
 def _grids(book: Path) -> _Grids:
-    from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum
-
     with book.open("rb") as file:
-        formats.check_office_file(file)
-        try:
-            workbook = CalamineWorkbook.from_filelike(file)
-        except PasswordError:
-            raise UnreadableError("encrypted", "it is protected by a password") from None
-    for sheet in workbook.sheets_metadata:
-        if sheet.typ == SheetTypeEnum.WorkSheet:
-            grid = workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
-            yield sheet.name, (list(map(_cell, cells)) for cells in grid)
-
-
-def _cell(cell: Any) -> Any:
-    if isinstance(cell, str):
-        return decoding.normalize(cell)
-    # A spreadsheet keeps every number as a float.
-    whole = isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**63
-    return int(cell) if whole else cell
+        for sheet in sheet_values.read(file):
+            yield sheet.name, sheet.rows()
 
 
 def _web_grids(page: Path, decoder: TextDecoder) -> _Grids:
     tables = html.tables(page.read_bytes(), decoder)
     if not tables:
         raise UnreadableError("unsupported_format", "it is a web page that has no table")
-    return ((f"Table {number}", grid) for number, grid in enumerate(tables, 1))
+    return ((f"Table {number}", enumerate(grid, 1)) for number, grid in enumerate(tables, 1))
+
+
+def _whole_web_page(page: Path, decoder: TextDecoder) -> FileText:
+    # An invoice's number and address stand outside its table.
+    return html.read(page.read_bytes(), decoder)
+
+
+def _whole_book(book: Path) -> FileText:
+    with book.open("rb") as file:
+        return sheet_document.read(file)
