@@ -173,7 +173,8 @@ def _is_broken(passages: list[list[_Glyph]]) -> bool:
     if any(map(_has_unreadable_word, passages)):
         return True
     bottoms = [glyph.bottom for glyph in glyphs if glyph.width]
-    is_printed = _share_in_line(bottoms, 0.02) >= 0.6
+    # Printed letters share a line, though round ones dip a little below it.
+    is_printed = _share_in_line(bottoms, 0.03) >= 0.6
     share = _MISFIT_SHARE if is_printed else _HANDWRITING_MISFIT_SHARE
     # Some fonts are drawn a little above or below the line that they are set on.
     baseline = statistics.median_high(bottoms)
