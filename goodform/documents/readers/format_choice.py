@@ -6,6 +6,9 @@ from goodform.documents.readers.formats import FileFormat
 from goodform.documents.readers.limits import UnreadableError
 from goodform.documents.readers.options import ReadOptions
 
+_ONCE_REFUSED = ("archive", "pptx", "odt", "rtf")
+"""What had no reader when the runs that don't open archives were planned."""
+
 
 def is_whole(kind: FileFormat | None, options: ReadOptions) -> bool:
     """Whether a file of this format is one document."""
@@ -37,7 +40,7 @@ def _message_format(content: FileContent, named: FileFormat) -> FileFormat:
     kind = formats.by_signature(content)
     if kind is None:
         return "mail" if named == "mail" else "text"
-    if formats.is_outlook(content):
+    if formats.is_outlook(content) or (named == "outlook" and formats.is_old_office(content.head)):
         return "outlook"
     return "archive" if kind == "archive" else "other"
 
@@ -49,9 +52,9 @@ def _by_content(content: FileContent, named: FileFormat | None, options: ReadOpt
     if formats.is_outlook(content):
         return "outlook"
     kind = formats.by_signature(content)
-    if kind in ("other", "archive") and named in ("workbook", "parquet"):
+    is_refused = kind == "other" or (kind in _ONCE_REFUSED and not options.opens_archives)
+    if (is_refused or kind == "archive") and named in ("workbook", "parquet"):
         return named
-    is_refused = kind == "other" or (kind == "archive" and not options.opens_archives)
     if is_refused and named and not (named == "json" and formats.is_json(content)):
         raise formats.refusal(head)
     if kind and not (is_refused and named):

@@ -35,7 +35,7 @@ _ENDINGS: dict[FileFormat, str] = {
     "odt": "odt",
     "rtf": "rtf",
     "pdf": "pdf",
-    "image": "png jpg jpeg gif tif tiff bmp webp heic heif",
+    "image": "png jpg jpeg gif tif tiff bmp webp heic",
     "other": "doc ppt",
 }
 _BY_ENDING = {ending: kind for kind, endings in _ENDINGS.items() for ending in endings.split()}
@@ -46,6 +46,8 @@ _OFFICE_FOLDERS: dict[str, FileFormat] = {"word/": "docx", "xl/": "workbook", "p
 _OFFICE_PARTS = ("word/document.xml", "xl/workbook.xml", "xl/workbook.bin", "ppt/presentation.xml")
 # OpenDocument, EPUB and Apple's office files.
 _PACKAGE_PARTS = ("mimetype", "META-INF/manifest.xml", "Index/Document.iwa")
+# BigTIFF, and the kinds of HEIF that chardet takes for video.
+_RARE_IMAGE = re.compile(rb"II\+\0\x08\0|MM\0\+\0\x08|\0\0..ftyphe(v[cxms]|i[ms])", re.DOTALL)
 _ARCHIVE_TYPE = re.compile(r"application/(x-)?(g?zip|bzip2|xz|zstd|7z-compressed|vnd\.rar|tar)")
 _HTML = re.compile(
     r"\s*(<\?xml[^>]*>\s*)?(<!--(?:(?!-->).)*-->\s*)*<(!doctype html|html|head|body|table|meta)\b",
@@ -78,7 +80,7 @@ def by_signature(content: FileContent) -> FileFormat | None:
     media_type = _media_type(head)
     if media_type.endswith("parquet") or (head.startswith(b"PARE") and b"\0" in head[:999]):
         return "parquet"
-    if media_type.startswith("image/"):
+    if media_type.startswith("image/") or _RARE_IMAGE.match(head):
         return "image"
     if _ARCHIVE_TYPE.fullmatch(media_type):
         return "other"
@@ -115,7 +117,8 @@ def is_old_office(head: bytes) -> bool:
 
 
 def is_outlook(content: FileContent) -> bool:
-    return False
+    """By the names of its streams, which may be listed anywhere in the file."""
+    return is_old_office(content.head) and _OUTLOOK_STREAM in content.read(limits.DOCUMENT_BYTES)
 
 
 def is_html(content: FileContent) -> bool:

@@ -13,9 +13,11 @@ from goodform.documents.readers import (
     delimited,
     format_choice,
     formats,
+    isolation,
     json_values,
     limits,
     mail,
+    mime,
     rows,
     whole_file,
     workbook,
@@ -65,7 +67,7 @@ class FileWalk:
 
     def documents(self, content: FileContent, origin: Origin) -> Generator[Found, None, None]:
         """Raises UnreadableError or FileError, at the start, for rows that can give none."""
-        options = replace(self.options, whole_files=True) if origin.is_attached else self.options
+        options = self._options_at(origin)
         kind = format_choice.choose(content, origin.name, options)
         if format_choice.is_whole(kind, options):
             yield self._whole(content, origin)
@@ -78,6 +80,10 @@ class FileWalk:
             yield from self._archive(content, origin)
         else:
             yield from self._message(content, kind, origin)
+
+    def _options_at(self, origin: Origin) -> ReadOptions:
+        """Those that decide how a file is split into documents."""
+        return replace(self.options, whole_files=True) if origin.is_attached else self.options
 
     def _may_hold_wanted(self, origin: Origin) -> bool:
         return self.wanted is None or self.wanted.startswith(origin.source)
@@ -132,7 +138,7 @@ class FileWalk:
             with unpacked(limits.DOCUMENT_BYTES) as content:
                 return content.read(limits.DOCUMENT_BYTES)
 
-        if format_choice.is_whole(formats.by_name(origin.name), self.options):
+        if format_choice.is_whole(formats.by_name(origin.name), self._options_at(origin)):
             yield WholeFile(origin.source, origin.name, origin.metadata, read_text, read_bytes)
             return
         try:
@@ -146,7 +152,7 @@ class FileWalk:
     def _message(self, content: FileContent, kind: FileFormat, origin: Origin) -> Iterator[Found]:
         read_bytes = partial(content.read, limits.DOCUMENT_BYTES)
         try:
-            message = mail.parse(read_bytes(), content.decoder.chosen)
+            message = _parse_mail(read_bytes(), kind, content.decoder.chosen)
         except UnreadableError as cause:
             yield _failed(origin, cause)
             return
@@ -154,7 +160,9 @@ class FileWalk:
         headers = {name.lower(): value for name, value in message.headers.items()}
         metadata = origin.metadata or headers
         yield WholeFile(origin.source, origin.name, metadata, message.read_body, read_bytes)
-        for number, item in enumerate(message.everything_attached(), 1):
+        items = list(message.everything_attached())
+        size = sum(len(item.data) for item in items if isinstance(item, mail.Attachment))
+        for number, item in enumerate(items, 1):
             attached = replace(
                 origin.within(number, item.name),
                 metadata={**metadata, "attachment": item.name},
@@ -165,8 +173,10 @@ class FileWalk:
             if isinstance(item, mail.Mail):
                 source = attached.source
                 yield WholeFile(source, origin.name, attached.metadata, item.read_body, read_bytes)
+            elif item.problem:
+                yield _failed(attached, item.problem)
             else:
-                share = content.unpacked_limit * len(item.data) // message.attached_bytes
+                share = content.unpacked_limit * len(item.data) // max(size, 1)
                 yield from self._attachment(item, attached, share)
 
     def _attachment(self, item: mail.Attachment, origin: Origin, limit: int) -> Iterator[Found]:
@@ -174,8 +184,8 @@ class FileWalk:
         if not named and item.content_type == "text/html":
             origin = replace(origin, name=f"{item.name}.html")
         content = FileContent(io.BytesIO(item.data), item.decoder)
-        options = replace(self.options, whole_files=True)
-        kind = format_choice.choose(content, origin.name, options)
+        kind = format_choice.choose(content, origin.name, self._options_at(origin))
+        # What lies within it is decoded as a file is, and not as this part declares.
         packed = FileContent(io.BytesIO(item.data), TextDecoder(self.options.encoding), limit)
         if kind in ("archive", "outlook") and self.options.opens_archives:
             yield from self.documents(packed, origin)
@@ -199,6 +209,18 @@ class FileWalk:
             except UnreadableError as cause:
                 raise UnreadableError(cause.code, f"in {name}, {cause.reason}") from None
         return whole_file.join(parts)
+
+
+def _parse_mail(data: bytes, kind: FileFormat, default_charset: str | None) -> mail.Mail:
+    if kind == "outlook":
+        return isolation.call(_parse_outlook_in_child, data, default_charset)
+    return mime.parse(data, default_charset)
+
+
+def _parse_outlook_in_child(data: bytes, default_charset: str | None) -> mail.Mail:
+    from goodform.documents.readers import outlook
+
+    return outlook.parse(data, default_charset)
 
 
 def _failed(origin: Origin, cause: UnreadableError) -> WholeFile:

@@ -1,12 +1,15 @@
 """Makes exactly one document of a file or an attachment, whatever it turns out to hold."""
 
 import io
+import json
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from goodform.documents.document import Document, Failure
 from goodform.documents.readers import (
+    decoding,
     delimited,
     docx,
     formats,
@@ -27,6 +30,8 @@ from goodform.documents.readers.limits import UnreadableError, too_large
 from goodform.documents.readers.options import OcrOptions, ReadOptions
 
 _OFFICE_READERS = {"docx": docx.read, "pptx": pptx.read, "odt": odt.read, "rtf": rtf.read}
+# An escaped backslash, which is kept, or a run of escaped characters that are not ASCII.
+_JSON_ESCAPES = re.compile(r"\\\\|((?:\\u(?!00[0-7])[0-9a-fA-F]{4})+)")
 
 
 @dataclass(frozen=True)
@@ -127,10 +132,10 @@ def _binary_format(
         return "pdf"
     if content.gzipped:
         return "other"
-    if formats.is_outlook(content) and named != "workbook":
+    if named in ("workbook", "outlook") and formats.is_old_office(data):
+        return named
+    if formats.is_outlook(content):
         return "outlook"
-    if named == "workbook" and formats.is_old_office(data):
-        return "workbook"
     kind = formats.by_signature(content)
     # Not every writer of OpenDocument puts the file's type where it belongs, at the start.
     if named in ("odt", "workbook") and kind == "other" and data.startswith(b"PK"):
@@ -154,15 +159,22 @@ def _read_text(
     # Markdown may well begin with a tag, so a text file must also end as a web page does.
     is_web_page = formats.is_html(content) and (named != "text" or b"</html>" in data[-99:])
     if named == "html" or is_web_page:
-        return FileText(isolation.call(html.to_text, data, content.decoder))
+        return isolation.call(html.read, data, content.decoder)
     text = content.decoder.to_text(data)
-    if not options.whole_files or formats.is_json(content):
+    if not options.whole_files or named == "text":
         return FileText(text)
+    if named == "json" or formats.is_json(content):
+        # A value is looked for as the model writes it: "Müller", and not "M\u00fcller".
+        return FileText(_JSON_ESCAPES.sub(_unescaped, text))
     if named in ("csv", "workbook") or (
         not named and delimited.has_header(content, options.columns)
     ):
         return _of_lines(delimited.to_lines(text))
     return FileText(text)
+
+
+def _unescaped(escapes: re.Match[str]) -> str:
+    return decoding.replace_surrogates(json.loads(f'"{escapes[1]}"')) if escapes[1] else escapes[0]
 
 
 def _of_lines(lines: Iterable[str]) -> FileText:

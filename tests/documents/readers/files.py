@@ -1,6 +1,8 @@
 """Builds input files in memory, and reads them."""
 
 import io
+import zipfile
+from email.message import EmailMessage
 
 import openpyxl
 import pyarrow as pa
@@ -32,6 +34,10 @@ def as_rows(documents):
     return [{"id": d.id, "text": d.text, **d.metadata} for d in documents]
 
 
+def by_source(documents):
+    return dict(zip([d.source for d in documents], outcomes(documents), strict=True))
+
+
 def outcomes(documents):
     return [d.failure.code if d.failure else d.text for d in documents]
 
@@ -56,8 +62,27 @@ def parquet(columns, **options):
     return saved(lambda file: pq.write_table(pa.table(columns), file, **options))
 
 
-def png():
-    return saved(lambda file: Image.new("L", (8, 8)).save(file, "PNG"))
+def archive(members, method=zipfile.ZIP_DEFLATED):
+    def save(file):
+        with zipfile.ZipFile(file, "w", method) as opened:
+            for name, content in members.items():
+                opened.writestr(name, content)
+
+    return saved(save)
+
+
+def eml(body, attachments=None, subject="Hello"):
+    """Each attachment is a mere file, whatever its name."""
+    message = EmailMessage()
+    message["Subject"] = subject
+    message.set_content(body)
+    for name, data in (attachments or {}).items():
+        message.add_attachment(data, "application", "octet-stream", filename=name)
+    return bytes(message)
+
+
+def png(size=(8, 8)):
+    return saved(lambda file: Image.new("L", size).save(file, "PNG"))
 
 
 def scan(canvas):
