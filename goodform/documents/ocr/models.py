@@ -28,6 +28,8 @@ _MOST_LINES = 10_000
 _END_PADDING = 16
 _PIXELS_A_STEP = 8
 _BLANK = 0
+# The model is shy of spaces, and nearly all that it gives even this probability are real.
+_LIKELY_SPACE = 0.05
 
 
 class Character(NamedTuple):
@@ -61,7 +63,9 @@ def read_strip(strip: Pixels) -> list[Character]:
     [[steps]] = session.run(None, {session.get_inputs()[0].name: padded[np.newaxis]})
     characters: list[Character] = []
     previous = _BLANK
-    for step, index in enumerate(steps.argmax(axis=1)):
+    best = steps.argmax(axis=1)
+    best[(best == _BLANK) & (steps[:, -1] > _LIKELY_SPACE)] = len(alphabet) - 1
+    for step, index in enumerate(best):
         confidence = float(steps[step, index])
         if index not in (_BLANK, previous):
             position = min((step + 0.5) * _PIXELS_A_STEP / scaled, 1)

@@ -1,24 +1,25 @@
 """Reads all the text in an image, whichever way up it is. Import it only in a child process."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
 
-from goodform.documents.layout import DrawnWord
-from goodform.documents.ocr import models
-from goodform.documents.ocr.lines import ImageText, OcrLine, Point
+from goodform.documents.ocr import ink, models
+from goodform.documents.ocr.lines import ImageText
 from goodform.documents.ocr.models import Pixels, Quad
-from goodform.documents.ocr.strips import Strip, sides
-from goodform.documents.page import Box
+from goodform.documents.ocr.placement import Placement
+from goodform.documents.ocr.strips import Strip, StripWord, angle_of, sides
 
 # Lines are looked for in a small copy of the image, and again in a larger one if they are thin.
 _FIRST_LOOK_PIXELS = 800_000
 _CLOSEST_LOOK_PIXELS = 6_000_000
 _MOST_ENLARGEMENT = 2
+# Heights in the pixels of that copy.
 _THINNEST_LINE = 13
 _WANTED_LINE = 18
+_WANTED_LETTER = 9
 
 _SAMPLED_LINES = 4
 _SURE = 0.9
@@ -26,13 +27,13 @@ _LEGIBLE = 0.6
 _MOST_ILLEGIBLE = 0.25
 _LEAST_ILLEGIBLE_LENGTH = 12
 """In heights of a line, so that a logo or a signature does not make its page illegible."""
-_BASELINE = 0.8
+_SMUDGE = StripWord("\ufffd", 0, 1, 0)
 
 
 def recognise(image: Image.Image) -> ImageText:
     """`image` is in RGB. Boxes are in shares of it as it is given, however its text is turned."""
     pixels = np.ascontiguousarray(np.asarray(image)[:, :, ::-1])
-    scale = min(_scale_for(pixels, _FIRST_LOOK_PIXELS), _MOST_ENLARGEMENT)
+    scale = _scale_for(pixels, _FIRST_LOOK_PIXELS)
     quads = models.find_lines(pixels, scale)
     turns = _quarter_turns(pixels, quads)
     closer = _closer_scale(pixels, quads, scale)
@@ -40,22 +41,60 @@ def recognise(image: Image.Image) -> ImageText:
         pixels = np.ascontiguousarray(np.rot90(pixels, turns))
         quads = models.find_lines(pixels, closer)
     strips = [_best_reading(pixels, quad) for quad in quads]
+    all_ink = ink.ink_of(pixels)
+    strips = _with_overlooked(pixels, all_ink, strips)
     legible = [strip for strip in strips if strip.confidence >= _LEGIBLE]
-    lines = [line for strip in legible for line in _lines(strip, pixels, turns)]
+    placement = Placement(pixels.shape[1], pixels.shape[0], turns, _direction(all_ink, legible))
+    lines = [placement.line(strip.quad, run) for strip in legible for run in strip.runs()]
+    if lines:
+        # A smudged amount must leave a trace, or its field would seem never to have been filled in.
+        smudges = [each for each in strips if each.confidence < _LEGIBLE and _length(each.quad) > 2]
+        lines += (placement.line(strip.quad, [_SMUDGE]) for strip in smudges)
     return ImageText(tuple(lines), _is_legible(strips))
 
 
 def _scale_for(pixels: Pixels, area: int) -> float:
-    return math.sqrt(area / (pixels.shape[0] * pixels.shape[1]))
+    return min(math.sqrt(area / (pixels.shape[0] * pixels.shape[1])), _MOST_ENLARGEMENT)
 
 
 def _closer_scale(pixels: Pixels, quads: Sequence[Quad], scale: float) -> float:
-    """The scale that the small print needs. Where nothing was found, it may all be too small."""
-    thin = np.percentile([min(sides(quad)) for quad in quads], 15) * scale if quads else 9
-    if thin >= _THINNEST_LINE:
+    """The scale at which the thinner of these lines are found whole."""
+    if not quads:
         return scale
-    closest = min(_scale_for(pixels, _CLOSEST_LOOK_PIXELS), _MOST_ENLARGEMENT)
-    return min(float(scale * _WANTED_LINE / thin), closest)
+    thin = float(np.percentile([min(sides(quad)) for quad in quads], 15))
+    if thin * scale >= _THINNEST_LINE:
+        return scale
+    return min(_WANTED_LINE / thin, _scale_for(pixels, _CLOSEST_LOOK_PIXELS))
+
+
+def _with_overlooked(pixels: Pixels, all_ink: Pixels, strips: list[Strip]) -> list[Strip]:
+    """Looks again, and more closely, at any print that lies outside the lines that were read."""
+    read = ink.mask_of([strip.quad for strip in strips if _is_read(strip)], all_ink)
+    if not (patch := ink.print_in(all_ink & (1 - read))):
+        return strips
+    part = pixels[patch.top : patch.bottom, patch.left : patch.right]
+    scale = min(_WANTED_LETTER / patch.letter_height, _scale_for(part, _CLOSEST_LOOK_PIXELS))
+    corner = np.array([patch.left, patch.top], np.float32)
+    quads = [quad + corner for quad in models.find_lines(part, scale)]
+    new = [_best_reading(pixels, quad) for quad in quads if not _lies_in(quad, read)]
+    new = [strip for strip in new if _is_read(strip)]
+    replaced = ink.mask_of([strip.quad for strip in new], all_ink)
+    return [each for each in strips if _is_read(each) or not _lies_in(each.quad, replaced)] + new
+
+
+def _lies_in(quad: Quad, mask: Pixels) -> bool:
+    x, y = quad.mean(axis=0).astype(int)
+    return bool(mask[y, x])
+
+
+def _direction(all_ink: Pixels, strips: Sequence[Strip]) -> float:
+    quads = [strip.quad for strip in strips if abs(angle_of(strip.quad)) < math.pi / 4]
+    if not quads:
+        return 0
+    rough_angle = np.average(list(map(angle_of, quads)), weights=[_length(q) ** 2 for q in quads])
+    line_height = np.median([min(sides(quad)) for quad in quads])
+    lines_ink = all_ink & ink.mask_of(quads, all_ink)
+    return ink.direction_of(lines_ink, float(rough_angle), float(line_height))
 
 
 def _quarter_turns(pixels: Pixels, quads: Sequence[Quad]) -> int:
@@ -100,37 +139,12 @@ def _length(quad: Quad) -> float:
     return max(sides(quad)) / max(min(sides(quad)), 1)
 
 
+def _is_read(strip: Strip) -> bool:
+    # Printed text has about two characters for each height of its line.
+    return strip.confidence >= _LEGIBLE and strip.evidence >= _length(strip.quad) / 2
+
+
 def _is_legible(strips: Sequence[Strip]) -> bool:
-    lengths = [_length(strip.quad) for strip in strips]
-    illegible = sum(
-        length
-        for strip, length in zip(strips, lengths, strict=True)
-        # Printed text has about two characters for each height of its line.
-        if strip.confidence < _LEGIBLE or strip.evidence < length / 2
-    )
-    return illegible < max(_MOST_ILLEGIBLE * sum(lengths), _LEAST_ILLEGIBLE_LENGTH)
-
-
-def _lines(strip: Strip, pixels: Pixels, turns: int) -> Iterator[OcrLine]:
-    """`pixels` have been turned back by `turns`, and the lines are placed as before that."""
-    top_left, top_right, bottom_right, bottom_left = strip.quad / pixels.shape[1::-1]
-
-    def point(along: float, down: float) -> Point:
-        top = top_left + along * (top_right - top_left)
-        bottom = bottom_left + along * (bottom_right - bottom_left)
-        x, y = np.clip(top + down * (bottom - top), 0, 1).tolist()
-        for _ in range(turns):
-            x, y = 1 - y, x
-        return Point(x, y)
-
-    def box(start: float, end: float) -> Box:
-        xs, ys = zip(point(start, 0), point(start, 1), point(end, 0), point(end, 1), strict=True)
-        return Box(min(xs), min(ys), max(xs), max(ys))
-
-    for run in strip.runs():
-        words = (
-            DrawnWord(word.text, box(word.start, word.end), round(word.confidence, 3))
-            for word in run
-        )
-        start, end = run[0].start, run[-1].end
-        yield OcrLine(tuple(words), point(start, _BASELINE), point(end, _BASELINE), point(start, 0))
+    whole = sum(_length(strip.quad) for strip in strips)
+    illegible = sum(_length(strip.quad) for strip in strips if not _is_read(strip))
+    return illegible < max(_MOST_ILLEGIBLE * whole, _LEAST_ILLEGIBLE_LENGTH)

@@ -1,6 +1,7 @@
 """Cuts a line of text out of an image, and reads it as words."""
 
 import itertools
+import math
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -52,17 +53,21 @@ class Strip:
         return cls(quad, pixels, models.read_strip(pixels))
 
     @property
+    def letters(self) -> list[Character]:
+        return [each for each in self.characters if not each.text.isspace()]
+
+    @property
     def confidence(self) -> float:
-        return statistics.fmean([each.confidence for each in self.characters] or [0])
+        return statistics.fmean([each.confidence for each in self.letters] or [0])
 
     @property
     def evidence(self) -> float:
         """Roughly, how many characters were read with certainty."""
-        return sum(each.confidence**4 for each in self.characters if each.text != " ")
+        return sum(each.confidence**4 for each in self.letters)
 
     def runs(self) -> Iterator[list[StripWord]]:
         """The words, parted where there is a wide gap."""
-        letters = [each for each in self.characters if not each.text.isspace()]
+        letters = self.letters
         if not letters:
             return
         line_height = self.pixels.shape[0] / self.pixels.shape[1]
@@ -128,6 +133,11 @@ class _Shape(NamedTuple):
 def sides(quad: Quad) -> tuple[float, float]:
     """Its width and its height."""
     return float(np.linalg.norm(quad[1] - quad[0])), float(np.linalg.norm(quad[3] - quad[0]))
+
+
+def angle_of(quad: Quad) -> float:
+    across, down = quad[1] - quad[0]
+    return math.atan2(down, across)
 
 
 def _nearest(shapes: Sequence[_Shape], position: float) -> _Shape:
