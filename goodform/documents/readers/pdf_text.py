@@ -1,20 +1,27 @@
-"""Gathers the characters of a PDF page's text layer into words and runs, with their boxes."""
+"""Measures the characters of a PDF page's text layer, and gives them as words and runs."""
 
 import ctypes
+import itertools
 import math
+import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import pypdfium2.raw as raw  # type: ignore[import-untyped, unused-ignore]
 
-from goodform.documents.layout import DrawnWord, TextRun
+from goodform.documents.layout import DrawnWord, TextRun, bidi
+from goodform.documents.layout.glyphs import Edges, Glyphs, runs_of, union, words_of
 from goodform.documents.page import Box
 
 _DIRECTIONS = 24
 _SAMPLED_CHARACTERS = 200
-# As a share of the text's height. A wider gap begins a new run.
-_WIDEST_SPACE = 0.9
+# Calls to pdfium take most of the time, so these are measured by their two ends alone.
+_MEASURED_TOGETHER = re.compile(r"[A-Za-z]+|[0-9]+|\S")
+_ONE_BY_ONE = re.compile(r"\S")
+# The characters of one font and size have the same top and bottom, to within this many points.
+_LEVEL = 0.05
 
 
 @dataclass(frozen=True)
@@ -30,81 +37,77 @@ class PageFrame:
     def box(self, left: float, bottom: float, right: float, top: float) -> Box:
         width = (self.right - self.left) or 1
         height = (self.top - self.bottom) or 1
-        box = Box(
-            _clamped((left - self.left) / width),
-            _clamped((self.top - top) / height),
-            _clamped((right - self.left) / width),
-            _clamped((self.top - bottom) / height),
+        shares = (
+            (left - self.left) / width,
+            (self.top - top) / height,
+            (right - self.left) / width,
+            (self.top - bottom) / height,
         )
+        is_on_page = min(shares) >= 0 and max(shares) <= 1
+        box = Box(*shares) if is_on_page else Box(*map(_clamped, shares))
         for _ in range(self.rotation // 90):
             box = Box(1 - box.bottom, box.left, 1 - box.top, box.right)
         return box
 
 
-@dataclass(slots=True)
-class _OpenWord:
-    """A word while its characters are read, in the page's own coordinates."""
-
-    text: str = ""
-    left: float = math.inf
-    bottom: float = math.inf
-    right: float = -math.inf
-    top: float = -math.inf
-
-    def add(self, character: str, rectangle: Any) -> None:
-        self.text += character
-        self.left = min(self.left, rectangle.left)
-        self.bottom = min(self.bottom, rectangle.bottom)
-        self.right = max(self.right, rectangle.right)
-        self.top = max(self.top, rectangle.top)
-
-    def closed(self, frame: PageFrame) -> DrawnWord:
-        text = self.text
-        if not text.isascii():
-            # Characters beyond the basic plane come in halves.
-            text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        return DrawnWord(text, frame.box(self.left, self.bottom, self.right, self.top))
-
-
 def read_words(layer: Any, frame: PageFrame) -> tuple[list[TextRun], list[DrawnWord]]:
     """The runs in the page's main direction, and the other words, such as a watermark's."""
     handle, count = layer.raw, layer.count_chars()
-    matrix, rectangle = raw.FS_MATRIX(), raw.FS_RECTF()
-    x, y = ctypes.c_double(), ctypes.c_double()
+    matrix, x, y = raw.FS_MATRIX(), ctypes.c_double(), ctypes.c_double()
     main = _main_direction(handle, count)
-    angle = main * math.pi / (_DIRECTIONS / 2)
+    angle = main * math.tau / _DIRECTIONS
     cos, sin = math.cos(angle), math.sin(angle)
-    runs: list[tuple[TextRun, list[_OpenWord]]] = []
-    slanted: list[_OpenWord] = []
-    follows_a_space = False
-    for index in range(count):
-        character = _character(raw.FPDFText_GetUnicode(handle, index))
-        if character.isspace():
-            follows_a_space = True
+    codes = list(map(raw.FPDFText_GetUnicode, itertools.repeat(handle), range(count)))
+    characters = {code: _character(code) for code in set(codes)}
+    text = "".join(map(characters.__getitem__, codes))
+    upright: list[Glyphs] = []
+    slanted: list[Glyphs] = []
+    full_heights: dict[float, float] = {}
+    for start, stop, edges in _stretches(handle, text):
+        piece, follows_a_space = text[start:stop], text[start - 1].isspace()
+        if _direction(handle, start, matrix) != main:
+            slanted.append(Glyphs(piece, follows_a_space, edges))
             continue
-        raw.FPDFText_GetLooseCharBox(handle, index, rectangle)
-        if _direction(handle, index, matrix) == main:
-            raw.FPDFText_GetCharOrigin(handle, index, x, y)
-            left, right, height = _extent(rectangle, cos, sin)
-            baseline = y.value * cos - x.value * sin
-            if not (runs and _continues(runs[-1][0], left, right, baseline, height)):
-                runs.append((TextRun([], left, right, baseline, height), []))
-            run, words = runs[-1]
-            run.left, run.right = min(run.left, left), max(run.right, right)
-        else:
-            words = slanted
-        if follows_a_space or not words:
-            words.append(_OpenWord())
-        words[-1].add(character, rectangle)
-        follows_a_space = False
-    for run, words in runs:
-        run.words = [word.closed(frame) for word in words]
-    return [run for run, _ in runs], [word.closed(frame) for word in slanted]
+        raw.FPDFText_GetCharOrigin(handle, start, x, y)
+        left, right, height = _extent(edges, cos, sin)
+        if height not in full_heights:
+            full_heights[height] = _full_height(handle, start, matrix, height)
+        height = full_heights[height]
+        baseline = y.value * cos - x.value * sin
+        upright.append(Glyphs(piece, follows_a_space, edges, left, right, baseline, height))
+    return runs_of(upright, frame.box), words_of(slanted, frame.box)
 
 
 def text_angle(layer: Any) -> float:
     """The page's main direction, in radians anticlockwise, by which runs' measures are turned."""
     return _main_direction(layer.raw, layer.count_chars()) * math.tau / _DIRECTIONS
+
+
+def _stretches(handle: Any, text: str) -> Iterator[tuple[int, int, Edges]]:
+    """The start, stop and edges of each character, or of several that stand level in a row."""
+    rectangle = raw.FS_RECTF()
+
+    def edges_at(index: int) -> Edges:
+        raw.FPDFText_GetLooseCharBox(handle, index, rectangle)
+        return rectangle.left, rectangle.bottom, rectangle.right, rectangle.top
+
+    pattern = _ONE_BY_ONE if bidi.has_right_to_left(text) else _MEASURED_TOGETHER
+    for found in pattern.finditer(text):
+        start, stop = found.span()
+        first = edges_at(start)
+        if stop - start == 1:
+            yield start, stop, first
+        elif _are_in_a_row(first, last := edges_at(stop - 1), stop - start):
+            yield start, stop, union(first, last)
+        else:
+            yield from ((index, index + 1, edges_at(index)) for index in range(start, stop))
+
+
+def _are_in_a_row(first: Edges, last: Edges, count: int) -> bool:
+    """Whether these can be the two ends of so many upright characters."""
+    left, bottom, _, top = first
+    is_level = abs(last[1] - bottom) < _LEVEL and abs(last[3] - top) < _LEVEL
+    return is_level and 0 < last[0] - left < (count - 1) * (top - bottom)
 
 
 def _main_direction(handle: Any, count: int) -> int:
@@ -120,21 +123,26 @@ def _main_direction(handle: Any, count: int) -> int:
 def _direction(handle: Any, index: int, matrix: Any) -> int:
     """In steps of 15 degrees. `matrix` is scratch space."""
     raw.FPDFText_GetMatrix(handle, index, matrix)
+    if matrix.b == 0 and matrix.a > 0:
+        return 0
     degrees = math.degrees(math.atan2(matrix.b, matrix.a))
     return round(degrees / (360 / _DIRECTIONS)) % _DIRECTIONS
 
 
-def _extent(rectangle: Any, cos: float, sin: float) -> tuple[float, float, float]:
-    """A character's two ends along the text's direction, and its height across it."""
-    left, bottom, right, top = rectangle.left, rectangle.bottom, rectangle.right, rectangle.top
+def _extent(edges: Edges, cos: float, sin: float) -> tuple[float, float, float]:
+    """The two ends along the text's direction, and the height across it."""
+    left, bottom, right, top = edges
+    if cos == 1:
+        return left, right, top - bottom
     start, end = sorted((left * cos + top * sin, right * cos + bottom * sin))
     return start, end, abs((top - bottom) * cos) + abs((right - left) * sin)
 
 
-def _continues(run: TextRun, left: float, right: float, baseline: float, height: float) -> bool:
-    height = max(height, run.height)
-    gap = max(left - run.right, run.left - right)
-    return abs(baseline - run.baseline) <= height / 2 and gap <= _WIDEST_SPACE * height
+def _full_height(handle: Any, index: int, matrix: Any, height: float) -> float:
+    """If a font states no ascent and descent, its boxes are only as high as its letters."""
+    size: float = raw.FPDFText_GetFontSize(handle, index) * math.hypot(matrix.c, matrix.d)
+    # The size of a Type 3 font may be in any unit.
+    return size if height < size < 2 * height else height
 
 
 def _character(code: int) -> str:
