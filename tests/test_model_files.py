@@ -57,3 +57,10 @@ def test_a_model_comes_from_the_commit_that_a_stale_mirror_holds(mirror):
 def test_a_model_that_the_mirror_lacks_is_refused_with_its_answer(mirror):
     with pytest.raises(ModelError, match=r"'org/other'.*404"):
         ModelFiles.find("org/other")
+
+
+def test_a_vocabulary_size_that_the_config_leaves_out_is_its_architectures(tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "gemma3", "text_config": {}}')
+    assert ModelFiles.find(str(tmp_path)).vocabulary_size() == 262_208
+    (tmp_path / "config.json").write_text('{"model_type": "unheard-of"}')
+    assert ModelFiles.find(str(tmp_path)).vocabulary_size() == 0

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import os
 import re
 import secrets
 from collections.abc import Mapping, Sequence
@@ -117,7 +116,8 @@ class ChatTemplate:
         """What the template writes for an image. Empty unless that has a control token."""
         before, after = _text_part("Before"), _text_part("After")
         without, shown = self._probe([before, after]), self._probe([before, _IMAGE_PART, after])
-        start = len(os.path.commonprefix([without, shown]))
+        pairs = enumerate(zip(without, shown, strict=False))
+        start = next((index for index, (old, new) in pairs if old != new), len(without))
         added = shown[start : start + len(shown) - len(without)]
         return added.strip() if any(name in added for name in self._names) else ""
 

@@ -34,12 +34,12 @@ CONTRACTS = [
 
 
 class Server:
-    """`goodform serve` with two models. The one that thinks starts when it is first asked for."""
+    """`goodform serve` with three models. Those that think and see start when first asked for."""
 
     key = KEY
     messages = ({"role": "user", "content": "Hello"},)
 
-    def __init__(self, machine, plain):
+    def __init__(self, machine, plain, seer):
         self.tokenizer = models.load_tokenizer(models.THINKING_TEMPLATE, models.THINKING_TOKENS)
         thinker = str(models.write_random_model(machine.folder / "thinker", self.tokenizer))
         on_demand = {"autoscaling": {"min_replicas": 0, "max_replicas": 1}}
@@ -51,6 +51,7 @@ class Server:
             "models": {
                 "plain": {"model": plain},
                 "thinker": {"model": thinker, "engine": on_demand},
+                "seer": {"model": seer, "engine": on_demand},
             },
         }
         (machine.folder / "contracts").mkdir()
@@ -88,9 +89,9 @@ class Server:
 
 
 @pytest.fixture(scope="package")
-def server(tmp_path_factory, random_model):
+def server(tmp_path_factory, random_model, vision_model):
     with Machine(tmp_path_factory.mktemp("server")) as machine:
-        server = Server(machine, random_model)
+        server = Server(machine, random_model, vision_model)
         yield server
         assert server.command.press_ctrl_c().code == 0
         assert "Traceback" not in server.command.stderr

@@ -36,7 +36,7 @@ def is_working(process):
 
 def test_health_and_models(server):
     assert server.health() == 200
-    assert [model.id for model in server.client.models.list()] == ["plain", "thinker"]
+    assert [model.id for model in server.client.models.list()] == ["plain", "thinker", "seer"]
     assert server.client.models.retrieve("plain").id == "plain"
 
 

@@ -1,9 +1,9 @@
 import pytest
 
 from goodform.engine.prompting import Prompter
-from goodform.engine.requests import Message, Request, Tool, ToolCall, Tools
+from goodform.engine.requests import Image, Message, Request, Tool, ToolCall, Tools
 from goodform.engine.tools.call_format import COMMON_FORMAT, CallFormat
-from goodform.errors import PromptError, PromptTooLongError
+from goodform.errors import PromptError, PromptTooLongError, VisionError
 from goodform.grammar import JsonObject
 from tests.support.models import THINKING_TEMPLATE, THINKING_TOKENS, load_tokenizer
 
@@ -137,3 +137,44 @@ def test_when_a_model_reasons(template, reasoning, ending):
 def test_a_huge_prompt_is_refused_without_being_read_whole(tokenizer):
     with pytest.raises(PromptTooLongError, match="over 4000 tokens"):
         encode(tokenizer, [Message("user", "word " * 3_000_000)])
+
+
+def seeing_template(user, other="{{ m.content }}"):
+    return (
+        "{% for m in messages %}[{{ m.role }}]"
+        f"{{% if m.role == 'user' %}}{user}{{% else %}}{other}{{% endif %}}{{% endfor %}}"
+    )
+
+
+PARTS = "{% for p in m.content %}{{ '<pic>' if p.type == 'image' else p.text }}{% endfor %}"
+TEXT_OR_PARTS = "{% if m.content is string %}{{ m.content }}{% else %}" + PARTS + "{% endif %}"
+SHOWING = Message("user", "a<pic>b", images=(Image(b"", 1), Image(b"", 7)))
+
+
+@pytest.mark.parametrize(
+    "template",
+    [seeing_template(TEXT_OR_PARTS), seeing_template(PARTS, PARTS)],
+    ids=["either", "only parts"],
+)
+def test_images_keep_their_place_and_a_typed_placeholder_stays_text(template):
+    tokenizer = load_tokenizer(template, ["<pic>"])
+    tokens = encode(tokenizer, [*TURNS, SHOWING])
+    assert tokenizer.decode(tokens) == "[system]Be brief.[user]Hello\n\na<pic><pic>b<pic>"
+    assert tokens.count(tokenizer.convert_tokens_to_ids("<pic>")) == 2
+    assert tokenizer.decode(encode(tokenizer, TURNS)) == "[system]Be brief.[user]Hello"
+
+
+def test_an_image_in_a_tools_result_is_placed_though_the_template_takes_only_text_there():
+    shown = "{% if m.role == 'user' %}" + TEXT_OR_PARTS + "{% else %}{{ m.content }}{% endif %}"
+    tokenizer = load_tokenizer(THINKING_TEMPLATE.replace("{{ m.content }}", shown), ["<pic>"])
+    result = Message("tool", "Done", call_id="1", images=(Image(b"", 4),))
+    history = [*TURNS, Message("assistant", "", (ToolCall("1", "look"),)), result]
+    assert "tool\nDone<pic><|im_end|>" in tokenizer.decode(encode(tokenizer, history, tools=TOOLS))
+
+
+def test_a_template_that_would_lose_an_image_is_refused():
+    with pytest.raises(VisionError, match="no control token for an image"):
+        encode(load_tokenizer(seeing_template(TEXT_OR_PARTS)), [SHOWING])
+    only_the_last = seeing_template("{% if loop.last %}" + TEXT_OR_PARTS + "{% endif %}")
+    with pytest.raises(PromptError, match="does not show each image once"):
+        encode(load_tokenizer(only_the_last, ["<pic>"]), [SHOWING, *TURNS])

@@ -4,8 +4,9 @@ import importlib.util
 import pytest
 
 from goodform.engine.vllm import spec
-from goodform.errors import SettingsError, UsageError
+from goodform.errors import SettingsError, UsageError, VisionError
 from goodform.settings import load_settings
+from tests.support.models import VISION_MODEL
 
 
 def plan(model, **vllm):
@@ -35,3 +36,34 @@ def test_a_gpu_engine_asks_for_a_card_a_rank(monkeypatch, random_model):
 def test_arguments_that_would_undo_the_mask_or_audit_are_refused(random_model, name):
     with pytest.raises(SettingsError, match=name):
         plan(random_model, **{name: "x"})
+
+
+@pytest.mark.parametrize(
+    ("vllm", "max_images"),
+    [
+        ({}, 8),
+        ({"limit_mm_per_prompt": {"image": 20}}, 20),
+        ({"limit_mm_per_prompt": {"image": {"count": 2, "width": 512}}}, 2),
+        ({"limit_mm_per_prompt": {"image": 0}}, 0),
+        ({"language_model_only": True}, 0),
+    ],
+)
+def test_how_many_images_a_model_takes_is_known_from_its_config(vllm, max_images):
+    planned = plan(VISION_MODEL, **vllm)
+    assert planned.capabilities.max_images == max_images
+    with pytest.raises(VisionError, match="can't see"):
+        planned.without_vision().capabilities.check_can_see()
+
+
+def test_a_text_model_gets_none_of_the_arguments_for_images(random_model):
+    planned = plan(random_model)
+    assert planned.without_vision() == planned
+    assert not any("mm_" in name for name in planned.arguments)
+    with pytest.raises(VisionError, match="can't see"):
+        planned.capabilities.check_can_see()
+
+
+@pytest.mark.parametrize("limit", [4, {"image": "many"}, {"image": -1}])
+def test_a_bad_limit_of_images_is_named(limit):
+    with pytest.raises(SettingsError, match="limit_mm_per_prompt"):
+        plan(VISION_MODEL, limit_mm_per_prompt=limit)
