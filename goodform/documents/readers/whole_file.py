@@ -52,6 +52,8 @@ class WholeFile:
         return found if found.pages else pictures.read_pictures(found, ocr)
 
     def to_document(self, ocr: OcrOptions) -> Document:
+        # The members of an archive share theirs.
+        metadata = dict(self.metadata)
         try:
             found = self.read(ocr)
             if not found.text.strip():
@@ -60,12 +62,12 @@ class WholeFile:
                 raise UnreadableError("empty_text", "it has no text")
         except UnreadableError as cause:
             failure = Failure(cause.code, f"the file can't be read: {cause.reason}")
-            return Document(self.source, self.source, "", self.metadata, failure)
+            return Document(self.source, self.source, "", metadata, failure)
         return Document(
             self.source,
             self.source,
             found.text,
-            self.metadata,
+            metadata,
             pages=found.pages,
             unread_pictures=found.unread_pictures,
             uncertain_words=found.uncertain_words,
