@@ -73,13 +73,17 @@ def _bands(lines: list[Line], loosest: float) -> list[range]:
 
 
 def _starts_a_table(lines: list[Line]) -> bool:
-    """Whether the second of these lines is a wide header, and not the end of a wrapped one."""
+    """Whether the second of these lines is a header, and not the end of a wrapped one."""
     above, header, *below = lines
-    if len(header.cells) < _WIDE_HEADER or any(cell.has_digit for cell in header.cells):
+    if len(header.cells) < 3 or any(cell.has_digit for cell in header.cells):
         return False
     if len(above.cells) > 1 and not above.has_value and pitch(above, header) <= LEADING:
         return False
-    return any(sum(cell.is_value for cell in line.cells) >= 2 for line in below)
+    if len(header.cells) >= _WIDE_HEADER:
+        return any(sum(cell.is_value for cell in line.cells) >= 2 for line in below)
+    # A form's line of a few words looks the same, but has no row of figures below it.
+    rows = itertools.takewhile(lambda line: not line.could_be_header, below)
+    return header.could_be_header and any(line.has_values_side_by_side for line in rows)
 
 
 def _free_bands(

@@ -20,10 +20,10 @@ class Fit(NamedTuple):
 
 
 class Columns:
-    def __init__(self, line: Line) -> None:
+    def __init__(self, cells: Sequence[Cell]) -> None:
         self._lefts: list[float] = []
         self._rights: list[float] = []
-        self.add(line)
+        self.add(cells)
 
     def __len__(self) -> int:
         return len(self._lefts)
@@ -52,10 +52,10 @@ class Columns:
             used = max(used, span.stop)
         return Fit(aligned, new, clashing)
 
-    def add(self, line: Line) -> None:
-        """Widens the columns to hold the line's cells, and opens new ones where it must."""
+    def add(self, cells: Sequence[Cell]) -> None:
+        """Widens the columns to hold a line's cells, and opens new ones where it must."""
         previous: Cell | None = None
-        for cell in line.cells:
+        for cell in cells:
             span = self.under(cell)
             index = span.start
             if not span:

@@ -20,8 +20,12 @@ def value_columns(lines: Sequence[Line], columns: Columns) -> dict[int, int]:
     """How many values stand in each column that holds little else."""
     kinds = defaultdict(list)
     for line in lines[first_line_of_values(lines) :]:
-        if len(line.cells) > 1:
-            for column, cell in columns.place(line).items():
+        if len(line.cells) == 1:
+            continue
+        # The label of a total may stand in any column.
+        is_pair = len(line.cells) == 2 and line.cells[1].is_value
+        for column, cell in columns.place(line).items():
+            if cell.is_value or not is_pair:
                 kinds[column].append(cell.is_value)
     return {n: sum(values) for n, values in kinds.items() if 3 * sum(values) > 2 * len(values)}
 
@@ -34,11 +38,16 @@ def header_length(lines: Sequence[Line], columns: Columns, numeric: dict[int, in
     for index, line in enumerate(lines[: first_line_of_values(lines)]):
         if index and pitch(lines[index - 1], line) > LEADING:
             break
-        if index and any(cell.is_label for cell in line.cells):
+        if any(cell.starts_with_label or (index and _has_code(cell)) for cell in line.cells):
             break
         if any(column in numeric for cell in line.cells for column in columns.under(cell)):
             length = index + 1
     return length
+
+
+def _has_code(cell: Cell) -> bool:
+    """A heading may name a rate, but a longer number belongs to an item."""
+    return sum(map(str.isdigit, cell.text)) > 2 and not cell.text.endswith(("%", ")"))
 
 
 def is_grid(lines: Sequence[Line], columns: Columns, numeric: dict[int, int]) -> bool:
@@ -51,10 +60,13 @@ def is_grid(lines: Sequence[Line], columns: Columns, numeric: dict[int, int]) ->
         return True
     repeated = sum(count >= 2 for count in numeric.values())
     if len(columns) < 3:
-        return repeated == 2
+        is_priced = 1 in numeric and not rows[0].has_value and rows[-1].cells[-1].is_amount
+        return repeated == 2 or is_priced
     has_header = any(line.could_be_header and len(line.cells) == len(columns) for line in rows[:2])
-    has_amounts = 2 * sum(any(cell.is_amount for cell in line.cells) for line in rows) > len(rows)
-    return has_header or repeated >= 2 or (repeated == 1 and has_amounts)
+    with_amounts = sum(
+        len(line.cells) >= 3 and any(cell.is_amount for cell in line.cells) for line in rows
+    )
+    return has_header or repeated >= 2 or (repeated == 1 and with_amounts >= 2)
 
 
 def with_headings_apart(line: Line, columns: Columns) -> Line:

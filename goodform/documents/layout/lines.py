@@ -15,6 +15,7 @@ INTERLEAVED = 0.75
 
 _LEVEL = 0.45
 _BULLETS = {"•", "▪", "●", "◦", "\uf0b7"}
+_CURRENCY_SIGNS = {"$", "€", "£", "¥", "₹"}
 _CLAUSE_NUMBER = re.compile(r"\(?(?:\d{1,2}|[a-zA-Z]|[ivx]{2,4})[.)]|\d{1,2}(?:\.\d{1,2})+\.?")
 _WIDEST_SPACE = 0.5
 _WIDEST_OVERLAP = 0.2
@@ -33,6 +34,11 @@ class Line:
     @property
     def has_value(self) -> bool:
         return any(cell.is_value for cell in self.cells)
+
+    @property
+    def has_values_side_by_side(self) -> bool:
+        """They have no labels, and so depend on their row and column."""
+        return any(a.is_value and b.is_value for a, b in itertools.pairwise(self.cells))
 
     @property
     def could_be_header(self) -> bool:
@@ -70,7 +76,7 @@ def _levels(cells: Iterable[Cell]) -> list[list[Cell]]:
         if levels and _is_level_with(cell, levels[-1]):
             levels[-1].append(cell)
         else:
-            levels.append([cell])
+            levels.append([*_take_nearer(levels[-1], cell), cell] if levels else [cell])
     for level in levels:
         level.sort(key=lambda cell: cell.left)
     return levels
@@ -82,6 +88,19 @@ def _is_level_with(cell: Cell, level: list[Cell]) -> bool:
     if middle.baseline - cell.baseline > _LEVEL * min(middle.height, cell.height):
         return False
     return level[0].baseline - cell.baseline <= INTERLEAVED * cell.height
+
+
+def _take_nearer(level: list[Cell], cell: Cell) -> list[Cell]:
+    """Removes the level's lowest cells, if they are nearer to the next cell than to the others."""
+    steps = [above.baseline - below.baseline for above, below in itertools.pairwise(level)]
+    if not steps or max(steps) <= level[-1].baseline - cell.baseline:
+        return []
+    start = steps.index(max(steps)) + 1
+    nearer = level[start:]
+    if not _is_level_with(cell, nearer):
+        return []
+    del level[start:]
+    return nearer
 
 
 def _lower_superscripts(above: list[Cell], below: list[Cell]) -> None:
@@ -123,18 +142,21 @@ def _join_near(cells: list[Cell]) -> list[Cell]:
 
 
 def _join_markers(cells: list[Cell]) -> list[Cell]:
-    """A bullet or a clause's number is no cell of its own, unless it numbers a table's row."""
+    """A bullet, a currency's sign or a clause's number is no cell, but a row's number is."""
     if len(cells) == 1:
         return cells
     is_text = len(cells) == 2 or all(
         cell.is_prose or _CLAUSE_NUMBER.fullmatch(cell.text) for cell in cells
     )
+    has_leading_signs = cells[-1].text not in _CURRENCY_SIGNS
     groups = [[cells[0]]]
     for before, cell in itertools.pairwise(cells):
         is_first_bullet = before is cells[0] and before.text in _BULLETS
         is_marker = before.text in _BULLETS or (is_text and _CLAUSE_NUMBER.fullmatch(before.text))
         is_indent = cell.left - before.right <= _WIDEST_INDENT * cell.height
-        if is_first_bullet or (is_marker and is_indent and not cell.is_value):
+        # Accounts set the sign of the currency against the left edge of its amount's column.
+        is_currency = has_leading_signs and before.text in _CURRENCY_SIGNS and cell.is_number
+        if is_first_bullet or is_currency or (is_marker and is_indent and not cell.is_value):
             groups[-1].append(cell)
         else:
             groups.append([cell])

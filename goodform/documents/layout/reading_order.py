@@ -43,7 +43,7 @@ def _grid(part: Table | Line) -> Iterator[list[list[Cell]]]:
     for row in rows_of(part):
         if isinstance(row, Line):
             yield from _grid(row)
-        elif part.is_grid and not _is_note(row):
+        elif part.is_grid and not _is_note(row) and not _is_total(row, part):
             yield [row.get(column, []) for column in range(len(part.columns))]
         elif len(row) > 1:
             yield [row[column] for column in sorted(row)]
@@ -54,6 +54,15 @@ def _grid(part: Table | Line) -> Iterator[list[list[Cell]]]:
 def _is_note(row: Row) -> bool:
     """Words alone in a row are a heading or a remark, whichever column they stand in."""
     return len(row) == 1 and not all(cell.is_value for cells in row.values() for cell in cells)
+
+
+def _is_total(row: Row, table: Table) -> bool:
+    """A label, and a value in the last column, are a pair that needs no empty cells."""
+    first, last = min(row), max(row)
+    if len(row) != 2 or last != len(table.columns) - 1 or not row[last][0].is_value:
+        return False
+    label = row[first][-1]
+    return label.is_label or (first > 0 and first in table.value_columns and not label.is_value)
 
 
 def _separated(row: Sequence[list[Cell]]) -> Iterator[tuple[str, DrawnWord]]:

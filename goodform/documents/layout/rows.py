@@ -14,6 +14,7 @@ Row: TypeAlias = dict[int, list[Cell]]
 
 # Lines this much closer than the rows are belong to one row.
 _CLOSER = 0.82
+_WIDEST_INDENT = 1
 
 
 def rows_of(table: Table) -> Iterator[Row | Line]:
@@ -30,9 +31,11 @@ def rows_of(table: Table) -> Iterator[Row | Line]:
             # The first line of a cell that is set against the bottom or the middle of its row.
             leans_down = index < len(gaps) and gaps[index] < _CLOSER * gaps[index - 1]
             may_continue = distance <= LEADING and (is_close or not leans_down)
-            if index < table.header_length or (
-                may_continue and _continues(row, cells, is_close, table)
-            ):
+            if index < table.header_length:
+                is_wrapped = all(_line_up(above, cell) for above, cell in _stacked(row, cells))
+            else:
+                is_wrapped = may_continue and _continues(row, cells, is_close, table)
+            if is_wrapped:
                 for column, cell in cells.items():
                     row.setdefault(column, []).append(cell)
                 continue
@@ -58,12 +61,13 @@ def _is_own_row(cells: dict[int, Cell]) -> bool:
         return False
     if any(cell.is_value for cell in cells.values()):
         return True
-    return 0 in cells and not any(cell.starts_in_lower_case for cell in cells.values())
+    is_wide = 0 in cells or len(cells) > 2
+    return is_wide and not any(cell.starts_in_lower_case for cell in cells.values())
 
 
 def _continues(row: Row, cells: dict[int, Cell], is_close: bool, table: Table) -> bool:
     """Whether a line's cells go on with the row. `is_close` is what the spacing says."""
-    stacked = [(row[column][-1], cell) for column, cell in cells.items() if column in row]
+    stacked = _stacked(row, cells)
     if any(_are_apart(above, cell) for above, cell in stacked):
         return False
     runs_on = any(_runs_on(above, cell) for above, cell in stacked)
@@ -91,6 +95,17 @@ def _continues(row: Row, cells: dict[int, Cell], is_close: bool, table: Table) -
     return not has_value and (runs_on or _was_full(above, cell, next_column))
 
 
+def _stacked(row: Row, cells: dict[int, Cell]) -> list[tuple[Cell, Cell]]:
+    """Each of the cells that has one of the row above it, after that one."""
+    return [(row[column][-1], cell) for column, cell in cells.items() if column in row]
+
+
+def _line_up(above: Cell, cell: Cell) -> bool:
+    """The lines of a cell share their left edge, their right edge or their centre."""
+    left, right = cell.left - above.left, cell.right - above.right
+    return min(abs(left), abs(right), abs(left + right) / 2) <= _WIDEST_INDENT * cell.height
+
+
 def _has_amount(row: Row) -> bool:
     return any(cell.is_amount for cells in row.values() for cell in cells)
 
@@ -98,6 +113,8 @@ def _has_amount(row: Row) -> bool:
 def _are_apart(above: Cell, cell: Cell) -> bool:
     """Whether they can't be two lines of one cell. A date above a time can."""
     if above.is_label or cell.is_label or pitch(above, cell) > LEADING * 1.25:
+        return True
+    if not _line_up(above, cell) or (above.is_amount and " " in cell.text):
         return True
     if above.is_value and cell.is_value:
         are_alike = (above.is_number and cell.is_number) or above.shape == cell.shape

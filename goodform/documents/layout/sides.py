@@ -47,7 +47,11 @@ class Sides:
         addresses = _count_addresses(self.left)
         if self._have_header() or self._have_table_row():
             # A small table may stand beside an address, but several addresses are its column.
-            return addresses == 1 and len(self._lines) <= _LONGEST_ADDRESS
+            is_short = len(self._lines) <= _LONGEST_ADDRESS
+            has_amounts = any(cell.is_amount for row in self.right for cell in row)
+            return addresses == 1 and is_short and not has_amounts
+        if _count_addresses(self.right) == 1 and _are_pairs(self.left):
+            return True
         return (
             addresses > 0
             or self.are_prose()
@@ -78,7 +82,7 @@ class Sides:
         labels = sum(row[-1].is_label for row in self.left)
         if labels == len(self.left) and not _mostly(row[0].starts_with_label for row in self.right):
             return True
-        return pairs >= 2 and 3 * pairs >= len(self._shared)
+        return pairs >= 2 and 2 * pairs >= len(self._shared)
 
     def _have_header(self) -> bool:
         """Whether one of the first lines names columns on both sides."""
@@ -89,12 +93,7 @@ class Sides:
         return False
 
     def _have_table_row(self) -> bool:
-        """Values side by side have no labels, and so depend on their row."""
-        return any(
-            before.is_value and after.is_value
-            for line in self._lines
-            for before, after in itertools.pairwise(line.cells)
-        )
+        return any(line.has_values_side_by_side for line in self._lines)
 
     def _have_their_own_labels(self) -> bool:
         if _mostly(row[0].starts_with_label for row in self.right) or _are_pairs(self.right):
@@ -154,6 +153,8 @@ def _are_pairs(rows: list[list[Cell]]) -> bool:
         return False
     values = [row[1] for row in rows if len(row) == 2]
     if len(values) < 2 or 2 * len(values) <= len(rows) or not values[0].has_digit:
+        return False
+    if any(value.starts_with_label for value in values):
         return False
     if _mostly(value.is_amount for value in values):
         return False

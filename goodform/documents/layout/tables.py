@@ -22,6 +22,7 @@ class Table:
     """How many of its lines are known to make up its header."""
     is_grid: bool
     """False for a form, whose empty cells mean nothing."""
+    value_columns: frozenset[int]
 
 
 def tables_in(lines: list[Line]) -> Iterator[Table | Line]:
@@ -31,11 +32,11 @@ def tables_in(lines: list[Line]) -> Iterator[Table | Line]:
         if not 2 <= len(lines[start].cells) <= _MOST_COLUMNS:
             start += 1
             continue
-        columns = Columns(lines[start])
+        columns = Columns(lines[start].cells)
         stop = _grow(columns, lines, start)
         while start > done and _begins_a_cell(lines[start - 1], lines[start], columns):
             start -= 1
-            columns.add(lines[start])
+            columns.add(lines[start].cells)
         yield from lines[done:start]
         yield _table(lines[start:stop], columns) if stop - start > 1 else lines[start]
         done = start = stop
@@ -75,9 +76,12 @@ def _grow(columns: Columns, lines: list[Line], start: int) -> int:
             fits = fits and fit.aligned + fit.new >= 2 * fit.clashing - (len(columns) > 2)
         if not fits:
             continue
-        # A note that stands alone says nothing about how wide a column is.
-        if len(line.cells) > 1 or distance < INTERLEAVED:
-            columns.add(line)
+        if len(line.cells) > 2 or distance < INTERLEAVED:
+            columns.add(line.cells)
+        elif len(line.cells) == 2:
+            # The label of a total says nothing about the columns, and nor does a lone note.
+            is_settled = has_values and len(columns) > 2
+            columns.add([cell for cell in line.cells if cell.is_value or not is_settled])
         has_values = has_values or line.has_value
         stop = index + 1
     return stop
@@ -103,4 +107,6 @@ def _table(lines: list[Line], columns: Columns) -> Table:
     # A heading higher up may well span several columns.
     if length:
         lines[length - 1] = headers.with_headings_apart(lines[length - 1], columns)
-    return Table(lines, columns, length, headers.is_grid(lines, columns, numeric))
+    return Table(
+        lines, columns, length, headers.is_grid(lines, columns, numeric), frozenset(numeric)
+    )

@@ -12,7 +12,8 @@ from typing import Any
 import pypdfium2.raw as raw  # type: ignore[import-untyped, unused-ignore]
 
 from goodform.documents.layout import DrawnWord, TextRun, bidi
-from goodform.documents.layout.glyphs import Edges, Glyphs, runs_of, union, words_of
+from goodform.documents.layout.glyphs import Edges, Glyphs, union
+from goodform.documents.layout.words import runs_of, words_of
 from goodform.documents.page import Box
 
 _DIRECTIONS = 24

@@ -37,8 +37,9 @@ def test_a_name_without_a_postcode_beside_labelled_values(colon):
     assert lines == name + pairs(labels, VALUES)
 
 
-def test_labelled_values_to_the_left_of_an_address():
-    labels = [f"{label}:" for label in LABELS]
+@pytest.mark.parametrize("colon", ["", ":"])
+def test_labelled_values_to_the_left_of_an_address(colon):
+    labels = [label + colon for label in LABELS]
     lines = read_lines(stack(50, 760, labels), stack(140, 760, VALUES), stack(380, 760, ADDRESS))
     assert lines == pairs(labels, VALUES) + ADDRESS
 
@@ -58,6 +59,21 @@ def test_a_small_table_beside_an_address():
         stack(380, 760, ["Date", "03/06/2026"]),
         stack(470, 760, ["Number", "2041"]),
     ) == [*ADDRESS, "Date | Number", "03/06/2026 | 2041"]
+
+
+def test_pairs_without_colons_beside_pairs_with_them():
+    labels, values, others = ["Ticket", "Cashier"], ["T-5521", "Ann"], ["Date: 3/6/26", "Till: 4"]
+    lines = read_lines(stack(50, 700, labels), stack(150, 700, values), stack(220, 700, others))
+    assert lines == pairs(labels, values) + others
+
+
+def test_a_table_close_below_an_address_is_not_cut_with_it():
+    assert read_lines(
+        stack(50, 760, ADDRESS),
+        stack(340, 760, LABELS),
+        stack(440, 760, VALUES),
+        table(722, ITEMS, [260, 70, 70, 70]),
+    ) == [*ADDRESS, *pairs(LABELS, VALUES), *on_one_line(ITEMS)]
 
 
 def test_bank_details_beside_the_totals():

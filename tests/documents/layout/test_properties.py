@@ -60,6 +60,11 @@ def test_no_character_of_a_text_layer_is_lost_or_repeated(texts):
     assert sorted(read) == sorted("".join(texts).replace(" ", ""))
 
 
+def test_a_pair_stays_together_when_other_text_is_nearly_level_with_it():
+    runs = [run("Page", 400, 106), run("Copy", 300, 105), run("Buyer", 0, 101), run("Ann", 60, 100)]
+    assert lines_from(runs) == ["Copy | Page", "Buyer | Ann"]
+
+
 def test_a_word_is_boxed_from_its_first_letter_to_its_last():
     [line] = runs_in(pdf(stack(100, 700, ["Harbour 2041"])))
     edges = [edge * 595 for word in line.words for edge in (word.box.left, word.box.right)]

@@ -11,6 +11,7 @@ from tests.documents.layout.pages import lines_from, paragraph, read_lines, stac
         ("Members: 520<super>3</super>", "Members: 520 ³"),
         ("Paid 1,200.50<super>12</super> in May", "Paid 1,200.50 ¹² in May"),
         ("Ended in 2019.<super>4</super> Then", "Ended in 2019. ⁴ Then"),
+        ("Members: 520<super rise=6.5>3</super> in all", "Members: 520 ³ in all"),
         ("Members: 520<super>a</super>", "Members: 520 a"),
         ("Members: 520<super>1,2</super>", "Members: 520 ¹,²"),
         ("<super>3</super>520 of them paid", "³ 520 of them paid"),

@@ -110,6 +110,45 @@ def test_text_around_a_table_stays_out_of_it():
     ) == ["Statement", *on_one_line(STATEMENT), "Thank you", "2"]
 
 
+@pytest.mark.parametrize("right", [300, 359, 444])
+def test_totals_below_a_table_are_pairs_and_open_no_column(right):
+    rows = [ITEMS[0], ITEMS[2], ITEMS[4], "E-520 | Stool | 2 | 12.00 | 24.00"]
+    assert read_lines(
+        table(700, rows, WIDTHS, aligned("RIGHT")),
+        stack(right, 600, ["Net", "Total"], 16, "right"),
+        stack(529, 600, ["67.50", "81.00"], 16, "right"),
+    ) == [*on_one_line(rows), "Net | 67.50", "Total | 81.00"]
+
+
+def test_two_columns_of_amounts_that_never_share_a_row():
+    rows = ["Details | Debit | Credit", "Bakery | 12.40 |", "Wages | | 900.00", "Refund | | 3.00"]
+    assert read_lines(table(700, rows, [150, 80, 80])) == on_one_line(rows)
+
+
+def test_an_item_close_below_the_header_is_no_part_of_it():
+    assert read_lines(
+        stack(50, 700, ["Item", "100234 Rice with two sides", "", "100871 Tea"]),
+        stack(140, 700, ["Qty", "", "1", "", "2"]),
+        stack(200, 700, ["Total", "", "7.10", "", "3.00"]),
+    ) == ["Item | Qty | Total", "100234 Rice with two sides", "| 1 | 7.10", "100871 Tea | 2 | 3.00"]
+
+
+@pytest.mark.parametrize("valign", ["TOP", "MIDDLE"])
+def test_a_table_of_two_columns_wraps_too(valign):
+    rows = ["Work | Fee", "Survey of the\nNorth Field | 400.00", "Travel | 20.00", "Maps | 8.00"]
+    drawn = table(700, rows, [200, 80], ("VALIGN", (0, 0), (-1, -1), valign))
+    assert read_lines(drawn) == on_one_line(rows)
+
+
+def test_a_currency_sign_that_stands_off_is_no_column():
+    assert read_lines(
+        stack(50, 686, ["Sales", "Grants"], 14),
+        *(stack(x, 686, ["$"]) for x in (200, 300)),
+        stack(260, 700, ["2025", "1,200"], 14, "right"),
+        stack(360, 700, ["2024", "900", "40"], 14, "right"),
+    ) == ["| 2025 | 2024", "Sales | $ 1,200 | $ 900", "Grants | | 40"]
+
+
 def test_each_table_has_its_own_columns():
     rates = ["Rate | From | To | Fee", "1.5% | 01 Jun | | 4.00", "2.0% | | 30 Jun | 5.00"]
     lines = read_lines(table(700, STATEMENT, WIDTHS), table(585, rates, [110, 80, 150, 60]))
