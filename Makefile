@@ -9,7 +9,7 @@ setup: $(INSTALLED)
 
 demo: setup
 	rm -rf runs/demo
-	$(BIN)/goodform extract examples/invoices/documents.jsonl \
+	$(BIN)/goodform extract examples/invoices/documents.jsonl examples/invoices/files \
 		--contract examples/invoices/contract.yaml --config configs/laptop.yaml --output runs/demo
 
 test: setup

@@ -6,14 +6,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from goodform.documents.readers.archive import CLUTTER
 from goodform.errors import InputError, OutageError, StorageError
 from goodform.storage import storage_path
 from goodform.storage.path import FileEntry, StoragePath
 
-# What Spark, Office and file managers leave beside data.
-_CLUTTER = re.compile(
-    r"(^|/)(\.|~\$|__MACOSX/|_temporary/|(_SUCCESS|_(common_)?metadata|Thumbs\.db|desktop\.ini)$)"
-)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -74,7 +71,7 @@ def _below(folder: str, wanted: re.Pattern[str] | None, patience: float) -> Iter
     path = storage_path(folder or ".", patience)
     prefix = folder if folder.endswith("/") or not folder else f"{folder}/"
     for entry in path.entries():
-        if not _CLUTTER.search(entry.name) and (not wanted or wanted.fullmatch(entry.name)):
+        if not CLUTTER.search(entry.name) and (not wanted or wanted.fullmatch(entry.name)):
             yield InputFile(_shown(prefix + entry.name), path / entry.name, entry, is_named=False)
 
 

@@ -98,7 +98,8 @@ def test_an_engine_that_cannot_start_is_explained(machine, start, vllm, code, ca
 def test_a_real_model_reads_the_examples_and_what_was_forced_is_flagged(machine):
     files = machine.provide_model(SMALL_MODEL)
     command = machine.run(
-        *("extract", EXAMPLES / "documents.jsonl", "--contract", EXAMPLES / "contract.yaml"),
+        *("extract", EXAMPLES / "documents.jsonl", EXAMPLES / "files"),
+        *("--contract", EXAMPLES / "contract.yaml"),
         *("--output", "run", "--model", SMALL_MODEL, "--on-absent", "force"),
     )
     assert command.code == 0, command.stderr
@@ -110,3 +111,8 @@ def test_a_real_model_reads_the_examples_and_what_was_forced_is_flagged(machine)
     for name, absent in [("fern-and-flint", "/date"), ("office-note", "/total")]:
         assert records[name]["fields"][absent]["flagged"]
     assert "not found in the" in command.stdout
+    scan = records[str(EXAMPLES / "files/scan.jpg")]
+    assert (scan["data"]["total"], scan["ocr_pages"]) == (77.5, [1])
+    [total] = scan["fields"]["/total"]["boxes"]
+    assert total == {"page": 1, "box": pytest.approx([0.78, 0.54, 0.92, 0.59], abs=0.02)}
+    assert machine.outside_contacts() == ""

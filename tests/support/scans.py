@@ -36,6 +36,13 @@ def scan_of(*lines):
     return scanned(typed(lines or RECEIPT))
 
 
+def smudged(pixels):
+    """The receipt, with its total blurred to this many pixels."""
+    page = scan_of()
+    page.paste(page.crop((205, 172, 300, 208)).resize(pixels).resize((95, 36)), (205, 172))
+    return page
+
+
 def as_file(image, kind="PNG", **options):
     file = io.BytesIO()
     image.save(file, kind, **options)

@@ -14,7 +14,7 @@ from goodform.documents.readers.options import OcrOptions
 from goodform.documents.readers.page_images import render_page
 from goodform.errors import FileError, SettingsError
 from goodform.settings import Settings
-from tests.support.scans import RECEIPT, as_file, drawn, scan_of, scanned
+from tests.support.scans import RECEIPT, as_file, drawn, scan_of, scanned, smudged
 
 TEXT = "\n".join(RECEIPT)
 
@@ -156,12 +156,6 @@ def test_a_scanned_table_keeps_its_empty_cells_and_its_footnote_marks_apart():
     ]
     assert "568" in text
     assert "5683" not in text
-
-
-def smudged(pixels):
-    page = scan_of()
-    page.paste(page.crop((205, 172, 300, 208)).resize(pixels).resize((95, 36)), (205, 172))
-    return page
 
 
 @pytest.mark.parametrize("pixels", [(13, 5), (9, 3)])

@@ -14,7 +14,7 @@ from goodform.pipelines.jobs.job import JobOptions
 from goodform.pipelines.runs.input_scan import DocumentSelection
 from goodform.pipelines.runs.inputs import find_inputs
 from goodform.pipelines.runs.lock import RunLock
-from goodform.records.run_folder import RunFolder
+from goodform.records.run_folder import FORMAT_VERSION, RunFolder
 from goodform.settings import Settings
 from goodform.storage import storage_path
 from tests.support.commands import eventually
@@ -245,7 +245,7 @@ def test_a_limit_spans_files():
             {},
             "is gone",
         ),
-        (lambda: folder().write_json("manifest.json", {"format": 2}), {}, "upgrade goodform"),
+        (lambda: folder().write_json("manifest.json", {"format": FORMAT_VERSION + 1}), {}, "upgrade goodform"),
     ],
     ids=["model", "limit", "overwritten", "removed", "newer"],
 )
