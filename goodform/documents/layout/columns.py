@@ -95,7 +95,9 @@ class Columns:
                 only_header.remove(neighbour)
                 joints.add(max(index, neighbour))
         # Where the two nearly touch, inexact edges make some cells overlap both.
-        apart = {n for row in map(self.place, [*header, *body]) for n in row if n - 1 in row}
+        rows = [self.place(line).keys() for line in body]
+        headings = {column for line in header for column in self.place(line)}
+        apart = {column for row in (headings, *rows) for column in row if column - 1 in row}
         for index in set(range(1, len(self))) - apart:
             if self._lefts[index] - self._rights[index - 1] < _SLACK * header[0].height:
                 joints.add(index)

@@ -15,7 +15,7 @@ CELL_SEPARATOR = " | "
 
 def in_reading_order(runs: list[TextRun]) -> Iterator[tuple[str, DrawnWord]]:
     """Each word, with the separator that comes before it. `runs` may be in any order."""
-    runs = [run for run in runs if run.words]
+    runs = [run for run in runs if run.text.strip()]
     mirrored = bidi.reads_right_to_left("".join(run.text for run in runs))
     for block in blocks_of(lines_of(cell_of(run, mirrored) for run in runs)):
         for part in tables_in(block):

@@ -11,6 +11,7 @@ from goodform.documents.layout.lines import INTERLEAVED
 
 # Lam with each form of alef, and the word Allah: the ligatures that have names in common use.
 _NAMED_LIGATURES = ("لا", "لأ", "لإ", "لآ", "الله")
+_LONGEST_LIGATURE = 4
 _PRESENTATION_FORMS = re.compile("[\ufb1d-\ufdff\ufe70-\ufefc]+")
 
 
@@ -55,7 +56,7 @@ def _from_left_to_right(glyphs: list[Glyphs]) -> list[Glyphs]:
         else:
             letters.append(glyph)
     for letter in letters:
-        if len(letter.text) > 1 and bidi.has_right_to_left(letter.text):
+        if 1 < len(letter.text) <= _LONGEST_LIGATURE and bidi.has_right_to_left(letter.text):
             letter.text = _ligature_in_order(letter.text)
     bases = [glyph for glyph in letters if not _is_point(glyph)]
     if not bases:

@@ -53,7 +53,11 @@ def _row_gap(gaps: list[float], placed: list[dict[int, Cell]]) -> float:
     # Each of these lines is in a row of its own, and the widest gap between two parts their rows.
     anchors = [index for index, cells in enumerate(placed) if _is_own_row(cells)]
     widest = [max(gaps[start:stop]) for start, stop in itertools.pairwise(anchors)]
-    return statistics.median_low(widest) if widest else 0
+    # Where two lines with amounts follow one another, the gap is known for certain.
+    has_amount = [any(cell.is_amount for cell in cells.values()) for cells in placed]
+    certain = [gap for index, gap in enumerate(gaps) if all(has_amount[index : index + 2])]
+    usual = statistics.median_low(widest) if widest else 0
+    return min(usual, sorted(certain)[(len(certain) - 1) // 4]) if certain else usual
 
 
 def _is_own_row(cells: dict[int, Cell]) -> bool:
@@ -76,15 +80,20 @@ def _continues(row: Row, cells: dict[int, Cell], is_close: bool, table: Table) -
         is_pair = len(table.columns) == 2 and len(stacked) == len(cells) == 1
         return is_pair and (runs_on or (is_close and 1 in cells and len(row) == 2))
     if not stacked:
-        return is_close or (len(cells) > 1 and not _has_amount(row))
+        is_heading = len(row) == 1 and row[min(row)][-1].is_label
+        return is_close or (len(cells) > 1 and not is_heading and not _has_amount(row))
     has_value = any(cell.is_value for _, cell in stacked)
     if len(stacked) == len(row) >= 2:
         # A line that fills every cell again is a row, unless its wording says otherwise.
         return is_close and not has_value and (runs_on or len(cells) > len(row))
     if is_close:
         return True
-    if len(row) < 2 or len(stacked) < len(cells):
+    if len(row) < 2:
         return False
+    if len(stacked) < len(cells):
+        # A cell may begin a line lower than the others, but a figure would begin a row.
+        has_figure = has_value or any(cell.is_amount or cell.is_number for cell in cells.values())
+        return not has_figure and min(cells) > min(row) and len(cells) < len(row) - 1
     # Without help from the spacing, only a cell of several words is taken to have wrapped.
     above, cell = stacked[0]
     runs_on = _runs_on(above, cell) and (" " in above.text or above.text.endswith("-"))

@@ -32,8 +32,8 @@ class Sides:
         self.right: list[list[Cell]] = []
         self._shared: list[tuple[list[Cell], list[Cell]]] = []
         for line in lines:
-            left = [cell for cell in line.cells if cell.left < gutter.right]
-            right = line.cells[len(left) :]
+            count = sum(cell.left < gutter.right for cell in line.cells)
+            left, right = line.cells[:count], line.cells[count:]
             if left:
                 self.left.append(left)
             if right:

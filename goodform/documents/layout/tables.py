@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from goodform.documents.layout import headers
-from goodform.documents.layout.columns import Columns
+from goodform.documents.layout.columns import Columns, Fit
 from goodform.documents.layout.lines import INTERLEAVED, LEADING, Line, pitch
 
 # Notes and subheadings may interrupt a table for this many lines.
@@ -51,29 +51,20 @@ def _grow(columns: Columns, lines: list[Line], start: int) -> int:
         line = lines[index]
         distance = pitch(lines[index - 1], line)
         fit = columns.fit(line)
-        if (
-            index - stop > _LONGEST_INTERRUPTION
-            or len(columns) + len(line.cells) > 2 * _MOST_COLUMNS
-        ):
+        if index - stop > _LONGEST_INTERRUPTION or len(columns) + fit.new > _MOST_COLUMNS:
             break
-        is_full_row = fit.aligned >= 3 and line.has_value and not (fit.new or fit.clashing)
-        if distance > _WIDEST_ROW_GAP and not is_full_row:
+        is_exact = not (fit.new or fit.clashing)
+        if distance > _WIDEST_ROW_GAP and not (is_exact and fit.aligned >= 3 and line.has_value):
             break
-        is_new_header = len(line.cells) >= 3 and not line.has_value and (fit.new or fit.clashing)
+        is_new_header = len(line.cells) >= 3 and not line.has_value and not is_exact
         if has_values and is_new_header and distance > INTERLEAVED:
             break
-        is_in_header = not has_values and index - start <= headers.TALLEST_HEADER
         if index > stop:
-            fits = is_full_row or (fit.aligned >= 2 and not (fit.new or fit.clashing))
-        elif distance < INTERLEAVED:
-            fits = not fit.clashing
-        elif len(line.cells) == 1:
-            fits = fit.aligned == 1 or (fit.new == 1 and distance <= LEADING)
-        elif is_in_header and not fit.clashing:
-            fits = distance <= LEADING or len(line.cells) <= len(columns) or fit.new < fit.aligned
+            # After an interruption, only an unmistakable row takes the table up again.
+            fits = is_exact and fit.aligned >= 2
         else:
-            fits = fit.aligned >= max(fit.new, 1) and 2 * fit.clashing <= fit.aligned + 1
-            fits = fits and fit.aligned + fit.new >= 2 * fit.clashing - (len(columns) > 2)
+            is_near_top = not has_values and index - start <= headers.TALLEST_HEADER
+            fits = _is_next_line(fit, distance, len(columns), is_near_top)
         if not fits:
             continue
         if len(line.cells) > 2 or distance < INTERLEAVED:
@@ -85,6 +76,22 @@ def _grow(columns: Columns, lines: list[Line], start: int) -> int:
         has_values = has_values or line.has_value
         stop = index + 1
     return stop
+
+
+def _is_next_line(fit: Fit, distance: float, width: int, is_near_top: bool) -> bool:
+    """Whether a line right below a table of `width` columns belongs to it."""
+    cells = sum(fit)
+    if distance < INTERLEAVED:
+        return not fit.clashing
+    if cells == 1:
+        return fit.aligned == 1 or (fit.new == 1 and distance <= LEADING)
+    if is_near_top and not fit.clashing:
+        # The columns are not all known yet, and a heading need not overlap its values.
+        return distance <= LEADING or cells <= width or fit.new < fit.aligned
+    if fit.aligned < max(fit.new, 1):
+        return False
+    # A row may have a cell that spans columns, but a pair with one is something else.
+    return 2 * fit.clashing <= fit.aligned + (1 if width > 2 or fit.new else 0)
 
 
 def _begins_a_cell(line: Line, below: Line, columns: Columns) -> bool:

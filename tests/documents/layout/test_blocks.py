@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from tests.documents.layout.pages import on_one_line, paragraph, read_lines, stack, table
@@ -155,3 +158,9 @@ def test_clauses_with_hanging_indents(marks, lefts):
 def test_the_stretched_spaces_of_a_justified_line_part_no_cells():
     text = "The parties hereby agree that the counterrevolutionaries shall all be paid in full."
     assert " ".join(read_lines(paragraph(50, 700, 195, text, alignment=4))) == text
+
+
+def test_the_example_in_the_manual():
+    manual = (Path(__file__).parents[3] / "docs" / "layout.md").read_text(encoding="utf-8")
+    page, text = (block.splitlines() for block in re.findall(r"```text\n(.*?)```", manual, re.S))
+    assert read_lines(lambda canvas: canvas.setFont("Courier", 10), stack(50, 700, page)) == text

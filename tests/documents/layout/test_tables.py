@@ -149,6 +149,18 @@ def test_a_currency_sign_that_stands_off_is_no_column():
     ) == ["| 2025 | 2024", "Sales | $ 1,200 | $ 900", "Grants | | 40"]
 
 
+def test_a_label_without_an_amount_is_a_row_among_closely_set_ones():
+    loose = ["Item | Qty | Price | Sum", "Desk | 1 | 90.00 | 90.00", "Lamp | 1 | 10.00 | 10.00"]
+    spaced = [
+        stack(50 + 100 * n, 700, [row.split(" | ")[n] for row in loose], 30) for n in range(4)
+    ]
+    assert read_lines(
+        *spaced,
+        stack(50, 610, ["Goods", "Discount", "Net", "Tax", "Total"]),
+        stack(350, 610, ["100.00", "", "100.00", "20.00", "120.00"]),
+    )[3:6] == ["Goods | | | 100.00", "Discount", "Net | | | 100.00"]
+
+
 def test_each_table_has_its_own_columns():
     rates = ["Rate | From | To | Fee", "1.5% | 01 Jun | | 4.00", "2.0% | | 30 Jun | 5.00"]
     lines = read_lines(table(700, STATEMENT, WIDTHS), table(585, rates, [110, 80, 150, 60]))
