@@ -1,5 +1,6 @@
 """Turns an image file into the pixels that a model is shown."""
 
+import contextlib
 import io
 
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -40,7 +41,10 @@ def decode_image(data: bytes, name: str = "the image") -> Image.Image:
 def _scaled_and_upright(image: Image.Image) -> Image.Image:
     # A JPEG decodes several times faster at a fraction of its size.
     image.draft(None, (LONGEST_EDGE, LONGEST_EDGE))
-    ImageOps.exif_transpose(image, in_place=True)
+    image.load()
+    # Cameras write faulty EXIF data, which is no reason to refuse their pictures.
+    with contextlib.suppress(Exception):
+        ImageOps.exif_transpose(image, in_place=True)
     image = _in_rgb(image)
     image.thumbnail((LONGEST_EDGE, LONGEST_EDGE), Image.Resampling.LANCZOS)
     return image

@@ -35,6 +35,10 @@ def test_transparent_black_is_white(mode, kind, options):
     assert (image.mode, image.getpixel((5, 5))) == ("RGB", WHITE)
 
 
+def test_faulty_exif_data_is_passed_over():
+    assert decode_image(saved(noise(), exif=b"Exif\0\0nonsense")).size == noise().size
+
+
 def test_sixteen_bit_grey_keeps_its_shade():
     image = decode_image(saved(PIL.Image.new("I;16", (40, 40), 0x4000)))
     assert image.getpixel((5, 5)) == (64, 64, 64)
