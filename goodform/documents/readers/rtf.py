@@ -137,8 +137,12 @@ class _Reader:
             case "par" | "sect":
                 if not style.is_deleted:
                     flow.end_paragraph()
-            case "pard" | "intbl":
-                flow.in_table = name == "intbl"
+            case "pard":
+                flow.table_depth = 0
+            case "intbl":
+                flow.table_depth = max(flow.table_depth, 1)
+            case "itap":
+                flow.table_depth = number or 0
             case "trowd":
                 flow.row_left, flow.right_edges = 0, []
             case "trleft":
@@ -151,8 +155,6 @@ class _Reader:
                 flow.end_row()
             case "nestcell":
                 flow.end_inner_cell()
-            case "nestrow":
-                flow.end_inner_row()
             case _ if name in _CHARACTERS and not style.is_deleted:
                 flow.write(_CHARACTERS[name])
 
@@ -167,7 +169,8 @@ class _Reader:
             flow.end_inner_row()
         elif name in ("listtext", "pntext"):
             label = self._text(group, fresh)
-            is_bullet = len(label) == 1 and not label.isdigit() and not label.isupper()
+            # Word's second bullet is the letter o.
+            is_bullet = label == "o" or (len(label) == 1 and not label.isalnum())
             flow.label = symbols.bullet(label, None) if is_bullet else label
         elif name == "upr":
             # The same text twice, the second time in Unicode.

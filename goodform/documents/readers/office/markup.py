@@ -23,7 +23,11 @@ _POINTS = {"pt": 1, "pc": 12, "in": 72, "cm": 72 / 2.54, "mm": 72 / 25.4, "px": 
 _LENGTH = re.compile(rf"\s*(\d*\.?\d+)({'|'.join(_POINTS)})")
 _PICTURE = re.compile("\x01([0-9]+)\x02")
 _RAISED = re.compile("\x0e([^\x0e\x0f]*)\x0f")
-_ORDINAL_ENDING = re.compile(r"(st|nd|rd|th|er|re|ère|e|ème|[oaºª°])\b", re.IGNORECASE)
+# Ordinal endings, and signs such as an asterisk.
+_STAYS_JOINED = re.compile(r"st|nd|rd|th|er|re|ère|e|ème|[oºª°]|\W+", re.IGNORECASE)
+_NUMBER_END = re.compile(r"\d[.,]?\Z")
+_RAISED_NUMBER = re.compile("[-+]?[0-9]+")
+_SUPERSCRIPTS = str.maketrans("0123456789+-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻")
 
 
 class Pictures:
@@ -64,16 +68,16 @@ def raised(text: str) -> str:
 
 
 def _set_apart(match: re.Match[str]) -> str:
-    """340 with a raised 2 is 340^2, but 1 with a raised st is 1st."""
+    """As in a PDF, 340 with a raised 2 becomes `340 ²`, but m² and 9th stay whole."""
     text = match[1]
-    before = match.string[match.start() - 1 : match.start()]
+    before = match.string[max(match.start() - 2, 0) : match.start()]
     after = match.string[match.end() : match.end() + 1]
-    follows_number = before.isdigit() and not _ORDINAL_ENDING.match(text)
-    if before.strip() and text[:1].strip() and (text[0].isdigit() or follows_number):
-        text = f"^{text}"
-    if text[-1:].isdigit() and after.isalnum():
+    stays_joined = _STAYS_JOINED.fullmatch(text.strip())
+    if _NUMBER_END.search(before) and not text[:1].isspace() and not stays_joined:
+        text = f" {text}"
+    if text[-1:].isalnum() and after.isalnum():
         text += " "
-    return text
+    return _RAISED_NUMBER.sub(lambda number: number[0].translate(_SUPERSCRIPTS), text)
 
 
 def without_controls(text: str) -> str:

@@ -52,6 +52,7 @@ class OdfReader:
         }
         self._headings = ListCounter()
         self._list: _ListPosition | None = None
+        self._latest_list = ListCounter()
         self._lists_by_id: dict[str | None, ListCounter] = {}
         self._lists_by_style: dict[str | None, ListCounter] = {}
 
@@ -202,11 +203,15 @@ class OdfReader:
 
     def _counter(self, element: Element) -> ListCounter:
         name = element.get("style-name")
-        counter = self._lists_by_id.get(element.get("continue-list", ""))
-        if counter is None and element.get("continue-numbering") == "true":
-            counter = self._lists_by_style.get(name)
-        counter = counter or ListCounter()
+        if continued := element.get("continue-list"):
+            # LibreOffice may leave out the id of the list that it means.
+            counter = self._lists_by_id.get(continued, self._latest_list)
+        elif element.get("continue-numbering") == "true" and name in self._lists_by_style:
+            counter = self._lists_by_style[name]
+        else:
+            counter = ListCounter()
         self._lists_by_id[element.get("id")] = self._lists_by_style[name] = counter
+        self._latest_list = counter
         return counter
 
     def _item(self, item: Element, position: _ListPosition) -> str:

@@ -19,8 +19,8 @@ class _Row:
 class Flow:
     """A body, a header, a note or a text box."""
 
-    in_table: bool = False
-    """Whether the present paragraph is."""
+    table_depth: int = 0
+    """How many tables the present paragraph lies within."""
     label: str = ""
     """The present paragraph's number or bullet."""
     boxes: list[str] = field(default_factory=list)
@@ -31,8 +31,8 @@ class Flow:
     _pieces: list[str] = field(default_factory=list)
     _cell: list[str] = field(default_factory=list)
     _cells: list[str] = field(default_factory=list)
+    _inner_cell: list[str] = field(default_factory=list)
     _inner_cells: list[str] = field(default_factory=list)
-    _inner_rows: list[str] = field(default_factory=list)
     _holds_table: bool = False
     _rows: list[_Row] = field(default_factory=list)
     _finished: list[str] = field(default_factory=list)
@@ -42,23 +42,27 @@ class Flow:
 
     def end_paragraph(self) -> None:
         text = self._take_paragraph()
-        if self.in_table or self._cells:
+        if self.table_depth > 1:
+            self._inner_cell.append(text)
+        elif self.table_depth or self._cells:
             self._cell.append(text)
         else:
             self._end_table()
             self._finished.append(text)
 
     def end_inner_cell(self) -> None:
-        self._inner_cells.append(self._take_cell())
+        self._inner_cells.append("".join(self._inner_cell) + self._take_paragraph())
+        self._inner_cell = []
 
     def end_inner_row(self) -> None:
-        self._inner_rows.append(markup.table_row(self._inner_cells))
+        self._cell.append(markup.table_row(self._inner_cells))
         self._inner_cells = []
         self._holds_table = True
 
     def end_cell(self) -> None:
-        self._cells.append("".join([*self._inner_rows, *self._inner_cells, self._take_cell()]))
-        self._inner_rows, self._inner_cells = [], []
+        unended = self._inner_cells + self._inner_cell
+        self._cells.append("".join([*self._cell, *unended, self._take_paragraph()]))
+        self._cell, self._inner_cells, self._inner_cell = [], [], []
 
     def end_row(self) -> None:
         edges = [self.row_left, *self.right_edges][: len(self._cells)]
@@ -67,7 +71,7 @@ class Flow:
         self._cells, self._holds_table = [], False
 
     def finish(self) -> str:
-        if self._cell or self._cells or self._inner_cells or self._inner_rows:
+        if self._cell or self._cells or self._inner_cells or self._inner_cell:
             self.end_cell()
             self.end_row()
         self._end_table()
@@ -78,10 +82,6 @@ class Flow:
         text = markup.labelled(self.label, "".join(self._pieces))
         self.label, self.boxes, self._pieces = "", [], []
         return boxes if boxes and not text else f"{boxes}{text}\n"
-
-    def _take_cell(self) -> str:
-        paragraphs, self._cell = self._cell, []
-        return "".join(paragraphs) + self._take_paragraph()
 
     def _end_table(self) -> None:
         """RTF has no columns. A cell that spans two, or a row that starts late, shows by edges."""

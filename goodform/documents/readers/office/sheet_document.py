@@ -24,7 +24,7 @@ _IMAGE_START = re.compile(rb"\x89PNG\r\n\x1a\n|\xff\xd8\xff[\xe0\xe1]..(?:JFIF|E
 
 def read(file: IO[bytes]) -> FileText:
     package = sheet_values.open_package(file)
-    if package and package.find("content.xml"):
+    if package and sheet_values.is_ods(package):
         return ods_text.read(package)
     parts = xlsx_compaction.worksheets(package) if package else {}
     codes = xlsx_display.format_codes(package) if package else {}

@@ -8,9 +8,9 @@ from typing import IO, Any
 
 from goodform.documents.readers import decoding, formats, table
 from goodform.documents.readers.limits import UnreadableError
-from goodform.documents.readers.office import xlsx_compaction
+from goodform.documents.readers.office import ods_compaction, xlsx_compaction
+from goodform.documents.readers.office.compaction import Compaction, UsedLines
 from goodform.documents.readers.office.package import Package
-from goodform.documents.readers.office.xlsx_compaction import UsedLines
 
 
 @dataclass(frozen=True)
@@ -60,10 +60,10 @@ def read(file: IO[bytes]) -> Iterator[Sheet]:
     from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum
 
     package = open_package(file)
-    sparse = xlsx_compaction.sparse_sheets(package) if package else {}
+    compaction = _compact(package) if package else Compaction()
     with tempfile.TemporaryFile(prefix="goodform-") as compacted:
-        if package and sparse:
-            xlsx_compaction.write_compacted(package, sparse, compacted)
+        if package and compaction.sheets:
+            compaction.write(package, compacted)
             file = compacted
         file.seek(0)
         try:
@@ -73,7 +73,15 @@ def read(file: IO[bytes]) -> Iterator[Sheet]:
     for sheet in workbook.sheets_metadata:
         if sheet.typ == SheetTypeEnum.WorkSheet:
             grid = workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
-            yield Sheet(sheet.name, grid, sparse.get(sheet.name))
+            yield Sheet(sheet.name, grid, compaction.sheets.get(sheet.name))
+
+
+def is_ods(package: Package) -> bool:
+    return package.find("content.xml") is not None
+
+
+def _compact(package: Package) -> Compaction:
+    return ods_compaction.compact(package) if is_ods(package) else xlsx_compaction.compact(package)
 
 
 def _value(cell: Any) -> Any:

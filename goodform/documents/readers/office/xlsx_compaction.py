@@ -1,18 +1,11 @@
-"""Moves the cells of an .xlsx sheet together if a stray one lies far from the rest.
-
-calamine keeps a sheet as a full rectangle, so one cell at XFD7000 would cost it 4 GB.
-"""
+"""Moves the cells of an .xlsx sheet together if a stray one lies far from the rest."""
 
 import re
-import shutil
-import zipfile
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import IO
 
+from goodform.documents.readers.office.compaction import FREE_AREA, Compaction, UsedLines
 from goodform.documents.readers.office.package import Package, Part
 
-_FREE_AREA = 500_000
 # A cell takes some 30 bytes of XML, so this allows two empty cells for each filled one.
 _BYTES_PER_PLACE = 10
 _BLOCK_BYTES = 1 << 20
@@ -21,16 +14,8 @@ _DIMENSION = re.compile(rb"dimension ref=[\"'][A-Z]+\d+:([A-Z]+)(\d+)")
 _CELL = re.compile(rb"(<(?:\w+:)?c(?=[\s>])(?:[^>]*?\sr=[\"']([A-Z]+)(\d+))?)([^>]*(?<!/)>)")
 
 
-@dataclass(frozen=True)
-class UsedLines:
-    """The rows and the columns of a sheet that have cells, in order and counted from 0."""
-
-    rows: list[int]
-    columns: list[int]
-
-
 def worksheets(package: Package) -> dict[str, Part]:
-    """By name. None for a zip that is not an .xlsx, such as an .xlsb."""
+    """By name. Empty for a zip that is not an .xlsx, such as an .xlsb."""
     book = package.find("xl/workbook.xml")
     if book is None:
         return {}
@@ -39,24 +24,13 @@ def worksheets(package: Package) -> dict[str, Part]:
     return {name: part for name, part in parts.items() if part}
 
 
-def sparse_sheets(package: Package) -> dict[str, UsedLines]:
-    found = {name: _used_lines(sheet) for name, sheet in worksheets(package).items()}
-    return {name: used for name, used in found.items() if used}
-
-
-def write_compacted(package: Package, sparse: dict[str, UsedLines], file: IO[bytes]) -> None:
-    """Copies the workbook, without the empty rows and columns of its sparse sheets."""
-    sheets = worksheets(package)
-    by_member = {sheets[name].name: (sheets[name], used) for name, used in sparse.items()}
-    with zipfile.ZipFile(file, "w") as copy:
-        for member in dict.fromkeys(package.archive.namelist()):
-            with copy.open(member, "w", force_zip64=True) as target:
-                if member in by_member:
-                    target.writelines(_compacted(*by_member[member]))
-                else:
-                    with package.archive.open(member) as source:
-                        shutil.copyfileobj(source, target)
-    file.seek(0)
+def compact(package: Package) -> Compaction:
+    compaction = Compaction()
+    for name, sheet in worksheets(package).items():
+        if used := _used_lines(sheet):
+            compaction.sheets[name] = used
+            compaction.members[sheet.name] = _compacted(sheet, used)
+    return compaction
 
 
 def column_index(letters: str) -> int:
@@ -74,7 +48,7 @@ def _column_letters(index: int) -> str:
 def _used_lines(sheet: Part) -> UsedLines | None:
     """None if the sheet is dense enough as it is."""
     size = sheet.package.archive.getinfo(sheet.name).file_size
-    largest_area = max(_FREE_AREA, size // _BYTES_PER_PLACE)
+    largest_area = max(FREE_AREA, size // _BYTES_PER_PLACE)
     with sheet.open() as file:
         declared = _DIMENSION.search(file.read(4096))
     # Most sheets say how far they reach, which spares a large one this search.
@@ -94,7 +68,7 @@ def _used_lines(sheet: Part) -> UsedLines | None:
         sorted({int(row) - 1 for row in rows}),
         sorted(column_index(column.decode()) for column in columns),
     )
-    return used if rows and (used.rows[-1] + 1) * (used.columns[-1] + 1) > largest_area else None
+    return used if used.area > largest_area else None
 
 
 def _compacted(sheet: Part, used: UsedLines) -> Iterator[bytes]:
