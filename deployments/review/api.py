@@ -1,12 +1,14 @@
 """The JSON API. The page does nothing that doesn't go through here."""
 
+import asyncio
 import json
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, BinaryIO
 from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Header, Path, Query, Request
-from fastapi.responses import StreamingResponse
+from fastapi.responses import Response, StreamingResponse
 from fastapi.security import HTTPBearer
 
 from goodform import jsontext
@@ -16,9 +18,13 @@ from goodform.deployments.review.sessions import BrowserSessions
 from goodform.errors import HttpError
 from goodform.review import ReviewService, bulk, decisions, statistics
 from goodform.review.originals import original_of
+from goodform.review.page_images import page_image
 from goodform.review.results import gold_rows_in
 from goodform.review.reviewer import Reviewer
 from goodform.review.selection import value_in
+
+# Pages have threads of their own, so that a burst of them holds up nobody's save.
+_PAGE_DRAWERS = ThreadPoolExecutor(4, "draw-review-page")
 
 
 def _service(request: Request) -> ReviewService:
@@ -215,6 +221,20 @@ def original(number: RecordNumber, service: Service) -> StreamingResponse:
         media_type = "application/octet-stream"
         headers = {"Content-Disposition": f"attachment; {filename}"}
     return StreamingResponse(_blocks(file), headers=headers, media_type=media_type)
+
+
+@private.get(
+    "/records/{number}/pages/{page}",
+    response_class=Response,
+    responses={200: {"content": {"image/png": {}}}},
+)
+async def page_of_record(number: RecordNumber, page: int, service: Service) -> Response:
+    """A page of the record's file, counted from 1, as an image that its fields' `boxes` fit."""
+    folder = service.sync.folder if service.sync else None
+    png = await asyncio.get_running_loop().run_in_executor(
+        _PAGE_DRAWERS, page_image, service.repository, folder, number, page
+    )
+    return Response(png, media_type="image/png")
 
 
 @private.post("/undo")

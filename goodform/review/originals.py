@@ -1,16 +1,25 @@
 """Finds the file that a record was read from."""
 
 import io
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import sqlalchemy as sa
 
 from goodform.errors import StorageError, one_line
 from goodform.records.run_folder import Json, RunFolder
 from goodform.review.refusal import RefusalError
-from goodform.review.store.repository import RecordRepository
+from goodform.review.store.repository import RecordRepository, StoredRecord
 from goodform.review.store.tables import originals
 from goodform.storage import storage_path
+
+
+class Original(NamedTuple):
+    """An input file or an upload, which the caller must close."""
+
+    name: str
+    label: str
+    """What the readers knew it by."""
+    file: BinaryIO
 
 
 def original_of(
@@ -19,14 +28,24 @@ def original_of(
     """The file's name and content. Where there was no file, the document's text stands in."""
     with repository.database.reading() as connection:
         stored = repository.one(connection, number)
-        query = sa.select(originals.c.name, originals.c.content)
-        upload = connection.execute(query.where(originals.c.record_id == number)).first()
+    if original := find_original(repository, folder, stored):
+        return original.name, original.file
+    text = stored.reviewed.record.document.text
+    return "document.txt", io.BytesIO(text.encode(errors="replace"))
+
+
+def find_original(
+    repository: RecordRepository, folder: RunFolder | None, stored: StoredRecord
+) -> Original | None:
+    """None if there was no file. Raises RefusalError for one that is gone or has changed."""
+    query = sa.select(originals.c.name, originals.c.content)
+    with repository.database.reading() as connection:
+        upload = connection.execute(query.where(originals.c.record_id == stored.id)).first()
     if upload:
-        return upload.name, io.BytesIO(upload.content)
-    record = stored.reviewed.record
-    if folder and (file := _planned_file(folder, stored.part, record.source)):
+        return Original(upload.name, upload.name, io.BytesIO(upload.content))
+    if folder and (file := _planned_file(folder, stored.part, stored.reviewed.record.source)):
         return _open_unchanged(file)
-    return "document.txt", io.BytesIO(record.document.text.encode(errors="replace"))
+    return None
 
 
 def _planned_file(folder: RunFolder, part: str, source: str) -> Json | None:
@@ -43,13 +62,13 @@ def _planned_file(folder: RunFolder, part: str, source: str) -> Json | None:
     return max(matching, key=lambda file: len(file["label"]), default=None)
 
 
-def _open_unchanged(file: Json) -> tuple[str, BinaryIO]:
+def _open_unchanged(file: Json) -> Original:
     path = storage_path(file["location"])
     try:
         if not (entry := path.entry()):
             raise RefusalError("not_found", f"{file['label']} is no longer at {path}")
         if entry.stamp != file["stamp"] and path.fingerprint(entry) != file["fingerprint"]:
             raise RefusalError("stale", f"{file['label']} has changed since it was read")
-        return entry.name, path.open()
+        return Original(entry.name, file["label"], path.open())
     except StorageError as cause:
         raise RefusalError("not_found", one_line(cause)) from None

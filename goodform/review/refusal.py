@@ -4,7 +4,15 @@ from typing import Any, Literal
 
 from goodform.errors import RequestError
 
-Cause = Literal["not_found", "stale", "leased", "invalid_change", "schema_failed", "rule_failed"]
+Cause = Literal[
+    "not_found",
+    "stale",
+    "leased",
+    "invalid_change",
+    "schema_failed",
+    "rule_failed",
+    "unreadable_file",
+]
 
 
 class RefusalError(RequestError):

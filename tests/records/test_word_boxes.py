@@ -9,13 +9,18 @@ from dataclasses import replace
 import pytest
 from PIL import ImageChops
 
+from goodform.contracts.contract import Contract
 from goodform.documents.document import Document, UncertainWord
 from goodform.documents.page import Box
+from goodform.pipelines.jobs.rescore import RescoreOptions, rescore
 from goodform.records import word_boxes
 from goodform.records.record import ContractId, FieldAudit, Record
 from goodform.records.record_json import from_json, pages_to_json, to_json, to_public_json
+from goodform.records.run_folder import RunFolder, records_to_lines
+from goodform.storage import storage_path
 from tests.documents.readers.files import pdf, read
 from tests.documents.test_pages import image_of, in_pixels, invoice, span_of
+from tests.support import schemas
 
 CONTENT = pdf("Cover", "", invoice)
 
@@ -50,6 +55,25 @@ def test_the_words_come_back_and_boxes_follow_a_new_span(record):
     fields = to_json(loaded.judged_again(moved, {}))["fields"]
     assert fields == to_json(record.judged_again(moved, {}))["fields"]
     assert len(fields["/total"]["boxes"]) == 2
+
+
+def test_a_rescoring_finds_a_span_again_and_its_boxes_with_it(record, tmp_path):
+    schema = schemas.record(total={"type": "number"}, tax={"type": "number"})
+    contract = Contract.model_validate({"name": "c", "schema": schema})
+    misplaced = {"/total": FieldAudit(span=(0, 5), probability=0.9)}
+    run = RunFolder(storage_path(str(tmp_path)))
+    run.part("0").write(records_to_lines([replace(record, audited=True, fields=misplaced)]))
+    settings = {"on_absent": "allow", "audit": True, "risk_threshold": 0.15}
+    run.write_json("schema.json", contract.run_schema("allow"))
+    run.write_manifest(
+        {"kind": "extract", "state": "done", "ended": None, "terms": {}}
+        | {"model": {"name": "any"}, "settings": settings, "counts": {"documents": 1}}
+        | {"contract": contract.model_dump(mode="json")}
+    )
+    rescore(RescoreOptions(str(tmp_path)), print)
+    [rescored] = run.records_as(dict)
+    assert rescored["fields"]["/total"]["boxes"] == stored(record)["fields"]["/total"]["boxes"]
+    assert rescored["_word_boxes"] == stored(record)["_word_boxes"]
 
 
 def test_only_the_pages_that_are_used_are_unpacked(record, monkeypatch):
