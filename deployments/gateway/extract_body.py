@@ -1,23 +1,18 @@
 """What a caller sends to /v1/extract: JSON, or a form with a file."""
 
-import io
-import itertools
 import uuid
 from dataclasses import replace
 from typing import Any
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Field, ValidationError, field_validator
 from starlette.datastructures import FormData, UploadFile
 
 from goodform import jsontext
+from goodform.deployments.gateway.uploads import Upload
 from goodform.deployments.protocols.failures import bad_request
 from goodform.deployments.protocols.wire import RequestPart
 from goodform.documents.document import Document, Failure
-from goodform.documents.readers import ReadOptions, read_documents
-from goodform.settings import Method, OnAbsent
-
-Upload = tuple[str, bytes]
-"""A file's name and its content."""
+from goodform.settings import Method, OcrMode, OnAbsent, Settings
 
 _JSON_FIELDS = ("schema", "metadata")
 
@@ -39,6 +34,10 @@ class ExtractBody(RequestPart):
     method: Method | None = None
     audit: bool | None = None
     thorough: bool | None = None
+    ocr: OcrMode | None = None
+    whole_files: bool | None = Field(None, description="Reads an uploaded table as one document.")
+    vision: bool | None = Field(None, description="Shows the model an upload's pages too.")
+    encoding: str | None = Field(None, max_length=100, description="Of an uploaded text file.")
     timeout_seconds: float | None = Field(None, gt=0)
 
     @field_validator("id", mode="before")
@@ -46,14 +45,20 @@ class ExtractBody(RequestPart):
     def _number_as_text(cls, given: Any) -> Any:
         return str(given) if type(given) is int else given
 
-    def document(self, upload: Upload | None, read_options: ReadOptions) -> Document:
-        """Raises HttpError, or FileError."""
-        if (self.text is None) == (upload is None):
-            raise bad_request("give `text`, or a `file` in a form, and not both", "text")
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            return Settings(encoding=name).encoding
+        except ValidationError as cause:
+            raise ValueError(cause.errors()[0]["msg"].removeprefix("Value error, ")) from None
+
+    def document(self, uploaded: Document | None = None, file_name: str = "") -> Document:
+        """The request's text, or what was read of its file, under the request's id and metadata."""
         unique = uuid.uuid4().hex
-        if upload:
-            document = _only_document(upload, read_options)
-            metadata = document.metadata | {"file": upload[0]} | self.metadata
+        if uploaded:
+            document = uploaded
+            metadata = uploaded.metadata | {"file": file_name} | self.metadata
         else:
             document = Document("", "", self.text or "")
             metadata = dict(self.metadata)
@@ -87,14 +92,3 @@ async def _field_value(name: str, value: str | UploadFile) -> Any:
         return jsontext.loads(text)
     except ValueError as cause:
         raise bad_request(f"`{name}` is not JSON: {cause}", name) from None
-
-
-def _only_document(upload: Upload, read_options: ReadOptions) -> Document:
-    name, content = upload
-    found = list(itertools.islice(read_documents(io.BytesIO(content), name, read_options), 2))
-    if not found:
-        raise bad_request("the file holds no document", "file")
-    if len(found) > 1:
-        reason = "the file holds several documents; send each alone, or use `goodform extract`"
-        raise bad_request(reason, "file")
-    return found[0]

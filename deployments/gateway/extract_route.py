@@ -3,20 +3,21 @@
 import asyncio
 import functools
 import hashlib
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from goodform import jsontext, telemetry
 from goodform.contracts.catalogue import Catalogue
 from goodform.contracts.contract import Contract, validated_contract
-from goodform.deployments.gateway.extract_body import ExtractBody, Upload
+from goodform.deployments.gateway.extract_body import ExtractBody
 from goodform.deployments.gateway.model_client import ModelClient
 from goodform.deployments.gateway.online_store import OnlineStore
+from goodform.deployments.gateway.uploads import Upload, UploadReader
 from goodform.deployments.protocols.failures import bad_request
 from goodform.deployments.protocols.routes import EXTRACT_PATH
 from goodform.deployments.replica import ExtractionSetup
 from goodform.documents.document import Document
-from goodform.documents.readers import ReadOptions
 from goodform.errors import HttpError
 from goodform.records import record_json
 from goodform.records.record import ContractId, Record
@@ -25,6 +26,7 @@ from goodform.settings import Settings
 # The settings that extraction reads: those that a request may override, and the others.
 _REQUEST_SETTINGS = {"on_absent", "method", "audit", "thorough"}
 _ENDPOINT_SETTINGS = ("max_tokens", "piece_tokens", "risk_threshold")
+_READING_SETTINGS = {"ocr", "whole_files", "vision", "encoding"}
 _CALLERS_FAULTS = ("context_length_exceeded", "invalid_prompt")
 _KEPT_CONTRACTS = 64
 
@@ -38,14 +40,23 @@ class ExtractRoute:
     store: OnlineStore
     client_for: Callable[[str | None], tuple[str, ModelClient]]
 
+    def __post_init__(self) -> None:
+        self._uploads = UploadReader(self.settings.max_queued)
+
     async def extract(self, body: ExtractBody, upload: Upload | None) -> Record:
         """Raises HttpError for a record that failed, and stores it all the same."""
-        read_options = ReadOptions.of(self.settings)
         contract = await asyncio.to_thread(self._contract, body)
         model, client = self.client_for(body.model or contract.model)
-        document = await asyncio.to_thread(body.document, upload, read_options)
-        setup = self._setup(contract, body)
-        record = replace(await self._record(client, setup, document, body), model=model)
+        seconds = min(self.settings.request_seconds, body.timeout_seconds or float("inf"))
+        started = time.monotonic()
+        document = await self._document(body, upload, seconds)
+        setup = self._setup(contract, body, vision=document.file is not None)
+        if document.failure:
+            contract_id = ContractId(contract.name, contract.version)
+            record = Record(document, contract_id, error=document.failure)
+        else:
+            record = await client.extract(setup, document, seconds, time.monotonic() - started)
+        record = replace(record, model=model)
         await self.store.add(record, contract, setup.settings.on_absent, upload)
         if error := record.error:
             status = 400 if document.failure or error.code in _CALLERS_FAULTS else 422
@@ -53,14 +64,20 @@ class ExtractRoute:
             raise HttpError(status, error.code, error.message, record=failed)
         return record
 
-    async def _record(
-        self, client: ModelClient, setup: ExtractionSetup, document: Document, body: ExtractBody
-    ) -> Record:
-        if document.failure:
-            contract_id = ContractId(setup.contract.name, setup.contract.version)
-            return Record(document, contract_id, error=document.failure)
-        seconds = min(self.settings.request_seconds, body.timeout_seconds or float("inf"))
-        return await client.extract(setup, document, seconds)
+    async def _document(self, body: ExtractBody, upload: Upload | None, seconds: float) -> Document:
+        if (body.text is None) == (upload is None):
+            raise bad_request("give `text`, or a `file` in a form, and not both", "text")
+        if upload is None:
+            return body.document()
+        requested = body.model_dump(include=_READING_SETTINGS, exclude_none=True)
+        settings = self.settings.model_copy(update=requested)
+        try:
+            async with asyncio.timeout(seconds):
+                uploaded = await self._uploads.read(upload, settings)
+        except TimeoutError:
+            reason = f"the file was not read within {seconds:g} s"
+            raise HttpError(504, "deadline_exceeded", reason, "file") from None
+        return body.document(uploaded, upload[0])
 
     def _contract(self, body: ExtractBody) -> Contract:
         if (body.contract is None) == (body.json_schema is None):
@@ -72,12 +89,13 @@ class ExtractRoute:
         given = body.contract if body.json_schema is None else {"schema": body.json_schema}
         return _inline_contract(jsontext.dumps(given))
 
-    def _setup(self, contract: Contract, body: ExtractBody) -> ExtractionSetup:
+    def _setup(self, contract: Contract, body: ExtractBody, *, vision: bool) -> ExtractionSetup:
         """The request's options override the contract's, which override the endpoint's."""
         names = (*_REQUEST_SETTINGS, *_ENDPOINT_SETTINGS)
         options = {name: getattr(self.settings, name) for name in names}
         options |= contract.model_dump(include={"on_absent"}, exclude_none=True)
         options |= body.model_dump(include=_REQUEST_SETTINGS, exclude_none=True)
+        options["vision"] = vision
         if EXTRACT_PATH in self.settings.unmasked_routes and options["method"] == "constrained":
             options["method"] = "prompted"
         key = hashlib.blake2b(f"{contract.model_dump_json()}{sorted(options.items())}".encode())

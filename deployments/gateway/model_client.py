@@ -40,24 +40,29 @@ class ModelClient:
             lambda: method.remote(request, context, affinity=affinity(request)), seconds
         )
 
-    async def extract(self, setup: ExtractionSetup, document: Document, seconds: float) -> Record:
+    async def extract(
+        self, setup: ExtractionSetup, document: Document, seconds: float, spent: float = 0
+    ) -> Record:
+        """`spent` is how many of the request's `seconds` went into reading its file."""
         # Serve limits a message's size, and the replica needs only the text.
         sent = document.without_words()
         context = telemetry.outgoing()
         replies = self._admitted(
-            lambda: self._extract.remote(setup, sent, context, affinity=setup.key), seconds
+            lambda: self._extract.remote(setup, sent, context, affinity=setup.key), seconds, spent
         )
         [[record]] = [batch async for batch in replies]
         assert isinstance(record, Record)
         return replace(record, document=document)
 
-    async def _admitted(self, call: Callable[[], Any], seconds: float) -> AsyncGenerator[list[Any]]:
+    async def _admitted(
+        self, call: Callable[[], Any], seconds: float, spent: float = 0
+    ) -> AsyncGenerator[list[Any]]:
         # A burst passes Serve's own limit, which misses calls on their way to a full replica.
         if not self._free_slots:
             raise _overloaded()
         self._free_slots -= 1
         try:
-            async with contextlib.aclosing(_batches_with_retry(call, seconds)) as batches:
+            async with contextlib.aclosing(_batches_with_retry(call, seconds, spent)) as batches:
                 async for batch in batches:
                     yield batch
         finally:
@@ -68,9 +73,11 @@ def _overloaded() -> HttpError:
     return HttpError(429, "overloaded", "the model's queue is full; try again")
 
 
-async def _batches_with_retry(call: Callable[[], Any], seconds: float) -> AsyncGenerator[list[Any]]:
+async def _batches_with_retry(
+    call: Callable[[], Any], seconds: float, spent: float
+) -> AsyncGenerator[list[Any]]:
     """A call whose replica fails is made again, unless some of its reply has been passed on."""
-    deadline = asyncio.get_running_loop().time() + seconds
+    deadline = asyncio.get_running_loop().time() + seconds - spent
     begun = False
     with telemetry.forwarded():
         for tries_left in reversed(range(_TRIES)):

@@ -12,7 +12,7 @@ from starlette.types import Receive, Scope, Send
 from goodform import telemetry
 from goodform.audit.calibration import with_weights
 from goodform.contracts.contract import Contract
-from goodform.deployments.gateway.extract_body import Upload
+from goodform.deployments.gateway.uploads import Upload
 from goodform.errors import HttpError
 from goodform.records.record import Record
 from goodform.settings import OnAbsent, Settings

@@ -1,6 +1,6 @@
 """The endpoint's OpenAPI page. The gateway parses bodies itself, so they are added here."""
 
-from typing import Any
+from typing import Any, get_args
 
 from fastapi import FastAPI
 from pydantic import BaseModel
@@ -8,6 +8,7 @@ from pydantic.json_schema import models_json_schema
 
 from goodform.deployments.gateway.extract_body import ExtractBody
 from goodform.deployments.protocols.routes import BODIES, EXTRACT_PATH
+from goodform.settings import OcrMode
 
 _ERROR = {
     "type": "object",
@@ -20,6 +21,10 @@ _FORM = {
     "properties": {
         "file": {"type": "string", "format": "binary"},
         **{name: {"type": "string"} for name in ("contract", "schema", "id", "metadata")},
+        "ocr": {"type": "string", "enum": list(get_args(OcrMode))},
+        "whole_files": {"type": "boolean"},
+        "vision": {"type": "boolean"},
+        "encoding": {"type": "string"},
     },
 }
 

@@ -10,6 +10,7 @@ from pydantic_core import to_jsonable_python
 
 from goodform import errors, jsontext
 from goodform.client.local import LocalEndpoint
+from goodform.client.upload import Upload
 from goodform.errors import EngineError, HttpError, UsageError, one_line
 
 if TYPE_CHECKING:
@@ -53,12 +54,14 @@ class Connection:
                 self._local.release()
             self._http = self._local = None
 
-    def _post(self, path: str, body: Mapping[str, Any]) -> dict[str, Any]:
-        """A busy endpoint is asked again, for about a minute."""
+    def _post(
+        self, path: str, body: Mapping[str, Any], upload: Upload | None = None
+    ) -> dict[str, Any]:
+        """With an upload, the body goes as a form. A busy endpoint is asked again for a minute."""
         # A local endpoint got its model with its settings.
         model = self._model if self._url else {}
         try:
-            content = jsontext.dumps(to_jsonable_python({**model, **body})).encode()
+            content = _content(to_jsonable_python({**model, **body}), upload)
         except ValueError as cause:
             raise UsageError(f"the request can't be written as JSON: {one_line(cause)}") from None
         http = self._client()
@@ -88,11 +91,24 @@ class Connection:
             return self._http
 
 
-def _send(http: "httpx.Client", path: str, content: bytes) -> "httpx.Response":
+def _content(body: dict[str, Any], upload: Upload | None) -> dict[str, Any]:
+    """The arguments that give httpx this body. Raises ValueError."""
+    if upload is None:
+        headers = {"Content-Type": "application/json"}
+        return {"content": jsontext.dumps(body).encode(), "headers": headers}
+    form = {
+        name: (value if isinstance(value, str) else jsontext.dumps(value)).encode()
+        for name, value in body.items()
+        if value is not None
+    }
+    return {"data": form, "files": {"file": upload}}
+
+
+def _send(http: "httpx.Client", path: str, content: dict[str, Any]) -> "httpx.Response":
     import httpx
 
     try:
-        return http.post(path, content=content, headers={"Content-Type": "application/json"})
+        return http.post(path, **content)
     except httpx.HTTPError as cause:
         raise EngineError(f"can't reach {http.base_url}: {one_line(cause)}") from None
 

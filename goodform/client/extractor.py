@@ -1,25 +1,28 @@
-"""Texts in, and typed, audited results out."""
+"""Texts and files in, and typed, audited results out."""
 
 import math
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar, overload
+from typing import Any, BinaryIO, Generic, Literal, TypeVar, overload
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from goodform.client.connection import Connection
 from goodform.client.typed_data import typed
-from goodform.errors import EngineError, HttpError, UsageError, one_line
+from goodform.client.upload import upload_of
+from goodform.errors import EngineError, FileError, HttpError, UsageError, one_line
 from goodform.records import record_json
 
 _T = TypeVar("_T")
 _Model = TypeVar("_Model", bound=BaseModel)
 
 _AT_ONCE = 32
+_PATH = "/v1/extract"
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Extraction(Generic[_T]):
     """Each field's audit, by JSON Pointer."""
     error: str | None
     record: dict[str, Any]
-    """The whole record, as a run folder holds it."""
+    """The whole record, as the endpoint sent it. Empty if the document was refused."""
 
     @property
     def flagged(self) -> dict[str, dict[str, Any]]:
@@ -45,7 +48,8 @@ class Extraction(Generic[_T]):
 class Extractor(Connection, Generic[_T]):
     """Extracts by a pydantic class, a JSON Schema, a contract's file, or an endpoint's contract.
 
-    `terms` are further keys of a contract, such as `instructions`, `rules` and `locale`.
+    `terms` are further keys of a contract, such as `instructions`, `rules` and `locale`. `ocr`,
+    `vision`, `whole_files` and `encoding` say how files are read; None leaves it to the endpoint.
     """
 
     @overload
@@ -67,6 +71,10 @@ class Extractor(Connection, Generic[_T]):
         examples: Sequence[Any] = (),
         audit: bool | None = None,
         thorough: bool | None = None,
+        ocr: Literal["auto", "always", "never"] | None = None,
+        vision: bool | None = None,
+        whole_files: bool | None = None,
+        encoding: str | None = None,
         **terms: Any,
     ) -> None:
         is_class = isinstance(schema, type) and issubclass(schema, BaseModel)
@@ -77,31 +85,51 @@ class Extractor(Connection, Generic[_T]):
         contract_model = contract.pop("model") if isinstance(contract, dict) else None
         super().__init__(url, api_key, model or contract_model, settings or {})
         self._body: dict[str, Any] = {"contract": contract, "audit": audit, "thorough": thorough}
+        self._reading = {
+            "ocr": ocr,
+            "vision": vision,
+            "whole_files": whole_files,
+            "encoding": encoding,
+        }
 
     def extract(
-        self, text: str, *, id: str | None = None, metadata: Mapping[str, Any] | None = None
+        self,
+        text: str | os.PathLike[str] | BinaryIO,
+        *,
+        id: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
     ) -> Extraction[_T]:
-        """A document that fails gives a result too. Only trouble with the endpoint raises."""
-        document = {"text": _sendable(text), "id": id, "metadata": dict(metadata or {})}
+        """Takes a text, a `Path` or an open binary file. A str is never taken for a path.
+
+        A document that fails gives a result too. Only trouble with the endpoint raises.
+        """
+        body = self._body | {"id": id, "metadata": dict(metadata or {})}
         try:
-            reply = self._post("/v1/extract", self._body | document)
+            reply = self._request(text, body)
+        except FileError as cause:
+            return _failed(cause)
         except HttpError as cause:
-            if cause.kind == "body_too_large":
-                return Extraction("failed", None, {}, str(cause), {})
+            if cause.kind == "body_too_large" or cause.param == "file":
+                return _failed(cause)
             reply = cause.details.get("record", {})
             if not reply:
                 raise
         return self._extraction(reply)
 
-    def extract_many(self, texts: Iterable[str]) -> list[Extraction[_T]]:
-        """Many at once, and in the order given."""
-        if isinstance(texts, str):
-            raise UsageError("extract_many takes several texts; for one, use extract")
+    def extract_many(self, texts: Iterable[str | os.PathLike[str]]) -> list[Extraction[_T]]:
+        """Many texts or paths at once, and in the order given."""
+        if isinstance(texts, str | os.PathLike):
+            raise UsageError("extract_many takes several texts or paths; for one, use extract")
         threads = ThreadPoolExecutor(_AT_ONCE)
         try:
             return list(threads.map(self.extract, texts))
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
+
+    def _request(self, document: Any, body: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(document, os.PathLike) or hasattr(document, "read"):
+            return self._post(_PATH, body | self._reading, upload_of(document))
+        return self._post(_PATH, body | {"text": _sendable(document)})
 
     def _extraction(self, reply: dict[str, Any]) -> Extraction[_T]:
         try:
@@ -118,6 +146,11 @@ class Extractor(Connection, Generic[_T]):
             # The class's own validators may ask for more than its schema says.
             return Extraction("failed", None, fields, one_line(cause), reply)
         return Extraction(record.status, data, fields, None, reply)
+
+
+def _failed(cause: Exception) -> Extraction[Any]:
+    """For a document that was refused before it had a record."""
+    return Extraction("failed", None, {}, str(cause), {})
 
 
 def _as_mapping(example: Any) -> Mapping[str, Any]:

@@ -33,7 +33,7 @@ Extraction.flagged
 Extraction.record
 Extraction.status
 Extractor(schema, *, url=None, api_key=None, model=None, settings=None, examples=(), audit=None, \
-thorough=None, **terms)
+thorough=None, ocr=None, vision=None, whole_files=None, encoding=None, **terms)
 Extractor.__enter__()
 Extractor.__exit__(*_)
 Extractor.close()
@@ -121,6 +121,7 @@ extract --max-failed VALUE
 extract --method constrained|prompted|tool
 extract --model VALUE
 extract --no-audit
+extract --ocr auto|always|never
 extract --on-absent allow|review|force
 extract --output VALUE
 extract --retry-failed
@@ -129,6 +130,8 @@ extract --schema VALUE
 extract --text-column VALUE
 extract --thorough
 extract --verbose
+extract --vision
+extract --whole-files
 extract 1:INPUT...
 goodform
 goodform --version
@@ -197,6 +200,7 @@ GET /api/records/{number}
 POST /api/records/{number}/decisions
 POST /api/records/{number}/lease
 GET /api/records/{number}/original
+GET /api/records/{number}/pages/{page}
 POST /api/records/{number}/preview
 POST /api/records/{number}/selection
 POST /api/release

@@ -1,6 +1,10 @@
 """/v1/extract, its stored records, and the review app beside it."""
 
+import asyncio
+import io
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import httpx
@@ -9,18 +13,32 @@ import pytest
 
 from goodform import Extractor, Generator, GoodformError, InvalidAnswerError
 from goodform.deployments.gateway.model_client import ModelClient
+from goodform.documents.readers.page_images import render_page
+from goodform.errors import HttpError, UsageError
 from goodform.grammar import Choice, Gbnf, JsonSchema, Regex
 from goodform.records.record import ContractId, Record
 from tests.deployments.conftest import ORDER
+from tests.deployments.test_uploads import tiff
 from tests.documents.readers.files import pdf, read
+from tests.support.receipts import RECEIPT_PDF, TOTAL, assert_is_on_the_total, scanned_receipt
 from tests.support.review.desks import Desk
 from tests.support.schemas import NEVER_VALID, TICKET, Verdict
+from tests.support.schemas import record as object_of
 
 TEXT = "Oak Stores ordered 12 small boxes."
+# Even a model with random weights must give the receipt's total.
+RECEIPT = object_of(total={"type": "string", "pattern": f"^{TOTAL.replace('.', '[.]')}$"})
 
 
 def extract(server, status=200, **body):
     reply = server.http.post("/v1/extract", json={"text": TEXT, **body})
+    assert reply.status_code == status, reply.text
+    return reply.json() if status == 200 else reply.json()["error"]
+
+
+def send_file(server, name, content, status=200, **fields):
+    form = {"schema": json.dumps(RECEIPT), "on_absent": "force", **fields}
+    reply = server.http.post("/v1/extract", data=form, files={"file": (name, content)})
     assert reply.status_code == status, reply.text
     return reply.json() if status == 200 else reply.json()["error"]
 
@@ -77,6 +95,56 @@ def test_an_uploaded_pdf_keeps_its_pages(server):
     assert record["pages"] == [0, record["text"].index("Second page")]
 
 
+def test_an_uploaded_scan_has_boxes_and_its_page_can_be_had_again(server):
+    record = send_file(server, "photo.jpg", scanned_receipt("JPEG", 90), id="the-photo")
+    [found] = record["fields"]["/total"]["boxes"]
+    assert (record["ocr_pages"], found["page"]) == ([1], 1)
+    stored = server.http.get("/v1/records/the-photo").json()
+    assert stored["fields"] == record["fields"]
+    assert "_word_boxes" not in record | stored
+    with httpx.Client(base_url=f"{server.url}/review/", timeout=60) as client:
+        [listed] = Desk(client, "ada").get("records", q="the-photo")["records"]
+        page = client.get(f"api/records/{listed['record']}/pages/1")
+    assert_is_on_the_total(found["box"], page.content)
+
+
+def test_a_request_says_how_its_file_is_read(server):
+    assert send_file(server, "a.png", scanned_receipt(), 400, ocr="never")["code"] == "scanned"
+    assert send_file(server, "a.pdf", RECEIPT_PDF, ocr="always")["ocr_pages"] == [1, 2]
+    assert send_file(server, "a.txt", "Чай".encode("cp1251"), encoding="cp1251")["text"] == "Чай"
+    table = b"item,price\nTea,186.50\n"
+    refused = send_file(server, "bill.csv", table, 400)
+    assert (refused["code"], refused["param"]) == ("missing_column", "file")
+    assert ("`whole_files`" in refused["message"], "--" in refused["message"]) == (True, False)
+    assert "Tea" in send_file(server, "bill.csv", table, whole_files="true")["text"]
+    assert send_file(server, "a.pdf", RECEIPT_PDF, 400, vision="true")["code"] == "model_cannot_see"
+    for name in ("ocr", "encoding", "vision", "whole_files"):
+        assert send_file(server, "a.txt", b"Tea", 400, **{name: "zip"})["param"] == name
+
+
+def test_reading_counts_towards_the_deadline_and_holds_up_nothing(server):
+    with ThreadPoolExecutor(6) as threads:
+        content, started = tiff(100), time.monotonic()
+        sent = [
+            threads.submit(send_file, server, "long.tiff", content, 504, timeout_seconds="0.5")
+            for _ in range(6)
+        ]
+        assert server.health() == 200
+        assert {each.result()["message"] for each in sent} == {"the file was not read within 0.5 s"}
+    assert time.monotonic() - started < 15
+    assert send_file(server, "a.txt", b"Tea")["text"] == "Tea"
+
+
+async def test_the_model_gets_only_what_reading_left_of_the_deadline():
+    handle = SimpleNamespace(
+        deployment_name="model",
+        options=lambda **_: SimpleNamespace(remote=lambda *_, **__: asyncio.Future()),
+    )
+    [document] = read("Tea", "a.txt")
+    with pytest.raises(HttpError, match="within 600 s"):
+        await ModelClient(handle, 1).extract(SimpleNamespace(key=b""), document, 600, 599.9)
+
+
 async def test_a_replica_gets_no_word_boxes_and_the_caller_keeps_them():
     sent = []
 
@@ -127,6 +195,44 @@ def test_the_extractor_gives_typed_results(server):
         jsonschema.validate(extractor.extract(TEXT).data, ORDER)
     with Extractor("order@1", url=server.url) as keyless, pytest.raises(GoodformError, match="key"):
         keyless.extract(TEXT)
+
+
+def test_the_extractor_takes_paths_and_open_files(server, tmp_path):
+    files = {
+        'März "1".pdf': RECEIPT_PDF,
+        "scan.png": scanned_receipt(),
+        "broken.pdf": b"%PDF-1.7 and no more",
+        "rows.csv": b"text\none\ntwo\n",
+        "bill.csv": b"item,price\nTea,186.50\n",
+        "huge.txt": bytes(40 << 20),
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    paths = [tmp_path / name for name in (*files, "gone.pdf", ".")]
+    options = {"url": server.url, "api_key": server.key, "on_absent": "force"}
+    with Extractor(RECEIPT, **options) as extractor:
+        text, printed, scanned, *failed = extractor.extract_many([str(paths[0]), *paths])
+        assert (text.record["text"], "boxes" in text.fields["/total"]) == (str(paths[0]), False)
+        for result, path in zip((printed, scanned), paths, strict=False):
+            [found] = result.fields["/total"]["boxes"]
+            assert_is_on_the_total(found["box"], render_page(path.read_bytes(), found["page"]))
+        causes = "damaged", "several", "whole_files", "over 16 MiB", "No such file", "directory"
+        for result, cause in zip(failed, causes, strict=True):
+            assert (result.status, result.data, cause in result.error) == ("failed", None, True)
+
+        with paths[1].open("rb") as file:
+            opened = extractor.extract(file, id="7", metadata={"desk": "ü"})
+            assert not file.closed
+        assert (opened.record["id"], opened.data) == ("7", {"total": TOTAL})
+        assert opened.record["metadata"] == {"file": "scan.png", "desk": "ü"}
+        assert extractor.extract(io.BytesIO(RECEIPT_PDF)).fields == printed.fields
+        with pytest.raises(UsageError, match="binary mode"):
+            extractor.extract(io.StringIO("Tea"))
+        with pytest.raises(UsageError, match="for one, use extract"):
+            extractor.extract_many(paths[0])
+    with Extractor(RECEIPT, ocr="never", whole_files=True, **options) as extractor:
+        scanned, bill = extractor.extract_many([paths[1], paths[4]])
+    assert ("needs OCR" in scanned.error, bill.data) == (True, {"total": TOTAL})
 
 
 def test_the_generator_takes_any_constraint(server):
