@@ -1,25 +1,31 @@
 """Measures the ink itself, for two things that the detector of lines does badly.
 
-It overlooks small print and the few lines of a nearly empty page, and it takes short lines for
-level when they are askew.
+It overlooks small print, lone digits and the few lines of a nearly empty page. And it takes short
+lines for level when they are askew.
 """
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from goodform.documents.ocr.models import Pixels, Quad
 
 _PAPER_WINDOW = 31
 _INK_CONTRAST = 40
 _LEAST_LETTER_HEIGHT = 4
+# A blot that fills more of its box is a dot or a bar.
+_SOLID = 0.75
 _LEAST_LETTERS_IN_A_ROW = 8
 _MARGIN_LETTERS = 4
 _SAMPLED_POINTS = 20_000
 _ANGLES_TRIED = np.radians(np.linspace(-2.5, 2.5, 51))
+
+Blots: TypeAlias = NDArray[Any]
+"""A row of left, top, width and height for each connected piece of ink."""
 
 
 class Patch(NamedTuple):
@@ -48,21 +54,38 @@ def mask_of(quads: Sequence[Quad], ink: Pixels) -> Pixels:
     return mask
 
 
-def print_in(ink: Pixels) -> Patch | None:
-    """Around all the rows of blots that are shaped like letters."""
-    blots = cv2.connectedComponentsWithStats(ink)[2][1:, :4]
-    widths, heights = blots[:, 2], blots[:, 3]
-    is_letter = (heights >= _LEAST_LETTER_HEIGHT) & (widths < 4 * heights) & (heights < 4 * widths)
-    letters = blots[is_letter]
+def letters_in(ink: Pixels) -> tuple[Blots, Blots]:
+    """The blots that are shaped like letters: those that stand in rows, and all the others."""
+    *_, blots, _ = cv2.connectedComponentsWithStats(ink)
+    _, _, widths, heights, areas = blots[1:].T
+    is_letter = (heights >= _LEAST_LETTER_HEIGHT) & (widths < 4 * heights) & (heights < 5 * widths)
+    letters = blots[1:, :4][is_letter & (areas < _SOLID * widths * heights)]
     # Each letter is smeared to the right, so that those of one line run together.
     smears = np.zeros_like(ink)
     for left, top, width, height in letters.tolist():
         smears[top + height // 3 : top + height, left : left + width + height] = 1
     count, rows = cv2.connectedComponents(smears)
     row_of = rows[letters[:, 1] + letters[:, 3] - 1, letters[:, 0]]
-    letters = letters[np.bincount(row_of, minlength=count)[row_of] >= _LEAST_LETTERS_IN_A_ROW]
-    if not len(letters):
-        return None
+    in_a_row = np.bincount(row_of, minlength=count)[row_of] >= _LEAST_LETTERS_IN_A_ROW
+    return letters[in_a_row], letters[~in_a_row]
+
+
+def short_words(letters: Blots, line_height: float, ink: Pixels) -> list[Quad]:
+    """Around each group of those letters that would fit a line of this height."""
+    groups = np.zeros_like(ink)
+    for left, top, width, height in letters.tolist():
+        if 0.3 * line_height < height < 0.9 * line_height:
+            margin = round(0.4 * height)
+            right, bottom = left + width + margin, top + height + margin
+            groups[max(top - margin, 0) : bottom, max(left - margin, 0) : right] = 1
+    boxes = cv2.connectedComponentsWithStats(groups)[2][1:, :4].tolist()
+    return [
+        np.array([[x, y], [x + width, y], [x + width, y + height], [x, y + height]], np.float32)
+        for x, y, width, height in boxes
+    ]
+
+
+def patch_around(letters: Blots) -> Patch:
     letter_height = float(np.median(letters[:, 3]))
     margin = round(_MARGIN_LETTERS * letter_height)
     left, top = np.maximum(letters[:, :2].min(axis=0) - margin, 0).tolist()

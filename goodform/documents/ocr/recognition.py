@@ -22,6 +22,7 @@ _WANTED_LINE = 18
 _WANTED_LETTER = 9
 
 _SAMPLED_LINES = 4
+_MOST_LONE_NUMBERS = 200
 _SURE = 0.9
 _LEGIBLE = 0.6
 _MOST_ILLEGIBLE = 0.25
@@ -50,7 +51,7 @@ def recognise(image: Image.Image) -> ImageText:
         # A smudged amount must leave a trace, or its field would seem never to have been filled in.
         smudges = [each for each in strips if each.confidence < _LEGIBLE and _length(each.quad) > 2]
         lines += (placement.line(strip.quad, [_SMUDGE]) for strip in smudges)
-    return ImageText(tuple(lines), _is_legible(strips))
+    return ImageText(tuple(lines), _is_legible(all_ink, strips))
 
 
 def _scale_for(pixels: Pixels, area: int) -> float:
@@ -68,17 +69,30 @@ def _closer_scale(pixels: Pixels, quads: Sequence[Quad], scale: float) -> float:
 
 
 def _with_overlooked(pixels: Pixels, all_ink: Pixels, strips: list[Strip]) -> list[Strip]:
-    """Looks again, and more closely, at any print that lies outside the lines that were read."""
+    """Looks again at any print that lies outside the lines that were read."""
     read = ink.mask_of([strip.quad for strip in strips if _is_read(strip)], all_ink)
-    if not (patch := ink.print_in(all_ink & (1 - read))):
+    in_rows, lone = ink.letters_in(all_ink & (1 - read))
+    if len(in_rows):
+        strips = _with_patch(pixels, ink.patch_around(in_rows), strips, read)
+    if not strips:
         return strips
+    found = ink.mask_of([strip.quad for strip in strips], all_ink)
+    quads = ink.short_words(lone, _line_height(strips), all_ink)
+    quads = [quad for quad in quads if not _lies_in(quad, found)][:_MOST_LONE_NUMBERS]
+    # A stray mark reads as some letter or other, but seldom as a certain digit.
+    candidates = (Strip.read(pixels, quad) for quad in quads)
+    return strips + [each for each in candidates if each.confidence > 0.95 and each.is_number]
+
+
+def _with_patch(pixels: Pixels, patch: ink.Patch, strips: list[Strip], read: Pixels) -> list[Strip]:
+    """Searches the patch at its own scale. `read` masks the lines that need no second reading."""
     part = pixels[patch.top : patch.bottom, patch.left : patch.right]
     scale = min(_WANTED_LETTER / patch.letter_height, _scale_for(part, _CLOSEST_LOOK_PIXELS))
     corner = np.array([patch.left, patch.top], np.float32)
     quads = [quad + corner for quad in models.find_lines(part, scale)]
     new = [_best_reading(pixels, quad) for quad in quads if not _lies_in(quad, read)]
     new = [strip for strip in new if _is_read(strip)]
-    replaced = ink.mask_of([strip.quad for strip in new], all_ink)
+    replaced = ink.mask_of([strip.quad for strip in new], read)
     return [each for each in strips if _is_read(each) or not _lies_in(each.quad, replaced)] + new
 
 
@@ -92,9 +106,12 @@ def _direction(all_ink: Pixels, strips: Sequence[Strip]) -> float:
     if not quads:
         return 0
     rough_angle = np.average(list(map(angle_of, quads)), weights=[_length(q) ** 2 for q in quads])
-    line_height = np.median([min(sides(quad)) for quad in quads])
     lines_ink = all_ink & ink.mask_of(quads, all_ink)
-    return ink.direction_of(lines_ink, float(rough_angle), float(line_height))
+    return ink.direction_of(lines_ink, float(rough_angle), _line_height(strips))
+
+
+def _line_height(strips: Sequence[Strip]) -> float:
+    return float(np.median([min(sides(strip.quad)) for strip in strips]))
 
 
 def _quarter_turns(pixels: Pixels, quads: Sequence[Quad]) -> int:
@@ -144,7 +161,16 @@ def _is_read(strip: Strip) -> bool:
     return strip.confidence >= _LEGIBLE and strip.evidence >= _length(strip.quad) / 2
 
 
-def _is_legible(strips: Sequence[Strip]) -> bool:
+def _is_legible(all_ink: Pixels, strips: Sequence[Strip]) -> bool:
+    unread = [strip.quad for strip in strips if not _is_read(strip)]
     whole = sum(_length(strip.quad) for strip in strips)
-    illegible = sum(_length(strip.quad) for strip in strips if not _is_read(strip))
-    return illegible < max(_MOST_ILLEGIBLE * whole, _LEAST_ILLEGIBLE_LENGTH)
+    if sum(map(_length, unread)) >= max(_MOST_ILLEGIBLE * whole, _LEAST_ILLEGIBLE_LENGTH):
+        return False
+    # Most of a line in an unknown script is passed over in silence. Even one such line counts, if
+    # it is made of letters and is no rule, barcode or signature.
+    skipped = [
+        strip.quad
+        for strip in strips
+        if _length(strip.quad) > max(len(strip.letters), _LEAST_ILLEGIBLE_LENGTH / 2)
+    ]
+    return not (skipped and len(ink.letters_in(all_ink & ink.mask_of(skipped, all_ink))[0]))

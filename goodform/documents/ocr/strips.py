@@ -65,6 +65,10 @@ class Strip:
         """Roughly, how many characters were read with certainty."""
         return sum(each.confidence**4 for each in self.letters)
 
+    @property
+    def is_number(self) -> bool:
+        return "".join(each.text for each in self.letters).isdecimal()
+
     def runs(self) -> Iterator[list[StripWord]]:
         """The words, parted where there is a wide gap."""
         letters = self.letters

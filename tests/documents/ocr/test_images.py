@@ -168,6 +168,18 @@ def test_a_smudged_amount_is_uncertain_and_does_not_vanish(pixels):
     )
 
 
+def test_lone_digits_are_not_overlooked():
+    def draw(canvas):
+        canvas.setFont("Helvetica", 8)
+        for row in range(12):
+            canvas.drawString(40, 780 - 30 * row, f"Bracket of size {20 + row}")
+            canvas.drawString(330, 780 - 30 * row, "1")
+            canvas.drawString(500, 780 - 30 * row, "4.60")
+
+    lines = read(as_file(scanned(drawn(draw, (595, 842)), 2))).text.splitlines()
+    assert lines == [f"Bracket of size {20 + row} | 1 | 4.60" for row in range(12)]
+
+
 def png_header(width, height):
     chunk = b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0)
     head = b"\x89PNG\r\n\x1a\n\0\0\0\r" + chunk + struct.pack(">I", zlib.crc32(chunk))

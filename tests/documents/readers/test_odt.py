@@ -118,3 +118,7 @@ def test_form_controls_show_their_state():
     </form:form></office:forms>"""
     controls = " ".join(f'<draw:control draw:control="{name}"/>' for name in "abcd")
     assert text_of(forms + p(controls)) == "☒ Fire ☐ Flood Ann Sea"
+
+
+def test_a_manifest_need_not_declare_its_namespace():
+    assert text_of(p("a"), files={"META-INF/manifest.xml": "<manifest:manifest/>"}) == "a"

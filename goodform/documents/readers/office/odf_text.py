@@ -32,7 +32,8 @@ class _ListPosition:
 class OdfReader:
     def __init__(self, package: Package) -> None:
         manifest = package.find("META-INF/manifest.xml")
-        if manifest and manifest.xml.find(".//encryption-data") is not None:
+        # Not parsed, since some manifests leave it to a DTD to declare their namespace.
+        if manifest and b"encryption-data" in manifest.data:
             raise UnreadableError("encrypted", "it is protected by a password")
         self.pictures = Pictures()
         self.notes: list[str] = []
