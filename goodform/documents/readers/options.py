@@ -64,4 +64,9 @@ class ReadOptions:
         if settings.ocr == "always" and not is_installed():
             raise SettingsError("`ocr` is 'always', but goodform's `ocr` extra is not installed")
         columns = Columns(settings.text_column, settings.id_column)
-        return cls(columns, settings.encoding, OcrOptions(settings.ocr, threads=settings.ocr_threads), settings.whole_files)
+        return cls(
+            columns,
+            settings.encoding,
+            OcrOptions(settings.ocr, threads=settings.ocr_threads),
+            settings.whole_files,
+        )

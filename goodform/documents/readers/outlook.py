@@ -7,8 +7,8 @@ import mimetypes
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import compressed_rtf  # type: ignore[import-untyped, unused-ignore]
-import olefile  # type: ignore[import-untyped, unused-ignore]
+import compressed_rtf
+import olefile
 from oxmsg.domain import constants as tags
 from oxmsg.domain.encodings import encoding_from_codepage
 from oxmsg.properties import Properties

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import pypdfium2 as pdfium  # type: ignore[import-untyped, unused-ignore]
-import pypdfium2.raw as raw  # type: ignore[import-untyped, unused-ignore]
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
 from PIL import Image
 
 from goodform.documents.ocr.lines import ImageText, TextAxes

@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
-import pypdfium2.raw as raw  # type: ignore[import-untyped, unused-ignore]
+import pypdfium2.raw as raw
 
 _PROBE_STEP = 48
 _FEWEST_PROBES = 12

@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-import pypdfium2 as pdfium  # type: ignore[import-untyped, unused-ignore]
-import pypdfium2.raw as raw  # type: ignore[import-untyped, unused-ignore]
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
 
 from goodform.documents.page import Box
 from goodform.documents.readers import picture_limits

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import pypdfium2.raw as raw  # type: ignore[import-untyped, unused-ignore]
+import pypdfium2.raw as raw
 
 from goodform.documents.layout import DrawnWord, TextRun, bidi
 from goodform.documents.layout.glyphs import Edges, Glyphs, union

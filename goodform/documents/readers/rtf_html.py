@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from striprtf.striprtf import charset_map  # type: ignore[import-untyped, unused-ignore]
+from striprtf.striprtf import charset_map
 
 _TOKEN = re.compile(
     rb"\\(?P<word>[a-z]+)(?P<number>-?\d+)? ?|\\'(?P<hex>[0-9a-f]{2})|\\(?P<symbol>.)|[^\r\n]",

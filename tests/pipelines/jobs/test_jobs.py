@@ -245,7 +245,11 @@ def test_a_limit_spans_files():
             {},
             "is gone",
         ),
-        (lambda: folder().write_json("manifest.json", {"format": FORMAT_VERSION + 1}), {}, "upgrade goodform"),
+        (
+            lambda: folder().write_json("manifest.json", {"format": FORMAT_VERSION + 1}),
+            {},
+            "upgrade goodform",
+        ),
     ],
     ids=["model", "limit", "overwritten", "removed", "newer"],
 )
