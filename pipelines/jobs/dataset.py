@@ -89,9 +89,9 @@ def run_backlog(
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
     placement: dict[str, Any] = {"scheduling_strategy": here} if reader.on_this_node else {}
     actors = _actors(pool, math.ceil(backlog.units / UNITS_AT_ONCE))
-    dataset = ray.data.from_items(items, override_num_blocks=min(len(items), _MAX_READ_TASKS))
+    sections = ray.data.from_items(items, override_num_blocks=min(len(items), _MAX_READ_TASKS))
     # Reading takes no CPU of Ray's, since the engines may hold them all.
-    dataset = dataset.map_batches(
+    dataset = sections.map_batches(
         reader.units,
         batch_size=None,
         compute=ray.data.TaskPoolStrategy(size=min(1 + actors.initial_size, len(items))),
@@ -128,7 +128,7 @@ def run_backlog(
 def _actors(pool: WorkerPool, useful: int) -> Any:
     """`useful` is how many workers the backlog can keep busy."""
     needs = pool.needs
-    cluster.check_private_gpus(needs["GPU"] * (pool.most_workers or 1))
+    cluster.check_private_gpus(pool.resources["num_gpus"] * (pool.most_workers or 1))
     fitting = sum(_room_on(node["Resources"], needs) for node in ray.nodes() if node["Alive"])
     most = min(pool.most_workers or useful, useful)
     return ray.data.ActorPoolStrategy(

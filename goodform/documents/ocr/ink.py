@@ -95,12 +95,12 @@ def patch_around(letters: Blots) -> Patch:
 
 def direction_of(ink: Pixels, rough_angle: float, line_height: float) -> float:
     """The angle, near the rough one, along which the ink falls into the sharpest rows."""
-    ys, xs = np.nonzero(ink)
-    if not len(ys):
+    rows, columns = np.nonzero(ink)
+    if not len(rows):
         return rough_angle
-    chosen = np.random.default_rng(0).integers(len(ys), size=_SAMPLED_POINTS)
+    chosen = np.random.default_rng(0).integers(len(rows), size=_SAMPLED_POINTS)
     # Without the jitter, the grid of pixels would itself favour a level page.
-    ys, xs = ys[chosen] + np.linspace(0, 1, _SAMPLED_POINTS), xs[chosen]
+    ys, xs = rows[chosen] + np.linspace(0, 1, _SAMPLED_POINTS), columns[chosen]
 
     def sharpness(angle: float) -> int:
         levels = (ys * math.cos(angle) - xs * math.sin(angle)) / max(line_height / 8, 1)

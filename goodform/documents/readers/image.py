@@ -4,7 +4,7 @@ import io
 from pathlib import Path
 
 import pi_heif
-from PIL import Image, ImageOps, ImageStat
+from PIL import Image, ImageOps, ImageStat, UnidentifiedImageError
 
 from goodform.documents.ocr.lines import ImageText
 from goodform.documents.readers import limits, picture_limits
@@ -66,7 +66,7 @@ def render(file: ImageFile, number: int, longest_edge: int) -> Image.Image:
 def _open(file: ImageFile) -> Image.Image:
     try:
         return Image.open(io.BytesIO(file) if isinstance(file, bytes) else file, formats=_FORMATS)
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         reason = "it is damaged, or not a JPEG, PNG, WebP, HEIC, AVIF, TIFF, GIF or BMP image"
         raise UnreadableError("corrupt_file", reason) from None
 
