@@ -19,6 +19,7 @@ _POSTCODE = re.compile(
     r"|\b[A-Z]{1,2}\d[A-Z\d]? \d[A-Z][A-Z\d]\b"
 )
 _STREET = re.compile(r"(?:^|, )\d{1,5}\w?,? \D|\D \d{1,4}\w?$")
+_HOUSE_NUMBER = re.compile(r"\d{1,5}\w?,? [^\W\d_]{2}")
 _LONGEST_ADDRESS = 12
 
 
@@ -54,6 +55,7 @@ class Sides:
             return True
         return (
             addresses > 0
+            or self._are_two_blocks()
             or self.are_prose()
             or self._have_their_own_labels()
             or self._are_out_of_step()
@@ -104,6 +106,13 @@ class Sides:
         if first_left[-1].is_label and first_right[0].is_label:
             return True
         return all(_ends_in_pair(left) for left, _ in self._shared)
+
+    def _are_two_blocks(self) -> bool:
+        """An address without a postcode is weak evidence, so the other side must stand alone too."""
+        return any(
+            _names_a_party(side) and (_names_a_party(other) or _are_references(other))
+            for side, other in ((self.left, self.right), (self.right, self.left))
+        )
 
     def _are_out_of_step(self) -> bool:
         """Whether each side is closely set, with line spacing that takes no notice of the other."""
@@ -178,6 +187,26 @@ def _count_addresses(rows: list[list[Cell]]) -> int:
     # Labels that stand beside an address, on lines of their own, are no part of it.
     right = max((cell.right for cell in cells if cell.has_digit), default=0)
     return count if all(cell.left < right for cell in cells) else 0
+
+
+def _names_a_party(rows: list[list[Cell]]) -> bool:
+    """A short stack of lines under a heading such as "Bill to:", or with one street among them."""
+    if not 2 <= len(rows) <= _LONGEST_ADDRESS or any(len(row) > 1 for row in rows):
+        return False
+    first, *others = (row[0] for row in rows)
+    if any(cell.is_label for cell in others):
+        return False
+    return first.is_label or sum(bool(_HOUSE_NUMBER.match(cell.text)) for cell in others) == 1
+
+
+def _are_references(rows: list[list[Cell]]) -> bool:
+    """Lines that hold both a label and its value, such as "Invoice 2041"."""
+    if any(len(row) > 1 for row in rows):
+        return False
+    cells = [row[0] for row in rows]
+    return _mostly(
+        cell.text[0].isalpha() and cell.has_digit and not cell.is_value for cell in cells
+    )
 
 
 def _flows(cells: list[Cell]) -> bool:

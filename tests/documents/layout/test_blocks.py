@@ -40,6 +40,26 @@ def test_a_name_without_a_postcode_beside_labelled_values(colon):
     assert lines == name + pairs(labels, VALUES)
 
 
+@pytest.mark.parametrize("swapped", [False, True])
+@pytest.mark.parametrize(
+    "party", [["Bill to:", "The Old Mill Cafe", "Kendal"], ["Mill Cafe", "4 Weir Lane", "Kendal"]]
+)
+@pytest.mark.parametrize(
+    "other",
+    [
+        ["Invoice TG-1186", "Date: 8 May 2026", "Payable by bank transfer"],
+        ["Invoice 1186", "Issued 8 May 2026"],
+        ["Tarn Garden Supplies", "19 Fell Road", "Penrith"],
+    ],
+)
+def test_an_address_without_a_postcode_beside_another_block(party, other, swapped):
+    left, right = (other, party) if swapped else (party, other)
+    lines = read_lines(
+        stack(50, 760, left), stack(380, 760, right), table(700, ITEMS, [260, 70, 70, 70])
+    )
+    assert lines == [*left, *right, *on_one_line(ITEMS)]
+
+
 @pytest.mark.parametrize("colon", ["", ":"])
 def test_labelled_values_to_the_left_of_an_address(colon):
     labels = [label + colon for label in LABELS]
