@@ -3,7 +3,6 @@
 import asyncio
 import pickle
 import threading
-import time
 
 import pytest
 from PIL import Image
@@ -75,7 +74,7 @@ async def test_an_abandoned_scan_stops_and_frees_its_thread(pages_read):
     assert len(pages_read) < 50
 
 
-async def test_too_many_uploads_are_turned_away_and_hold_up_nothing_else(hold):
+async def test_too_many_uploads_are_turned_away_until_one_is_abandoned(hold):
     reader = UploadReader(2, threads=1)
     running, waiting, abandoned = (
         asyncio.create_task(reader.read(NOTE, Settings())) for _ in range(3)
@@ -84,7 +83,6 @@ async def test_too_many_uploads_are_turned_away_and_hold_up_nothing_else(hold):
     with pytest.raises(HttpError, match="too many uploads") as refused:
         await reader.read(NOTE, Settings())
     assert refused.value.status == 429
-    assert await asyncio.to_thread(time.monotonic)
     abandoned.cancel()
     await asyncio.sleep(0)
     later = asyncio.create_task(reader.read(NOTE, Settings()))

@@ -1,5 +1,6 @@
+import cProfile
+import pstats
 import random
-import time
 
 import pytest
 from hypothesis import given, settings
@@ -99,12 +100,11 @@ PAGES = {
 
 
 @pytest.mark.parametrize("name", PAGES)
-def test_time_grows_in_proportion_to_the_runs(name):
-    def seconds(count):
-        runs = PAGES[name](count)
-        start = time.process_time()
-        assert_has_each_word_once(runs)
-        return time.process_time() - start
+def test_the_work_grows_in_proportion_to_the_runs(name):
+    def calls(count):
+        profile = cProfile.Profile()
+        profile.runcall(assert_has_each_word_once, PAGES[name](count))
+        return pstats.Stats(profile).total_calls
 
-    # Quadratic time would take a hundred times as long.
-    assert seconds(5_000) < 30 * seconds(500) + 0.1
+    # Quadratic work would take a hundred times as many.
+    assert calls(3_000) < 20 * calls(300)
