@@ -18,7 +18,6 @@ from goodform.deployments.review.sessions import BrowserSessions
 from goodform.errors import HttpError
 from goodform.review import ReviewService, bulk, decisions, statistics
 from goodform.review.originals import original_of
-from goodform.review.page_images import page_image
 from goodform.review.results import gold_rows_in
 from goodform.review.reviewer import Reviewer
 from goodform.review.selection import value_in
@@ -230,6 +229,9 @@ def original(number: RecordNumber, service: Service) -> StreamingResponse:
 )
 async def page_of_record(number: RecordNumber, page: int, service: Service) -> Response:
     """A page of the record's file, counted from 1, as an image that its fields' `boxes` fit."""
+    # The review server starts without the readers, which only this route needs.
+    from goodform.review.page_images import page_image
+
     folder = service.sync.folder if service.sync else None
     png = await asyncio.get_running_loop().run_in_executor(
         _PAGE_DRAWERS, page_image, service.repository, folder, number, page

@@ -1,4 +1,4 @@
-"""Measures the ink itself, for two things that the detector of lines does badly.
+"""Measures the ink itself, for what the detector of lines does badly.
 
 It overlooks small print, lone digits and the few lines of a nearly empty page. And it takes short
 lines for level when they are askew.
@@ -85,7 +85,18 @@ def short_words(letters: Blots, line_height: float, ink: Pixels) -> list[Quad]:
     ]
 
 
-def patch_around(letters: Blots) -> Patch:
+def patches_around(letters: Blots) -> list[Patch]:
+    """One for each band of the page that has some, so that what lies between is not searched."""
+    if not len(letters):
+        return []
+    letters = letters[letters[:, 1].argsort()]
+    # The margins of two patches never meet, and so no line is found in both.
+    widest_gap = (2 * _MARGIN_LETTERS + 1) * letters[:, 3].max()
+    cuts = np.flatnonzero(np.diff(letters[:, 1]) > widest_gap) + 1
+    return [_patch_around(band) for band in np.split(letters, cuts)]
+
+
+def _patch_around(letters: Blots) -> Patch:
     letter_height = float(np.median(letters[:, 3]))
     margin = round(_MARGIN_LETTERS * letter_height)
     left, top = np.maximum(letters[:, :2].min(axis=0) - margin, 0).tolist()

@@ -36,12 +36,13 @@ def recognise(image: Image.Image) -> ImageText:
     pixels = np.ascontiguousarray(np.asarray(image)[:, :, ::-1])
     scale = _scale_for(pixels, _FIRST_LOOK_PIXELS)
     quads = models.find_lines(pixels, scale)
-    turns = _quarter_turns(pixels, quads)
+    turns, sample = _quarter_turns(pixels, quads)
     closer = _closer_scale(pixels, quads, scale)
     if turns or closer > scale:
         pixels = np.ascontiguousarray(np.rot90(pixels, turns))
-        quads = models.find_lines(pixels, closer)
-    strips = [_best_reading(pixels, quad) for quad in quads]
+        quads, sample = models.find_lines(pixels, closer), []
+    sampled = {strip.quad.tobytes(): strip for strip in sample}
+    strips = [_best_reading(pixels, quad, sampled.get(quad.tobytes())) for quad in quads]
     all_ink = ink.ink_of(pixels)
     strips = _with_overlooked(pixels, all_ink, strips)
     legible = [strip for strip in strips if strip.confidence >= _LEGIBLE]
@@ -72,8 +73,8 @@ def _with_overlooked(pixels: Pixels, all_ink: Pixels, strips: list[Strip]) -> li
     """Looks again at any print that lies outside the lines that were read."""
     read = ink.mask_of([strip.quad for strip in strips if _is_read(strip)], all_ink)
     in_rows, lone = ink.letters_in(all_ink & (1 - read))
-    if len(in_rows):
-        strips = _with_patch(pixels, ink.patch_around(in_rows), strips, read)
+    for patch in ink.patches_around(in_rows):
+        strips = _with_patch(pixels, patch, strips, read)
     if not strips:
         return strips
     found = ink.mask_of([strip.quad for strip in strips], all_ink)
@@ -114,8 +115,8 @@ def _line_height(strips: Sequence[Strip]) -> float:
     return float(np.median([min(sides(strip.quad)) for strip in strips]))
 
 
-def _quarter_turns(pixels: Pixels, quads: Sequence[Quad]) -> int:
-    """How far most of the text is turned clockwise."""
+def _quarter_turns(pixels: Pixels, quads: Sequence[Quad]) -> tuple[int, list[Strip]]:
+    """How far most of the text is turned clockwise, and the lines that were read to find out."""
     lying = [quad for quad in quads if not _is_standing(quad)]
     standing = [quad for quad in quads if _is_standing(quad)]
     is_sideways = sum(map(_length, standing)) > sum(map(_length, lying))
@@ -124,16 +125,17 @@ def _quarter_turns(pixels: Pixels, quads: Sequence[Quad]) -> int:
     sample = by_length[len(by_length) // 2 :][:_SAMPLED_LINES]
     first, opposite = (1, 3) if is_sideways else (0, 2)
     strips = [Strip.read(pixels, quad, first) for quad in sample]
-    evidence = sum(strip.evidence for strip in strips)
     if all(strip.confidence > 0.98 for strip in strips):
-        return first
-    flipped = sum(Strip.read(pixels, quad, opposite).evidence for quad in sample)
-    return opposite if flipped > evidence else first
+        return first, strips
+    flipped = [Strip.read(pixels, quad, opposite) for quad in sample]
+    if sum(strip.evidence for strip in flipped) > sum(strip.evidence for strip in strips):
+        return opposite, flipped
+    return first, strips
 
 
-def _best_reading(pixels: Pixels, quad: Quad) -> Strip:
+def _best_reading(pixels: Pixels, quad: Quad, upright: Strip | None = None) -> Strip:
     """A line may run another way than its page, as a stamp or a narrow column's header does."""
-    upright = Strip.read(pixels, quad)
+    upright = upright or Strip.read(pixels, quad)
     if _is_standing(quad):
         others = [Strip.read(pixels, quad, turns) for turns in (1, 3)]
     elif upright.confidence < _SURE and _length(quad) > 3:

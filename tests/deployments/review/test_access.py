@@ -55,7 +55,7 @@ def test_every_route_but_signing_in_needs_a_token(queue_of):
     for path in paths.keys() - {"/api/session", "/api/sign-out"}:
         for method in paths[path]:
             headers = {"Authorization": "Bearer wrong", "X-Reviewer": "ada"}
-            reply = client.request(method, path.format(number=1), json={}, headers=headers)
+            reply = client.request(method, path.format(number=1, page=1), json={}, headers=headers)
             assert code(reply) == (401, "sign_in_required")
     headers = {"Authorization": "Bearer token-of-bo", "X-Reviewer": "ada"}
     assert client.get("api/session", headers=headers).json()["reviewer"] == "bo"
