@@ -3,7 +3,7 @@
     python -m benchmarks.ocr DATA [scans] [turned] [peer] [layers] [pages] [--before REVISION]
 
 DATA holds `scans`, `forms` and `nda`, each with `files/`. A line of `scans/gold.jsonl` is
-{"id", "gold", "boxes"}. Times are CPU time, child processes included.
+{"id", "gold", "boxes"}. CPU time includes that of child processes.
 """
 
 import argparse
@@ -16,7 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -135,10 +135,10 @@ def in_a_pdf(*images: bytes) -> bytes:
     return pdf
 
 
-def cost_of(files: list[Path], checkout: Path | None = None) -> tuple[float, float]:
+def cost_of(files: list[Path]) -> tuple[float, float]:
     """Seconds of CPU, and the sum of the processes' peaks of memory in MiB."""
     command: list[Any] = [sys.executable, "-c", READ_FILES, *(file.resolve() for file in files)]
-    seconds, memory = json.loads(subprocess.check_output(command, cwd=checkout))
+    seconds, memory = json.loads(subprocess.check_output(command))
     return seconds, memory
 
 
@@ -156,18 +156,32 @@ def against_peer(scans: Scans) -> None:
     print(f"a page: {ours:.2f} s against its {peer:.2f} s, or {ours / peer:.2f}")
 
 
+def dry_run(checkout: Path, folder: Path, *flags: str) -> tuple[float, float]:
+    """The seconds that `extract --dry-run` takes on the clock, and of CPU."""
+    command: list[Any] = [sys.executable, "-m", "goodform", "extract", folder, "--dry-run", *flags]
+    started = os.times()
+    subprocess.run(command, cwd=checkout, stdout=subprocess.DEVNULL, check=True)
+    ended = os.times()
+    return ended.elapsed - started.elapsed, sum(ended[2:4]) - sum(started[2:4])
+
+
 def against_revision(data: Path, revision: str) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         before = Path(scratch, "source")
         check_out(revision, before)
         for name in ("forms", "nda"):
-            files = sorted((data / name / "files").iterdir())
-            pairs = [(cost_of(files)[0], cost_of(files, before)[0]) for _ in range(ROUNDS)]
-            ratios = sorted(now / then for now, then in pairs)
-            print(
-                f"{name}: {statistics.median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f}) "
-                f"of the {statistics.median(then for _, then in pairs):.1f} s of {revision}"
-            )
+            folder = (data / name / "files").resolve()
+            ratios: dict[str, list[float]] = defaultdict(list)
+            for _ in range(ROUNDS):
+                old_clock, old_cpu = dry_run(before, folder)
+                for mode in ("auto", "never"):
+                    clock, cpu = dry_run(Path(__file__).parents[1], folder, "--ocr", mode)
+                    ratios[f"--ocr {mode}, on the clock"].append(clock / old_clock)
+                    ratios[f"--ocr {mode}, in CPU time"].append(cpu / old_cpu)
+            print(f"{name}, which took {revision} {old_clock:.1f} s:")
+            for measure, found in ratios.items():
+                spread = f"{min(found):.2f} to {max(found):.2f}"
+                print(f"  {measure}: {statistics.median(found):.2f} ({spread})")
 
 
 def by_length(scans: Scans) -> None:

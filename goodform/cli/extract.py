@@ -149,17 +149,18 @@ def _print_documents(inputs: list[str], settings: Settings, selection: "Document
     from goodform.documents.readers import ReadOptions
     from goodform.pipelines.runs.input_scan import scan_inputs, without_repeats
     from goodform.pipelines.runs.inputs import find_inputs
+    from goodform.pipelines.runs.planned_file import documents_in
     from goodform.records import record_json
 
     read_options = ReadOptions.of(settings)
-    for file in scan_inputs(without_repeats(find_inputs(inputs)), read_options, selection):
-        for document in file.documents(read_options):
-            row = {name: getattr(document, name) for name in ("id", "source", "text", "metadata")}
-            row |= {
-                "error": document.failure and asdict(document.failure),
-                **record_json.pages_to_json(document),
-            }
-            sys.stdout.buffer.write(jsontext.dumps_line(row).encode() + b"\n")
+    files = scan_inputs(without_repeats(find_inputs(inputs)), read_options, selection)
+    for document in documents_in(files, read_options):
+        row = {name: getattr(document, name) for name in ("id", "source", "text", "metadata")}
+        row |= {
+            "error": document.failure and asdict(document.failure),
+            **record_json.pages_to_json(document),
+        }
+        sys.stdout.buffer.write(jsontext.dumps_line(row).encode() + b"\n")
     sys.stdout.flush()
 
 

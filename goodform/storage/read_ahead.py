@@ -11,13 +11,18 @@ _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 
 
-def read_ahead(read: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out]:
+def read_ahead(
+    read: Callable[[_In], _Out], items: Iterable[_In], threads: int = _THREADS
+) -> Iterator[_Out]:
     """Like `map`, on a few threads that work only a little ahead of the caller."""
     ahead: deque[Future[_Out]] = deque()
-    with ThreadPoolExecutor(_THREADS) as threads:
+    pool = ThreadPoolExecutor(threads)
+    try:
         for item in items:
-            ahead.append(threads.submit(read, item))
-            if len(ahead) > _THREADS:
+            ahead.append(pool.submit(read, item))
+            if len(ahead) > max(threads, _THREADS):
                 yield ahead.popleft().result()
         while ahead:
             yield ahead.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,7 +1,8 @@
 """An input file as a run's plan holds it, and the way from there to its documents."""
 
 import itertools
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, BinaryIO, Self, TypeVar
 
@@ -18,6 +19,7 @@ from goodform.documents.readers import (
 from goodform.documents.readers.options import OcrOptions
 from goodform.errors import FileError, OutageError, RunError, StorageError, one_line
 from goodform.storage import storage_path
+from goodform.storage.read_ahead import read_ahead
 
 _Row = TypeVar("_Row")
 
@@ -140,3 +142,20 @@ class DocumentReference:
         options = self.file.as_counted(self.read_options)
         with self.file.open(self.patience) as stream:
             return file_of(stream, self.file.label, self.source, options)[1]
+
+
+def documents_in(files: Iterable[PlannedFile], read_options: ReadOptions) -> Iterator[Document]:
+    """In order. Files of one document are read several at once, and the others are streamed."""
+    stop = threading.Event()
+    read_options = replace(read_options, ocr=replace(read_options.ocr, stop=stop))
+
+    def read(file: PlannedFile) -> Iterable[Document]:
+        documents = file.documents(read_options)
+        return list(documents) if is_one_document(file.label, read_options) else documents
+
+    try:
+        for documents in read_ahead(read, files, read_options.ocr.threads_here):
+            yield from documents
+    finally:
+        # Otherwise Ctrl-C would wait for every page of the files that are being read.
+        stop.set()

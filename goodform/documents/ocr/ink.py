@@ -109,9 +109,10 @@ def direction_of(ink: Pixels, rough_angle: float, line_height: float) -> float:
     rows, columns = np.nonzero(ink)
     if not len(rows):
         return rough_angle
-    chosen = np.random.default_rng(0).integers(len(rows), size=_SAMPLED_POINTS)
+    count = min(len(rows), _SAMPLED_POINTS)
+    chosen = np.random.default_rng(0).integers(len(rows), size=count)
     # Without the jitter, the grid of pixels would itself favour a level page.
-    ys, xs = rows[chosen] + np.linspace(0, 1, _SAMPLED_POINTS), columns[chosen]
+    ys, xs = rows[chosen] + np.linspace(0, 1, count), columns[chosen]
 
     def sharpness(angle: float) -> int:
         levels = (ys * math.cos(angle) - xs * math.sin(angle)) / max(line_height / 8, 1)

@@ -15,6 +15,7 @@ from goodform.documents.ocr.strips import Strip, StripWord, angle_of, sides
 # Lines are looked for in a small copy of the image, and again in a larger one if they are thin.
 _FIRST_LOOK_PIXELS = 800_000
 _CLOSEST_LOOK_PIXELS = 6_000_000
+_FIRST_ENLARGEMENT = 1.5
 _MOST_ENLARGEMENT = 2
 # Heights in the pixels of that copy.
 _THINNEST_LINE = 13
@@ -34,7 +35,7 @@ _SMUDGE = StripWord("\ufffd", 0, 1, 0)
 def recognise(image: Image.Image) -> ImageText:
     """`image` is in RGB. Boxes are in shares of it as it is given, however its text is turned."""
     pixels = np.ascontiguousarray(np.asarray(image)[:, :, ::-1])
-    scale = _scale_for(pixels, _FIRST_LOOK_PIXELS)
+    scale = min(_scale_for(pixels, _FIRST_LOOK_PIXELS), _FIRST_ENLARGEMENT)
     quads = models.find_lines(pixels, scale)
     turns, sample = _quarter_turns(pixels, quads)
     closer = _closer_scale(pixels, quads, scale)
