@@ -6,6 +6,7 @@ import socket
 import pytest
 
 from tests.support.commands import free_port
+from tests.support.scans import as_file, scan_of
 from tests.support.schemas import TICKET
 
 USUAL = "extract in.jsonl --schema schema.json --output run"
@@ -108,6 +109,16 @@ def test_a_dry_run_prints_the_documents_as_read(machine):
     assert (bad["text"], bad["error"]["code"]) == ("broken", "malformed_row")
     assert result.code == 0
     assert not (machine.folder / "run").exists()
+
+
+def test_a_dry_run_prints_what_ocr_reads_in_the_order_of_the_files(machine):
+    (folder := machine.folder / "inbox").mkdir()
+    (folder / "a.png").write_bytes(as_file(scan_of("Total due 318.40")))
+    (folder / "b.txt").write_text("A note")
+    (folder / "c.csv").write_text("text\nOne\nTwo\n")
+    printed = machine.run("extract", "inbox", "--dry-run").stdout.splitlines()
+    texts = [json.loads(line)["text"] for line in printed]
+    assert texts == ["Total due 318.40", "A note", "One", "Two"]
 
 
 @pytest.mark.parametrize("command", ["--help", "extract --help", f"{USUAL} --dry-run"])

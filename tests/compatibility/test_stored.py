@@ -1,6 +1,7 @@
 """What earlier releases wrote must still open. A fixture is never written anew; add another.
 
 `format-1` is a run of examples/invoices. Its store has a few decisions, and an endpoint's record.
+`format-2` is a run of the same with a scan and a PDF, and so with the boxes of words.
 """
 
 import contextlib
@@ -15,6 +16,7 @@ import pytest
 
 from goodform.review import ReviewService
 from goodform.review.originals import original_of
+from tests.support.records import data_and_flags
 from tests.support.review.desks import Desk, field
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -131,3 +133,17 @@ def test_a_newer_store_is_refused(machine, run):
     with contextlib.closing(sqlite3.connect(run / "review.sqlite3")) as store, store:
         store.execute("UPDATE review_version SET version_num = '1000'")
     assert_refused(machine, r"revision 1000, and this goodform knows \d+", *USERS_OF_THE_STORE)
+
+
+def test_a_scans_boxes_are_found_again_by_a_rescoring(machine):
+    shutil.copytree(FIXTURES / "format-2", machine.folder / "run")
+    stored = machine.records("run")
+    finished(machine.start("rescore", "run"))
+    rescored = machine.records("run")
+    assert data_and_flags(rescored) == data_and_flags(stored)
+    assert len(exported(machine)) == 10
+    scan = next(each for each in rescored if each["id"].endswith("scan.jpg"))
+    assert (scan["ocr_pages"], scan["data"]["total"]) == ([1], 77.5)
+    assert scan["fields"]["/total"]["boxes"] == [
+        {"page": 1, "box": [0.7835, 0.5394, 0.9147, 0.5836]}
+    ]

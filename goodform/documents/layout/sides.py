@@ -108,7 +108,7 @@ class Sides:
         return all(_ends_in_pair(left) for left, _ in self._shared)
 
     def _are_two_blocks(self) -> bool:
-        """An address without a postcode is weak evidence, so the other side must stand alone too."""
+        """An address without a postcode is weak evidence, so the other side must give some."""
         return any(
             _names_a_party(side) and (_names_a_party(other) or _are_references(other))
             for side, other in ((self.left, self.right), (self.right, self.left))
