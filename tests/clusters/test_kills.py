@@ -78,7 +78,7 @@ def test_every_row_gets_one_record_though_the_engine_its_actor_and_the_driver_ar
     assert len(records[402]["pieces"]) > 2
     jsonschema.validate(records[402]["data"], schema)
     manifest = machine.read("run/manifest.json")
-    assert (manifest["format"], manifest["state"]) == (1, "done")
+    assert (manifest["format"], manifest["state"]) == (2, "done")
     assert manifest["contract"]["schema"] == TICKET
     counts = manifest["counts"]
     assert (counts["documents"], counts["ok"] + counts["review"], counts["failed"]) == (403, 401, 2)
