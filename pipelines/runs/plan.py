@@ -11,9 +11,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from goodform.documents.document import Document
-from goodform.documents.readers import (
-    ReadOptions,
-)
+from goodform.documents.readers import ReadOptions
 from goodform.errors import RunError
 from goodform.pipelines.runs.planned_file import DocumentReference, PlannedFile
 

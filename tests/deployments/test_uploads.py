@@ -13,7 +13,8 @@ from goodform.documents.readers import ocr_calls
 from goodform.errors import HttpError
 from goodform.settings import Settings
 from tests.documents.readers.files import saved
-from tests.support.receipts import RECEIPT_PDF, mailed, scanned_receipt, zipped
+from tests.documents.readers.workbooks import zipped
+from tests.support.receipts import RECEIPT_PDF, mailed, scanned_receipt
 
 NOTE = "note.txt", b"A note"
 

@@ -18,6 +18,7 @@ from goodform.review import ReviewService
 from goodform.settings import Settings
 from goodform.storage import storage_path
 from tests.documents.readers.files import pdf
+from tests.documents.readers.workbooks import zipped
 from tests.documents.test_pages import span_of
 from tests.support.receipts import (
     RECEIPT_PDF,
@@ -25,7 +26,6 @@ from tests.support.receipts import (
     assert_is_on_the_total,
     mailed,
     scanned_receipt,
-    zipped,
 )
 from tests.support.review.desks import Desk, exported, field
 from tests.support.review.runs import DATA, contract_and_schema, flag, invoice

@@ -1,7 +1,6 @@
 """A receipt with its total in red, as a PDF and as scans, so that a box can be checked by eye."""
 
 import io
-import zipfile
 from email.message import EmailMessage
 
 import pypdfium2
@@ -31,13 +30,6 @@ def scanned_receipt(kind="PNG", degrees=0):
         image = document[1].render(scale=1.5).to_pil().convert("RGB")
     turned = image.rotate(degrees, Image.Resampling.BICUBIC, expand=True, fillcolor="white")
     return saved(lambda file: turned.save(file, kind))
-
-
-def zipped(members):
-    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return file.getvalue()
 
 
 def mailed(attachments):

@@ -31,3 +31,8 @@ class UnreadableError(Exception):
 
 def too_large(what: str, limit: int) -> UnreadableError:
     return UnreadableError("too_large", f"{what} is over the limit of {limit / (1 << 20):,g} MiB")
+
+
+def check_text_length(characters: int) -> None:
+    if characters > DOCUMENT_BYTES:
+        raise too_large("its text", DOCUMENT_BYTES)

@@ -26,7 +26,7 @@ from goodform.documents.readers import (
 from goodform.documents.readers.content import FileContent
 from goodform.documents.readers.file_text import FileText
 from goodform.documents.readers.formats import FileFormat
-from goodform.documents.readers.limits import UnreadableError, too_large
+from goodform.documents.readers.limits import UnreadableError
 from goodform.documents.readers.options import OcrOptions, ReadOptions
 
 _OFFICE_READERS = {"docx": docx.read, "pptx": pptx.read, "odt": odt.read, "rtf": rtf.read}
@@ -47,8 +47,7 @@ class WholeFile:
     def read(self, ocr: OcrOptions) -> FileText:
         """Its text, with that of its pictures. Raises UnreadableError."""
         found = self.read_text()
-        if len(found.text) > limits.DOCUMENT_BYTES:
-            raise too_large("its text", limits.DOCUMENT_BYTES)
+        limits.check_text_length(len(found.text))
         return found if found.pages else pictures.read_pictures(found, ocr)
 
     def to_document(self, ocr: OcrOptions) -> Document:
@@ -119,10 +118,8 @@ def join(parts: Iterable[tuple[str, FileText]]) -> FileText:
         shift = text.tell()
         text.write(part.text)
         unread += part.unread_pictures + sum(page.is_unread for page in part.pages)
-        for word in part.uncertain_words:
-            uncertain.append(word._replace(start=word.start + shift, end=word.end + shift))
-        if text.tell() > limits.DOCUMENT_BYTES:
-            raise too_large("its text", limits.DOCUMENT_BYTES)
+        uncertain += [word.shifted(shift) for word in part.uncertain_words]
+        limits.check_text_length(text.tell())
     return FileText(text.getvalue(), unread_pictures=unread, uncertain_words=tuple(uncertain))
 
 
@@ -183,6 +180,5 @@ def _of_lines(lines: Iterable[str]) -> FileText:
     text = io.StringIO()
     for line in lines:
         text.write(line + "\n")
-        if text.tell() > limits.DOCUMENT_BYTES:
-            raise too_large("its text", limits.DOCUMENT_BYTES)
+        limits.check_text_length(text.tell())
     return FileText(text.getvalue().strip())

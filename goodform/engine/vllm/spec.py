@@ -3,7 +3,7 @@
 import importlib.metadata
 import importlib.util
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import psutil
@@ -77,12 +77,6 @@ class EngineSpec:
     @property
     def capabilities(self) -> Capabilities:
         return Capabilities(raw_probabilities=not self.speculates, max_images=self.max_images)
-
-    def without_vision(self) -> "EngineSpec":
-        """For work that has no images. The engine then doesn't load the model's image encoder."""
-        if not self.max_images:
-            return self
-        return replace(self, arguments=self.arguments | {"language_model_only": True}, max_images=0)
 
     def files(self) -> ModelFiles:
         return ModelFiles.find(self.location, self.revision)

@@ -52,12 +52,12 @@ def test_how_many_images_a_model_takes_is_known_from_its_config(vllm, max_images
     planned = plan(VISION_MODEL, **vllm)
     assert planned.capabilities.max_images == max_images
     with pytest.raises(VisionError, match="can't see"):
-        planned.without_vision().capabilities.check_can_see()
+        plan(VISION_MODEL, **vllm | {"language_model_only": True}).capabilities.check_can_see()
 
 
 def test_a_text_model_gets_none_of_the_arguments_for_images(random_model):
     planned = plan(random_model)
-    assert planned.without_vision() == planned
+    assert planned.max_images == 0
     assert not any("mm_" in name for name in planned.arguments)
     with pytest.raises(VisionError, match="can't see"):
         planned.capabilities.check_can_see()

@@ -1,8 +1,6 @@
 """Scans in a job: the real OCR, stage and worker, with a stand-in for the model."""
 
-import io
 import json
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -13,6 +11,7 @@ from goodform.pipelines.jobs.job import JobOptions
 from goodform.records.run_folder import RunFolder
 from goodform.settings import Settings
 from goodform.storage import storage_path
+from tests.documents.readers.workbooks import zipped
 from tests.support.scans import as_file, scan_of, scanned_pdf
 from tests.support.stand_in import LocalJob, StandIn
 
@@ -45,14 +44,6 @@ def reads(monkeypatch):
     return keys
 
 
-def zipped(**members):
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w") as archive:
-        for name, content in members.items():
-            archive.writestr(name.replace("_", "."), content)
-    return file.getvalue()
-
-
 def job(task=None, output="run", retry_failed=False, **settings):
     options = JobOptions(["in"], output, Settings(**settings), retry_failed=retry_failed)
     return LocalJob(options, task)
@@ -71,7 +62,9 @@ def outcomes(output="run"):
 
 def write_inputs():
     Path("in/a.pdf").write_bytes(scanned_pdf(scan_of("First sheet"), scan_of("Second sheet")))
-    Path("in/b.zip").write_bytes(zipped(c_png=as_file(scan_of("Zipped photo")), d_txt="A note"))
+    Path("in/b.zip").write_bytes(
+        zipped({"c.png": as_file(scan_of("Zipped photo")), "d.txt": "A note"})
+    )
     return {
         "in/a.pdf": "First sheet\n\nSecond sheet",
         "in/b.zip#1-c.png": "Zipped photo",
@@ -136,7 +129,7 @@ def test_a_unit_carries_no_file_and_a_document_can_have_its_own_again():
 
 def test_an_archive_in_a_plan_of_format_1_fails_and_is_not_cut_to_its_first_member():
     Path("in/a.txt").write_text("A note")
-    Path("in/b.zip").write_bytes(zipped(c_txt="One", d_txt="Two"))
+    Path("in/b.zip").write_bytes(zipped({"c.txt": "One", "d.txt": "Two"}))
     run(part_rows=1)
     plan = json.loads(Path("run/plan/0000000.json").read_text())
     for file in plan["files"]:

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Sequence
 
 from goodform.documents.readers import limits, table
 from goodform.documents.readers.file_text import PICTURE_MARK, FileText
-from goodform.documents.readers.limits import too_large
 
 Size = tuple[float, float]
 """Width and height as shown, in points. Zero if the file doesn't say."""
@@ -54,7 +53,7 @@ class Pictures:
 
     def to_file_text(self, blocks: Iterable[str]) -> FileText:
         text = "\n\n".join(block.strip() for block in blocks if block.strip())
-        check_length(len(text))
+        limits.check_text_length(len(text))
         # One superscript is often split over several runs.
         text = text.replace(PICTURE_MARK, "").replace("\x0f\x0e", "")
         text = _RAISED.sub(_set_apart, text)
@@ -121,8 +120,3 @@ def points(length: str | None) -> float:
     """Of a length such as "2.5cm", or zero."""
     match = _LENGTH.match(length or "")
     return float(match[1]) * _POINTS[match[2]] if match else 0
-
-
-def check_length(characters: int) -> None:
-    if characters > limits.DOCUMENT_BYTES:
-        raise too_large("its text", limits.DOCUMENT_BYTES)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element
 
+from goodform.documents.readers import limits
 from goodform.documents.readers.limits import UnreadableError
 from goodform.documents.readers.office import markup, symbols
 from goodform.documents.readers.office.markup import Pictures, Size
@@ -133,7 +134,7 @@ class OdfReader:
         match element.tag:
             case "s":
                 count = int(element.get("c", 1))
-                markup.check_length(count)
+                limits.check_text_length(count)
                 return " " * count
             case "sheet-name" | "file-name" | "page-number" | "page-count" if self._is_sheet:
                 # A spreadsheet's margins hold mere examples in these fields, such as "???".
@@ -242,7 +243,7 @@ class OdfReader:
             texts = [cells.get(column, "") for column in range(max(cells, default=-1) + 1)]
             line = markup.table_row(texts, holds_table=row.find("*/table") is not None)
             length += len(line) * repeats
-            markup.check_length(length)
+            limits.check_text_length(length)
             text.append(line * repeats)
         return "".join(text)
 
@@ -301,7 +302,7 @@ def filled_cells(row: Element, texts: list[str]) -> Cells:
             continue
         repeats = int(cell.get("number-columns-repeated", 1))
         if text.strip():
-            markup.check_length((column + repeats) * 3 + len(text) * repeats)
+            limits.check_text_length((column + repeats) * 3 + len(text) * repeats)
             cells.update(dict.fromkeys(range(column, column + repeats), text))
         column += repeats
     return cells

@@ -2,6 +2,7 @@
 
 from xml.etree.ElementTree import Element
 
+from goodform.documents.readers import limits
 from goodform.documents.readers.file_text import FileText
 from goodform.documents.readers.office import markup, odf_text, sheet_text
 from goodform.documents.readers.office.odf_text import Cells, OdfReader
@@ -18,7 +19,7 @@ def read(package: Package) -> FileText:
         for row, repeats in odf_text.rows(table):
             cells = odf_text.filled_cells(row, [_cell(cell, reader) for cell in row])
             length += sum(map(len, cells.values())) * repeats
-            markup.check_length(length)
+            limits.check_text_length(length)
             if cells:
                 rows += [cells] * repeats
             # Pictures, shapes and comments lie in the cells to which they are anchored.

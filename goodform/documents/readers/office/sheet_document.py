@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from typing import IO, Any
 
-from goodform.documents.readers import rows
+from goodform.documents.readers import limits, rows
 from goodform.documents.readers.file_text import FileText
 from goodform.documents.readers.office import (
     markup,
@@ -55,7 +55,7 @@ def _shown_rows(sheet: Sheet, display: SheetDisplay) -> list[dict[int, str]]:
     for row, column, value in sheet.cells():
         shown[row][column] = _shown(value, display.formats.get((row, column), ""))
         length += len(shown[row][column])
-        markup.check_length(length)
+        limits.check_text_length(length)
     return [shown[row] for row in sorted(shown)]
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from goodform.documents.readers import table
+from goodform.documents.readers import limits, table
 from goodform.documents.readers.office import markup
 
 
@@ -20,7 +20,7 @@ def to_blocks(sheets: Mapping[str, Sequence[Mapping[int, str]]]) -> Iterator[str
         for row in rows:
             lines.append(table.to_line(row.get(column, "") for column in columns))
             length += len(lines[-1]) + 1
-            markup.check_length(length - 1)
+            limits.check_text_length(length - 1)
         yield "\n".join(lines)
 
 
