@@ -1,5 +1,6 @@
 """Images on each route, through the `openai` and `anthropic` packages, and in a batch."""
 
+import json
 import re
 import socket
 
@@ -12,7 +13,7 @@ from goodform.deployments.protocols.routes import BODIES
 from goodform.documents.document import Document
 from goodform.errors import HttpError
 from goodform.settings import Settings
-from tests.support.images import data_url, huge_png, in_base64, noise, picture, saved
+from tests.support.images import data_url, huge_png, in_base64, noise, picture, saved, ticket_pdf
 from tests.support.schemas import TICKET, Verdict, check
 
 QUESTION = {"type": "text", "text": "What is this <image>?"}
@@ -61,6 +62,18 @@ def test_the_picture_reaches_the_model_and_counts_in_usage(server):
 def test_every_choice_keeps_to_its_constraint(server, constraint, pattern):
     reply = chat(server, picture(), n=3, extra_body={"structured_outputs": constraint})
     assert [bool(re.fullmatch(pattern, c.message.content)) for c in reply.choices] == [True] * 3
+
+
+def test_an_uploads_pages_are_shown_only_with_vision(server):
+    def probability(colour, vision):
+        form = {"schema": json.dumps(TICKET), "on_absent": "force", "model": "seer"}
+        files = {"file": ("ticket.pdf", ticket_pdf(colour))}
+        reply = server.http.post("/v1/extract", data=form | {"vision": vision}, files=files)
+        assert reply.status_code == 200, reply.text
+        return reply.json()["fields"]["/title"]["probability"]
+
+    assert probability("red", "true") != probability("blue", "true")
+    assert probability("red", "false") == probability("blue", "false")
 
 
 def test_a_stream_and_a_tool_call(server):

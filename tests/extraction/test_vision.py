@@ -16,8 +16,9 @@ from goodform.errors import StorageError, VisionError
 from goodform.extraction import vision
 from goodform.extraction.extractor import DocumentExtractor
 from goodform.settings import Settings
-from tests.documents.readers.files import pdf, read
+from tests.documents.readers.files import read
 from tests.support.fake_model import FakeModel
+from tests.support.images import ticket_pdf
 from tests.support.schemas import TICKET, record
 
 WORDS = record(words={"type": "array", "items": {"type": "string"}})
@@ -166,12 +167,7 @@ def test_a_model_that_cant_see_is_refused():
 
 
 def ticket(colour, pages=1):
-    def draw(canvas):
-        canvas.drawString(50, 700, "Hours: 12")
-        canvas.setFillColor(colour)
-        canvas.rect(50, 100, 500, 500, fill=True)
-
-    data = pdf(*[draw] * pages)
+    data = ticket_pdf(colour, pages)
     [document] = read(data, "ticket.pdf")
     return replace(document, file=File(data))
 

@@ -6,6 +6,8 @@ import random
 
 from PIL import Image
 
+from tests.documents.readers.files import pdf
+
 
 def saved(image, kind="PNG", **options):
     file = io.BytesIO()
@@ -32,3 +34,14 @@ def in_base64(data):
 
 def data_url(data):
     return f"data:image/png;base64,{in_base64(data)}"
+
+
+def ticket_pdf(colour, pages=1):
+    """Its text is the same whatever the colour of the square below it."""
+
+    def draw(canvas):
+        canvas.drawString(50, 700, "Hours: 12")
+        canvas.setFillColor(colour)
+        canvas.rect(50, 100, 500, 500, fill=True)
+
+    return pdf(*[draw] * pages)
