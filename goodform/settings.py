@@ -29,6 +29,7 @@ OnTokenLimit = Literal["error", "partial", "close"]
 OcrMode = Literal["auto", "always", "never"]
 Device = Literal["cpu", "gpu"]
 Method = Literal["constrained", "prompted", "tool"]
+Prompting = Literal["auto", "staged", "whole"]
 Route = Literal[
     "/v1/chat/completions", "/v1/completions", "/v1/responses", "/v1/messages", "/v1/extract"
 ]
@@ -106,6 +107,7 @@ class Settings(_Section):
     audit: bool = True
     thorough: bool = False
     method: Method = "constrained"
+    prompting: Prompting = "auto"
     risk_threshold: float | None = Field(None, gt=0, le=1)
     max_failed: float = Field(0.05, ge=0, le=1)
     max_tokens: PositiveInt = 2048

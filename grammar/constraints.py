@@ -79,6 +79,11 @@ class Verbatim:
     """The numbers that the text states, written as JSON."""
 
 
+@dataclass(frozen=True)
+class DocumentLark(Lark):
+    """A Lark grammar that holds a document's text, so that no cache shares it. It is not public."""
+
+
 PublicConstraint: TypeAlias = JsonSchema | JsonObject | Regex | Choice | Gbnf | Lark | StructuralTag
 Constraint: TypeAlias = PublicConstraint | Verbatim
 

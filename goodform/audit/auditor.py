@@ -86,11 +86,12 @@ class Auditor:
         rule_breakers = record.fields_named_by(rule_pointers, fields)
         supports = {}
         if audited or any(self.options(field.pointer).require_evidence for field in fields):
-            spans = (
-                {pointer: audit.span for pointer, audit in observed.items()}
-                if spans_are_known
-                else {}
-            )
+            # A staged reading chooses a place in the text, and its value follows from that.
+            spans = {
+                pointer: audit.span
+                for pointer, audit in observed.items()
+                if spans_are_known or audit.share is not None
+            }
             supports = self.supports(document.text, fields, spans)
 
         audits = {}

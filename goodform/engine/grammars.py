@@ -13,7 +13,7 @@ from goodform import telemetry
 from goodform.errors import MaskError
 from goodform.grammar.backends.vocabulary import Vocabulary
 from goodform.grammar.checking import Checker
-from goodform.grammar.constraints import Constraint, Verbatim
+from goodform.grammar.constraints import Constraint, DocumentLark, Verbatim
 from goodform.grammar.isolation import IsolatedCompiler
 from goodform.grammar.masks.packing import PackedGrammar, grammar_key, key_prefix
 
@@ -113,7 +113,7 @@ class LoadedGrammars:
     def _use(self, key: str, constraint: Constraint) -> LoadedGrammar:
         entry = self._entries[key]
         self._entries.move_to_end(key)
-        entry.is_one_off = isinstance(constraint, Verbatim)
+        entry.is_one_off = isinstance(constraint, Verbatim | DocumentLark)
         if entry.checker is None:
             # Its own copy, since the caller's may change.
             frozen = pickle.dumps(constraint)
@@ -134,7 +134,7 @@ class LoadedGrammars:
 
     def _cache_for(self, constraint: Constraint) -> SharedCache | None:
         # A grammar that holds a document is of no use to others.
-        return None if isinstance(constraint, Verbatim) else self._shared
+        return None if isinstance(constraint, Verbatim | DocumentLark) else self._shared
 
     async def _load(self, key: str, constraint: Constraint) -> None:
         seconds = None

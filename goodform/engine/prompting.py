@@ -70,6 +70,7 @@ class Prompter:
                 for raw in request.prompts
             ]
         text, opens_reasoning = self._with_reasoning_tags(self._rendered(request), request)
+        text += self._template.as_text(request.answer_lead)
         start = request.answer_start
         if start and (request.constraint or request.tools or request.reasoning):
             raise PromptError(
@@ -129,7 +130,7 @@ class Prompter:
 
 
 def _wants_reasoning(request: Request) -> bool | None:
-    return False if request.answer_start else request.reasoning
+    return False if request.answer_start or request.answer_lead else request.reasoning
 
 
 def with_instruction(messages: tuple[Message, ...], instruction: str) -> tuple[Message, ...]:

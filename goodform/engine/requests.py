@@ -105,6 +105,8 @@ class Request:
     reasoning: bool | None = None
     """Whether to reason before the answer. None leaves that to the model's chat template."""
     reasoning_budget: int | None = None
+    answer_lead: str = ""
+    """Put in the model's mouth before its answer. A constraint holds for what follows."""
     answer_start: str | tuple[int, ...] = ()
     """What an unconstrained answer goes on from. It is not part of the answer's text."""
     masked: bool = True

@@ -24,6 +24,15 @@ class Reading:
 
 
 @dataclass(frozen=True)
+class Alternative:
+    """A runner-up: another value that satisfies the schema and stands in the document."""
+
+    value: Any = None
+    probability: float = 0.0
+    span: Span = (0, 0)
+
+
+@dataclass(frozen=True)
 class FieldAudit:
     risk: float | None = None
     flagged: bool = False
@@ -37,6 +46,12 @@ class FieldAudit:
     """What the model wrote when asked for this field alone."""
     withheld: Reading | None = None
     """What the model wrote, where null was put in its place."""
+    share: float | None = None
+    """Its probability among the values that the document offers. Only a staged reading has one."""
+    alternatives: tuple[Alternative, ...] = ()
+    """The likeliest first."""
+    self_check: float | None = None
+    """The model's probability that the value is right, when shown it beside its passage."""
 
     def page_in(self, document: Document) -> int | None:
         """The number, from 1, of the page on which the span begins."""
