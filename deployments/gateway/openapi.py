@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from goodform.deployments.gateway.extract_body import ExtractBody
+from goodform.deployments.gateway.record_schema import RECORD
 from goodform.deployments.protocols.routes import BODIES, EXTRACT_PATH
 from goodform.settings import OcrMode
 
@@ -57,7 +58,9 @@ def describe(app: FastAPI) -> dict[str, Any]:
                 responses["200"]["content"]["text/event-stream"] = {}
     body = _json(references[ExtractBody, "validation"])
     body["content"]["multipart/form-data"] = {"schema": _FORM}
-    page["paths"][EXTRACT_PATH]["post"]["requestBody"] = {"required": True, **body}
+    extract = page["paths"][EXTRACT_PATH]["post"]
+    extract["requestBody"] = {"required": True, **body}
+    extract["responses"]["200"].update(_json(RECORD))
     return page
 
 

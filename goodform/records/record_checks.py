@@ -9,7 +9,7 @@ from typing import Any, get_args
 from pydantic_core import CoreSchema, SchemaValidator, ValidationError, core_schema
 
 from goodform.records.decision import Decision
-from goodform.records.record import FieldAudit, Reading, Status
+from goodform.records.record import Alternative, FieldAudit, Reading, Status
 from goodform.records.word_boxes import WORD_BOXES_KEY
 from goodform.schema import json_pointer
 
@@ -56,6 +56,9 @@ _PROBABILITY = core_schema.union_schema(
     custom_error_message="Input should be a probability",
 )
 _READING = core_schema.no_info_plain_validator_function(Reading)
+_ALTERNATIVE = _dataclass(
+    Alternative, {"value": core_schema.any_schema(), "probability": _PROBABILITY, "span": _SPAN}
+)
 
 _AUDIT = _dataclass(
     FieldAudit,
@@ -69,6 +72,9 @@ _AUDIT = _dataclass(
         "null_probability": _or_null(_PROBABILITY),
         "independent": _READING,
         "withheld": _READING,
+        "share": _or_null(_PROBABILITY),
+        "alternatives": _array(_ALTERNATIVE),
+        "self_check": _or_null(_PROBABILITY),
     },
 )
 _ERROR = _or_null(_object({"code": _TEXT, "message": _TEXT}))

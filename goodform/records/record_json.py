@@ -149,6 +149,15 @@ def audit_to_json(audit: FieldAudit, document: Document) -> Json:
         stored["independent"] = audit.independent.value
     if audit.withheld:
         stored["withheld"] = audit.withheld.value
+    if audit.share is not None:
+        stored["share"] = audit.share
+    if audit.alternatives:
+        stored["alternatives"] = [
+            {"value": other.value, "probability": other.probability, "span": list(other.span)}
+            for other in audit.alternatives
+        ]
+    if audit.self_check is not None:
+        stored["self_check"] = audit.self_check
     return stored
 
 

@@ -136,7 +136,8 @@ class ReviewedRecord:
     def other_value(self, pointer: str) -> Any:
         """The first of the audit's other answers that differs from the model's, or MISSING."""
         field = self.fields[pointer]
-        for answer in (field.audit.unconstrained, field.audit.withheld, field.audit.independent):
+        audit = field.audit
+        for answer in (audit.unconstrained, audit.withheld, audit.independent, *audit.alternatives):
             if answer and not jsontext.same(answer.value, self.original(field)):
                 return answer.value
         return MISSING

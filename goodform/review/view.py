@@ -74,6 +74,10 @@ def _field_view(
         "readings_json": {
             name: jsontext.dumps(reading.value) for name, reading in readings.items() if reading
         },
+        "alternatives": [
+            {"value_json": jsontext.dumps(runner_up.value), "probability": runner_up.probability}
+            for runner_up in audit.alternatives
+        ],
         "risk": audit.risk,
         "reasons": [{"code": code, "words": REASONS.get(code, code)} for code in audit.reasons],
         "span": audit.span,

@@ -9,7 +9,7 @@ from goodform.contracts.contract import validated_contract
 from goodform.documents.document import Document
 from goodform.extraction.synthetic_examples import prompt_examples
 from goodform.records import record_json
-from goodform.records.record import FieldAudit, Reading
+from goodform.records.record import Alternative, FieldAudit, Reading
 from tests.support.schemas import record
 
 WORDS, NUMBER, WHOLE = ({"type": kind} for kind in ("string", "number", "integer"))
@@ -224,3 +224,10 @@ def test_a_failed_rule_over_a_key_that_a_map_lacks_flags_the_map():
     rules = [{"name": "has_jam", "check": "has(prices.jam)"}]
     result = judged(schema=schema, data={"prices": {"tea": 4.5}}, rules=rules, audited=False)
     assert flags(result) == {"/prices/tea": ("rule_failed",)}
+
+
+def test_judging_keeps_what_a_staged_reading_observed():
+    runners_up = (Alternative(4.5, 0.2, (15, 19)),)
+    seen = {"span": (46, 50), "share": 0.8, "alternatives": runners_up, "self_check": 0.9}
+    audit = judged(observed={"/total": seen}).fields["/total"]
+    assert {name: getattr(audit, name) for name in seen} == seen

@@ -2,6 +2,7 @@ import contextlib
 import json
 import shutil
 import sqlite3
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from goodform.errors import InputError
 from goodform.records.batch_record import BatchRecord, BatchResponse
 from goodform.records.decision import Decision
 from goodform.records.record import (
+    Alternative,
     ChunkOutput,
     ContractId,
     FieldAudit,
@@ -73,6 +75,17 @@ def test_every_part_of_a_record_comes_back():
     assert [audit["page"] for audit in stored["fields"].values()] == [2, None]
 
 
+def test_what_a_staged_reading_adds_is_stored_only_when_set():
+    runners_up = Alternative("one", 0.25, (0, 3)), Alternative(10**30, 0, (4, 7))
+    staged = FieldAudit(share=0.0, alternatives=runners_up, self_check=0.0)
+    record = replace(FULL, fields={"/name": staged, "/tax": FieldAudit()})
+    stored = json.loads(json.dumps(to_json(record)))
+    name, tax = stored["fields"].values()
+    assert name.keys() - tax.keys() == {"share", "alternatives", "self_check"}
+    assert name["alternatives"][0] == {"value": "one", "probability": 0.25, "span": [0, 3]}
+    assert from_json(stored) == record
+
+
 def test_a_record_needs_only_four_keys():
     nulls = dict.fromkeys(["text", "metadata", "fields", "error", "contract"])
     bare = Record(Document("a", "in:1", ""), ContractId("", 0))
@@ -108,6 +121,8 @@ def test_unknown_keys_are_written_back():
         (LEAST | {"fields": {"/a": {"risk": -3}}}, "value at /fields/~1a/risk"),
         (LEAST | {"fields": {"/a": {"reasons": "disagrees"}}}, "value at /fields/~1a/reasons"),
         (LEAST | {"fields": {"/a": {"span": [1]}}}, "value at /fields/~1a/span"),
+        (LEAST | {"fields": {"/a": {"alternatives": [3]}}}, "value at /fields/~1a/alternatives/0"),
+        (LEAST | {"fields": {"/a": {"share": "most"}}}, "value at /fields/~1a/share"),
         (LEAST | {"text": 5}, "value at /text"),
         (LEAST | {"error": "it broke"}, "value at /error"),
         (LEAST | {"rules": {"adds_up": []}}, "value at /rules/adds_up"),

@@ -184,6 +184,21 @@ def test_disagreements_are_listed_though_they_were_not_flagged(queue_of, databas
     assert (rows["quiet"]["tax"], rows["asked"]["tax"]) == (8, 9)
 
 
+def test_alternatives_are_offered_and_stay_on_the_record(queue_of, database):
+    runner_up = {"value": 48, "probability": 0.3, "span": [0, 2]}
+    staged = flag(0.5, "close_alternative", share=0.6, alternatives=[runner_up], self_check=0.4)
+    queue = queue_of([invoice("a", {"/total": staged})], database)
+    ada = queue.reviewer()
+    record = ada.next()
+    (total,) = (field for field in record["fields"] if field["pointer"] == "/total")
+    assert total["alternatives"] == [{"value_json": "48", "probability": 0.3}]
+    ada.save(record, ("other", "/total"))
+    reviewed = queue.service.reviewed("a")
+    audit = reviewed.fields["/total"]
+    assert reviewed.data["total"] == audit.alternatives[0].value == 48
+    assert (audit.share, audit.self_check) == (0.6, 0.4)
+
+
 def test_one_decision_for_a_set_needs_a_confirmation(queue_of, database, tmp_path):
     others = {"leased": 1, "fits": 2, "negative": -3, "also": 4}
     records = [invoice(name, {"/tax": flag(unconstrained=v)}) for name, v in others.items()]

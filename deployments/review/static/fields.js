@@ -17,12 +17,15 @@ function readings(field, act) {
     return reading(label, value(json), { offer: json !== field.value_json && offer });
   };
   const remark = (name, words) => reading(OTHER_LABELS[name], h("span.absent", {}, words));
+  const listed = [field.model_json, ...Object.values(field.readings_json)];
+  const alternatives = field.alternatives.filter((other) => !listed.includes(other.value_json));
   const isAsked = field.kind === "flagged" && field.risk != null && !field.changed;
   return h("dl.readings", {},
     reading(field.changed ? "Changed to" : "Extracted", value(field.value_json), { isChosen: true }),
     field.changed && field.model_json != null && offered("Extracted", field.model_json),
-    isAsked && field.readings_json.unconstrained == null && field.editor.type !== "list" && remark("unconstrained", "no usable answer"),
-    given.map(([name, json]) => (json === field.model_json ? isAsked && remark(name, "the same") : offered(OTHER_LABELS[name], json, name === source))));
+    isAsked && field.readings_json.unconstrained == null && !alternatives.length && field.editor.type !== "list" && remark("unconstrained", "no usable answer"),
+    given.map(([name, json]) => (json === field.model_json ? isAsked && remark(name, "the same") : offered(OTHER_LABELS[name], json, name === source))),
+    alternatives.map((other) => offered(`Also in the document (${percent(other.probability)})`, other.value_json, other.value_json === field.other_json)));
 }
 
 function notes(field, record) {

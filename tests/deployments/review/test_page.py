@@ -178,6 +178,22 @@ def test_an_unflagged_disagreement_is_listed_and_any_reading_can_be_taken(queue_
     assert queue.service.reviewed("a").data["total"] == 60
 
 
+def test_an_alternative_is_taken_by_key_or_by_click(queue_of, visit):
+    alternatives = [
+        {"value": 48, "probability": 0.3, "span": [0, 2]},
+        {"value": 60, "probability": 0.1, "span": [3, 5]},
+    ]
+    flags = {"/total": flag(0.5, "close_alternative", alternatives=alternatives)}
+    queue = queue_of([invoice("a", flags), invoice("b", flags)])
+    page = visit(queue.app)
+    is_on(page, "a", "/total")
+    press(page, "o")
+    is_on(page, "b", "/total")
+    page.get_by_role("button", name="Use: Also in the document (10%)").click()
+    expect(page.locator(".empty h2")).to_have_text("The queue is clear")
+    assert [queue.service.reviewed(name).data["total"] for name in "ab"] == [48, 60]
+
+
 def test_a_leased_out_queue_waits_and_a_lost_connection_is_told(queue_of, visit):
     queue = queue_of([invoice("a", TAX)])
     bo = queue.reviewer("bo")
