@@ -22,7 +22,8 @@ NO_MONTHS: Months = ((),) * 12
 ORDERS = ("dmy", "mdy", "ymd")
 # With `re`, whose digits are all known to `int`.
 NUMERIC_DATE = re.compile(
-    r"(?<![\d.,/-])(?P<first>\d\d?)(?P<gap>[-/. ])(?P<second>\d\d?)(?P=gap)"
+    r"(?<![\d.,/])(?:(?<!-)|(?<!\d-)|(?<=[/.]\d\d-)|(?<=[/.]\d{4}-))"
+    r"(?P<first>\d\d?)(?P<gap>[-/. ])(?P<second>\d\d?)(?P=gap)"
     r"(?P<third>\d{4}|\d\d)(?!\d)"
 )
 
@@ -30,6 +31,19 @@ _ENGLISH_MONTHS = tuple((name, name[:4], name[:3]) for name in calendar.month_na
 _ORDINAL = r"(?:st|nd|rd|th)?"
 _OF = r"(?:(?:of|de)\s)?"
 _CLOCK = re.compile(r"(?<!\d)\d\d?(?::\d\d)+")
+
+_PRINTED_ORDER = regex.compile(
+    r"(?i)\b(?:(?P<dmy>dd?(?P<gap>[-/. ])mm?(?P=gap)(?:yy){1,2}|day[-/, ]+month[-/, ]+year)"
+    r"|(?P<mdy>mm?(?P<gap>[-/. ])dd?(?P=gap)(?:yy){1,2}|month[-/, ]+day[-/, ]+year)"
+    r"|(?P<ymd>yy[-/.]mm[-/.]dd)"
+    r"|(?P<dmy>day(?: \w+){0,2} (?:before|precedes|then)|month(?: \w+)? (?:after|follows))"
+    r"(?=(?: the)? (?:month|day)\b)"
+    r"|(?P<mdy>month(?: \w+){0,2} (?:before|precedes|then)|day(?: \w+)? (?:after|follows))"
+    r"(?=(?: the)? (?:month|day)\b)"
+    r"|(?:(?P<dmy>day)|(?P<mdy>month)|(?P<ymd>year))(?: (?:is|comes|written|printed)){0,2}[- ]first"
+    r")\b"
+)
+_DENIED = regex.compile(r"(?i)\b(?:not|never|rather than|instead of)(?: \w+){0,2} $")
 
 _Part = TypeVar("_Part")
 
@@ -104,6 +118,20 @@ def orders_in(text: str) -> set[str]:
         if found["gap"] != " " and min(first, second) <= 12 < max(first, second) <= 31:
             orders.add("dmy" if first > second else "mdy")
     return orders
+
+
+def order_described(description: str) -> str | None:
+    """The order in which a field's description says that documents print dates, such as `mdy`.
+
+    YYYY-MM-DD is taken for the form of the answer, and says nothing of the documents.
+    """
+    orders = {
+        order
+        for found in _PRINTED_ORDER.finditer(description)
+        for order in ORDERS
+        if found[order] and not _DENIED.search(description, endpos=found.start())
+    }
+    return orders.pop() if len(orders) == 1 else None
 
 
 def _month_names(month: int, months: Months) -> tuple[str, ...]:

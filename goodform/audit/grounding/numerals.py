@@ -20,6 +20,8 @@ _DIGITS = re.compile(r"\d+")
 _SPACED_NUMBER = re.compile(
     r"(?<![\d.,])\d{1,3}(?:[ \u00a0\u2009\u202f'\u2019\uff0c\u060c]\d{3})+(?:[.,]\d+)?(?!\d)"
 )
+# An apostrophe or a narrow space only ever groups, and no second number starts with 0.
+_SURELY_ONE = re.compile(r"[\u2009\u202f'\u2019]|[ \u00a0]0")
 # Full-width and Arabic marks don't swap their roles from one country to the next.
 _ONE_WAY_MARK = re.compile("[\uff0c\uff0e\u066b\u066c]")
 _OTHER_MARK = {".": ",", ",": "."}
@@ -33,6 +35,14 @@ _WELL_FORMED = {
 _DATE_TIME_OR_CODE = regex.compile(
     r"\d{1,4}([-/.])\d\d?\1\d{2,4}|\d\d?(?::\d\d)+|[A-Z]\d+(?=[A-Z])"
 )
+# Such as a telephone number. Two numbers with a dash between them are a range.
+_DIGIT_CHAIN = regex.compile(r"(?<![\d.,])\d++(?:-\d++){2,}(?![.,]\d)")
+_PAGE = "page|pg|seite|blatt|pagina|página|pág|side|sida|sivu|strona|strana|sayfa|halaman|стр"
+_PAGE_COUNTER = regex.compile(
+    rf"(?i)\b(?:{_PAGE})\b[.:]? {{0,3}}\d{{1,3}}(?![.,]?\d)"
+    r"(?: {0,3}(?:/|of|von|de|sur|van|di|av|af|z|из) {0,3}\d{1,3}(?![.,]?\d))?"
+    r"(?<!per page.{1,8})|第 ?\d+ ?[页頁]|共 ?\d+ ?[页頁]|\d{1,3} ?/ ?\d{1,3} ?ページ"
+)
 _DOTTED_DATE_OR_ADDRESS = regex.compile(
     r"\d{1,4}\.\d\d?\.\d{2,4}|(?<!\d)\d+(?:\.\d+){3}(?<!\.\d{3})"
 )
@@ -45,7 +55,7 @@ _BRACKET_BEFORE = re.compile(r"\([^\w\s]?$")
 _ABBREVIATION_DOT = re.compile(r"(?<=[^\W\d])\.")
 # As in €,50. Without the symbol, the comma is more likely a sentence's.
 _BARE_FRACTION = regex.compile(r"(?<=\p{Sc}),(?=\d)")
-_LONGEST_NUMBER = 100
+LONGEST_NUMBER = 100
 
 _SMALL_NUMBERS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
@@ -68,7 +78,7 @@ def read_number(text: str, conventions: Conventions) -> int | float | None:
     if token is None:
         return None
     (start, end), readings = token
-    if not readings or end - start > _LONGEST_NUMBER:
+    if not readings or end - start > LONGEST_NUMBER:
         return None
     size = readings.get(conventions.decimal_mark or "", max(readings.values()))
     number = int(size) if size == int(size) else float(size)
@@ -84,27 +94,47 @@ def find_number(value: float, text: str) -> Iterator[Span]:
         yield from matches(rf"(?i)(?<!-|\bno )\b{word}\b(?!-(?:{_UNITS})\b| (?:{_SCALES}))", text)
 
 
-def numbers_in(text: str) -> Iterator[tuple[Span, set[Decimal]]]:
-    """Each number in the text with all that it may mean: 15.000 is 15 or 15000."""
+def readings_in(text: str) -> Iterator[tuple[Span, dict[str, Decimal]]]:
+    """Each number in the text with its size, by decimal mark."""
     plain = document_in_ascii(text)
+    inside_one: set[int] = set()
     for span, readings in _spaced_numbers(text, plain):
-        yield span, set(readings.values())
+        if readings:
+            yield span, readings
+            if _SURELY_ONE.search(plain, *span):
+                inside_one.update(range(*span))
     for span, readings in _digit_runs(text, plain):
-        if meanings := set(readings.values()):
-            if plain.startswith(("%", " %"), span[1]):
-                meanings |= {meaning / 100 for meaning in meanings}
-            yield span, meanings
-        else:
-            # No number is written like 1,2,3, so this is several.
+        if span[0] in inside_one:
+            continue
+        if readings:
+            yield span, readings
+        elif "." not in plain[span[0] : span[1]]:
+            # No number is written like 1,2,3, so this is several. But 4.1.2 is a reference.
             for part in _DIGITS.finditer(plain, *span):
-                yield part.span(), {Decimal(part[0])}
+                yield part.span(), {".": Decimal(part[0])}
+
+
+def numbers_in(text: str) -> Iterator[tuple[Span, set[Decimal]]]:
+    """Each number in the text with all that its digits may mean: 15.000 is 15 or 15000."""
+    plain = document_in_ascii(text)
+    for span, readings in readings_in(text):
+        meanings = set(readings.values())
+        if plain.startswith(("%", " %"), span[1]):
+            meanings |= {meaning / 100 for meaning in meanings}
+        yield span, meanings
+
+
+def not_amounts(text: str) -> list[Span]:
+    """The numeric dates, times, codes and page counters, whose digits count nothing."""
+    plain = document_in_ascii(text)
+    patterns = _DATE_TIME_OR_CODE, _DIGIT_CHAIN, _PAGE_COUNTER
+    return [found.span() for pattern in patterns for found in pattern.finditer(plain)]
 
 
 @functools.lru_cache(16)
 def amounts_in(text: str) -> list[tuple[Span, set[Decimal]]]:
     """The numbers outside dates, times and codes. A year stays, as a field may want it."""
-    others = _DATE_TIME_OR_CODE.finditer(document_in_ascii(text))
-    taken = {offset for found in others for offset in range(*found.span())}
+    taken = {offset for span in not_amounts(text) for offset in range(*span)}
     return [
         ((start, end), meanings)
         for (start, end), meanings in numbers_in(text)
