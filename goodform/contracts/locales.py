@@ -17,6 +17,8 @@ class Conventions:
     """Such as `dmy`."""
     months: tuple[tuple[str, ...], ...] = ((),) * 12
     """The names of each month, in full and abbreviated."""
+    language: str | None = None
+    """Such as `en`."""
 
 
 @functools.cache
@@ -39,4 +41,4 @@ def of_locale(name: str) -> Conventions:
         names = {table[month].rstrip(".") for table in tables}
         months.append(tuple(names))
     order = "".join(dict.fromkeys(letters)).lower()
-    return Conventions(numbers.get_decimal_symbol(locale), order, tuple(months))
+    return Conventions(numbers.get_decimal_symbol(locale), order, tuple(months), locale.language)

@@ -6,9 +6,11 @@ from collections.abc import Collection
 
 from goodform.audit.grounding import dates, numerals
 from goodform.audit.grounding.digits import in_ascii
+from goodform.audit.grounding.spelt_number import SpeltNumber
 from goodform.contracts.locales import Conventions
 
 _ISO_DATE = re.compile(r"\d\d(\d\d)-(\d\d)-(\d\d)")
+_SPACED_MARK = re.compile(r" ?([-/.]) ?")
 
 
 class Ambiguity(enum.Enum):
@@ -28,7 +30,7 @@ def of_date(
     value: str, spelling: str, locale: Conventions, document: Conventions
 ) -> Ambiguity | None:
     """None also for a value that is no date."""
-    date = dates.NUMERIC_DATE.fullmatch(in_ascii(spelling))
+    date = dates.NUMERIC_DATE.fullmatch(_SPACED_MARK.sub(r"\1", in_ascii(spelling)))
     iso = _ISO_DATE.match(value)
     if not (date and iso):
         return None
@@ -46,14 +48,17 @@ def of_date(
 
 
 def of_number(
-    value: float, spelling: str, locale: Conventions, document: Conventions, *, is_whole: bool
+    value: float, number: SpeltNumber, locale: Conventions, document: Conventions, *, is_whole: bool
 ) -> Ambiguity | None:
     """`is_whole` says that the field takes integers only."""
-    readings = numerals.readings_of(spelling)
+    readings = numerals.readings_of(number.spelling)
     if len(set(readings.values())) < 2:
         return None
     as_fraction, as_thousands = sorted(readings, key=readings.__getitem__)
-    is_thousands = numerals.means(value, {readings[as_thousands]})
+    scale = number.scale_in(value)
+    is_thousands = numerals.means(value, {readings[as_thousands] * scale})
+    # The 1.250 of `1.250 million` need not be whole for the value to be.
+    is_whole = is_whole and scale == 1
     # Nobody writes a whole number with three decimals.
     if is_whole and is_thousands:
         return None

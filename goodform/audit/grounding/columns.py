@@ -2,16 +2,26 @@
 
 import bisect
 import functools
+from dataclasses import dataclass
 
 import regex
 
 from goodform.documents.document import Span
 
-_LINE = regex.compile(r"[^\n]*\|[^\n]*")
+_LINE = regex.compile(r"(?m)^[^\n|]*+\|[^\n]*")
 _BAR = regex.compile(r"(?<![^ ])\|(?![^ \r])")
 _LETTERS = regex.compile(r"\p{L}")
 _DIGITS = regex.compile(r"\d")
-_RATE = regex.compile(r"[\d.,]+ ?%|\(.*?\)")
+_RATE = regex.compile(r"[\d.,]{1,6} ?%|\(.{0,40}?\)")
+
+
+@dataclass(frozen=True)
+class _Cell:
+    span: Span
+    header: str
+    header_start: int
+    """Where the row of headers starts, which tells one table from the next."""
+    row: int
 
 
 def column_header(text: str, span: Span) -> str:
@@ -19,21 +29,33 @@ def column_header(text: str, span: Span) -> str:
 
     In a form, that is the cell in the row of labels above a row of values.
     """
-    starts, cells = _headed_cells(text)
-    index = bisect.bisect(starts, span[0]) - 1
-    if index < 0:
-        return ""
-    end, header = cells[index]
-    return header if span[0] < end else ""
+    cell = _cell_at(text, span[0])
+    return cell.header if cell else ""
+
+
+def is_in_only_row(text: str, span: Span) -> bool:
+    """Whether the span is in a row of values that has its header to itself, as in a form."""
+    cell = _cell_at(text, span[0])
+    return cell is not None and _row_counts(text)[cell.header_start] == 1
+
+
+def _cell_at(text: str, offset: int) -> _Cell | None:
+    cells = _headed_cells(text)
+    index = bisect.bisect(cells, offset, key=lambda cell: cell.span[0])
+    return cells[index - 1] if index and offset < cells[index - 1].span[1] else None
 
 
 @functools.lru_cache(16)
-def _headed_cells(text: str) -> tuple[list[int], list[tuple[int, str]]]:
-    """Where each cell under a header starts, and then where it ends and what heads it."""
-    starts, headed = [], []
+def _row_counts(text: str) -> dict[int, int]:
+    return {cell.header_start: cell.row for cell in _headed_cells(text)}
+
+
+@functools.lru_cache(16)
+def _headed_cells(text: str) -> list[_Cell]:
+    headed = []
     header: list[str] = []
     row_end = -1
-    has_values = False
+    header_start = row = 0
     for line in _LINE.finditer(text):
         cells = _BAR.split(line[0])
         if len(cells) < 2:
@@ -45,16 +67,16 @@ def _headed_cells(text: str) -> tuple[list[int], list[tuple[int, str]]]:
         row_end = line.end()
         is_headed = len(cells) == len(header)
         is_full = all(cell.strip() for cell in cells)
-        if _is_labels(cells) and (not is_headed or (has_values and is_full)):
-            header, has_values = [cell.strip() for cell in cells], False
+        if _is_labels(cells) and (not is_headed or (row and is_full)):
+            header = [cell.strip() for cell in cells]
+            header_start, row = line.start(), 0
         elif is_headed:
-            has_values = True
+            row += 1
             start = line.start()
             for cell, name in zip(cells, header, strict=True):
-                starts.append(start)
-                headed.append((start + len(cell), name))
+                headed.append(_Cell((start, start + len(cell)), name, header_start, row))
                 start += len(cell) + 1
-    return starts, headed
+    return headed
 
 
 def _is_labels(cells: list[str]) -> bool:

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Mapping, Sequence
 
+from goodform.audit.grounding import scales, signs
 from goodform.audit.grounding.example_stats import ExampleStats
 from goodform.audit.grounding.field_labels import FieldLabels, distinctive_labels
 from goodform.contracts.contract import Contract
@@ -10,6 +11,7 @@ from goodform.contracts.locales import Conventions, of_locale
 from goodform.contracts.options import Example
 from goodform.schema.document import SchemaDocument
 from goodform.schema.fields import Field
+from goodform.schema.walker import SchemaNode
 
 _MOST_LABELLED_FIELDS = 400
 
@@ -27,6 +29,24 @@ class ContractProfile:
         if not contract.examples:
             self.prompt_examples = ExampleStats(schema, prompt_examples, self.locale.months)
         self._labels = functools.lru_cache(64)(self._distinctive_labels)
+        self._node_at = functools.lru_cache(1024)(SchemaNode.root(schema).at)
+
+    def allows_other_sign(self, field: Field) -> bool:
+        """Whether the contract asks for the sign of this number, whichever the document prints."""
+        if field.pattern in self.examples.signs_changed:
+            return True
+        node = self._node_at(field.pattern)
+        if field.value < 0:
+            bounds = node.values("maximum") + node.values("exclusiveMaximum")
+            return any(bound <= 0 for bound in bounds) or signs.may_be_negated(field.description)
+        bounds = node.values("minimum") + node.values("exclusiveMinimum")
+        return any(bound >= 0 for bound in bounds) or signs.sign_described(field.description) == 1
+
+    def allows_no_scale(self, field: Field) -> bool:
+        """Whether the contract asks for the 3.4 of `3.4 million`."""
+        if field.pattern in self.examples.scales_dropped:
+            return True
+        return scales.is_scale_described(f"{field.name} {field.description}")
 
     def labels_for(self, fields: Sequence[Field]) -> Mapping[str, FieldLabels]:
         """By pattern. A very wide answer has labels only for its first fields."""

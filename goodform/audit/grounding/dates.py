@@ -1,24 +1,22 @@
 """Reads and finds dates and times of day, in the orders and languages that documents use."""
 
-import calendar
 import contextlib
 import datetime
+import functools
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 import regex
 
 from goodform.audit.grounding.digits import document_in_ascii, in_ascii
 from goodform.audit.grounding.patterns import matches
 from goodform.audit.grounding.text_index import TextIndex
+from goodform.audit.grounding.written_dates import ENGLISH_MONTHS, Months, written_dates
 from goodform.contracts.locales import Conventions
 from goodform.documents.document import Span
 
-Months: TypeAlias = tuple[tuple[str, ...], ...]
-"""For each month, its names in the contract's locale. The English ones are always known."""
-
-NO_MONTHS: Months = ((),) * 12
 ORDERS = ("dmy", "mdy", "ymd")
 # With `re`, whose digits are all known to `int`.
 NUMERIC_DATE = re.compile(
@@ -27,7 +25,6 @@ NUMERIC_DATE = re.compile(
     r"(?P<third>\d{4}|\d\d)(?!\d)"
 )
 
-_ENGLISH_MONTHS = tuple((name, name[:4], name[:3]) for name in calendar.month_name[1:])
 _ORDINAL = r"(?:st|nd|rd|th)?"
 _OF = r"(?:(?:of|de)\s)?"
 _CLOCK = re.compile(r"(?<!\d)\d\d?(?::\d\d)+")
@@ -54,6 +51,9 @@ def read_date(text: str, conventions: Conventions) -> str | None:
     The day is taken to come before the month, unless the conventions or the calendar forbid it.
     """
     text = " ".join(_CLOCK.sub(" ", in_ascii(text)).split())
+    written = written_dates(text, conventions.months)
+    if written and "" in written[0].readings:
+        return written[0].readings[""]
     # A person may also select a spelling that is too loose to look for in a whole document.
     start, end = next(dates_in(text, conventions.months), (0, len(text)))
     for year, month, day in _readings(text[start:end], conventions):
@@ -89,7 +89,13 @@ def find_date(iso: str, text: str, months: Months, index: TextIndex | None) -> I
     spellings = [*(gap.join(order) for order in orders), iso.replace("-", "")]
     pattern = rf"(?i)(?<!\d)(?:{'|'.join(spellings)})(?!\d)"
     within = index.for_digits(_without_gaps(date, months)) if index else None
-    return matches(pattern, document_in_ascii(text), within)
+    spans = list(matches(pattern, document_in_ascii(text), within))
+    # The pattern is looser, but knows neither eras nor days in words.
+    covered = {offset for span in spans for offset in range(*span)}
+    for span in _spans_by_date(text, months).get(iso, ()):
+        if covered.isdisjoint(range(*span)):
+            spans.append(span)
+    return iter(sorted(spans))
 
 
 def find_time(clock: str, text: str, index: TextIndex | None) -> Iterator[Span]:
@@ -120,6 +126,7 @@ def orders_in(text: str) -> set[str]:
     return orders
 
 
+@functools.lru_cache(1024)
 def order_described(description: str) -> str | None:
     """The order in which a field's description says that documents print dates, such as `mdy`.
 
@@ -134,13 +141,22 @@ def order_described(description: str) -> str | None:
     return orders.pop() if len(orders) == 1 else None
 
 
+@functools.lru_cache(16)
+def _spans_by_date(text: str, months: Months) -> dict[str, list[Span]]:
+    spans = defaultdict(list)
+    for date in written_dates(text, months):
+        for iso in set(date.readings.values()):
+            spans[iso].append(date.span)
+    return spans
+
+
 def _month_names(month: int, months: Months) -> tuple[str, ...]:
-    return *_ENGLISH_MONTHS[month - 1], *months[month - 1]
+    return *ENGLISH_MONTHS[month - 1], *months[month - 1]
 
 
 def _without_gaps(date: datetime.date, months: Months) -> Iterator[str]:
     """Each order of the date's parts, run together. Some languages have digits in month names."""
-    for month in (date.month, _ENGLISH_MONTHS[date.month - 1][0], *months[date.month - 1]):
+    for month in (date.month, ENGLISH_MONTHS[date.month - 1][0], *months[date.month - 1]):
         yield f"{date.year}{month}{date.day}"
         for year in (date.year, date.year % 100):
             yield f"{date.day}{month}{year}"
@@ -172,7 +188,7 @@ def _named_month(spelling: str, months: Months) -> int | None:
     """The first month that is named. A name with digits, such as 3月, is read as its number."""
     by_name = {
         name.casefold(): month
-        for table in (_ENGLISH_MONTHS, months)
+        for table in (ENGLISH_MONTHS, months)
         for month, names in enumerate(table, 1)
         for name in names
         if not any(map(str.isdigit, name))

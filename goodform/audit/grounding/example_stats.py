@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from goodform.audit.grounding import search
-from goodform.audit.grounding.dates import Months
+from goodform.audit.grounding.columns import column_header
 from goodform.audit.grounding.field_labels import label_before
+from goodform.audit.grounding.spelt_number import spelt_number
+from goodform.audit.grounding.written_dates import Months
 from goodform.contracts.options import Example
 from goodform.schema.document import SchemaDocument
 from goodform.schema.fields import Field, list_fields
@@ -20,6 +22,9 @@ class ExampleStats:
         self._values: dict[str, list[Any]] = defaultdict(list)
         self._found_in_text: set[str] = set()
         self._seen_null: set[str] = set()
+        self.signs_changed: set[str] = set()
+        """The fields to which an example gives another sign than its text does."""
+        self.scales_dropped: set[str] = set()
         for example in examples:
             for field in list_fields(schema, example.data):
                 if field.value is None:
@@ -43,5 +48,13 @@ class ExampleStats:
         spans = list(search.find_all(field.value, text, months))
         if spans:
             self._found_in_text.add(field.pattern)
+        if spans and not isinstance(field.value, str):
+            numbers = [spelt_number(text, span) for span in spans]
+            if not any(number.has_sign_of(field.value) for number in numbers):
+                self.signs_changed.add(field.pattern)
+            if not any(number.has_scale_of(field.value) for number in numbers):
+                self.scales_dropped.add(field.pattern)
         if len(spans) == 1 and not isinstance(field.value, str):
-            self.labels[field.pattern].append(label_before(text, spans[0]))
+            self.labels[field.pattern].append(
+                label_before(text, spans[0]) or column_header(text, spans[0])
+            )

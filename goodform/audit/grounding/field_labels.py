@@ -1,5 +1,6 @@
 """The words by which a document may label a field, from the schema and the examples."""
 
+import enum
 import functools
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -8,11 +9,15 @@ from dataclasses import dataclass
 import regex
 from rapidfuzz import fuzz
 
+from goodform.audit.grounding.columns import column_header
+from goodform.audit.grounding.currencies import CURRENCY
 from goodform.documents.document import Span
 
 _WORD = regex.compile(r"\p{Lu}{2,}\d?(?!\p{Ll})|\p{Lu}?\p{Ll}+|\p{Lo}+")
 _TWO_LETTERS = regex.compile(r"\p{L}{2}")
 _SENTENCE_END = regex.compile(r"(?<=\p{Ll}{2}|\d)[.;!?] (?=\p{Lu})")
+_CURRENCY = regex.compile(CURRENCY)
+_AMOUNT_OR_BAR = regex.compile(r"\d[.,]\d+(?![\d ]*%)|\|")
 _FILLER = frozenset(
     regex.split(
         " ",
@@ -26,6 +31,18 @@ _DESCRIPTION_WEIGHT = 0.6
 _LONGEST_LABEL = 40
 _NEAR_MISS_RATIO = 80
 _NEAR_MISS_LIKENESS = 0.8
+
+
+class Match(enum.IntEnum):
+    """How clearly a label names a field. The examples are for one named `total`."""
+
+    NONE = 0
+    PARTIAL = 1
+    """`Subtotal`"""
+    WHOLE_WORD = 2
+    """`Total before tax`"""
+    EXACT = 3
+    """`Total:`"""
 
 
 @dataclass(frozen=True)
@@ -45,11 +62,32 @@ class FieldLabels:
             weight * len(word) * _likeness(word, context) for word, weight in self.weights.items()
         )
 
+    def match(self, label: str) -> Match:
+        if not self.strength(label):
+            return Match.NONE
+        # What stands before an earlier amount on the line is that amount's label.
+        parts = _AMOUNT_OR_BAR.split(_CURRENCY.sub(" ", label))
+        last = next((part for part in reversed(parts) if _words_in([part])), "")
+        # Spaces and hyphens come and go, as in `Sub total`.
+        if "".join(_WORD.findall(last)).casefold() in self.weights:
+            return Match.EXACT
+        words = _words_in([last])
+        known = {word for word in words if self._has_word_like(word)}
+        if not known:
+            return Match.PARTIAL
+        return Match.EXACT if known == words else Match.WHOLE_WORD
+
+    def _has_word_like(self, word: str) -> bool:
+        """Allows for a plural, or for a misread letter."""
+        return any(fuzz.ratio(word, known) >= _NEAR_MISS_RATIO for known in self.weights)
+
 
 def label_before(text: str, span: Span) -> str:
     """What leads up to a value on its line, or on the line before if it stands alone."""
     lead = text[max(span[0] - _LONGEST_LABEL, 0) : span[0]]
-    for line in reversed(lead.split("\n")[-2:]):
+    # Above a table's cell stands its header, and not the end of the row before.
+    line_count = 1 if column_header(text, span) else 2
+    for line in reversed(lead.split("\n")[-line_count:]):
         if _TWO_LETTERS.search(line):
             # A label does not reach across the end of a sentence.
             return str(_SENTENCE_END.split(line)[-1])

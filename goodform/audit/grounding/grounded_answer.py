@@ -6,10 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from goodform.audit.grounding import search
+from goodform.audit.grounding.columns import column_header
 from goodform.audit.grounding.contract_profile import ContractProfile
 from goodform.audit.grounding.field_labels import label_before
+from goodform.audit.grounding.label_claims import LabelClaims
 from goodform.audit.grounding.labelled_text import LabelledText
 from goodform.audit.grounding.span_assignment import SpanAssignment, SpanQueue
+from goodform.audit.grounding.spelt_number import spelt_number
 from goodform.audit.grounding.text_index import TextIndex
 from goodform.documents.document import Span
 from goodform.schema import json_pointer
@@ -43,6 +46,7 @@ class GroundedAnswer:
         self._open_spans_of = functools.cache(self._open_spans)
         self._assign_outside_lists()
         self._assign_in_lists()
+        self.label_claims = LabelClaims(self.labelled, self.assignment)
 
     @functools.cached_property
     def found(self) -> list[tuple[Field, Span]]:
@@ -73,12 +77,13 @@ class GroundedAnswer:
         for field in sorted(fields, key=lambda field: -len(str(field.value))):
             if known := self._known_spans.get(field.pointer):
                 self.assignment.add(known, field)
-            elif spans := self._spans_of(field.value):
+            elif spans := self._spans_apart(field.value):
                 self.assignment.add(max(spans, key=functools.partial(self._fit, field)), field)
 
     def _assign_in_lists(self) -> None:
         """Each item looks from the line of the item before it onwards."""
-        queue_of = functools.cache(lambda value: SpanQueue(self._spans_of(value), self.assignment))
+        spans_of = functools.cache(self._spans_apart)
+        queue_of = functools.cache(lambda value: SpanQueue(spans_of(value), self.assignment))
         cursors: dict[str, int] = defaultdict(int)
         for field in self.findable:
             if field.item is None:
@@ -86,7 +91,7 @@ class GroundedAnswer:
             list_pointer = json_pointer.parent(field.item)
             span = self._known_spans.get(field.pointer)
             if not span:
-                if not self._spans_of(field.value):
+                if not spans_of(field.value):
                     continue
                 span = queue_of(field.value).best(self.line_start(cursors[list_pointer]))
             self.assignment.add(span, field)
@@ -94,13 +99,32 @@ class GroundedAnswer:
             if isinstance(field.value, str) or field.item == field.pointer:
                 cursors[list_pointer] = span[0]
 
-    def _fit(self, field: Field, span: Span) -> tuple[bool, bool, float]:
-        """A number's label counts most, then whether the span is free, then any likely words."""
-        label = label_before(self.text, span)
-        is_number = not isinstance(field.value, str)
-        is_labelled = is_number and self.labelled.field_named_by(label) == field.pattern
+    def _fit(self, field: Field, span: Span) -> tuple[bool, bool, bool, float]:
+        """A number's label counts most, then its sign and scale, a free span, and likely words."""
+        is_labelled = is_as_written = False
+        if not isinstance(field.value, str):
+            named = self.labelled.field_named_before(span), self.labelled.field_named_above(span)
+            is_labelled = field.pattern in named
+            number = spelt_number(self.text, span)
+            is_as_written = number.has_sign_of(field.value) and number.has_scale_of(field.value)
         is_free = not any(self.assignment.around(span))
-        return is_labelled, is_free, self.labelled.labels_of(field.pattern).cover(label)
+        labels = label_before(self.text, span), column_header(self.text, span)
+        cover = max(map(self.labelled.labels_of(field.pattern).cover, labels))
+        return is_labelled, is_as_written, is_free, cover
+
+    def _spans_apart(self, value: str | float) -> list[Span]:
+        """A value's spans, but not the 1 of `1 234` once a field has read that as one number."""
+        spans = self._spans_of(value)
+        if isinstance(value, str):
+            return spans
+        return [span for span in spans if not self._is_part_of_number(span)]
+
+    def _is_part_of_number(self, span: Span) -> bool:
+        holder = next(self.assignment.around(span), None)
+        if holder is None or isinstance(holder.value, str):
+            return False
+        whole = spelt_number(self.text, self.assignment.spans[holder.pointer])
+        return whole.digits != spelt_number(self.text, span).digits
 
     def _search(self, value: str | float) -> list[Span]:
         spans = search.find_all(value, self.text, self.profile.locale.months, self._index)

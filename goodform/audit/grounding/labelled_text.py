@@ -1,17 +1,17 @@
 """A document's amounts and dates, and the fields that its labels name."""
 
 import functools
-import itertools
 from collections import defaultdict
 from collections.abc import Mapping
 from decimal import Decimal
 
 import regex
 
-from goodform.audit.grounding.dates import Months, dates_in
+from goodform.audit.grounding.columns import column_header, is_in_only_row
 from goodform.audit.grounding.digits import document_in_ascii
-from goodform.audit.grounding.field_labels import FieldLabels, label_before
+from goodform.audit.grounding.field_labels import FieldLabels, Match, label_before
 from goodform.audit.grounding.numerals import amounts_in
+from goodform.audit.grounding.written_dates import Months, written_dates
 from goodform.documents.document import Span
 from goodform.schema.fields import Field
 
@@ -53,19 +53,32 @@ class LabelledText:
         return self._named[label]
 
     def field_named_before(self, span: Span) -> str | None:
-        return self.field_named_by(label_before(self._text, span))
+        """The field that a value's label names.
+
+        The header of a long column is left out: `Total` over the lines does not label the total.
+        """
+        header = self.field_named_above(span) if is_in_only_row(self._text, span) else None
+        return header or self.field_named_by(label_before(self._text, span))
+
+    def field_named_above(self, span: Span) -> str | None:
+        return self.field_named_by(column_header(self._text, span))
+
+    def match_at(self, pattern: str, span: Span) -> Match:
+        """How clearly the label or the column header of a span names a field."""
+        labels = label_before(self._text, span), column_header(self._text, span)
+        return max(map(self.labels_of(pattern).match, labels))
 
     @functools.cached_property
     def amounts(self) -> Mapping[str | None, list[tuple[Span, set[Decimal]]]]:
         """By the field that their label names, or None, the numbers but years and percentages."""
-        date_ends = {end for _, end in self.dates}
+        in_dates = {offset for span in self.dates for offset in range(*span)}
         plain = document_in_ascii(self._text)
         amounts = defaultdict(list)
-        for span, meanings in amounts_in(self._text)[:_MOST_AMOUNTS]:
-            if span[1] not in date_ends and not _PERCENT.match(plain, span[1]):
+        for span, meanings in amounts_in(self._text, self._months)[:_MOST_AMOUNTS]:
+            if span[0] not in in_dates and not _PERCENT.match(plain, span[1]):
                 amounts[self.field_named_before(span)].append((span, meanings))
         return dict(amounts)
 
     @functools.cached_property
     def dates(self) -> list[Span]:
-        return list(itertools.islice(dates_in(self._text, self._months), _MOST_DATES))
+        return [date.span for date in written_dates(self._text, self._months)[:_MOST_DATES]]

@@ -22,7 +22,9 @@ _BELOW_100 = rf"(?:(?:{_TENS.replace(' ', '|')})(?:[-\s]{_UNIT})?|{_SMALL.replac
 _BELOW_1000 = rf"{_BELOW_100}(?:\shundred\b(?:\s(?:and\s)?{_BELOW_100})?)?"
 _SCALE = rf"\s(?:{'|'.join(_SCALES)})\b"
 _PHRASE = re.compile(
-    rf"(?<!-)(?<!\bno )\b{_BELOW_1000}(?:{_SCALE}\s(?:and\s)?{_BELOW_1000}){{0,3}}(?:{_SCALE})?",
+    rf"(?<!-)(?<!\bno )\b{_BELOW_1000}(?:{_SCALE}\s(?:and\s)?{_BELOW_1000}){{0,3}}(?:{_SCALE})?"
+    # Neither `twenty-first` nor `two-thirds` counts anything, but `two-year` does.
+    r"(?!-(?:first|second|third|fourth|fifth|sixth|seventh|eighth|ninth|half|quarter)s?\b)",
     re.IGNORECASE | re.ASCII,
 )
 

@@ -9,7 +9,10 @@ from decimal import Decimal
 import regex
 
 from goodform.audit.grounding.digits import document_in_ascii, in_ascii
-from goodform.audit.grounding.patterns import matches
+from goodform.audit.grounding.number_words import number_words_in
+from goodform.audit.grounding.scales import scale_of
+from goodform.audit.grounding.signs import sign_of
+from goodform.audit.grounding.written_dates import NO_MONTHS, Months, written_dates
 from goodform.contracts.locales import Conventions
 from goodform.documents.document import Span
 
@@ -18,10 +21,10 @@ _DIGIT_RUN = re.compile(r"\d+(?:[.,]\d+)*|(?<![\w.])\.\d+")
 _DIGITS = re.compile(r"\d+")
 # A space, or the comma of a Chinese or Arabic sentence, may part two numbers or group one.
 _SPACED_NUMBER = re.compile(
-    r"(?<![\d.,])\d{1,3}(?:[ \u00a0\u2009\u202f'\u2019\uff0c\u060c]\d{3})+(?:[.,]\d+)?(?!\d)"
+    r"(?<![\d.,])\d{1,3}(?:[ \u00a0\u2009\u202f'\u2019\u02bc\uff0c\u060c]\d{3})+(?:[.,]\d+)?(?!\d)"
 )
-# An apostrophe or a narrow space only ever groups, and no second number starts with 0.
-_SURELY_ONE = re.compile(r"[\u2009\u202f'\u2019]|[ \u00a0]0")
+# An apostrophe or a special space only ever groups, and no second number starts with 0.
+_SURELY_GROUPED = re.compile(r"\d+(?:(?:[\u00a0\u2009\u202f'\u2019\u02bc]| (?=0))\d+)+")
 # Full-width and Arabic marks don't swap their roles from one country to the next.
 _ONE_WAY_MARK = re.compile("[\uff0c\uff0e\u066b\u066c]")
 _OTHER_MARK = {".": ",", ",": "."}
@@ -56,14 +59,7 @@ _ABBREVIATION_DOT = re.compile(r"(?<=[^\W\d])\.")
 # As in €,50. Without the symbol, the comma is more likely a sentence's.
 _BARE_FRACTION = regex.compile(r"(?<=\p{Sc}),(?=\d)")
 LONGEST_NUMBER = 100
-
-_SMALL_NUMBERS = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
-    "sixteen seventeen eighteen nineteen twenty"
-)
-_NUMBER_WORDS: dict[float, str] = dict(enumerate(_SMALL_NUMBERS.split()))
-_UNITS = "|".join(_SMALL_NUMBERS.split()[1:10])
-_SCALES = "hundred|thousand|million|billion"
+_YEAR = re.compile(r"[12]\d{3}")
 
 
 def read_number(text: str, conventions: Conventions) -> int | float | None:
@@ -81,17 +77,22 @@ def read_number(text: str, conventions: Conventions) -> int | float | None:
     if not readings or end - start > LONGEST_NUMBER:
         return None
     size = readings.get(conventions.decimal_mark or "", max(readings.values()))
+    scale = scale_of(plain, (start, end))
+    if scale.factors[0] > 1:
+        size = readings.get(conventions.decimal_mark or "", min(readings.values()))
+        size *= scale.factors[0]
     number = int(size) if size == int(size) else float(size)
+    if sign_of(plain, scale.span).factors[0] < 0:
+        return -number
+    # A person who selects a doubtful dash or brackets means them as a sign.
     before = plain[:start]
     is_bracketed = _BRACKET_BEFORE.search(before) and plain.endswith(")")
     return -number if is_bracketed or _MINUS_BEFORE.search(before) else number
 
 
-def find_number(value: float, text: str) -> Iterator[Span]:
-    """Where the text has the number, first in digits and then as an English word."""
-    yield from _spans_by_meaning(text).get(_size(value), ())
-    if word := _NUMBER_WORDS.get(abs(value)):
-        yield from matches(rf"(?i)(?<!-|\bno )\b{word}\b(?!-(?:{_UNITS})\b| (?:{_SCALES}))", text)
+def find_number(value: float, text: str, months: Months = NO_MONTHS) -> Iterator[Span]:
+    """Where the text has a number of this size, first in digits and then in English words."""
+    yield from _spans_by_meaning(text, months).get(_size(value), ())
 
 
 def readings_in(text: str) -> Iterator[tuple[Span, dict[str, Decimal]]]:
@@ -99,10 +100,15 @@ def readings_in(text: str) -> Iterator[tuple[Span, dict[str, Decimal]]]:
     plain = document_in_ascii(text)
     inside_one: set[int] = set()
     for span, readings in _spaced_numbers(text, plain):
-        if readings:
-            yield span, readings
-            if _SURELY_ONE.search(plain, *span):
-                inside_one.update(range(*span))
+        if not readings:
+            continue
+        yield span, readings
+        for grouped in _SURELY_GROUPED.finditer(plain, *span):
+            inside_one.update(range(*grouped.span()))
+        # A quantity may stand before a grouped price, as in `2 150 000`.
+        rest = plain.find(" ", *span) + 1
+        if rest and rest - 1 not in inside_one and _SPACED_NUMBER.fullmatch(plain, rest, span[1]):
+            yield (rest, span[1]), _ungrouped(text, plain, (rest, span[1]))
     for span, readings in _digit_runs(text, plain):
         if span[0] in inside_one:
             continue
@@ -127,19 +133,37 @@ def numbers_in(text: str) -> Iterator[tuple[Span, set[Decimal]]]:
 def not_amounts(text: str) -> list[Span]:
     """The numeric dates, times, codes and page counters, whose digits count nothing."""
     plain = document_in_ascii(text)
-    patterns = _DATE_TIME_OR_CODE, _DIGIT_CHAIN, _PAGE_COUNTER
-    return [found.span() for pattern in patterns for found in pattern.finditer(plain)]
+    patterns = _DATE_TIME_OR_CODE, _DIGIT_CHAIN
+    spans = [found.span() for pattern in patterns for found in pattern.finditer(plain)]
+    return spans + page_counters(text)
 
 
 @functools.lru_cache(16)
-def amounts_in(text: str) -> list[tuple[Span, set[Decimal]]]:
-    """The numbers outside dates, times and codes. A year stays, as a field may want it."""
-    taken = {offset for span in not_amounts(text) for offset in range(*span)}
-    return [
-        ((start, end), meanings)
-        for (start, end), meanings in numbers_in(text)
-        if end - start == 4 or start not in taken
-    ]
+def page_counters(text: str) -> list[Span]:
+    return [found.span() for found in _PAGE_COUNTER.finditer(document_in_ascii(text))]
+
+
+@functools.lru_cache(16)
+def amounts_in(text: str, months: Months = NO_MONTHS) -> list[tuple[Span, set[Decimal]]]:
+    """The numbers outside dates, times and codes. A year stays, as a field may want it.
+
+    Each has the span of its digits, and its sizes both with and without any scale word.
+    """
+    plain = document_in_ascii(text)
+    others = not_amounts(text) + [date.span for date in written_dates(text, months)]
+    taken = {offset for span in others for offset in range(*span)}
+    amounts = []
+    for span, meanings in numbers_in(text):
+        if span[0] not in taken or _YEAR.fullmatch(plain, *span):
+            factors = [factor for factor in scale_of(plain, span).factors if factor > 1]
+            scaled = {meaning * factor for meaning in meanings for factor in factors}
+            amounts.append((span, meanings | scaled))
+    return amounts
+
+
+def sizes_of(spelling: str) -> set[Decimal]:
+    """What the digits and separators of one number may mean."""
+    return set(_ungrouped(spelling, in_ascii(spelling), (0, len(spelling))).values())
 
 
 def means(value: float, meanings: set[Decimal]) -> bool:
@@ -161,8 +185,12 @@ def decimal_marks_in(text: str) -> set[str]:
 
 def _spaced_numbers(text: str, plain: str) -> Iterator[tuple[Span, dict[str, Decimal]]]:
     for found in _SPACED_NUMBER.finditer(plain):
-        digits = re.sub(r"[^\d.,]", "", found[0])
-        yield found.span(), _readings(digits, text[found.start() : found.end()])
+        yield found.span(), _ungrouped(text, plain, found.span())
+
+
+def _ungrouped(text: str, plain: str, span: Span) -> dict[str, Decimal]:
+    digits = re.sub(r"[^\d.,]", "", plain[span[0] : span[1]])
+    return _readings(digits, text[span[0] : span[1]]) if digits else {}
 
 
 def _digit_runs(text: str, plain: str) -> Iterator[tuple[Span, dict[str, Decimal]]]:
@@ -191,14 +219,19 @@ def _readings(digits: str, spelling: str) -> dict[str, Decimal]:
 
 
 def _size(value: float) -> Decimal:
-    # Documents mark a negative amount in many ways, or by its label alone.
+    # The sign is judged apart, so that a value with the wrong one still has its span.
     return Decimal(str(value)).copy_abs()
 
 
 @functools.lru_cache(16)
-def _spans_by_meaning(text: str) -> dict[Decimal, list[Span]]:
+def _spans_by_meaning(text: str, months: Months) -> dict[Decimal, list[Span]]:
+    plain = document_in_ascii(text)
     spans = defaultdict(list)
-    for span, meanings in amounts_in(text):
+    for span, meanings in amounts_in(text, months):
+        scale = scale_of(plain, span)
+        unscaled = sizes_of(text[span[0] : span[1]]) if scale.span != span else meanings
         for meaning in meanings:
-            spans[meaning].append(span)
+            spans[meaning].append(span if meaning in unscaled else scale.span)
+    for span, value in number_words_in(text):
+        spans[Decimal(value)].append(span)
     return spans

@@ -24,6 +24,9 @@ _WORDS = {word: power for power, words in _WORDS_BY_POWER.items() for word in wo
 _LETTERS = {"k": 3, "m": 6, "mm": 6, "b": 9}
 _WORD = regex.compile(r"(?i)[-\s]?(\L<words>)(?:(?<=\p{Han})|(?![\p{L}\d]))", words=list(_WORDS))
 _LETTER = regex.compile(rf"(?P<gap> ?)(?P<letter>[kKmMbB]|MM)(?:(?={CURRENCY})|(?![\w/]|[.-]\w))")
+_DESCRIBED = regex.compile(
+    r"(?i)(?<![\d.,] ?|\p{L})(?:\L<words>|[kmb]|mm)s?(?!\p{L})|\b000s\b", words=list(_WORDS)
+)
 _CURRENCY_BEFORE = regex.compile(rf"(?r){CURRENCY} ?")
 _CURRENCY_AFTER = regex.compile(rf" ?{CURRENCY}")
 
@@ -36,6 +39,11 @@ class Scale:
     """The number with its scale word."""
     factors: tuple[int, ...]
     """The likelier first. A letter may be a unit instead, so that 1 is among them."""
+
+
+def is_scale_described(description: str) -> bool:
+    """Whether a field's wording asks for its number in thousands, millions or the like."""
+    return bool(_DESCRIBED.search(description.replace("_", " ")))
 
 
 def scale_of(text: str, span: Span) -> Scale:

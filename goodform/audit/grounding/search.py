@@ -1,14 +1,16 @@
 """Finds a value in a document, as a number, a date, a time or words."""
 
+import bisect
 from collections.abc import Iterator
 from typing import Any
 
 import regex
 
-from goodform.audit.grounding.dates import NO_MONTHS, Months, find_date, find_time
-from goodform.audit.grounding.numerals import find_number
+from goodform.audit.grounding.dates import find_date, find_time
+from goodform.audit.grounding.numerals import find_number, page_counters
 from goodform.audit.grounding.text_index import TextIndex
 from goodform.audit.grounding.words import find_words
+from goodform.audit.grounding.written_dates import NO_MONTHS, Months
 from goodform.documents.document import Span
 
 _ISO_DATE = regex.compile(r"(\d{4}-\d\d-\d\d)(?:T(\d\d:\d\d).*)?")
@@ -29,7 +31,7 @@ def find_all(
 ) -> Iterator[Span]:
     """The closest spellings come first. The text's `index` only makes many searches faster."""
     if not isinstance(value, str):
-        return find_number(value, text)
+        return find_number(value, text, months)
     if iso_date := _ISO_DATE.fullmatch(value):
         date, clock = iso_date.groups()
         if spans := list(find_date(date, text, months, index)):
@@ -37,4 +39,13 @@ def find_all(
             return iter(spans if has_time else ())
     if iso_time := _ISO_TIME.fullmatch(value):
         return find_time(iso_time[1], text, index)
-    return find_words(value, text, index)
+    copies = find_words(value, text, index)
+    if value.isdecimal():
+        return (span for span in copies if not _is_in_page_counter(text, span))
+    return copies
+
+
+def _is_in_page_counter(text: str, span: Span) -> bool:
+    counters = page_counters(text)
+    index = bisect.bisect(counters, span[0], key=lambda counter: counter[0])
+    return index > 0 and span[1] <= counters[index - 1][1]

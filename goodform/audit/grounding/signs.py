@@ -28,7 +28,9 @@ _AFTER_NUMBER = regex.compile(rf"(?r)(?P<digits>\d[\d.,]*){_UNIT}{_SPACE}?")
 _AFTER_WORDS_FOR_IT = regex.compile(
     rf"(?ri)(?:\b{NUMBER_WORD}|/100)(?: \p{{L}}+){{0,3}}\s*|\d{_UNIT} ?"
 )
+_MINUS_WORD = regex.compile(rf"(?ri)\b(?:minus|negative) (?:{CURRENCY} ?)?")
 _CELL_START = regex.compile(r"(?r)(?:\||\t|:) +")
+_RANGE_START = regex.compile(rf"(?ri)\b(?:from|between|range:?) (?:{CURRENCY} ?)?")
 _LINE_START = regex.compile(r"(?r)(?:^|\n) *")
 
 _CLOSING = regex.compile(rf"{_UNIT}{_SPACE}?\)")
@@ -36,6 +38,8 @@ _DASH_AFTER = regex.compile(rf"{_UNIT}(?P<gap>{_SPACE}?){_DASH}(?![\w\p{{Pd}}\p{
 _CREDIT = regex.compile(rf"{_SPACE}?(?:CR|Cr)\b")
 _CELL_END = regex.compile(rf"{_UNIT} *(?:[\r\n|\t]|$)")
 _NEXT_COLUMN = regex.compile(rf" +(?:{CURRENCY} *)?[-(]?\p{{Sc}}?\d")
+_SENTENCE_GOES_ON = regex.compile(r" *\r?\n\p{Ll}")
+_CURRENCY = regex.compile(CURRENCY)
 _NEXT_WORD = regex.compile(r" \p{L}{2}")
 _MARKED = regex.compile(r"\d[.,'\u2019 ]\d|\p{Sc}")
 
@@ -62,6 +66,8 @@ def sign_of(text: str, span: Span) -> Sign:
     for read in (_leading_dash, _brackets, _trailing_dash):
         if sign := read(text, span):
             return sign
+    if word := _before(_MINUS_WORD, text, span[0]):
+        return Sign((word.start(), span[1]), LIKELY_POSITIVE)
     if credit := _CREDIT.match(text, span[1]):
         return Sign((span[0], credit.end()), LIKELY_POSITIVE)
     return Sign(span, POSITIVE)
@@ -106,7 +112,10 @@ def _leading_dash(text: str, span: Span) -> Sign | None:
         # As in `Total:-9.50`. With a whole number it is a code, such as B-52.
         return Sign(signed, LIKELY_POSITIVE) if is_amount or previous == ":" else None
     if number and not is_amount and number["digits"].isdigit():
-        return Sign(signed, LIKELY_POSITIVE)
+        # A quantity and a refund, or a carelessly spaced range.
+        return Sign(signed, LIKELY_NEGATIVE)
+    if number and _before(_RANGE_START, text, number.start()):
+        return None
     is_bullet = _before(_LINE_START, text, start) and _NEXT_WORD.match(text, span[1])
     return Sign(signed, LIKELY_POSITIVE if is_bullet and not is_amount else NEGATIVE)
 
@@ -127,12 +136,12 @@ def _brackets(text: str, span: Span) -> Sign | None:
     if not is_amount:
         is_possible = ends_cell and not is_repeat and "%" not in closing[0]
         return Sign(signed, LIKELY_POSITIVE) if is_possible else None
-    if not (ends_cell or _NEXT_COLUMN.match(text, end)):
+    if _SENTENCE_GOES_ON.match(text, end) or not (ends_cell or _NEXT_COLUMN.match(text, end)):
         return Sign(signed, LIKELY_POSITIVE)
-    if is_repeat:
-        follows_number = _before(_AFTER_NUMBER, text, start)
-        return Sign(signed, LIKELY_NEGATIVE if follows_number else LIKELY_POSITIVE)
-    return Sign(signed, NEGATIVE)
+    if _before(_AFTER_NUMBER, text, start):
+        # The next column, or else the same amount in another currency.
+        return Sign(signed, LIKELY_NEGATIVE if _CURRENCY.search(text, start, end) else NEGATIVE)
+    return Sign(signed, LIKELY_POSITIVE if is_repeat else NEGATIVE)
 
 
 def _trailing_dash(text: str, span: Span) -> Sign | None:

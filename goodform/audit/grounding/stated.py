@@ -46,7 +46,9 @@ def stated_numbers(text: str, locale: Conventions) -> list[Stated]:
     others += numerals.not_amounts(text)
     taken = {offset for span in others for offset in range(*span)}
     mark = locale.decimal_mark or ambiguity.conventions_in(text).decimal_mark
-    stated = [Stated(span, (value,)) for span, value in number_words_in(text)]
+    stated = []
+    for span, value in number_words_in(text):
+        stated.append(_stated_number(plain, span, {".": Decimal(value)}, mark))
     for span, readings in numerals.readings_in(text):
         if span[0] not in taken and span[1] - span[0] <= numerals.LONGEST_NUMBER:
             stated.append(_stated_number(plain, span, readings, mark))

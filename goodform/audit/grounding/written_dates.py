@@ -36,7 +36,7 @@ _DAYS |= {"thirtieth": 30, "thirtyfirst": 31}
 _DAY_WORD = "|".join(regex.sub("(?<=ty)(?=.)", r"[-\\s]?", word) for word in _DAYS)
 
 _DAY = rf"(?:(?P<d>[0-9]{{1,2}})(?: ?(?:st|nd|rd|th)|er|[º°])?|\b(?P<d>{_DAY_WORD}))"
-_YEAR = r"(?P<y>[0-9]{4}|['\u2019]?[0-9]{2}(?!:[0-9]))"
+_YEAR = r"(?P<y>[0-9]{4}|['\u2019]?[0-9]{2}(?![:,][0-9]))"
 # Underscores are what is left of the blanks of a form.
 _GAP = r"[-/.,\s_]{0,6}(?:(?:day[\s_]{1,6})?(?:of|del?)[\s_]{1,6})?"
 _YEAR_GAP = rf"{_GAP}(?:in the year (?:of our lord )?|A\.?D\.?,? )?"
@@ -51,7 +51,8 @@ _SPELLINGS = (
     r"(?P<part>(?:19|20)[0-9]{2})",
     rf"(?P<y>[0-9]{{4}})[-/]{_MONTH}[-/]{_DAY}",
     # A number before `June 9, 2016` is not its day.
-    rf"{_DAY}{_GAP}{_MONTH}(?! [0-9]{{1,2}}(?:st|nd|rd|th)?, ?[0-9]{{4}}){_YEAR_GAP}{_YEAR}",
+    rf"{_DAY}{_GAP}{_MONTH}(?! [0-9]{{1,2}}(?:st|nd|rd|th)?(?:, ?| )(?:19|20)[0-9]{{2}})"
+    rf"{_YEAR_GAP}{_YEAR}",
     rf"{_MONTH}{_GAP}(?:the )?{_DAY}(?![0-9]){_YEAR_GAP}{_YEAR}",
 )
 

@@ -1,4 +1,4 @@
-"""Signals from the label that stands before a number, for fields outside any list."""
+"""Signals from the label that stands before or above a number, for fields outside any list."""
 
 import functools
 from collections.abc import Mapping
@@ -25,20 +25,24 @@ def measure(answer: GroundedAnswer, supports: Mapping[str, Support]) -> None:
             continue
         support = supports[field.pointer]
         named = answer.labelled.field_named_before(span)
-        is_matching = named == field.pattern
+        has_rival = _labels_another_amount(answer, field)
+        # A long column's header yields to a label that stands right beside another amount.
+        is_headed = answer.labelled.field_named_above(span) == field.pattern
+        is_matching = named == field.pattern or (is_headed and not has_rival)
         if is_matching:
             support.note(MATCHING_LABEL)
         elif named and not _has_string_elsewhere(answer, named, span):
-            support.note(OTHER_LABEL)
+            if answer.label_claims.claims(named, span):
+                support.note(OTHER_LABEL)
         # In prose few numbers have a label, and the only one left needs none.
-        elif has_free_amount():
+        elif not is_headed and has_free_amount():
             support.note(NO_LABEL)
-        if _labels_another_amount(answer, field):
+        if has_rival:
             support.note(SEVERAL_LABELLED if is_matching else LABEL_ELSEWHERE)
 
 
 def _labels_another_amount(answer: GroundedAnswer, field: Field) -> bool:
-    amounts = answer.labelled.amounts.get(field.pattern, ())
+    amounts = answer.label_claims.amounts_for(field)
     return any(not numerals.means(field.value, meanings) for _, meanings in amounts)
 
 

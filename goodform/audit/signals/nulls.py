@@ -59,9 +59,15 @@ class _SpareValues:
             start < span[0] < end
             and text[span[1] : span[1] + 1] in ("", "\n")
             and any(meanings)
-            and span not in self._answer.assignment.fields
+            and not self._is_taken(span)
             for span, meanings in amounts.get(None, ())
         )
+
+    def _is_taken(self, digits: Span) -> bool:
+        """A number's span may be wider than its digits, by a sign or a scale word."""
+        assignment = self._answer.assignment
+        holders = assignment.around(digits)
+        return digits in assignment.fields or any(field.is_numeric for field in holders)
 
 
 def _measure_null(
@@ -73,8 +79,8 @@ def _measure_null(
     if span := answer.other_choice(field):
         support.span = span
         support.note(CHOICE_NAMED)
-    elif field.is_numeric and field.pattern in answer.labelled.amounts:
-        support.span, _ = answer.labelled.amounts[field.pattern][-1]
+    elif field.is_numeric and (amounts := answer.label_claims.amounts_for(field)):
+        support.span, _ = amounts[-1]
         support.note(LABELLED_NUMBER)
     elif field.is_date and field.item is None and spare.first_date:
         support.span = spare.first_date
