@@ -13,7 +13,16 @@ from goodform.audit.grounding.contract_profile import ContractProfile
 from goodform.audit.grounding.grounded_answer import GroundedAnswer
 from goodform.audit.grounding.search import can_be_found
 from goodform.audit.reasons import Reason
-from goodform.audit.signals import bias, model, ocr, record, registry
+from goodform.audit.signals import (
+    bias,
+    lists,
+    model,
+    ocr,
+    position,
+    record,
+    registry,
+    several_documents,
+)
 from goodform.audit.signals.signal import Signal
 from goodform.audit.signals.support import Support
 from goodform.contracts.calibration import Calibration
@@ -28,6 +37,7 @@ from goodform.schema.fields import Field, list_fields
 from goodform.settings import OnAbsent
 
 _LOW_PROBABILITY = 0.5
+_LATER_SIGNALS = (lists.EMPTY_ITEM, position.LINE_ON_TOTAL, several_documents.SEVERAL_DOCUMENTS)
 
 
 @dataclass(frozen=True)
@@ -59,6 +69,7 @@ class Auditor:
         self._profile = ContractProfile(contract, self.schema, prompt_examples)
         self._on_absent = on_absent
         self._options_by_pattern = contract.fields
+        self._has_later_checks = not _is_from_an_earlier_release(calibration)
 
     def supports(
         self,
@@ -84,6 +95,8 @@ class Auditor:
         failures = [outcome for outcome in outcomes.values() if outcome.state == "failed"]
         rule_pointers = {pointer for failure in failures for pointer in failure.pointers}
         rule_breakers = record.fields_named_by(rule_pointers, fields)
+        read_in_vain = {pointer for outcome in outcomes.values() for pointer in outcome.read}
+        unchecked = record.fields_named_by(read_in_vain, fields)
         supports = {}
         if audited or any(self.options(field.pointer).require_evidence for field in fields):
             # A staged reading chooses a place in the text, and its value follows from that.
@@ -103,12 +116,17 @@ class Auditor:
             risk = None
             if audited:
                 signals |= support.signals
+                if not self._has_later_checks:
+                    for signal in _LATER_SIGNALS:
+                        signals.pop(signal, None)
                 signals.update(model.measure(field, before, support))
                 if support.span and field.value is not None:
                     signals.update(ocr.measure(document, support.span))
                 strengths[field.pointer] = _with_biases(field, signals)
                 risk = round(risk_of(strengths[field.pointer], self.calibration), 4)
             demands = list(self._demands(field, support, document))
+            if self._has_later_checks:
+                demands += _demands_of_null(field, before, is_unchecked=field.pointer in unchecked)
             flagged = self._is_flagged(field, risk, signals, demands)
             reasons = _reasons(field, before, signals, demands, flagged=flagged)
             audits[field.pointer] = replace(
@@ -160,6 +178,28 @@ class Auditor:
             return True
         is_chosen = self.calibration.is_chosen
         return any(signal.flags_outright(is_threshold_chosen=is_chosen) for signal in signals)
+
+
+def _is_from_an_earlier_release(calibration: Calibration) -> bool:
+    """Whether these are the default weights that a run stored before the later checks existed.
+
+    When such a run resumes, its new records must be flagged as its old ones were.
+    """
+    weights = calibration.weights or {}
+    # A run stores every weight, where a calibration that was written by hand has a few.
+    if calibration.labels or record.INVALID_ANSWER.name not in weights:
+        return False
+    return not any(signal.name in weights for signal in _LATER_SIGNALS)
+
+
+def _demands_of_null(field: Field, observed: FieldAudit, *, is_unchecked: bool) -> Iterator[Reason]:
+    """`is_unchecked` says that a rule which reads the field was skipped."""
+    if field.value is not None:
+        return
+    if is_unchecked and field.needs_value:
+        yield Reason.RULE_SKIPPED
+    if observed.withheld:
+        yield Reason.WITHHELD
 
 
 def _with_biases(field: Field, signals: Mapping[Signal, float]) -> dict[str, float]:

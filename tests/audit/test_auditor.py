@@ -201,7 +201,10 @@ def test_a_null_object_stands_for_the_fields_in_it(options, reason):
     schema = record(payees={"type": "array", "items": payee})
     fields = {"/payees/*/bank/iban": options, "/payees/*/cards/*": options}
     data = {"payees": [{"bank": None, "cards": None}]}
-    assert flags(judged(schema=schema, data=data, fields=fields)) == {"/payees/0/bank": (reason,)}
+    assert flags(judged(schema=schema, data=data, fields=fields)) == {
+        "/payees/0/bank": (reason, "empty_item"),
+        "/payees/0/cards": ("empty_item",),
+    }
 
 
 def test_each_of_many_equal_items_has_a_separate_span():

@@ -44,9 +44,15 @@ class SpanAssignment:
             if span[0] <= start and end <= span[1]:
                 yield from self.fields[start, end]
 
+    def overlapping(self, span: Span) -> Iterator[Field]:
+        """The fields whose spans have a character in common with this one."""
+        for start, end in self._near(span):
+            if start < span[1] and span[0] < end:
+                yield from self.fields[start, end]
+
     def is_free(self, span: Span) -> bool:
         """Whether it overlaps no field's span."""
-        return not any(start < span[1] and span[0] < end for start, end in self._near(span))
+        return not any(self.overlapping(span))
 
     def _spans_around(self, span: Span) -> list[Span]:
         return [

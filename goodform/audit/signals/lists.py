@@ -1,18 +1,20 @@
-"""Signals for a list, from lines that look like its items and that no item took."""
+"""Signals for a list: lines that no item took, and items that lack their values."""
 
 import itertools
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import regex
 
 from goodform.audit.grounding.grounded_answer import GroundedAnswer
 from goodform.audit.reasons import Reason
-from goodform.audit.signals.signal import Signal
+from goodform.audit.signals.signal import Outright, Signal
 from goodform.audit.signals.support import Support
 from goodform.schema import json_pointer
+from goodform.schema.fields import Field
 
 LINES_SKIPPED = Signal("lines_skipped", 2.0, Reason.ITEMS_MISSING)
+EMPTY_ITEM = Signal("empty_item", 2.0, Reason.EMPTY_ITEM, Outright.ALWAYS)
 
 _LINE = regex.compile(r"[^\n]+")
 _NUMBER_OR_WORD = regex.compile(r"\d[\d.,]*|\p{L}+")
@@ -22,11 +24,27 @@ def measure(answer: GroundedAnswer, supports: Mapping[str, Support]) -> None:
     lists = [field for field in answer.fields if isinstance(field.value, list) and field.value]
     if not lists:
         return
+    for field in _gaps_in_items(answer.fields):
+        supports[field.pointer].note(EMPTY_ITEM)
     lines = _LineLayouts(answer)
     for field in lists:
         # A line such as `Total 9.90` is laid out like an item, but is another field's.
         if not all(map(answer.labelled.field_named_by, lines.skipped_by(field.pointer))):
             supports[field.pointer].note(LINES_SKIPPED)
+
+
+def _gaps_in_items(fields: Sequence[Field]) -> list[Field]:
+    """The required values that items lack, and all those of an object that has no value at all."""
+    with_values = {field.item for field in fields if field.value is not None}
+    gaps = []
+    for field in fields:
+        if field.item is None or field.value is not None:
+            continue
+        # An item that is itself null is one that the schema allows, unless it needs a value.
+        is_in_empty_object = field.pointer != field.item and field.item not in with_values
+        if field.needs_value or is_in_empty_object:
+            gaps.append(field)
+    return gaps
 
 
 class _LineLayouts:

@@ -15,13 +15,14 @@ from goodform.audit.signals import (
     position,
     presence,
     record,
+    several_documents,
     spelling,
 )
 from goodform.audit.signals.signal import Signal
 from goodform.audit.signals.support import Support
 
 # Each of these has a `measure(answer, supports)`.
-_TEXT_FAMILIES = (presence, spelling, position, labels, booleans, nulls, lists)
+_TEXT_FAMILIES = (presence, spelling, position, labels, booleans, nulls, lists, several_documents)
 
 
 def collect(families: Iterable[ModuleType]) -> dict[str, Signal]:

@@ -33,6 +33,8 @@ class RuleProgram:
             raise ContractError("it is too long or nested too deeply") from None
         for pointer in rule.fields:
             refuse_undeclared(pointer, schema)
+        self.read = read
+        """The fields that it reads, with `*` for any index."""
         self.fields = rule.fields or read
         """The fields to flag if the rule fails, with `*` for any index."""
 

@@ -21,6 +21,8 @@ class RuleResult:
     pointers: tuple[str, ...]
     """The fields that the rule concerns."""
     message: str = ""
+    read: tuple[str, ...] = ()
+    """Of a skipped rule, the fields that it reads. What it lacked is among them."""
 
 
 class RuleSet:
@@ -46,7 +48,8 @@ class RuleSet:
         outcomes = {}
         for name, program in self._programs.items():
             state, message = program.run(data)
-            outcomes[name] = RuleResult(state, _pointers(program.fields, data), message)
+            read = _pointers(program.read, data) if state == "skipped" else ()
+            outcomes[name] = RuleResult(state, _pointers(program.fields, data), message, read)
         return outcomes
 
 

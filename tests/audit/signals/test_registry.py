@@ -20,7 +20,9 @@ def test_the_prior_weights_keep_the_order_and_values_that_stored_runs_hashed():
     contract = Contract.model_validate(manifest["contract"])
     key = "risk threshold or weights"
     priors = weights_of(Calibration())
-    del priors["low_ocr_confidence"]
+    later = "low_ocr_confidence sign_differs scale_lost empty_item line_on_total several_documents"
+    for name in later.split():
+        del priors[name]
     # That run is older than one of the signals.
     older = {name: weight for name, weight in priors.items() if name != "null_spare_date"}
     assert list(older.items()) == list(manifest["contract"]["calibration"]["weights"].items())
@@ -61,6 +63,7 @@ def test_a_chosen_threshold_outranks_only_forced_and_unsupported_values():
         }
 
     always = {"pieces_conflict", "invalid_answer", "ambiguous", "against_locale", "rule_failed"}
+    always |= {"sign_differs", "scale_lost", "empty_item", "line_on_total", "several_documents"}
     assert outright(chosen=True) == always
     assert outright(chosen=False) == always | {"forced", "disagrees", "not_in_text", "second_look"}
 
