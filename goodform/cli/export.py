@@ -36,6 +36,12 @@ def export(
     include_failed: Annotated[
         bool, typer.Option("--include-failed", help="Also write records that failed.")
     ] = False,
+    include_rules: Annotated[
+        bool,
+        typer.Option(
+            "--include-rules", help="Add columns for the rules that passed, failed or were skipped."
+        ),
+    ] = False,
     as_text: Annotated[
         list[str] | None,
         typer.Option(metavar="POINTER", help="Write this field as text. May be repeated."),
@@ -59,5 +65,6 @@ def export(
         include_failed,
         as_text or (),
         load_settings(config, {"database": database}).database,
+        include_rules,
     )
     print(printable(export_gold(options) if gold else export_run(options, say).describe()))

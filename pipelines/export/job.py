@@ -39,6 +39,7 @@ class ExportOptions:
     include_failed: bool = False
     as_text: Sequence[str] = ()
     database: str | None = None
+    include_rules: bool = False
 
 
 @dataclass
@@ -76,7 +77,8 @@ def export_run(options: ExportOptions, say: Callable[[str], None]) -> ExportResu
     run = RunFolder(storage_path(options.run, _PATIENCE_SECONDS))
     manifest, schema = _open(run)
     _refuse_among_records(run, destination)
-    table = plan_table(column_type_of(schema, options.as_text), options.explode)
+    root = column_type_of(schema, options.as_text)
+    table = plan_table(root, options.explode, with_rules=options.include_rules)
     for caveat in caveats(manifest):
         say(f"Warning: the run's {caveat}.")
     if table.prefix != PREFIX:

@@ -19,7 +19,8 @@ _Path = tuple[str | None, ...]
 
 _TEXT, _JSON = ColumnType(ColumnKind.TEXT), ColumnType(ColumnKind.JSON)
 _UNREVIEWED = ReviewResult()
-_POINTERS = ColumnType(ColumnKind.LIST, members={"*": _TEXT})
+_TEXTS = ColumnType(ColumnKind.LIST, members={"*": _TEXT})
+_RULE_COLUMNS = {state: f"rules_{state}" for state in ("passed", "failed", "skipped")}
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,10 @@ class TableLayout:
     def rows(self, record: Record) -> Iterator[TableRow]:
         status, flagged, error = record.status, record.flagged, record.error
         review = record.review or _UNREVIEWED
+        rules = {
+            column: [name for name, outcome in record.rules.items() if outcome == state]
+            for state, column in _RULE_COLUMNS.items()
+        }
         for pointer, indexes, value in _descend(record.data, self.path, "", ()):
             added = {
                 "id": record.id,
@@ -57,6 +62,7 @@ class TableLayout:
                 "flagged": _overlapping(flagged, pointer),
                 "confirmed": _overlapping(review.confirmed, pointer),
                 "changed": _overlapping(review.changed, pointer),
+                **rules,
                 "error_code": error.code if error else None,
                 "error_message": error.message if error else None,
                 "metadata": record.document.metadata,
@@ -70,12 +76,14 @@ class TableLayout:
             yield TableRow(record.source, {name: values[name] for name in self.columns})
 
 
-def plan_table(root: ColumnType, explode: str | None) -> TableLayout:
+def plan_table(root: ColumnType, explode: str | None, *, with_rules: bool = False) -> TableLayout:
     subject, path = (root, ()) if explode is None else _items_at(root, explode)
     fields = _fields_of(subject)
     first = {"id": _TEXT, "source": _TEXT, "status": _TEXT}
     first |= dict.fromkeys(_index_names(path.count(None)), ColumnType(ColumnKind.INTEGER))
-    last = dict.fromkeys(("flagged", "confirmed", "changed"), _POINTERS)
+    last = dict.fromkeys(("flagged", "confirmed", "changed"), _TEXTS)
+    if with_rules:
+        last |= dict.fromkeys(_RULE_COLUMNS.values(), _TEXTS)
     if explode is None:
         last |= {"error_code": _TEXT, "error_message": _TEXT, "metadata": _JSON}
     last["extra"] = _JSON

@@ -106,6 +106,7 @@ export --explode VALUE
 export --format VALUE
 export --gold
 export --include-failed
+export --include-rules
 export --include-unreviewed
 export --output VALUE
 export --shard-rows VALUE

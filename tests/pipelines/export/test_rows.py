@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from goodform.contracts.nullable import make_nullable
@@ -91,3 +93,22 @@ def test_an_item_has_the_flags_inside_it_and_those_of_its_list(make_run, export)
 def test_only_a_list_can_be_exploded(make_run, export, pointer):
     with pytest.raises(InputError, match=r"lists are: '/items', '/items/\*/tags'"):
         export(make_run(ORDER), "out.csv", explode=pointer)
+
+
+@pytest.mark.parametrize("explode", [None, "/items"])
+@pytest.mark.parametrize("ending", FORMATS)
+def test_rule_outcomes_are_written_only_when_asked_for(make_run, export, ending, explode):
+    data = {"items": [{"name": "tea", "tags": []}], "note": None}
+    rules = {"adds_up": "passed", "dated": "skipped", "taxed": "skipped"}
+    run = make_run(ORDER, records=[{"data": data, "rules": rules}])
+    [plain] = read(export(run, f"plain.{ending}", explode=explode))
+    [row] = read(export(run, f"ruled.{ending}", explode=explode, include_rules=True))
+    added = {name: value for name, value in row.items() if name not in plain}
+    if ending in ("csv", "xlsx"):
+        added = {name: json.loads(value) for name, value in added.items()}
+    assert plain.items() <= row.items()
+    assert added == {
+        "goodform_rules_passed": ["adds_up"],
+        "goodform_rules_failed": [],
+        "goodform_rules_skipped": ["dated", "taxed"],
+    }
