@@ -5,8 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from goodform.audit.grounding import search
+from goodform.audit.reasons import Reason
 from goodform.pipelines.runs.scratch import scratch_database
-from goodform.records.record import Reading, Record, Step
+from goodform.records.record import FieldAudit, Record, Step
 from goodform.records.run_folder import AnyRecord
 from goodform.schema import json_pointer
 
@@ -14,7 +16,6 @@ RISK_BINS = 20
 
 _KEPT_RECORDS = 20
 _MAX_FIELDS = 500
-_NULL = Reading(None)
 
 _pattern_of = functools.lru_cache(maxsize=4096)(json_pointer.pattern_of)
 
@@ -27,6 +28,14 @@ class FieldCounts:
     reasons: Counter[str] = field(default_factory=Counter)
     forced: int = 0
     """Flagged values where the unconstrained pass gave null."""
+    stated_forced: int = 0
+    """Those of `forced` that stand in the document."""
+    composed: int = 0
+    """Flagged values where the unconstrained pass gave one that is not in the document."""
+    stated: int = 0
+    """Values for which the audit found the value itself, or a candidate, in the document."""
+    stated_reasons: Counter[str] = field(default_factory=Counter)
+    """Those of `reasons` that are of such values."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,8 @@ class RunSummary:
     error_examples: dict[str, FailureExample] = field(default_factory=dict)
     """The first failure with each code."""
     rules: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    skipped_for_required: Counter[str] = field(default_factory=Counter)
+    """By rule, the rows in which it was skipped and a rule lacked a required value."""
     steps: Counter[str] = field(default_factory=Counter)
     """Rows that needed a retry, by the last step that they took."""
     risks: list[int] = field(default_factory=lambda: [0] * RISK_BINS)
@@ -102,8 +113,14 @@ def _count(summary: RunSummary, record: AnyRecord) -> None:
         _count_fields(summary, record)
         for name, state in record.rules.items():
             summary.rules[name][state] += 1
+            if state == "skipped" and _lacks_required_for_rule(record):
+                summary.skipped_for_required[name] += 1
         if step := _last_retry_step(record):
             summary.steps[step] += 1
+
+
+def _lacks_required_for_rule(record: Record) -> bool:
+    return any(Reason.RULE_SKIPPED.code in audit.reasons for audit in record.fields.values())
 
 
 def _last_retry_step(record: Record) -> Step | None:
@@ -131,9 +148,28 @@ def _count_fields(summary: RunSummary, record: Record) -> None:
             summary.risks[band] += 1
             if audit.flagged:
                 summary.flagged_risks[band] += 1
+        counts.stated += _seems_stated(audit)
         if audit.flagged:
-            counts.flagged += 1
-            for reason in audit.reasons:
-                counts.reasons[reason] += 1
-            if "disagrees" in audit.reasons and not is_null and audit.unconstrained == _NULL:
-                counts.forced += 1
+            _count_flagged(counts, audit, record.document.text, is_null=is_null)
+
+
+def _count_flagged(counts: FieldCounts, audit: FieldAudit, text: str, *, is_null: bool) -> None:
+    is_stated = _seems_stated(audit)
+    counts.flagged += 1
+    for reason in audit.reasons:
+        counts.reasons[reason] += 1
+        counts.stated_reasons[reason] += is_stated
+    if Reason.DISAGREES.code not in audit.reasons or not audit.unconstrained:
+        return
+    wanted = audit.unconstrained.value
+    if wanted is None and not is_null:
+        counts.forced += 1
+        counts.stated_forced += is_stated
+    # Only a value that was chosen from the document's was kept from being composed.
+    elif audit.share is not None and search.can_be_found(wanted) and not search.find(wanted, text):
+        counts.composed += 1
+
+
+def _seems_stated(audit: FieldAudit) -> bool:
+    """A null has a span where the document seems to give its value."""
+    return bool(audit.span) or Reason.MAYBE_MISSED.code in audit.reasons
