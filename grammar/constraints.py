@@ -77,6 +77,8 @@ class Verbatim:
     text: str
     numbers: tuple[str, ...] = ()
     """The numbers that the text states, written as JSON."""
+    dates: tuple[str, ...] | None = None
+    """If given, a field of the format `date` is one of these, in place of a run of the text."""
 
 
 @dataclass(frozen=True)

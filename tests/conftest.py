@@ -19,7 +19,9 @@ hypothesis_settings.load_profile("fixed")
 def pytest_collection_modifyitems(items):
     """One process runs every test that starts an engine, while a second takes the rest."""
     for item in items:
-        has_model = not {"random_model", "vision_model"}.isdisjoint(item.fixturenames)
+        has_model = not {"random_model", "vision_model", "trained_engine"}.isdisjoint(
+            item.fixturenames
+        )
         if has_model or item.path.name == "test_extract.py":
             item.add_marker(pytest.mark.xdist_group("engines"))
 
@@ -84,6 +86,12 @@ async def speculating_engine(random_model):
 @pytest.fixture(scope="session")
 async def seeing_engine(vision_model):
     async with models.small_engine(vision_model, limit_mm_per_prompt={"image": 3}) as engine:
+        yield engine
+
+
+@pytest.fixture(scope="module")
+async def trained_engine():
+    async with models.small_engine(models.SMALL_MODEL, max_num_batched_tokens=512) as engine:
         yield engine
 
 

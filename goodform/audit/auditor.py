@@ -15,6 +15,7 @@ from goodform.audit.grounding.search import can_be_found
 from goodform.audit.reasons import Reason
 from goodform.audit.signals import (
     bias,
+    choice,
     lists,
     model,
     ocr,
@@ -119,14 +120,17 @@ class Auditor:
                 if not self._has_later_checks:
                     for signal in _LATER_SIGNALS:
                         signals.pop(signal, None)
-                signals.update(model.measure(field, before, support))
+                if before.share is None:
+                    signals.update(model.measure(field, before, support))
+                else:
+                    signals.update(choice.measure(field, before))
                 if support.span and field.value is not None:
                     signals.update(ocr.measure(document, support.span))
                 strengths[field.pointer] = _with_biases(field, signals)
                 risk = round(risk_of(strengths[field.pointer], self.calibration), 4)
             demands = list(self._demands(field, support, document))
             if self._has_later_checks:
-                demands += _demands_of_null(field, before, is_unchecked=field.pointer in unchecked)
+                demands += _demands_of_a_gap(field, before, is_unchecked=field.pointer in unchecked)
             flagged = self._is_flagged(field, risk, signals, demands)
             reasons = _reasons(field, before, signals, demands, flagged=flagged)
             audits[field.pointer] = replace(
@@ -192,11 +196,11 @@ def _is_from_an_earlier_release(calibration: Calibration) -> bool:
     return not any(signal.name in weights for signal in _LATER_SIGNALS)
 
 
-def _demands_of_null(field: Field, observed: FieldAudit, *, is_unchecked: bool) -> Iterator[Reason]:
+def _demands_of_a_gap(
+    field: Field, observed: FieldAudit, *, is_unchecked: bool
+) -> Iterator[Reason]:
     """`is_unchecked` says that a rule which reads the field was skipped."""
-    if field.value is not None:
-        return
-    if is_unchecked and field.needs_value:
+    if field.value is None and is_unchecked and field.needs_value:
         yield Reason.RULE_SKIPPED
     if observed.withheld:
         yield Reason.WITHHELD
@@ -225,7 +229,8 @@ def _reasons(
     # A reviewer is told of this also where it is no signal, as for a repaired value.
     if model.differs_unconstrained(field, observed):
         found.add(Reason.DISAGREES)
-    is_unsure = observed.probability is not None and observed.probability <= _LOW_PROBABILITY
+    sureness = observed.probability if observed.share is None else observed.share
+    is_unsure = sureness is not None and sureness <= _LOW_PROBABILITY
     is_unexplained = flagged and not found and not demands
     if is_unsure or is_unexplained:
         found.add(Reason.LOW_PROBABILITY)

@@ -40,14 +40,19 @@ def with_weights(contract: Contract) -> Contract:
     return contract.model_copy(update={"calibration": spelt_out})
 
 
-def fit(cases: Sequence[tuple[Signals, bool]]) -> dict[str, float]:
-    """The likeliest weights, given whether each case was wrong and a normal prior."""
+def fit(
+    cases: Sequence[tuple[Signals, bool]], priors: Mapping[str, float] | None = None
+) -> dict[str, float]:
+    """The likeliest weights, given whether each case was wrong and a normal prior.
+
+    That is centred on the default weights, unless `priors` gives others.
+    """
     import numpy as np
 
     names = sorted({name for signals, _ in cases for name in signals} | SIGNALS.keys())
     x = np.array([[signals.get(name, 0.0) for name in names] for signals, _ in cases])
     y = np.array([is_wrong for _, is_wrong in cases], dtype=float)
-    prior = np.array([prior_weight(name) for name in names])
+    prior = np.array([(priors or {}).get(name, prior_weight(name)) for name in names])
     spreads = [_FIELD_SPREAD if is_field_bias(name) else _SPREAD for name in names]
     precision = np.array([spread**-2 for spread in spreads])
 

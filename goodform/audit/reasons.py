@@ -21,7 +21,7 @@ class Reason(enum.Enum):
     EMPTY_ITEM = "this item of the list lacks a required value"
     DISAGREES = "the model answers otherwise without the schema"
     INDEPENDENT_DISAGREES = "the model answers otherwise when asked in other words"
-    WITHHELD = "the model wrote a value that the document does not support, so it was left null"
+    WITHHELD = "the model wrote a value that the document does not support, so it was left out"
     NOT_IN_TEXT = "not found in the document"
     SIGN_DIFFERS = "the document gives this number the other sign"
     LOW_OCR_CONFIDENCE = "OCR was unsure of these characters, so compare them with the page"

@@ -21,6 +21,19 @@ class Conventions:
     """Such as `en`."""
 
 
+# Their month names don't clash, so a document in any of them can be read without a locale.
+_COMMON_LANGUAGES = ("de", "es", "fr", "it", "nl", "pt")
+
+
+@functools.cache
+def for_reading(name: str | None) -> Conventions:
+    """A contract's locale, or else only the month names of some common languages."""
+    if name:
+        return of_locale(name)
+    by_month = zip(*(of_locale(language).months for language in _COMMON_LANGUAGES), strict=True)
+    return Conventions(months=tuple(tuple(sorted(set().union(*names))) for names in by_month))
+
+
 @functools.cache
 def of_locale(name: str) -> Conventions:
     import babel

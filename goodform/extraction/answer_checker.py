@@ -17,7 +17,7 @@ class AnswerChecker:
         self.schema = schema
         self.validator = Validator(SchemaDocument(schema))
         self._contract = contract
-        self.has_verbatim_fields = any(options.verbatim for options in contract.fields.values())
+        self._has_verbatim_fields = any(options.verbatim for options in contract.fields.values())
 
     def errors(self, data: Any, text: str) -> tuple[str, ...]:
         uncopied = self.uncopied(data, text)
@@ -31,7 +31,7 @@ class AnswerChecker:
         ]
 
     def _verbatim_values(self, data: Any) -> Iterator[tuple[str, str | float]]:
-        if not self.has_verbatim_fields:
+        if not self._has_verbatim_fields:
             return
         for pointer, value in json_pointer.walk(data):
             if search.can_be_found(value) and self._contract.options(pointer).verbatim:

@@ -21,6 +21,7 @@ from goodform.extraction.repair import Repair
 from goodform.extraction.retries import Retrier, RetryResult
 from goodform.extraction.token_probabilities import Likelihood, likelihoods
 from goodform.extraction.unconstrained_pass import UnconstrainedAnswer, UnconstrainedPass
+from goodform.extraction.verbatim import CopyMask
 from goodform.records.record import FieldAudit, Reading
 from goodform.schema import json_pointer
 from goodform.schema.fields import Field, in_schema_order, list_fields
@@ -46,9 +47,12 @@ class ChunkExtractor:
         self._settings = settings
         self._auditor = auditor
         self._masked = contract.mask and settings.method == "constrained"
-        self._prompt = ExtractionPrompt(contract, settings.method)
+        self._prompt = ExtractionPrompt(contract, settings.method, settings.prompting)
         self.checker = AnswerChecker(contract, contract.run_schema(settings.on_absent))
-        self._retrier = Retrier(model, contract, self.checker, auditor.rules, masked=self._masked)
+        self._copy_mask = CopyMask(contract, settings)
+        self._retrier = Retrier(
+            model, contract, self.checker, auditor.rules, self._copy_mask, masked=self._masked
+        )
 
     def request(self, text: str, images: tuple[Image, ...] = ()) -> Request:
         top_logprobs = _TOP_LOGPROBS if self._settings.audit else None
@@ -147,7 +151,10 @@ class ChunkExtractor:
         """Withholds values that seem invented, and asks again for nulls that seem stated."""
         if not (self._masked and result.final and result.parsed):
             return None
-        repair = await asyncio.to_thread(self._begin_repair, result.parsed.value, observed, text)
+        overridden = {pointer for pointer, each in by_pointer.items() if each.is_overridden}
+        repair = await asyncio.to_thread(
+            self._begin_repair, result.parsed.value, observed, text, overridden
+        )
         written, nulls = result.final.text.encode(), repair.doubtful_nulls()
         readings = await run_together(
             field_questions.ask_without_null(
@@ -158,9 +165,13 @@ class ChunkExtractor:
         answered = zip(nulls, readings, strict=True)
         values = {null.pointer: reading.value for null, reading in answered if reading}
         await asyncio.to_thread(repair.fill_in, values)
+        if self._settings.prompting != "whole":
+            await asyncio.to_thread(repair.drop_leaked_items)
         return repair
 
-    def _begin_repair(self, data: Any, observed: dict[str, FieldAudit], text: str) -> Repair:
+    def _begin_repair(
+        self, data: Any, observed: dict[str, FieldAudit], text: str, overridden: set[str]
+    ) -> Repair:
         def weigh(candidate: Any) -> tuple[list[Field], dict[str, Support]]:
             fields = list_fields(self._auditor.schema, candidate)
             return fields, self._auditor.supports(text, fields)
@@ -169,7 +180,7 @@ class ChunkExtractor:
             return not self.checker.errors(candidate, text)
 
         repair = Repair(data, observed, weigh, is_valid)
-        repair.withhold_inventions()
+        repair.withhold_inventions(overridden, self._copy_mask.by_default.keys())
         return repair
 
 

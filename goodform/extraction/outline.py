@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from goodform import jsontext
+from goodform.extraction.field_kinds import description_of
 from goodform.schema.conjunction import Conjunction
 from goodform.schema.document import SchemaDocument
 from goodform.schema.keywords import TYPES
@@ -29,7 +30,7 @@ def outline(schema: SchemaDocument, only: str | None = None) -> str:
     Every field is shown as nullable, so that a model can say null even where a mask won't.
     """
     root = SchemaNode.root(schema)
-    heading = _description(root)
+    heading = description_of(root)
     if any(branch.types() != ["object"] for branch in root.branches):
         heading = f"The answer is {_type_phrase(root)}. {heading}".strip()
     sections = [heading] if heading else []
@@ -56,7 +57,7 @@ def _field_lines(
         for name in names:
             if member := alternative.member(name):
                 phrase = f"{_type_phrase(member)} or null".removeprefix("null or ")
-                yield f"{indent}- {name} ({phrase}): {_description(member)}".removesuffix(": ")
+                yield f"{indent}- {name} ({phrase}): {description_of(member)}".removesuffix(": ")
                 yield from _field_lines(member, name, indent + "  ", listed)
 
 
@@ -117,8 +118,3 @@ def _limit_phrase(keyword: str, value: Any) -> str:
     if keyword == "format" and value in _DATE_LAYOUTS:
         return f"written as {_DATE_LAYOUTS[value]}"
     return f"{keyword} {value if isinstance(value, str) else jsontext.dumps(value)}"
-
-
-def _description(node: SchemaNode) -> str:
-    """On one line."""
-    return " ".join(" ".join(node.descriptions()).split())

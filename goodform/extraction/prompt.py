@@ -9,7 +9,7 @@ from goodform.extraction.outline import outline
 from goodform.extraction.synthetic_examples import prompt_examples
 from goodform.schema.document import SchemaDocument
 from goodform.schema.fields import in_schema_order
-from goodform.settings import Method
+from goodform.settings import Method, Prompting
 
 _HOW = "Copy values from the document, and write null for a field that the document does not state."
 _TASK = f"Extract the fields below from the document. Answer with one line of JSON. {_HOW}"
@@ -21,13 +21,15 @@ _TOOL = "record"
 class ExtractionPrompt:
     """The same in every `on_absent` mode, so that a value that the mask forced stands out."""
 
-    def __init__(self, contract: Contract, method: Method = "constrained") -> None:
+    def __init__(
+        self, contract: Contract, method: Method = "constrained", prompting: Prompting = "whole"
+    ) -> None:
         self._schema = SchemaDocument(contract.json_schema)
         self._instructions = contract.instructions.strip()
         nullable = SchemaDocument(contract.nullable_schema())
         self._examples = [
             (example.text, in_schema_order(nullable, example.data))
-            for example in prompt_examples(contract)
+            for example in prompt_examples(contract, prompting)
         ]
         self._tools = None
         if method == "tool":

@@ -4,13 +4,15 @@ Greedy decoding weighs null against all other values at once, and small models f
 their examples. So they both invent values and pass over ones that are plainly labelled.
 """
 
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Set
 from dataclasses import replace
 from typing import Any
 
 from goodform.audit.reasons import Reason
 from goodform.audit.signals import labels, nulls, position, presence, spelling
 from goodform.audit.signals.support import Support
+from goodform.extraction.leaked_items import without_items
 from goodform.records.record import FieldAudit, Reading
 from goodform.schema import json_pointer
 from goodform.schema.fields import Field
@@ -44,12 +46,18 @@ class Repair:
         self._is_valid = is_valid
         self._fields, self._supports = weigh(data)
 
-    def withhold_inventions(self) -> None:
-        """Puts null in place of values that seem invented, unless they are whole list items."""
+    def withhold_inventions(self, overridden: Set[str], copied: Set[str]) -> None:
+        """Puts null in place of values that seem invented, unless they are whole list items.
+
+        `overridden` has the pointers where the mask overrode the model. `copied` has patterns.
+        """
+        forced = {
+            f.pointer for f in self._fields if f.pointer in overridden and f.pattern in copied
+        }
         invented = [
             field
             for field in self._fields
-            if field.item != field.pointer and self._seems_invented(field)
+            if field.item != field.pointer and self._seems_invented(field, field.pointer in forced)
         ]
         for field in invented[:_MOST_CHANGES]:
             emptied = self._with({field.pointer: None})
@@ -88,17 +96,34 @@ class Repair:
                 self.data = filled
                 self.observed[pointer] = _after_second_look(self.observed[pointer])
 
+    def drop_leaked_items(self) -> None:
+        """Comes last, since the items after a dropped one get new pointers."""
+        leaked = defaultdict(list)
+        for field in self._fields:
+            is_leaked = presence.FROM_EXAMPLE in self._supports[field.pointer].signals
+            if is_leaked and field.item == field.pointer:
+                leaked[json_pointer.parent(field.pointer)].append(field.pointer)
+        for list_pointer, pointers in leaked.items():
+            data, observed = without_items(self.data, self.observed, list_pointer, pointers)
+            if self._is_valid(data):
+                self.data, self.observed = data, observed
+
     def _with(self, values: Mapping[str, Any]) -> Any:
         data = self.data
         for pointer, value in values.items():
             data = json_pointer.put(data, pointer, value)
         return data
 
-    def _seems_invented(self, field: Field) -> bool:
+    def _seems_invented(self, field: Field, is_forced_copy: bool) -> bool:
         signals = self._supports[field.pointer].signals
         if presence.FROM_EXAMPLE in signals:
             return True
-        if _UNSUPPORTED.isdisjoint(signals) or presence.NEARLY_IN_TEXT in signals:
+        # The mask turns an invention into whatever the document has that begins like it.
+        is_forced = is_forced_copy and labels.MATCHING_LABEL not in signals
+        is_unsupported = (
+            not _UNSUPPORTED.isdisjoint(signals) and presence.NEARLY_IN_TEXT not in signals
+        )
+        if field.value is None or not (is_forced or is_unsupported):
             return False
         observed = self.observed[field.pointer]
         return (observed.null_probability or 0) > (observed.probability or 0)

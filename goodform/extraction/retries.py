@@ -14,8 +14,8 @@ from goodform.errors import ConstraintError, MaskError, PromptTooLongError, one_
 from goodform.extraction.answer_checker import AnswerChecker
 from goodform.extraction.fallbacks import loosened, salvage
 from goodform.extraction.parsing import Parsed, parse
-from goodform.extraction.verbatim import verbatim_constraint
-from goodform.grammar.constraints import Constraint, JsonObject, JsonSchema
+from goodform.extraction.verbatim import CopyMask
+from goodform.grammar.constraints import Constraint, JsonObject
 from goodform.records.record import StoredAttempt
 
 
@@ -45,6 +45,7 @@ class Retrier:
         contract: Contract,
         checker: AnswerChecker,
         rules: RuleSet,
+        copy_mask: CopyMask,
         *,
         masked: bool,
     ) -> None:
@@ -52,6 +53,7 @@ class Retrier:
         self._contract = contract
         self._checker = checker
         self._rules = rules
+        self._copy_mask = copy_mask
         self._masked = masked
 
     async def ask(
@@ -66,7 +68,8 @@ class Retrier:
         last_parsed: Parsed | None = None
         for step in loop:
             try:
-                constrained = replace(request, constraint=self._constraint(step, text))
+                constraint = await asyncio.to_thread(self._constraint, step, text)
+                constrained = replace(request, constraint=constraint)
                 attempt = await self._attempt(
                     constrained, loop, on_tokens if step == "first" else None
                 )
@@ -113,9 +116,7 @@ class Retrier:
             return JsonObject(arrays=schema.get("type") != "object")
         if step == "looser_schema":
             schema = loosened(schema)
-        if self._checker.has_verbatim_fields:
-            return verbatim_constraint(self._contract, schema, text)
-        return JsonSchema(schema)
+        return self._copy_mask.constraint(schema, text, with_defaults=step != "looser_schema")
 
     async def _attempt(
         self, request: Request, loop: RetryLoop, on_tokens: TokenListener | None

@@ -16,6 +16,7 @@ from goodform.grammar.lowering.json_schema import lower
 from goodform.regular.search import matches
 from goodform.schema.document import SchemaDocument
 from goodform.schema.validation import Validator
+from goodform.settings import Prompting
 
 _NAMES = ("Alder Grove", "Marlow Park", "Quill Lane", "Tern Bay", "Harrow Mill")
 _FORMATTED = {
@@ -31,17 +32,22 @@ _MAX_DEPTH = 5
 _MAX_FACTS = 40
 
 
-def prompt_examples(contract: Contract) -> tuple[Example, ...]:
+def prompt_examples(contract: Contract, prompting: Prompting = "whole") -> tuple[Example, ...]:
     """The contract's own examples, or synthetic ones where it has none."""
-    return contract.examples or make_synthetic_examples(SchemaDocument(contract.nullable_schema()))
+    if contract.examples:
+        return contract.examples
+    nullable = SchemaDocument(contract.nullable_schema())
+    return make_synthetic_examples(nullable, has_full_items=prompting != "whole")
 
 
-def make_synthetic_examples(nullable: SchemaDocument) -> tuple[Example, ...]:
+def make_synthetic_examples(
+    nullable: SchemaDocument, *, has_full_items: bool = False
+) -> tuple[Example, ...]:
     """Only those that satisfy the schema are kept."""
     table, validator = lower(nullable).shapes, Validator(nullable)
     examples = []
     for half in (0, 1):
-        builder = _ExampleBuilder(table, half)
+        builder = _ExampleBuilder(table, half, has_full_items)
         data = builder.value(shapes.ROOT, "answer", 0)
         if builder.facts and not validator.errors(data):
             examples.append(Example(" ".join(builder.facts), data))
@@ -55,26 +61,32 @@ class _ExampleBuilder:
     table: shapes.Shapes
     half: int
     """0 or 1: whether the document states the even fields, or the odd ones."""
+    has_full_items: bool
+    """Whether the items of lists have no nulls, which a small model would copy."""
     facts: list[str] = field(default_factory=list)
     _leaves: int = 0
 
-    def value(self, rule: int, name: str, depth: int) -> Any:
+    def value(self, rule: int, name: str, depth: int, *, is_in_list: bool = False) -> Any:
         options = [shape for shape in self.table[rule] if shape != shapes.NULL]
         if not options or depth > _MAX_DEPTH:
             return None
         full = len(self.facts) >= _MAX_FACTS
         match options[0]:
             case shapes.Object(properties) if not (full and shapes.NULL in self.table[rule]):
-                return {p.name: self.value(p.rule, p.name, depth + 1) for p in properties}
+                return {
+                    p.name: self.value(p.rule, p.name, depth + 1, is_in_list=is_in_list)
+                    for p in properties
+                }
             case shapes.Array(prefix, rest, fewest, most):
                 count = max(fewest, 0 if full else len(prefix) or self._list_length(depth))
                 rules = list(prefix) if rest is None else [*prefix, *[rest] * count]
                 rules = rules[:count][:most][:_MAX_FACTS]
-                return [self.value(item, name, depth + 1) for item in rules]
+                return [self.value(item, name, depth + 1, is_in_list=True) for item in rules]
         number = self._leaves
         self._leaves += 1
         # The first field is usually the subject, so both documents state it.
-        stated = not full and (number == 0 or number % 2 == self.half)
+        is_always_stated = number == 0 or (is_in_list and self.has_full_items)
+        stated = not full and (is_always_stated or number % 2 == self.half)
         if not stated and shapes.NULL in self.table[rule]:
             return None
         value = _made_up(options, number + self.half)

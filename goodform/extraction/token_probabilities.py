@@ -31,6 +31,8 @@ class Likelihood:
     """The probability that the model would have written null or a refusal instead."""
     start: int
     """Where the value begins in the answer's bytes."""
+    is_overridden: bool = False
+    """Whether the mask forbade the model's first choice at any of its tokens."""
 
 
 @dataclass
@@ -80,7 +82,11 @@ def likelihoods(
             null += math.exp(tokens[low].logprob) * _rival_probability(
                 tokens[low + 1], _NOTHING_IN_WORDS
             )
-        probabilities[pointer] = Likelihood(probability, min(null, 1.0), start)
+        is_overridden = any(
+            token.alternatives and token.alternatives[0].id != token.id
+            for token in tokens[low : high + 1]
+        )
+        probabilities[pointer] = Likelihood(probability, min(null, 1.0), start, is_overridden)
     return probabilities
 
 

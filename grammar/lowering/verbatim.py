@@ -116,6 +116,9 @@ class _Narrowing:
     def _copies(self, scalar: Shape) -> list[Shape]:
         """What the text can supply of a scalar shape."""
         match scalar:
+            case Text(language, format="date") if self._verbatim.dates is not None:
+                dates = (date for date in self._verbatim.dates if matches(language, date))
+                return [Exactly(jsontext.dumps(date)) for date in dates]
             case Text():
                 return [replace(scalar, copied=True)]
             case Number(language, step=step):

@@ -28,6 +28,7 @@ _BINDING_SETTINGS = ("on_absent", "audit", "thorough", "method")
 _RECORDED_SETTINGS = {
     *_BINDING_SETTINGS,
     *("text_column", "id_column", "ocr", "vision", "whole_files", "max_failed", "max_tokens"),
+    "prompting",
 }
 
 
@@ -62,7 +63,7 @@ class ExtractJob(EngineJob):
 
     def describe(self) -> tuple[DocumentTask, Json, Json]:
         spec, _ = self.model
-        settings = self.options.settings
+        settings = self._with_run_prompting()
         contract = self._with_run_weights()
         if settings.vision:
             spec.capabilities.check_can_see()
@@ -80,6 +81,8 @@ class ExtractJob(EngineJob):
             **scoring_fingerprint(contract, scoring),
             **{f"{name} setting": getattr(settings, name) for name in _BINDING_SETTINGS},
             "--vision": settings.vision or None,
+            # A run from before this setting has no entry for it, and used the whole document.
+            "prompting setting": None if settings.prompting == "whole" else settings.prompting,
         }
         recorded_settings = settings.model_dump(include=_RECORDED_SETTINGS)
         manifest = {
@@ -94,6 +97,15 @@ class ExtractJob(EngineJob):
 
     def finish(self, manifest: Json, summary: RunSummary) -> None:
         (self.folder.path / "report.html").write(render_report(manifest, summary).encode())
+
+    def _with_run_prompting(self) -> Settings:
+        """Under `auto`, a run goes on in the way that it began."""
+        settings = self.options.settings
+        earlier = self.folder.manifest()
+        if settings.prompting != "auto" or not earlier or not any(self.folder.names_in("records")):
+            return settings
+        begun = earlier.get("settings", {}).get("prompting", "whole")
+        return settings.model_copy(update={"prompting": begun})
 
     def _with_run_weights(self) -> Contract:
         """A run keeps the default weights that it began with, whatever this release's are."""

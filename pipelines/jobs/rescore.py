@@ -62,7 +62,7 @@ def rescore(options: RescoreOptions, say: Callable[[str], None]) -> tuple[RunSum
         if not audited and (options.gold or options.has_target):
             raise InputError(f"{folder} was run with --no-audit, so it has no risks to work with")
         contract = with_weights(_contract(options.contract, manifest, on_absent, say))
-        examples = prompt_examples(contract)
+        examples = prompt_examples(contract, manifest["settings"].get("prompting", "whole"))
         calibration = contract.calibration
         if audited:
             labels = RunLabels(folder, options.run, options.gold, options.database)

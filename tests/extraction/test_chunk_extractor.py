@@ -41,9 +41,9 @@ class Script(FakeModel):
         return Token(*vars(found[0]).values(), found)
 
 
-async def extracted(engine, schema=SCHEMA, terms=(), **settings):
+async def extracted(engine, schema=SCHEMA, terms=(), prompting="whole", **settings):
     contract = validated_contract({"name": "c", "schema": schema, **dict(terms)}, "the test")
-    extractor = DocumentExtractor(engine, contract, Settings(**settings))
+    extractor = DocumentExtractor(engine, contract, Settings(prompting=prompting, **settings))
     result = json.loads(
         json.dumps(record_json.to_json(await extractor.extract(Document("1", "1", TEXT))))
     )
@@ -150,7 +150,7 @@ async def test_a_long_number_can_be_copied():
     schema, terms = record(n={"type": "number"}), {"fields": {"/n": {"verbatim": True}}}
     contract = validated_contract({"name": "c", "schema": schema, **terms}, "the test")
     extractor = DocumentExtractor(
-        engine := Script('{"n": 40128888888818811}'), contract, Settings()
+        engine := Script('{"n": 40128888888818811}'), contract, Settings(prompting="whole")
     )
     text = "Parcel 40128888888818811 weighs 0.12345678901234567891"
     assert not (await extractor.extract(Document("1", "1", text))).error

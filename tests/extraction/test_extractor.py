@@ -24,9 +24,9 @@ from tests.support.schemas import record as object_of
 DOCUMENTS = [Document(str(n), f"in:{n}", f"Ticket {n + 100}: " + "broken " * n) for n in range(12)]
 
 
-def extractor(engine, schema=TICKET, terms=(), **settings):
+def extractor(engine, schema=TICKET, terms=(), prompting="whole", **settings):
     contract = Contract(name="c", schema=schema, **dict(terms))
-    return DocumentExtractor(engine, contract, Settings(**settings))
+    return DocumentExtractor(engine, contract, Settings(prompting=prompting, **settings))
 
 
 async def extract(engine, schema=TICKET, documents=DOCUMENTS, **settings):

@@ -45,7 +45,10 @@ class ExactModel(FakeModel):
 
 
 async def extract(text, schema=INVOICE, context=600, most_lines=999, skips=0, **document):
-    engine, settings = ExactModel(context, most_lines, skips), Settings(audit=False)
+    engine, settings = (
+        ExactModel(context, most_lines, skips),
+        Settings(audit=False, prompting="whole"),
+    )
     extractor = DocumentExtractor(engine, Contract(name="c", schema=schema), settings)
     return record_json.to_json(await extractor.extract(Document("1", "1", text, **document)))
 

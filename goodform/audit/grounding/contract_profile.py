@@ -14,6 +14,7 @@ from goodform.schema.fields import Field
 from goodform.schema.walker import SchemaNode
 
 _MOST_LABELLED_FIELDS = 400
+_LEAST_SENTENCE_WORDS = 4
 
 
 class ContractProfile:
@@ -29,7 +30,22 @@ class ContractProfile:
         if not contract.examples:
             self.prompt_examples = ExampleStats(schema, prompt_examples, self.locale.months)
         self._labels = functools.lru_cache(64)(self._distinctive_labels)
+        self._options = functools.lru_cache(4096)(contract.options)
         self._node_at = functools.lru_cache(1024)(SchemaNode.root(schema).at)
+
+    def is_composed(self, field: Field) -> bool:
+        """Whether its option or the examples say that its value need not stand in the document."""
+        options = self._options(field.pointer)
+        if "verbatim" in options.model_fields_set:
+            return not options.verbatim
+        return self.examples.is_judgement(field)
+
+    def is_from_an_example(self, field: Field) -> bool:
+        """For a composed value. A real example's label or count may well be right again."""
+        if field.value in field.choices or not self.prompt_examples.has_value_of(field):
+            return False
+        is_sentence = len(str(field.value).split()) >= _LEAST_SENTENCE_WORDS
+        return is_sentence or self.prompt_examples is not self.examples
 
     def allows_other_sign(self, field: Field) -> bool:
         """Whether the contract asks for the sign of this number, whichever the document prints."""

@@ -33,7 +33,9 @@ class ExampleStats:
                     self._add_value(field, example.text, months)
 
     def has_value_of(self, field: Field) -> bool:
-        return field.value in self._values.get(field.pattern, ())
+        """A model may also put an example's text under another key."""
+        patterns = self._values if isinstance(field.value, str) else [field.pattern]
+        return any(field.value in self._values.get(pattern, ()) for pattern in patterns)
 
     def is_always_stated(self, field: Field) -> bool:
         values = self._values.get(field.pattern, ())

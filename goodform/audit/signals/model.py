@@ -30,9 +30,7 @@ def measure(field: Field, observed: FieldAudit, support: Support) -> Iterator[tu
     """`observed` holds what the model did for this field."""
     if observed.withheld:
         yield WITHHELD, 1.0
-    if observed.independent:
-        agrees = agree(field.value, observed.independent.value)
-        yield INDEPENDENT_AGREES if agrees else INDEPENDENT_DISAGREES, 1.0
+    yield from measure_independent(field, observed)
     # A repaired value differs from the model's by design, so the other weights don't fit it.
     if observed.withheld or Reason.SECOND_LOOK.code in observed.reasons:
         return
@@ -41,11 +39,17 @@ def measure(field: Field, observed: FieldAudit, support: Support) -> Iterator[tu
     if observed.probability is None:
         return
     if field.value is None:
-        yield NULL_UNSURE, _doubt(observed.probability)
+        yield NULL_UNSURE, doubt(observed.probability)
     else:
-        yield UNSURE, _doubt(observed.probability)
+        yield UNSURE, doubt(observed.probability)
         if observed.null_probability:
             yield WANTED_NULL, observed.null_probability
+
+
+def measure_independent(field: Field, observed: FieldAudit) -> Iterator[tuple[Signal, float]]:
+    if observed.independent:
+        agrees = agree(field.value, observed.independent.value)
+        yield INDEPENDENT_AGREES if agrees else INDEPENDENT_DISAGREES, 1.0
 
 
 def differs_unconstrained(field: Field, observed: FieldAudit) -> bool:
@@ -64,7 +68,7 @@ def _disagreement(field: Field, unconstrained: object, support: Support) -> Sign
     return FORCED if agree(None, unconstrained) else DISAGREES
 
 
-def _doubt(probability: float) -> float:
+def doubt(probability: float) -> float:
     """The log-odds against a value, scaled to about the size of the other signals."""
     bounded = min(max(probability, _LEAST_PROBABILITY), 1 - _LEAST_PROBABILITY)
     return math.log((1 - bounded) / bounded) / 4

@@ -16,7 +16,7 @@ CHOICE_NOT_IN_TEXT = Signal("choice_not_in_text", 1.9, Reason.NOT_IN_TEXT)
 NEARLY_IN_TEXT = Signal("nearly_in_text", -1.7)
 JUDGEMENT = Signal("judgement", 0.3)
 UNMENTIONED = Signal("unmentioned", 3.4, Reason.UNMENTIONED)
-FROM_EXAMPLE = Signal("from_example", 1.5, Reason.FROM_EXAMPLE)
+FROM_EXAMPLE = Signal("from_example", 1.5, Reason.FROM_EXAMPLE, Outright.UNLESS_THRESHOLD_CHOSEN)
 OTHER_CHOICE = Signal("other_choice", 2.5, Reason.OTHER_CHOICE)
 
 _NEAR_MISS_RATIO = 80
@@ -26,9 +26,11 @@ def measure(answer: GroundedAnswer, supports: Mapping[str, Support]) -> None:
     has_near_miss = functools.cache(functools.partial(_has_near_miss, answer.text.casefold()))
     for field in answer.findable:
         support = supports[field.pointer]
-        if answer.profile.examples.is_judgement(field):
+        if answer.profile.is_composed(field):
             if not support.span:
                 support.note(JUDGEMENT)
+                if answer.profile.is_from_an_example(field):
+                    support.note(FROM_EXAMPLE)
         elif field.value in field.choices:
             if answer.other_choice(field):
                 support.note(OTHER_CHOICE)

@@ -12,13 +12,14 @@ from goodform.schema.fields import Field
 
 RULE_FAILED = Signal("rule_failed", 2.0, Reason.RULE_FAILED, Outright.ALWAYS)
 PIECES_CONFLICT = Signal("pieces_conflict", 2.0, Reason.PIECES_CONFLICT, Outright.ALWAYS)
+PARTLY_READ = Signal("partly_read", 1.0, Reason.PARTLY_READ, Outright.UNLESS_THRESHOLD_CHOSEN)
 INVALID_ANSWER = Signal("invalid_answer", 4.0, Reason.INVALID_ANSWER, Outright.ALWAYS)
 
 
 def measure(observed: FieldAudit, *, breaks_rule: bool) -> Iterator[tuple[Signal, float]]:
     """These hold even where the audit is off."""
     # Only extraction can know these, so it leaves their reasons on the field.
-    for signal in (PIECES_CONFLICT, INVALID_ANSWER, model.SECOND_LOOK):
+    for signal in (PIECES_CONFLICT, PARTLY_READ, INVALID_ANSWER, model.SECOND_LOOK):
         if signal.reason and signal.reason.code in observed.reasons:
             yield signal, 1.0
     if breaks_rule:

@@ -7,6 +7,7 @@ from goodform.audit.grounding.grounded_answer import GroundedAnswer
 from goodform.audit.signals import (
     bias,
     booleans,
+    choice,
     labels,
     lists,
     model,
@@ -38,7 +39,7 @@ def collect(families: Iterable[ModuleType]) -> dict[str, Signal]:
     return signals
 
 
-SIGNALS: Mapping[str, Signal] = collect([bias, model, *_TEXT_FAMILIES, record, ocr])
+SIGNALS: Mapping[str, Signal] = collect([bias, model, choice, *_TEXT_FAMILIES, record, ocr])
 
 
 def prior_weight(name: str) -> float:

@@ -1,0 +1,40 @@
+"""Signals for a value that was chosen among those that the document offers, in a staged reading."""
+
+from collections.abc import Iterator
+
+from goodform.audit.comparison import agree
+from goodform.audit.reasons import Reason
+from goodform.audit.signals import model
+from goodform.audit.signals.signal import Signal
+from goodform.records.record import FieldAudit
+from goodform.schema.fields import Field
+
+CHOSEN = Signal("chosen", 1.0)
+SMALL_SHARE = Signal("small_share", 1.0)
+SMALL_MARGIN = Signal("small_margin", 1.0, Reason.CLOSE_ALTERNATIVE, shown_from=0.3)
+UNLIKELY_COPY = Signal("unlikely_copy", 1.0)
+OUTVOTED = Signal("outvoted", 1.0, Reason.DISAGREES)
+FAILS_SELF_CHECK = Signal("fails_self_check", 1.0)
+
+
+def measure(field: Field, observed: FieldAudit) -> Iterator[tuple[Signal, float]]:
+    """In place of the signals of the `model` family."""
+    assert observed.share is not None
+    yield CHOSEN, 1.0
+    yield SMALL_SHARE, model.doubt(observed.share)
+    if observed.alternatives:
+        yield SMALL_MARGIN, min(observed.alternatives[0].probability / (observed.share or 1), 1.0)
+    if observed.probability is not None and field.value is not None:
+        yield UNLIKELY_COPY, model.doubt(observed.probability)
+    if observed.self_check is not None:
+        yield FAILS_SELF_CHECK, model.doubt(observed.self_check)
+    yield from model.measure_independent(field, observed)
+    if observed.unconstrained and model.differs_unconstrained(field, observed):
+        wanted = observed.unconstrained.value
+        if agree(None, wanted):
+            yield model.FORCED, 1.0
+        elif any(agree(other.value, wanted) for other in observed.alternatives):
+            # The mask allowed it, and the layout spoke for another place.
+            yield OUTVOTED, 1.0
+        else:
+            yield model.DISAGREES, 1.0

@@ -1,0 +1,159 @@
+"""Chooses how a document is read: field by field, with one prompt, or some fields each way."""
+
+import asyncio
+import functools
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from goodform import jsontext
+from goodform.audit.grounding.dates import order_described
+from goodform.contracts.contract import Contract
+from goodform.contracts.locales import Conventions, for_reading
+from goodform.contracts.options import Example
+from goodform.documents.document import Document
+from goodform.engine.language_model import LanguageModel
+from goodform.errors import ConstraintError, PromptTooLongError
+from goodform.extraction.concurrency import run_together
+from goodform.extraction.field_kinds import FieldKinds
+from goodform.extraction.one_prompt import DocumentAnswer, OnePromptReader
+from goodform.extraction.staged.field_reader import Asker
+from goodform.extraction.staged.questions import plan_questions
+from goodform.extraction.staged.reader import StagedAnswer, StagedReader
+from goodform.extraction.vision import PageImages
+from goodform.records.record import StoredAttempt
+from goodform.schema import json_pointer
+from goodform.schema.document import SchemaDocument
+from goodform.schema.fields import in_schema_order
+from goodform.schema.walker import SchemaNode
+from goodform.settings import Settings
+
+# A model with this much context is taken to be able to use a quarter of it at once.
+_LONG_CONTEXT = 32_768
+# Up to this length, even a small model follows a contract's examples well.
+_SHORT_DOCUMENT_TOKENS = 256
+_LEAST_PASSAGE_TOKENS = 150
+_PASSAGES_IN_A_CONTEXT = 64
+_MOST_KEYS_A_PROMPT = 16
+_PLAIN_ROOT = {
+    *("$schema", "$id", "$defs", "definitions", "$comment", "title", "description", "examples"),
+    *("type", "properties", "required", "additionalProperties"),
+}
+
+
+class DocumentReader:
+    def __init__(self, model: LanguageModel, contract: Contract, settings: Settings) -> None:
+        self._model = model
+        self._contract = contract
+        self._settings = settings
+        self._whole = OnePromptReader(model, contract, settings)
+        self.auditor = self._whole.auditor
+        self._locale = _conventions(contract, self.auditor.schema)
+        self._planned = {}
+        if _can_be_staged(contract, settings):
+            kinds = FieldKinds(contract, settings.on_absent)
+            self._planned = plan_questions(contract, kinds, self._locale)
+        self._reader_of = functools.lru_cache(32)(self._reader_for_keys)
+
+    async def read(self, document: Document, pages: PageImages | None) -> DocumentAnswer:
+        """Raises RequestError or FileError."""
+        if self._planned and not pages:
+            staged = await asyncio.to_thread(self._staged_reader, document.text)
+            if staged and staged.keys and (answer := await self._in_stages(document, staged)):
+                return answer
+        return await self._whole.read(document, pages)
+
+    def _staged_reader(self, text: str) -> StagedReader | None:
+        """None where one prompt is likely to do better."""
+        context, settings = self._model.context_length, self._settings
+        if settings.prompting == "auto":
+            most_tokens = _SHORT_DOCUMENT_TOKENS if self._contract.examples else 0
+            if context >= _LONG_CONTEXT:
+                most_tokens = context // 4
+            if most_tokens and self._model.count_tokens(text) <= most_tokens:
+                return None
+        passage_tokens = max(context // _PASSAGES_IN_A_CONTEXT, _LEAST_PASSAGE_TOKENS)
+        asker = Asker(
+            self._model, self._contract.instructions, passage_tokens, settings.audit, settings.audit
+        )
+        return StagedReader(asker, text, self._planned, self._locale)
+
+    async def _in_stages(self, document: Document, staged: StagedReader) -> DocumentAnswer | None:
+        """None if the fields can't be answered apart, as where one value constrains another."""
+        names = SchemaNode.root(self.auditor.schema).property_names()
+        rest = [name for name in names if name not in staged.keys]
+        try:
+            readers = [
+                await asyncio.to_thread(self._reader_of, tuple(rest[at : at + _MOST_KEYS_A_PROMPT]))
+                for at in range(0, len(rest), _MOST_KEYS_A_PROMPT)
+            ]
+            work: list[Any] = [staged.read(), *(reader.read(document) for reader in readers)]
+            copied, *composed = await run_together(work)
+        except (ConstraintError, PromptTooLongError):
+            return None
+        return await asyncio.to_thread(self._joined, document.text, copied, composed)
+
+    def _joined(
+        self, text: str, copied: StagedAnswer, composed: Sequence[DocumentAnswer]
+    ) -> DocumentAnswer | None:
+        data, observed = dict(copied.data), dict(copied.observed)
+        for answer in composed:
+            data |= answer.data
+            observed |= answer.observed
+        data = in_schema_order(self.auditor.schema, data)
+        if self._whole.checker.errors(data, text):
+            return None
+        failed = [attempt for answer in composed for attempt in answer.attempts if attempt.errors]
+        unconstrained = {
+            pointer: audit.unconstrained.value
+            for pointer, audit in observed.items()
+            if audit.unconstrained
+        }
+        return DocumentAnswer(
+            data,
+            observed,
+            (*failed, StoredAttempt("retry" if failed else "first", jsontext.dumps(data))),
+            jsontext.dumps(unconstrained) if self._settings.audit else None,
+            tuple(chunk for answer in composed for chunk in answer.chunks),
+        )
+
+    def _reader_for_keys(self, keys: tuple[str, ...]) -> OnePromptReader:
+        return OnePromptReader(self._model, _with_only(self._contract, keys), self._settings)
+
+
+def _conventions(contract: Contract, schema: SchemaDocument) -> Conventions:
+    """What one description says of the order of dates holds for the document's other dates too."""
+    locale = for_reading(contract.locale)
+    orders = {order_described(str(node.get("description", ""))) for node in schema.nodes} - {None}
+    if locale.date_order or len(orders) != 1:
+        return locale
+    return replace(locale, date_order=orders.pop())
+
+
+def _can_be_staged(contract: Contract, settings: Settings) -> bool:
+    schema = contract.json_schema
+    is_masked = contract.mask and settings.method == "constrained"
+    # Free keys, and a retry for a broken rule, need the whole answer in one prompt.
+    is_plain = schema.keys() <= _PLAIN_ROOT and not schema.get("additionalProperties")
+    retries_rules = contract.rules and contract.ladder.retry_rules
+    return settings.prompting != "whole" and is_masked and is_plain and not retries_rules
+
+
+def _with_only(contract: Contract, keys: Sequence[str]) -> Contract:
+    """The contract for some of its top-level keys."""
+
+    def only(members: dict[str, Any]) -> dict[str, Any]:
+        return {key: members[key] for key in keys if key in members}
+
+    schema = contract.json_schema | {
+        "properties": only(contract.json_schema["properties"]),
+        "required": [key for key in contract.json_schema.get("required", ()) if key in keys],
+    }
+    fields = {
+        pattern: options
+        for pattern, options in contract.fields.items()
+        if json_pointer.steps(pattern)[0] in keys
+    }
+    examples = tuple(Example(example.text, only(example.data)) for example in contract.examples)
+    changes = {"json_schema": schema, "fields": fields, "examples": examples, "rules": ()}
+    return contract.model_copy(update=changes)

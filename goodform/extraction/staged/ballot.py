@@ -1,0 +1,149 @@
+"""Weighs the model's answers and the document's layout into one ranking of a field's values."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from goodform.documents.document import Span
+from goodform.extraction.staged.candidates import Candidate
+from goodform.extraction.staged.copy_grammar import NO_VALUE
+from goodform.extraction.staged.prompts import FieldPrompts
+from goodform.extraction.staged.token_shares import Likelihood
+from goodform.records.record import Alternative, FieldAudit, Reading
+
+# What the model's answers count for, beside a prior's log-odds.
+_MODEL_WEIGHT = 0.75
+# No value is ruled out by the model alone.
+_LEAST_SHARE = 0.01
+_SHARED_PLACE_PENALTY = 4.0
+_MOST_ALTERNATIVES = 3
+_LEAST_ALTERNATIVE_SHARE = 0.001
+
+
+@dataclass(frozen=True)
+class Hearing:
+    """What the model said of one field in one passage."""
+
+    prompts: FieldPrompts
+    unconstrained: Reading | None
+    independent: Reading | None
+    """Its answer to the second wording."""
+    null_probability: float
+
+
+@dataclass(frozen=True)
+class Option:
+    candidate: Candidate | None
+    """None stands for null."""
+    score: float
+    """In log-odds."""
+    probability: float
+    """The model's, before the mask."""
+    hearing: Hearing
+
+    @property
+    def value(self) -> Any:
+        return self.candidate.value if self.candidate else None
+
+
+def model_scores(
+    candidates: Sequence[Candidate], wordings: Sequence[Mapping[str, Likelihood]]
+) -> list[float]:
+    """For each candidate, the model's log-odds of it against null, over all the wordings."""
+    scores = [0.0] * len(candidates)
+    for likelihoods in wordings:
+        null = likelihoods.get(NO_VALUE, Likelihood()).share
+        for index, share in enumerate(_shares(candidates, likelihoods)):
+            scores[index] += math.log((share + _LEAST_SHARE) / (null + _LEAST_SHARE))
+    return [_MODEL_WEIGHT * score / len(wordings) for score in scores]
+
+
+def _shares(candidates: Sequence[Candidate], likelihoods: Mapping[str, Likelihood]) -> list[float]:
+    """A model finds a value's place better than its ends, so overlapping spans share credit."""
+    own = [
+        sum(likelihoods.get(spelling, Likelihood()).share for spelling in candidate.spellings)
+        for candidate in candidates
+    ]
+    liked = [(other, share) for other, share in zip(candidates, own, strict=True) if share > 1e-3]
+    return [
+        max((share * _likeness(candidate, other) for other, share in liked), default=0.0)
+        for candidate in candidates
+    ]
+
+
+def _likeness(one: Candidate, other: Candidate) -> float:
+    if one.value == other.value:
+        return 1.0
+    if isinstance(one.value, str) and one.value.startswith(f"{other.value} "):
+        return len(other.value) / len(one.value)
+    starts, ends = zip(one.span, other.span, strict=True)
+    return max(min(ends) - max(starts), 0) / (max(ends) - min(starts))
+
+
+def overlap(one: Span, other: Span) -> bool:
+    return one[0] < other[1] and other[0] < one[1]
+
+
+def assign_places(ballots: Sequence[list[Option]]) -> list[list[Option]]:
+    """Each field's options, best first, where two fields shun one place in the text.
+
+    The fields take their places in turn, in whichever of a few orders suits them all best.
+    """
+    in_order = list(range(len(ballots)))
+    surest_first = sorted(in_order, key=lambda index: -_lead(ballots[index]))
+    outcomes = (_in_turn(ballots, order) for order in (surest_first, in_order, in_order[::-1]))
+    return max(outcomes, key=lambda rankings: sum(ranked[0].score for ranked in rankings))
+
+
+def _in_turn(ballots: Sequence[list[Option]], order: Sequence[int]) -> list[list[Option]]:
+    rankings: list[list[Option]] = [[] for _ in ballots]
+    taken: list[Span] = []
+    for index in order:
+        options = [_shunning(option, taken) for option in ballots[index]]
+        rankings[index] = sorted(options, key=lambda option: -option.score)
+        if chosen := rankings[index][0].candidate:
+            taken.append(chosen.span)
+    return rankings
+
+
+def _lead(options: Sequence[Option]) -> float:
+    """How far the best option is ahead of the next."""
+    best, *others = sorted((option.score for option in options), reverse=True)
+    return best - max(others, default=best)
+
+
+def _shunning(option: Option, taken: Sequence[Span]) -> Option:
+    candidate = option.candidate
+    if candidate and any(overlap(candidate.span, span) for span in taken):
+        return replace(option, score=option.score - _SHARED_PLACE_PENALTY)
+    return option
+
+
+def observed(ranked: Sequence[Option]) -> FieldAudit:
+    """What the audit needs to know of the first of these options."""
+    best_by_value: dict[Any, Option] = {}
+    for option in ranked:
+        best_by_value.setdefault(option.value, option)
+    chosen, *others = best_by_value.values()
+    total = sum(math.exp(option.score - chosen.score) for option in best_by_value.values())
+    wanted = chosen.hearing.unconstrained
+    alternatives = []
+    for rank, option in enumerate(each for each in others if each.candidate):
+        share = math.exp(option.score - chosen.score) / total
+        is_likely = rank < _MOST_ALTERNATIVES and share >= _LEAST_ALTERNATIVE_SHARE
+        if option.candidate and (is_likely or wanted == Reading(option.value)):
+            alternatives.append(Alternative(option.value, _rounded(share), option.candidate.span))
+    return FieldAudit(
+        span=chosen.candidate.span if chosen.candidate else None,
+        probability=_rounded(chosen.probability),
+        null_probability=_rounded(chosen.hearing.null_probability),
+        unconstrained=chosen.hearing.unconstrained,
+        independent=chosen.hearing.independent,
+        share=_rounded(1 / total),
+        alternatives=tuple(alternatives),
+    )
+
+
+def _rounded(probability: float) -> float:
+    return float(f"{min(probability, 1.0):.4g}")

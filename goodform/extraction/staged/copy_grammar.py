@@ -1,0 +1,26 @@
+"""The mask under which the model can only copy a value, or say that there is none."""
+
+import json
+from collections.abc import Iterable, Sequence
+
+import regex
+
+from goodform.grammar.constraints import DocumentLark
+
+NO_VALUE = "N/A"
+
+_CHUNK = regex.compile(r"(?:[\p{Lu}\p{Ll}]\p{M}*)+|\d+|.", regex.DOTALL)
+# A model ends a string with a token such as `",` or `"}`, and would shun a quote on its own.
+_ENDING = r'/"[,.}\]]{0,2}\n?/'
+
+
+def copy_grammar(spellings: Iterable[str], texts: Sequence[str] = ()) -> DocumentLark:
+    """One of the spellings, or any run of words in one cell of the texts, and then a quote."""
+    options = [json.dumps(each, ensure_ascii=False) for each in sorted({*spellings, NO_VALUE})]
+    rules = []
+    if texts:
+        chunks = _CHUNK.findall("|".join(" ".join(text.split()) for text in texts))
+        rules.append(f"RUN: %regex {json.dumps({'substring_chunks': chunks}, ensure_ascii=False)}")
+        options.append(r'(RUN & /[^"| ,.:;)]([^"|]{0,300}[^"| ])?/)')
+    rules.append(f"ANSWER: ({' | '.join(options)}) {_ENDING}")
+    return DocumentLark("\n".join(["start: ANSWER", *rules]))

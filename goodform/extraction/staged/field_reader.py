@@ -1,0 +1,142 @@
+"""Reads one field of one document: finds its passages, asks the model, and ranks its values."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import regex
+
+from goodform.documents.document import Span
+from goodform.engine.language_model import LanguageModel
+from goodform.extraction.field_kinds import Kind
+from goodform.extraction.staged import asking
+from goodform.extraction.staged.ballot import Hearing, Option, model_scores
+from goodform.extraction.staged.candidates import Candidate, Candidates
+from goodform.extraction.staged.copy_grammar import NO_VALUE, copy_grammar
+from goodform.extraction.staged.passages import Passage, passage_for
+from goodform.extraction.staged.priors import Priors
+from goodform.extraction.staged.prompts import FieldPrompts
+from goodform.extraction.staged.questions import Question
+from goodform.extraction.staged.token_shares import Likelihood, spelling_likelihoods
+from goodform.records.record import Reading
+
+_MOST_PASSAGES = 3
+
+
+@dataclass(frozen=True)
+class Asker:
+    """The model, and how it is to be asked."""
+
+    model: LanguageModel
+    instructions: str
+    passage_tokens: int
+    audit: bool
+    checks_itself: bool
+
+
+class FieldReader:
+    def __init__(
+        self,
+        asker: Asker,
+        question: Question,
+        source: Candidates,
+        candidates: Sequence[Candidate],
+        priors: Priors,
+    ) -> None:
+        self.asker = asker
+        self.question = question
+        self.priors = priors
+        self.lines = source.lines
+        self.candidates = sorted(candidates, key=priors.of, reverse=True)
+        self.unseen = self.candidates
+        """Those that the model has not been shown, the likeliest first."""
+        self._source = source
+
+    async def options(self) -> list[Option]:
+        """While null is ahead, the next best passage is tried."""
+        options: list[Option] = []
+        for _ in range(_MOST_PASSAGES):
+            spans = [candidate.span for candidate in self.unseen] or self.priors.likely_lines()
+            passage = self.passage(spans)
+            options += await self.hear(passage, self.take_shown(passage))
+            if not self.unseen or max(options, key=lambda option: option.score).candidate:
+                break
+        return options
+
+    def take_shown(self, passage: Passage) -> list[Candidate]:
+        """The candidates that this passage is the first to show."""
+        shown = [candidate for candidate in self.unseen if passage.holds(candidate.span)]
+        self.unseen = [candidate for candidate in self.unseen if not passage.holds(candidate.span)]
+        return shown
+
+    def text_at(self, span: Span) -> Candidate | None:
+        return self._source.text_at(span, self.question)
+
+    def passage(self, spans: Iterable[Span], length: int = 1) -> Passage:
+        most_tokens = length * self.asker.passage_tokens
+        return passage_for(spans, self.lines, most_tokens, self.asker.model.count_tokens)
+
+    async def hear(
+        self,
+        passage: Passage,
+        candidates: Sequence[Candidate],
+        earlier: tuple[str, ...] | None = None,
+        *,
+        allows_runs: bool = True,
+    ) -> list[Option]:
+        """Null and each candidate, with a score. `earlier` are the items of a list so far."""
+        prompts = FieldPrompts(self.question, self.asker.instructions, passage.text)
+        texts = []
+        if self.question.kind is Kind.TEXT and allows_runs:
+            texts = [self.lines.text[start:end] for start, end in passage.stretches()]
+        spellings = {spelling for candidate in candidates for spelling in candidate.spellings}
+        copies = await asking.ask_for_copies(
+            self.asker.model,
+            [prompts.as_json(earlier), prompts.as_sentence(earlier)],
+            copy_grammar(spellings, texts),
+            audit=self.asker.audit,
+        )
+        written = list(map(asking.copied_text, copies.attempts))
+        runs = [text for text in dict.fromkeys(written) if text not in {*spellings, NO_VALUE, ""}]
+        candidates = [*candidates, *filter(None, (self._run(text, passage) for text in runs))]
+        wordings = [
+            spelling_likelihoods(attempt.tokens, {*spellings, *runs, NO_VALUE})
+            for attempt in copies.attempts
+        ]
+
+        def probability(spellings: Iterable[str]) -> float:
+            return sum(wordings[0].get(each, Likelihood()).probability for each in spellings)
+
+        hearing = Hearing(
+            prompts,
+            _reading(copies.unconstrained, candidates),
+            _reading(written[1] or None, candidates),
+            probability([NO_VALUE]),
+        )
+        scores = zip(candidates, model_scores(candidates, wordings), strict=True)
+        return [
+            Option(None, self.priors.of_null(), hearing.null_probability, hearing),
+            *(
+                Option(each, self.priors.of(each) + score, probability(each.spellings), hearing)
+                for each, score in scores
+            ),
+        ]
+
+    def _run(self, written: str, passage: Passage) -> Candidate | None:
+        """The likeliest place of a run of words that the model chose and no candidate spells."""
+        pattern = regex.compile(r"\s+".join(map(regex.escape, written.split())))
+        found = (
+            self.text_at(match.span())
+            for stretch in passage.stretches()
+            for match in pattern.finditer(self.lines.text, *stretch)
+        )
+        return max(filter(None, found), key=self.priors.of, default=None)
+
+
+def _reading(written: str | None, candidates: Sequence[Candidate]) -> Reading | None:
+    """In the schema's form, if it spells a candidate."""
+    if written is None:
+        return None
+    if written == NO_VALUE:
+        return Reading(None)
+    values = (candidate.value for candidate in candidates if written in candidate.spellings)
+    return Reading(next(values, written))

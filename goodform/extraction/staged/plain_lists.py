@@ -1,0 +1,120 @@
+"""Reads a list of plain values: the model picks items, and all that look like them are added."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import regex
+
+from goodform.extraction.staged import asking
+from goodform.extraction.staged.ballot import Hearing, Option, overlap
+from goodform.extraction.staged.candidates import Candidate
+from goodform.extraction.staged.field_reader import FieldReader
+from goodform.extraction.staged.mentions import words_in
+from goodform.extraction.staged.passages import Passage
+
+_MOST_ASKED_ITEMS = 40
+# A list is longer than one value, so its passage is too.
+_PASSAGE_LENGTH = 2
+_GOES_ON = 0.5
+# In log-odds.
+_NEARLY_AS_GOOD = 3.0
+_PLACES_THAT_VOTE = 12
+
+
+def can_read_list(reader: FieldReader) -> bool:
+    """Otherwise nothing singles out a passage, and all of the document must be shown."""
+    return bool(reader.candidates) and reader.priors.mentions.is_mentioned
+
+
+async def read_list(reader: FieldReader) -> tuple[list[list[Option]], float]:
+    """Each item's ranked options, in the text's order, and the probability that no item is left."""
+    items: list[list[Option]] = []
+    chosen: list[Candidate] = []
+    goes_on = 1.0
+    passage = _first_passage(reader)
+    while len(chosen) < _MOST_ASKED_ITEMS:
+        free = [each for each in reader.candidates if _is_new(each, chosen)]
+        shown = [candidate for candidate in free if passage.holds(candidate.span)]
+        reader.take_shown(passage)
+        earlier = tuple(each.spellings[0] for each in chosen if passage.holds(each.span))
+        options = await reader.hear(passage, shown, earlier, allows_runs=not chosen)
+        ranked = sorted(options, key=lambda option: -option.score)
+        best = ranked[0]
+        # A small model ends a list early, so a place that is as good as the first goes on it.
+        is_as_good = not items or best.score > items[0][0].score - _NEARLY_AS_GOOD
+        if not (best.candidate and (is_as_good or goes_on >= _GOES_ON)):
+            break
+        items.append(ranked)
+        chosen.append(best.candidate)
+        for alike in _look_alikes(reader, best.candidate, free):
+            if _is_new(alike, chosen):
+                items.append([replace(best, candidate=alike, hearing=_unasked(best))])
+                chosen.append(alike)
+        so_far = (*earlier, best.candidate.spellings[0])
+        goes_on = await asking.list_goes_on(reader.asker.model, best.hearing.prompts, so_far)
+        last_line = reader.lines.number_at(best.candidate.span[0])
+        if last_line == max(passage.numbers) < len(reader.lines) - 1:
+            passage = _passage_from(reader, last_line)
+    in_order = sorted(zip(chosen, items, strict=True), key=lambda pair: pair[0].span)
+    return [ranked for _, ranked in in_order], 1 - goes_on if items else 1.0
+
+
+def _unasked(option: Option) -> Hearing:
+    return replace(option.hearing, unconstrained=None, independent=None)
+
+
+def _first_passage(reader: FieldReader) -> Passage:
+    """Of those that begin at a likely place, the one that holds the most likely places."""
+    likely = reader.candidates[:_PLACES_THAT_VOTE]
+    first_lines = {max(reader.lines.number_at(each.span[0]) - 1, 0) for each in likely}
+
+    def merit(passage: Passage) -> float:
+        priors = (reader.priors.of(each) for each in likely if passage.holds(each.span))
+        return sum(math.exp(prior / 3) for prior in priors)
+
+    return max((_passage_from(reader, line) for line in sorted(first_lines)), key=merit)
+
+
+def _passage_from(reader: FieldReader, first_line: int) -> Passage:
+    return reader.passage(reader.lines.spans[first_line:], _PASSAGE_LENGTH)
+
+
+def _is_new(candidate: Candidate, chosen: Sequence[Candidate]) -> bool:
+    """A shorter form of a name, as `Oak` for `Oak Tools`, is no new item."""
+    words = words_in(candidate.spellings[0])
+    is_name = not regex.search(r"\d", candidate.spellings[0])
+    return not any(
+        overlap(candidate.span, other.span)
+        or candidate.value == other.value
+        or (is_name and words <= words_in(other.spellings[0]))
+        for other in chosen
+    )
+
+
+def _look_alikes(
+    reader: FieldReader, item: Candidate, candidates: Sequence[Candidate]
+) -> Iterator[Candidate]:
+    """Anywhere in the document, those with the item's label, or with the shape of its code."""
+    label, shape = _label(reader, item), _shape(item)
+    is_code = bool(regex.search(r"9.*\W|\W.*9|[Aa]9|@", shape)) and " " not in shape
+    for candidate in candidates:
+        has_label = bool(label) and _label(reader, candidate) == label
+        if has_label or (is_code and _shape(candidate) == shape):
+            yield candidate
+
+
+def _label(reader: FieldReader, candidate: Candidate) -> str:
+    """All before it on its line, without digits, if that ends as a label does."""
+    start = candidate.span[0]
+    lead = reader.lines.text[reader.lines.spans[reader.lines.number_at(start)][0] : start]
+    is_label = regex.search(r"\p{L}.*[:|#]\s*$", lead)
+    return regex.sub(r"\d+", "", lead) if is_label else ""
+
+
+def _shape(candidate: Candidate) -> str:
+    """`AB-1042` gives `A-9`, and any e-mail address `@`."""
+    spelling = candidate.spellings[0]
+    if "@" in spelling:
+        return regex.sub(r"\S+@\S+", "@", spelling)
+    return regex.sub(r"\d+", "9", regex.sub(r"\p{L}+", "A", spelling))

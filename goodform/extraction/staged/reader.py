@@ -1,0 +1,143 @@
+"""Answers the planned questions for one document, and gathers what the audit needs."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from goodform.audit.reasons import Reason
+from goodform.contracts.locales import Conventions
+from goodform.extraction.concurrency import run_together
+from goodform.extraction.staged import asking
+from goodform.extraction.staged.ballot import Option, assign_places, observed
+from goodform.extraction.staged.candidates import Candidates
+from goodform.extraction.staged.field_reader import Asker, FieldReader
+from goodform.extraction.staged.lines import Lines
+from goodform.extraction.staged.mentions import Mentions
+from goodform.extraction.staged.plain_lists import can_read_list, read_list
+from goodform.extraction.staged.priors import Priors
+from goodform.extraction.staged.questions import AnyQuestion, ListQuestion, Question, TableQuestion
+from goodform.extraction.staged.table_reader import TableReader
+from goodform.records.record import FieldAudit
+from goodform.schema import json_pointer
+
+_PARTLY_READ = (Reason.PARTLY_READ.code,)
+
+
+@dataclass
+class StagedAnswer:
+    data: dict[str, Any] = field(default_factory=dict)
+    observed: dict[str, FieldAudit] = field(default_factory=dict)
+
+    def put(self, pointer: str, value: Any) -> None:
+        *above, name = json_pointer.steps(pointer)
+        holder = self.data
+        for step in above:
+            holder = holder.setdefault(step, {})
+        holder[name] = value
+
+
+class StagedReader:
+    """Reads one document. Making it takes some time, and no model."""
+
+    def __init__(
+        self,
+        asker: Asker,
+        text: str,
+        planned: Mapping[str, Sequence[AnyQuestion]],
+        locale: Conventions,
+    ) -> None:
+        self._asker = asker
+        self._answer = StagedAnswer()
+        plain = [each for asked in planned.values() for one in asked for each in one.questions]
+        self._readers = _field_readers(asker, plain, Candidates(Lines(text), locale))
+        self._tables = {
+            question.pointer: TableReader([self._readers[c.pattern] for c in question.columns])
+            for asked in planned.values()
+            for question in asked
+            if isinstance(question, TableQuestion)
+        }
+        self._planned = {
+            key: asked for key, asked in planned.items() if all(map(self._can_read, asked))
+        }
+
+    @property
+    def keys(self) -> set[str]:
+        """The top-level keys that it will answer."""
+        return set(self._planned)
+
+    async def read(self) -> StagedAnswer:
+        asked = [question for questions in self._planned.values() for question in questions]
+        work = [self._read_values([each for each in asked if isinstance(each, Question)])]
+        work += [self._read_list(each) for each in asked if isinstance(each, ListQuestion)]
+        work += [self._read_table(each) for each in asked if isinstance(each, TableQuestion)]
+        await run_together(work)
+        return self._answer
+
+    def _can_read(self, question: AnyQuestion) -> bool:
+        if isinstance(question, TableQuestion):
+            return bool(self._tables[question.pointer].rows)
+        if isinstance(question, ListQuestion):
+            return can_read_list(self._readers[question.item.pattern])
+        return True
+
+    async def _read_values(self, questions: Sequence[Question]) -> None:
+        readers = [self._readers[question.pattern] for question in questions]
+        ballots = await run_together(reader.options() for reader in readers)
+        rankings = await asyncio.to_thread(assign_places, ballots)
+        audits = await run_together(map(self._checked, rankings))
+        for reader, ranked, audit in zip(readers, rankings, audits, strict=True):
+            pointer, value = reader.question.pattern, ranked[0].value
+            is_partly_read = value is None and reader.unseen
+            self._answer.put(pointer, value)
+            self._answer.observed[pointer] = replace(
+                audit, reasons=_PARTLY_READ if is_partly_read else ()
+            )
+
+    async def _read_list(self, question: ListQuestion) -> None:
+        reader = self._readers[question.item.pattern]
+        items, probability = await read_list(reader)
+        self._answer.put(question.pointer, [ranked[0].value for ranked in items])
+        self._answer.observed[question.pointer] = FieldAudit(
+            reasons=_PARTLY_READ if reader.unseen else (), probability=round(probability, 4)
+        )
+        for index, ranked in enumerate(items):
+            self._answer.observed[f"{question.pointer}/{index}"] = observed(ranked)
+
+    async def _read_table(self, question: TableQuestion) -> None:
+        items = []
+        for index, row in enumerate(await self._tables[question.pointer].read()):
+            cells = list(zip(question.columns, row, strict=True))
+            items.append({column.name: ranked[0].value for column, ranked in cells})
+            for column, ranked in cells:
+                pointer = json_pointer.join([index, column.name], question.pointer)
+                self._answer.observed[pointer] = observed(ranked)
+        self._answer.put(question.pointer, items)
+        self._answer.observed[question.pointer] = FieldAudit()
+
+    async def _checked(self, ranked: Sequence[Option]) -> FieldAudit:
+        best = ranked[0]
+        if not (self._asker.checks_itself and best.candidate):
+            return observed(ranked)
+        spelling = best.candidate.spellings[0]
+        probability = await asking.self_check(self._asker.model, best.hearing.prompts, spelling)
+        rounded = None if probability is None else round(probability, 4)
+        return replace(observed(ranked), self_check=rounded)
+
+
+def _field_readers(
+    asker: Asker, questions: Sequence[Question], source: Candidates
+) -> dict[str, FieldReader]:
+    """By pattern."""
+    mentions = {each.pattern: Mentions(each.label_words, source.lines) for each in questions}
+    readers = {}
+    for question in questions:
+        rivals = [
+            mentions[other.pattern]
+            for other in questions
+            if other is not question and other.kind is question.kind
+        ]
+        candidates = source.of(question)
+        priors = Priors(question, source.lines, candidates, mentions[question.pattern], rivals)
+        readers[question.pattern] = FieldReader(asker, question, source, candidates, priors)
+    return readers

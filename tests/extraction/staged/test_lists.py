@@ -1,0 +1,89 @@
+"""Lists cover the whole document."""
+
+import pytest
+
+from tests.support.copying_model import CopyingModel, extracted
+from tests.support.schemas import record
+
+TEXT, NUMBER = {"type": "string"}, {"type": "number"}
+PROSE = "The crew then checked every seal and bolt on the deck, as the manual says they must.\n"
+
+
+def list_of(item):
+    return {"type": "array", "items": item}
+
+
+ORDER = record(lines=list_of(record(product=TEXT, quantity=NUMBER, cost=NUMBER)))
+
+
+def lines_of(result):
+    return [tuple(line.values()) for line in result["data"]["lines"]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2 Green tea 9.00\n3 Rye bun 7.50\nSum 16.50\nVAT 10% 1.65\nTo pay 18.15",
+        "Green tea\n2 x 4.50 9.00\nRye bun\n3 x 2.50 7.50\nSum 16.50\nCash 20.00\nBack 3.50",
+        "Ware | Preis | Menge | Betrag\nGreen tea | 4,50 | 2 | 9,00\nLoose leaf\n"
+        "Rye bun | 2,50 | 3 | 7,50\nSatz | Basis | Steuer\n10 % | 16,50 | 1,65\nNetto | 16,50\n"
+        "Brutto | 18,15",
+    ],
+)
+async def test_the_rows_of_a_table_are_those_that_add_up(text):
+    result = await extracted(CopyingModel(), ORDER, text)
+    assert lines_of(result) == [("Green tea", 2, 9), ("Rye bun", 3, 7.5)]
+
+
+async def test_a_table_goes_on_over_pages_and_sums_that_are_carried():
+    header = "Product | Quantity | Cost\n"
+    rows = [f"Bolt {chr(65 + n % 26)}x | 2 | {n + 1}.00\n" for n in range(60)]
+    carried = "Carried forward | 465.00\n"
+    text = (
+        f"{header}{''.join(rows[:30])}{carried}\nPage 2 of 2\n{header}{carried}{''.join(rows[30:])}"
+    )
+    result = await extracted(CopyingModel(), ORDER, f"{text}Sum | 1830.00")
+    assert [cost for *_, cost in lines_of(result)] == list(range(1, 61))
+
+
+async def test_a_table_that_does_not_add_up_is_read_with_one_prompt():
+    lines = [{"product": "Green tea", "quantity": 2, "cost": 9}]
+    model = CopyingModel(composed={"lines": lines})
+    result = await extracted(model, ORDER, "Two Green tea for 9.00, please.")
+    assert (result["data"], model.passages) == ({"lines": lines}, set())
+
+
+async def test_items_that_look_alike_are_found_far_from_the_first():
+    parts = [f"KX-{1000 + 7 * n}" for n in range(50)]
+    text = "".join(f"{PROSE * 6}Part: {part}\n" for part in parts)
+    result = await extracted(CopyingModel({"parts": parts}), record(parts=list_of(TEXT)), text)
+    assert result["data"] == {"parts": parts}
+
+
+async def test_a_list_is_flagged_if_the_model_saw_only_some_of_its_places():
+    opening = (
+        "The guests of this long voyage are Mara Lind, a pilot, and Tom Voss, a ship's cook.\n"
+    )
+    model = CopyingModel({"guests": ["Mara Lind", "Tom Voss"]})
+    schema = record(guests=list_of(TEXT))
+    short = await extracted(model, schema, opening)
+    long = await extracted(model, schema, f"{opening}{PROSE * 80}Then Ida Holm came aboard too.")
+    assert short["data"] == long["data"] == {"guests": ["Mara Lind", "Tom Voss"]}
+    assert "partly_read" not in short["fields"]["/guests"]["reasons"]
+    assert "partly_read" in long["fields"]["/guests"]["reasons"]
+    assert long["fields"]["/guests"]["flagged"]
+
+
+async def test_a_list_that_no_passage_mentions_is_read_from_the_whole_document():
+    model = CopyingModel(composed={"people": ["Ida Holm"]})
+    result = await extracted(model, record(people=list_of(TEXT)), f"{PROSE * 20}Ida Holm left.")
+    assert (result["data"], model.passages) == ({"people": ["Ida Holm"]}, set())
+
+
+async def test_answers_that_break_the_schema_together_give_way_to_one_prompt():
+    schema = record(lines=ORDER["properties"]["lines"] | {"maxItems": 1})
+    lines = [{"product": "Green tea", "quantity": 2, "cost": 9}]
+    text = "2 Green tea 9.00\n3 Rye bun 7.50\nSum 16.50"
+    result = await extracted(CopyingModel(composed={"lines": lines}), schema, text)
+    assert result["data"] == {"lines": lines}
+    assert "items_missing" in result["fields"]["/lines"]["reasons"]
