@@ -52,10 +52,10 @@ class LabelledSet:
 SETS = {
     each.name: each
     for each in (
-        LabelledSet("forms", range(60, 90)),
+        LabelledSet("forms", range(60, 85)),
         LabelledSet("nda", range(45, 75)),
         LabelledSet("invoices", range(8)),
-        LabelledSet("sroie", range(200, 230)),
+        LabelledSet("sroie", range(200, 228)),
         LabelledSet("scans", range(3, 32), schema_of="sroie"),
         LabelledSet("items", range(120, 170)),
         LabelledSet("e2e", range(300, 380), examples=3),

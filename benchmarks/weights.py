@@ -171,9 +171,8 @@ def main() -> None:
     for name, count in counts.most_common():
         if count >= FEWEST_CASES:
             change = log_loss(by_set, dropped ^ {name}) - loss
-            print(
-                f"{name}: {count}, {weights[name]:.1f}, {-change if name in dropped else change:+.4f}"
-            )
+            gain = -change if name in dropped else change
+            print(f"{name}: {count}, {weights[name]:.1f}, {gain:+.4f}")
 
 
 if __name__ == "__main__":

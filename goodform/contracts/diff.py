@@ -8,7 +8,7 @@ from goodform.contracts.schema_diff import Breaks, ContractChange, schema_change
 
 # From the weakest promise to consumers, to the strongest.
 _STRICTNESS: dict[str, tuple[object, ...]] = {
-    "verbatim": (False, True),
+    "verbatim": (False, None, True),
     "require_evidence": (False, True),
     "review": ("never", "auto", "always"),
     "approvers": (1, 2),
@@ -82,6 +82,8 @@ def _option_changes(old: Contract, new: Contract) -> Iterator[ContractChange]:
 def _effective_options(contract: Contract, pointer: str) -> dict[str, object]:
     options = contract.options(pointer)
     found = {name: getattr(options, name) for name in _STRICTNESS}
+    if "verbatim" not in options.model_fields_set:
+        found["verbatim"] = None
     return found | {"on_absent": options.on_absent or contract.on_absent or "allow"}
 
 

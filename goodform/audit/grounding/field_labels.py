@@ -22,8 +22,9 @@ _FILLER = frozenset(
     regex.split(
         " ",
         "the and for with from that this which whether when where who what its are was were has "
+        "names "
         "have been being not also any all one only into out over after before than given gives "
-        "text document value field name names kind type such each per in of or to by on as is an at it",
+        "text document value field name kind type such each per in of or to by on as is an at it",
     )
 )
 _NAME_WEIGHT = 1.0

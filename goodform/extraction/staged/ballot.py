@@ -16,7 +16,9 @@ from goodform.records.record import Alternative, FieldAudit, Reading
 _MODEL_WEIGHT = 0.75
 # No value is ruled out by the model alone.
 _LEAST_SHARE = 0.01
-_SHARED_PLACE_PENALTY = 4.0
+# A model would rather copy something, so a firm refusal says more than a firm choice.
+_REFUSAL_WEIGHT = 4.0
+_SHARED_PLACE_PENALTY = 6.0
 _MOST_ALTERNATIVES = 3
 _LEAST_ALTERNATIVE_SHARE = 0.001
 
@@ -56,6 +58,7 @@ def model_scores(
         null = likelihoods.get(NO_VALUE, Likelihood()).share
         for index, share in enumerate(_shares(candidates, likelihoods)):
             scores[index] += math.log((share + _LEAST_SHARE) / (null + _LEAST_SHARE))
+            scores[index] -= _REFUSAL_WEIGHT * null**2
     return [_MODEL_WEIGHT * score / len(wordings) for score in scores]
 
 

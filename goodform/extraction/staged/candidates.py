@@ -19,6 +19,7 @@ from goodform.extraction.staged.phrases import phrases_in
 from goodform.extraction.staged.questions import Question
 
 _CURRENCY_BEFORE = regex.compile(r"(?:\p{Sc}|\b\p{Lu}\p{L}{1,2}) ?$")
+_SIGN = regex.compile(r"^[-\u2212(]\s?|\s?[-)]$")
 _UNIT_AFTER = regex.compile(r"(?:\s?\(\d+\))?\)?[\s-]?(\p{L}+)")
 
 
@@ -41,13 +42,11 @@ class Candidates:
         self._locale = locale
         self._numbers = functools.cache(lambda: stated_numbers(self._text, locale))
         self._dates = functools.cache(functools.partial(stated_dates, self._text))
-        self._phrases = functools.cache(lambda: phrases_in(lines))
 
     def of(self, question: Question) -> list[Candidate]:
         """In the order of the text, those that the field's schema accepts."""
         if question.kind is Kind.TEXT:
-            dates = (date.span for date in self._dates(self._locale))
-            found = (self.text_at(span, question) for span in sorted({*self._phrases(), *dates}))
+            found = (self.text_at(span, question) for span in self._phrases)
             return [candidate for candidate in found if candidate]
         if question.kind is Kind.NUMBER:
             return list(self._number_candidates(question))
@@ -73,6 +72,16 @@ class Candidates:
             spellings += list(map(str.title, spellings))
         return Candidate(span, value, tuple(dict.fromkeys(spellings)))
 
+    @functools.cached_property
+    def _phrases(self) -> list[Span]:
+        """A date is one of them, and no part of a date is."""
+        dates = [date.span for date in self._dates(self._locale)]
+        in_dates = {offset for span in dates for offset in range(*span)}
+        phrases = (
+            span for span in phrases_in(self.lines) if not {span[0], span[1] - 1} <= in_dates
+        )
+        return sorted({*phrases, *dates})
+
     def _number_candidates(self, question: Question) -> Iterator[Candidate]:
         sign = sign_described(question.description)
         drops_scale = is_scale_described(f"{question.wording} {question.description}")
@@ -93,10 +102,12 @@ class Candidates:
             if value is None:
                 continue
             spellings = [self._spelling(number.span)]
+            # A model often passes over a sign, which the conversion then puts back.
+            spellings.append(_SIGN.sub("", spellings[0]))
             start = number.span[0]
             if currency := _CURRENCY_BEFORE.search(self._text[max(start - 5, 0) : start]):
                 spellings.append(currency[0] + spellings[0])
-            yield Candidate(number.span, value, tuple(spellings))
+            yield Candidate(number.span, value, tuple(dict.fromkeys(spellings)))
 
     def _date_candidates(self, question: Question) -> Iterator[Candidate]:
         order = self._locale.date_order or order_described(question.description)

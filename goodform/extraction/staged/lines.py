@@ -21,6 +21,8 @@ _PART_OF_A_LABEL = regex.compile(r"(?i)\W*(?:\p{L}{2,3}|name|number)\W*")
 _DEFINED_TERM = regex.compile(
     r'(?<=(?:\(|\b(?:the|this|an?|as|terms?)\s)["\u201c])\p{Lu}[\p{L}\s-]{1,40}(?=[,.]?["\u201d])'
 )
+_LOWER_CASE_WORD = regex.compile(r"(?<= )\p{Ll}{2,}\b")
+_LABEL_AFTER = regex.compile(r"\.?\s\(([^()]{2,40})\)")
 _LONGEST_LABEL = 45
 
 
@@ -54,10 +56,12 @@ class Lines:
             "|" not in line and len(regex.findall(r"\p{L}+", line)) >= _LEAST_PROSE_WORDS
             for line in map(self.__getitem__, range(len(self)))
         ]
-        # The last line of a paragraph may be short.
+        # The last line of a paragraph may be short, and so may a sentence.
         return [
-            full or (number > 0 and is_full[number - 1] and self[number].endswith("."))
-            for number, full in enumerate(is_full)
+            is_full[number]
+            or (number > 0 and is_full[number - 1] and self[number].endswith("."))
+            or _is_sentence(self[number])
+            for number in range(len(self))
         ]
 
     @functools.cached_property
@@ -65,11 +69,27 @@ class Lines:
         lengths = [end - start for start, end in self.spans]
         return sum(itertools.compress(lengths, self.is_prose)) / (sum(lengths) or 1)
 
+    def is_defined_term(self, phrase: str) -> bool:
+        """As `Seller` is after `Oak Ltd (the "Seller")`. It stands for a value, and is none."""
+        return _as_term(phrase) in self._defined_terms
+
+    def has_only_common_words(self, phrase: str) -> bool:
+        """Whether it has capitals, though the document writes all its words without elsewhere."""
+        words = regex.findall(r"\p{L}+", phrase.lower())
+        return phrase[0].isupper() and self._lower_case_words.issuperset(words)
+
     @functools.cached_property
-    def defined_terms(self) -> set[str]:
-        """Such as `seller` after `Oak Ltd (the "Seller")`. They stand for a value, and are none."""
-        terms = _DEFINED_TERM.findall(self.text)
-        return {" ".join(term.casefold().split()).removesuffix("s") for term in terms}
+    def _defined_terms(self) -> set[str]:
+        return set(map(_as_term, _DEFINED_TERM.findall(self.text)))
+
+    @functools.cached_property
+    def _lower_case_words(self) -> set[str]:
+        return set(_LOWER_CASE_WORD.findall(self.text))
+
+    def label_after(self, end: int) -> str:
+        """As in `Ann Berg (the "Tenant")`."""
+        found = _LABEL_AFTER.match(self.text, end)
+        return found[1] if found else ""
 
     def _labels_at(self, start: int) -> tuple[str, str]:
         """The words that lead up to a value on its line, and those that stand above it."""
@@ -83,3 +103,16 @@ class Lines:
         if number and not before and not above:
             above = self[number - 1][-_LONGEST_LABEL:]
         return before, above
+
+
+def lower_case_words(text: str) -> int:
+    """How many it has after its first word. A name has few."""
+    return len(_LOWER_CASE_WORD.findall(text))
+
+
+def _is_sentence(line: str) -> bool:
+    return line[-1] in ".!?" and not regex.search("[|:]", line) and lower_case_words(line) >= 3
+
+
+def _as_term(phrase: str) -> str:
+    return " ".join(phrase.casefold().split()).removeprefix("the ").rstrip("s.")

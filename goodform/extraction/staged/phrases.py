@@ -7,18 +7,18 @@ import regex
 from goodform.documents.document import Span
 from goodform.extraction.staged.lines import Lines
 
-_CELL = regex.compile(r"(?:(?!:(?!\S*\d:)(?<!\d:)(?!//)|\s{3})[^|\t：])++")
+_CELL = regex.compile(r"(?:(?!:(?!\S*\d:)(?<!\d:)(?!//)|\s{3})[^|\t\uff1a])++")
 _TRIMMED = regex.compile(r"[^\s,;:#*=-].*(?<![\s,;:*=-])")
 _BEFORE_BRACKET = regex.compile(r"(.*\S) ?[(<\[][^()]*[)>\]]\.?")
 _CODE = regex.compile(r"(?<![\w/.@-])(?=[\w/.@-]*[\d@])\w[\w/.@-]*\w")
-_CAPITAL = r"\p{Lu}[\p{L}\p{M}\d'’&.-]*"
+_CAPITAL = r"\p{Lu}[\p{L}\p{M}\d'\u2019&.-]*"
 _JOINING = r"(?:&|of|for|de|van|von|der|la)\s"
 # A comma joins only a short last word, as in `Oak Tools, Inc.`.
 _NAME = regex.compile(
-    rf"(?<![\w.-]){_CAPITAL}(?:(?<!\p{{Ll}}{{2}}\.)\s(?:{_JOINING})?{_CAPITAL}){{0,7}}"
+    rf"(?<![\w.-]){_CAPITAL}(?:(?<!\p{{Ll}}{{2}}\.)\s(?:{_JOINING}){{0,2}}{_CAPITAL}){{0,7}}"
     rf"(?:,\s(?=\S{{2,6}}(?!\w)(?!\s\p{{Lu}})){_CAPITAL})?"
 )
-_SENTENCE_END = regex.compile(r"(?<=\p{Ll}{4})\.$")
+_SENTENCE_END = regex.compile(r"(?<=\p{Ll}{2}\.)(?![,;)]|\s[(\p{Ll}])")
 _AFTER_OF = regex.compile(r"\sof\s(.*)", regex.DOTALL)
 _LONGEST_PHRASE = 160
 _MOST_BLOCK_LINES = 4
@@ -61,7 +61,7 @@ def _names(lines: Lines) -> Iterator[Span]:
             if name.start() >= end:
                 break
             reached = name.end()
-            name_end = name.end() - bool(_SENTENCE_END.search(name[0]))
+            name_end = name.end() - bool(_SENTENCE_END.match(lines.text, name.end()))
             yield name.start(), name_end
             if rest := _AFTER_OF.search(lines.text, name.start(), name_end):
                 yield rest.span(1)

@@ -6,9 +6,13 @@ from dataclasses import replace
 
 import regex
 
+from goodform.documents.document import Span
+from goodform.extraction.concurrency import run_together
+from goodform.extraction.field_kinds import Kind
 from goodform.extraction.staged import asking
 from goodform.extraction.staged.ballot import Hearing, Option, overlap
 from goodform.extraction.staged.candidates import Candidate
+from goodform.extraction.staged.enumerations import enumerated
 from goodform.extraction.staged.field_reader import FieldReader
 from goodform.extraction.staged.mentions import words_in
 from goodform.extraction.staged.passages import Passage
@@ -16,9 +20,10 @@ from goodform.extraction.staged.passages import Passage
 _MOST_ASKED_ITEMS = 40
 # A list is longer than one value, so its passage is too.
 _PASSAGE_LENGTH = 2
-_GOES_ON = 0.5
 # In log-odds.
-_NEARLY_AS_GOOD = 3.0
+_NEARLY_AS_GOOD = 2.0
+_LISTED = 2.0
+_ITEMS_SHOWN_BEFORE = 3
 _PLACES_THAT_VOTE = 12
 
 
@@ -27,8 +32,12 @@ def can_read_list(reader: FieldReader) -> bool:
     return bool(reader.candidates) and reader.priors.mentions.is_mentioned
 
 
-async def read_list(reader: FieldReader) -> tuple[list[list[Option]], float]:
+async def read_list(reader: FieldReader) -> tuple[list[list[Option]], float | None]:
     """Each item's ranked options, in the text's order, and the probability that no item is left."""
+    spans = enumerated(reader.lines, reader.priors.mentions)
+    if listed := _candidates_at(reader, spans):
+        reader.unseen = []
+        return await _read_enumerated(reader, listed), None
     items: list[list[Option]] = []
     chosen: list[Candidate] = []
     goes_on = 1.0
@@ -41,9 +50,9 @@ async def read_list(reader: FieldReader) -> tuple[list[list[Option]], float]:
         options = await reader.hear(passage, shown, earlier, allows_runs=not chosen)
         ranked = sorted(options, key=lambda option: -option.score)
         best = ranked[0]
-        # A small model ends a list early, so a place that is as good as the first goes on it.
-        is_as_good = not items or best.score > items[0][0].score - _NEARLY_AS_GOOD
-        if not (best.candidate and (is_as_good or goes_on >= _GOES_ON)):
+        # A small model ends a list too early or too late, so it only moves the bar for an item.
+        bar = items[0][0].score - _NEARLY_AS_GOOD * (1 + goes_on) if items else -math.inf
+        if not best.candidate or best.score < bar:
             break
         items.append(ranked)
         chosen.append(best.candidate)
@@ -57,7 +66,28 @@ async def read_list(reader: FieldReader) -> tuple[list[list[Option]], float]:
         if last_line == max(passage.numbers) < len(reader.lines) - 1:
             passage = _passage_from(reader, last_line)
     in_order = sorted(zip(chosen, items, strict=True), key=lambda pair: pair[0].span)
-    return [ranked for _, ranked in in_order], 1 - goes_on if items else 1.0
+    return [ranked for _, ranked in in_order], round(1 - goes_on, 4) if items else None
+
+
+def _candidates_at(reader: FieldReader, spans: Sequence[Span]) -> list[Candidate]:
+    if reader.question.kind is Kind.TEXT:
+        return list(filter(None, map(reader.text_at, spans)))
+    inside = {offset for span in spans for offset in range(*span)}
+    found = (candidate for candidate in reader.candidates if candidate.span[0] in inside)
+    return sorted(found, key=lambda candidate: candidate.span)
+
+
+async def _read_enumerated(reader: FieldReader, listed: Sequence[Candidate]) -> list[list[Option]]:
+    """The document has made the list. The model is asked only how likely each item is."""
+
+    async def hear(index: int) -> list[Option]:
+        item, before = listed[index], listed[max(index - _ITEMS_SHOWN_BEFORE, 0) : index]
+        passage = reader.passage([each.span for each in (item, *reversed(before))])
+        earlier = tuple(each.spellings[0] for each in before if passage.holds(each.span))
+        null, option = await reader.hear(passage, [item], earlier, allows_runs=False)
+        return [replace(option, score=max(option.score, null.score) + _LISTED), null]
+
+    return await run_together(map(hear, range(len(listed))))
 
 
 def _unasked(option: Option) -> Hearing:

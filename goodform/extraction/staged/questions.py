@@ -1,4 +1,4 @@
-"""Splits a schema into questions that are asked one by one, and the rest, which needs one prompt."""
+"""Turns the fields of a schema that can be copied into questions that are asked one by one."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ from goodform.audit.grounding.field_labels import distinctive_labels
 from goodform.contracts.contract import Contract
 from goodform.contracts.locales import Conventions
 from goodform.extraction.field_kinds import FieldKinds, Kind, description_of, in_words, name_of
+from goodform.extraction.staged.mentions import words_in
 from goodform.schema import json_pointer
 from goodform.schema.document import SchemaDocument
 from goodform.schema.validation import Validator
@@ -33,6 +34,8 @@ class Question:
     validator: Validator | None = field(repr=False)
     """Of the whole answer. None where any value of the kind will do."""
     label_words: Mapping[str, float]
+    title_words: frozenset[str]
+    """Those of the schema's title, which names the document and none of its values."""
 
     @property
     def questions(self) -> tuple["Question", ...]:
@@ -68,7 +71,7 @@ class ListQuestion:
 
 @dataclass(frozen=True)
 class TableQuestion:
-    """Asks for a list of objects that have a number each."""
+    """Asks for a list of objects that hold plain values."""
 
     pointer: str
     columns: tuple[Question, ...]
@@ -139,7 +142,7 @@ class _Planner:
             return ListQuestion(node.pointer, self._question(item, description))
         members = map(item.of_type("object").member, item.property_names())
         columns = tuple(self._question(member, description_of(member)) for member in members)
-        if not any(column.kind is Kind.NUMBER for column in columns):
+        if not columns:
             raise _NotCopiedError
         return TableQuestion(node.pointer, columns)
 
@@ -159,6 +162,7 @@ class _Planner:
             is_exact=self._contract.options(node.pointer).verbatim,
             validator=None if keywords <= _PLAIN_KEYWORDS else self._validator,
             label_words=self._label_words.setdefault(node.pointer, {}),
+            title_words=words_in(in_words(str(self._schema.root.get("title", "")))),
         )
         self._questions[node.pointer] = question
         return question

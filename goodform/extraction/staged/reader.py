@@ -99,7 +99,7 @@ class StagedReader:
         items, probability = await read_list(reader)
         self._answer.put(question.pointer, [ranked[0].value for ranked in items])
         self._answer.observed[question.pointer] = FieldAudit(
-            reasons=_PARTLY_READ if reader.unseen else (), probability=round(probability, 4)
+            reasons=_PARTLY_READ if reader.unseen else (), probability=probability
         )
         for index, ranked in enumerate(items):
             self._answer.observed[f"{question.pointer}/{index}"] = observed(ranked)

@@ -15,7 +15,7 @@ from goodform.extraction.staged.ballot import Option, assign_places, overlap
 from goodform.extraction.staged.candidates import Candidate
 from goodform.extraction.staged.field_reader import FieldReader
 from goodform.extraction.staged.passages import Passage, lines_around
-from goodform.extraction.staged.table_rows import Row, find_rows
+from goodform.extraction.staged.table_rows import Row, rows_that_add_up, rows_under_header
 
 # In log-odds, as priors are.
 _FITS_ITS_ROLE = 10.0
@@ -34,7 +34,10 @@ class TableReader:
         self._lines = columns[0].lines
         numeric = [column for column in columns if column.question.kind is Kind.NUMBER]
         summed = [column for column in numeric if not _is_factor(column)]
-        self.rows = find_rows(self._lines, (summed or numeric)[-1].candidates)
+        amounts = (summed or numeric)[-1].candidates if numeric else []
+        self.rows = rows_that_add_up(self._lines, amounts) or rows_under_header(
+            self._lines, [column.priors.mentions for column in columns]
+        )
         """Empty if the document has no table that can be read in this way."""
         self._summed = max(reversed(summed), key=self._fit_of_amounts, default=None)
         self._by_line = [self._candidates_by_line(column) for column in columns]
@@ -67,11 +70,11 @@ class TableReader:
         candidate = option.candidate
         if not candidate:
             return 0.0
-        if overlap(candidate.span, row.amount.span):
+        if row.amount and overlap(candidate.span, row.amount.span):
             return _FITS_ITS_ROLE if column is self._summed else -_FITS_ITS_ROLE
         if candidate.span in wordings:
             return _WHOLE_WORDING
-        if column.question.kind is Kind.NUMBER and _is_factor(column):
+        if row.amount and column.question.kind is Kind.NUMBER and _is_factor(column):
             has_decimals = bool(regex.search(r"[.,]\d", candidate.spellings[0]))
             is_as_expected = has_decimals != is_count(
                 column.question.name, column.question.description
@@ -81,6 +84,7 @@ class TableReader:
 
     def _multiplies(self, column: FieldReader, row: Row, factor: Candidate) -> bool:
         """Whether it and another number of the row give the row's amount."""
+        assert row.amount
         others = (
             other
             for line in row.lines
@@ -96,18 +100,20 @@ class TableReader:
         """The words of each cell, without the figures at its two ends."""
         for number in row.lines:
             start, end = self._lines.spans[number]
-            if start <= row.amount.span[0] < end:
+            if row.amount and start <= row.amount.span[0] < end:
                 end = row.amount.span[0]
             for cell in regex.finditer(r"[^|]+", self._lines.text, pos=start, endpos=end):
                 if found := _WORDS.fullmatch(self._lines.text, *cell.span()):
                     yield found.span("words")
 
     def _header_of(self, row: Row) -> set[int]:
-        is_in_cells = "|" in self._lines[self._lines.number_at(row.amount.span[0])]
-        return lines_around(row.amount.span, self._lines) if is_in_cells else set()
+        start, end = self._lines.spans[row.lines[-1]]
+        if "|" not in self._lines.text[start:end]:
+            return set()
+        return lines_around(row.amount.span if row.amount else (end - 1, end), self._lines)
 
     def _fit_of_amounts(self, column: FieldReader) -> float:
-        return sum(column.priors.of(row.amount) for row in self.rows[:1])
+        return sum(column.priors.of(row.amount) for row in self.rows[:1] if row.amount)
 
     def _candidates_by_line(self, column: FieldReader) -> dict[int, list[Candidate]]:
         by_line = defaultdict(list)

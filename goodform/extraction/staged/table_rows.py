@@ -1,4 +1,4 @@
-"""Finds the rows of a table by their sum: amounts that add up to one that stands below them."""
+"""Finds the rows of a table: by amounts that add up to one below them, or by its header."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
@@ -9,6 +9,7 @@ import regex
 
 from goodform.extraction.staged.candidates import Candidate
 from goodform.extraction.staged.lines import Lines
+from goodform.extraction.staged.mentions import Mentions
 
 # How many of the amounts below a table may be its sum, where no cells mark its rows.
 _MOST_LINES_TO_SUM = 3
@@ -18,12 +19,14 @@ _AFTER_AMOUNT = regex.compile(r"[^\p{L}\d%]*\p{L}{0,3}\W*")
 _WORD = regex.compile(r"\p{L}{3}|\p{Lo}")
 _PERCENT = regex.compile(" ?%")
 _CELLS_OF_A_TABLE = 3
+_CLEAR_LABEL = 0.5
 
 
 @dataclass(frozen=True)
 class Row:
     lines: range
-    amount: Candidate
+    amount: Candidate | None = None
+    """Set where the rows were found by their sum."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,23 @@ class _AmountLine:
     """The last line above it that has several cells and no digit."""
 
 
-def find_rows(lines: Lines, numbers: Sequence[Candidate]) -> list[Row]:
-    """The first run of lines that adds up, at its longest. Empty if that may not be all the rows."""
+def rows_under_header(lines: Lines, columns: Sequence[Mentions]) -> list[Row]:
+    """The lines with as many cells as a header that names most of the columns, on every page."""
+    rows = []
+    width = 0
+    for number in range(len(lines)):
+        cells = lines[number].split("|")
+        named = sum(any(each.in_label(cell) >= _CLEAR_LABEL for cell in cells) for each in columns)
+        has_digits = regex.search(r"\d", lines[number])
+        if len(cells) > 1 and not has_digits and named >= max(2, len(columns) / 2):
+            width = len(cells)
+        elif len(cells) == width:
+            rows.append(Row(range(number, number + 1)))
+    return rows
+
+
+def rows_that_add_up(lines: Lines, numbers: Sequence[Candidate]) -> list[Row]:
+    """The first run of lines that does, at its longest. Empty if rows seem to be left out."""
     amount_lines = _amount_lines(lines, numbers)
     # A line such as `Paid: 5.00` is a label with its value, and no row.
     possible = [
@@ -71,13 +89,16 @@ def _amount_lines(lines: Lines, numbers: Sequence[Candidate]) -> list[_AmountLin
         if cells >= _CELLS_OF_A_TABLE and not regex.search(r"\d|\| \||^\|", lines[number]):
             header = lines[number]
         amount = last.get(number)
-        if amount and _AMOUNT.search(amount.spellings[-1]):
-            if _AFTER_AMOUNT.fullmatch(lines.text, amount.span[1], end):
-                size = Decimal(str(amount.value))
-                amount_lines.append(
-                    _AmountLine(number, amount, size, cells, figures[number], header)
-                )
+        if amount and _is_closing_amount(amount, lines.text, end):
+            size = Decimal(str(amount.value))
+            amount_lines.append(_AmountLine(number, amount, size, cells, figures[number], header))
     return amount_lines
+
+
+def _is_closing_amount(number: Candidate, text: str, line_end: int) -> bool:
+    """A short code, such as that of a tax rate, may follow it."""
+    is_last = _AFTER_AMOUNT.fullmatch(text, number.span[1], line_end)
+    return bool(is_last and _AMOUNT.search(number.spellings[-1]))
 
 
 def _columns(possible: Sequence[_AmountLine]) -> list[list[_AmountLine]]:

@@ -151,7 +151,9 @@ async def test_the_way_of_reading_follows_the_model_and_the_contract(
     assert (result["data"], bool(model.passages)) == ({"fee": 12.5}, is_staged)
 
 
-@pytest.mark.parametrize("text", ["", "   ", '"""|||"', "x" * 5000, "\x00 ٣٫٥ 𝟙"])
+@pytest.mark.parametrize(
+    "text", ["", "   ", '"""|||"', "x" * 5000, "\x00 \u0663\u066b\u0665 \U0001d7d9"]
+)
 async def test_an_odd_text_still_gets_a_record(text):
     schema = record(owner=TEXT, fee=NUMBER, signed=DATE)
     assert (await extracted(CopyingModel(), schema, text))["error"] is None
