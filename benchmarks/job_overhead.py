@@ -32,7 +32,9 @@ def job_seconds(folder: Path, rows: int) -> float:
         files = [folder / "dev.jsonl", "--schema", folder / "schema.json", "--output", run]
         flags = ["--model", MODEL, "--limit", str(rows), "--no-audit", "--max-failed", "1"]
         command = [sys.executable, "-m", "goodform", "extract", *files, *flags]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as job:
+        # The other side gets this same prompt.
+        variables = os.environ | {"GOODFORM_PROMPTING": "whole"}
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=variables) as job:
             while not Path(run, "open").exists() and job.poll() is None:
                 time.sleep(0.05)
             started = time.time()

@@ -9,6 +9,7 @@ import argparse
 import asyncio
 import itertools
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -22,7 +23,6 @@ from typing import Any
 import numpy as np
 from rapidfuzz.distance import Prefix
 
-from benchmarks.audit import write_inputs
 from benchmarks.servers import PEERS, BenchmarkClient, client_of, serving
 from goodform.contracts.contract import load_contract
 from goodform.extraction.prompt import ExtractionPrompt
@@ -36,6 +36,19 @@ FIRST_ROW, JOB_ROWS = 3, 96
 HELLO = [{"role": "user", "content": "Hello"}]
 
 Series = dict[str, list[float]]
+
+
+def write_inputs(data: Path, rows: range, folder: Path) -> None:
+    """The three rows before the chosen ones are the contract's examples."""
+    lines = (data / "dev.jsonl").read_bytes().splitlines(keepends=True)
+    shown = map(json.loads, lines[rows.start - 3 : rows.start])
+    contract = {
+        "name": data.name,
+        "schema": json.loads((data / "schema.json").read_bytes()),
+        "examples": [{"text": row["text"], "data": row["gold"]} for row in shown],
+    }
+    (folder / "contract.json").write_text(json.dumps(contract))
+    (folder / "rows.jsonl").write_bytes(b"".join(lines[rows.start : rows.stop]))
 
 
 def spread(values: list[float]) -> str:
@@ -237,7 +250,9 @@ class Measures:
         documents.write_bytes(b"\n".join(self._lines[rows]))
         command = [sys.executable, "-m", "goodform", "extract", documents, "--output", run]
         command += ["--contract", self._scratch / "contract.json", "--model", self._model, *flags]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as job:
+        # The other side gets this same prompt.
+        variables = os.environ | {"GOODFORM_PROMPTING": "whole"}
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=variables) as job:
             while not (run / "open").exists() and job.poll() is None:
                 time.sleep(0.05)
             started = time.time()

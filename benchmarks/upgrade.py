@@ -34,6 +34,7 @@ def extract(machine: Machine, source: Path, data: Path, run: str) -> float:
     job = machine.start(
         *("extract", data / "files", "--schema", data / "schema.json"),
         *("--config", CONFIG, "--output", run),
+        GOODFORM_PROMPTING="whole",
         PYTHONPATH=f"{source}:{machine.environment['PYTHONPATH']}",
     )
     if job.wait(seconds=None).code:

@@ -87,3 +87,24 @@ async def test_answers_that_break_the_schema_together_give_way_to_one_prompt():
     result = await extracted(CopyingModel(composed={"lines": lines}), schema, text)
     assert result["data"] == {"lines": lines}
     assert "items_missing" in result["fields"]["/lines"]["reasons"]
+
+
+async def test_a_table_without_a_sum_is_found_by_its_header():
+    schema = record(lines=list_of(record(test=TEXT, result=NUMBER, unit=TEXT)))
+    text = "Lab 4\nUnit | Test | Result\ng/dL | Haemoglobin | 13.8\nFasting\nmg/dL | Glucose | 92"
+    result = await extracted(CopyingModel(), schema, text)
+    assert lines_of(result) == [("Haemoglobin", 13.8, "g/dL"), ("Glucose", 92, "mg/dL")]
+
+
+@pytest.mark.parametrize(
+    "listed",
+    [
+        "Tools: saw, Oak, Inc. glue; 1,5 m rule",
+        "Tools\n- saw\n- Oak, Inc. glue\n- 1,5 m rule",
+        "Tools:\nsaw, Oak, Inc. glue, and 1,5 m rule",
+    ],
+)
+async def test_what_stands_under_the_label_of_a_list_is_its_items(listed):
+    text = f"Bench plan\n{listed}\nTime: an hour"
+    result = await extracted(CopyingModel(), record(tools=list_of(TEXT)), text)
+    assert result["data"] == {"tools": ["saw", "Oak, Inc. glue", "1,5 m rule"]}

@@ -157,3 +157,11 @@ async def test_the_way_of_reading_follows_the_model_and_the_contract(
 async def test_an_odd_text_still_gets_a_record(text):
     schema = record(owner=TEXT, fee=NUMBER, signed=DATE)
     assert (await extracted(CopyingModel(), schema, text))["error"] is None
+
+
+async def test_a_defined_term_labels_the_name_before_it():
+    text = (
+        'This is agreed between Harold Finch ("Owner") and Maria de la Cruz (the "Tenant") today.'
+    )
+    result = await extracted(CopyingModel(), record(tenant=TEXT, owner=TEXT), text)
+    assert result["data"] == {"tenant": "Maria de la Cruz", "owner": "Harold Finch"}
