@@ -135,6 +135,10 @@ def _can_be_staged(contract: Contract, settings: Settings) -> bool:
     is_masked = contract.mask and settings.method == "constrained"
     # Free keys, and a retry for a broken rule, need the whole answer in one prompt.
     is_plain = schema.keys() <= _PLAIN_ROOT and not schema.get("additionalProperties")
+    document = SchemaDocument(schema)
+    targets = (target for node in document.nodes for target in document.targets(node))
+    # A part of the schema would stand in for the whole, where that refers to itself.
+    is_plain = is_plain and not any(target is document.root for target in targets)
     retries_rules = contract.rules and contract.ladder.retry_rules
     return settings.prompting != "whole" and is_masked and is_plain and not retries_rules
 

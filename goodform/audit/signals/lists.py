@@ -3,9 +3,11 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import regex
 
+from goodform.audit.grounding import numerals
 from goodform.audit.grounding.grounded_answer import GroundedAnswer
 from goodform.audit.reasons import Reason
 from goodform.audit.signals.signal import Outright, Signal
@@ -16,6 +18,7 @@ from goodform.schema.fields import Field
 LINES_SKIPPED = Signal("lines_skipped", 2.0, Reason.ITEMS_MISSING)
 EMPTY_ITEM = Signal("empty_item", 2.0, Reason.EMPTY_ITEM, Outright.ALWAYS)
 
+_LARGEST_SUMMED = 1e15
 _LINE = regex.compile(r"[^\n]+")
 _NUMBER_OR_WORD = regex.compile(r"\d[\d.,]*|\p{L}+")
 
@@ -29,8 +32,23 @@ def measure(answer: GroundedAnswer, supports: Mapping[str, Support]) -> None:
     lines = _LineLayouts(answer)
     for field in lists:
         # A line such as `Total 9.90` is laid out like an item, but is another field's.
-        if not all(map(answer.labelled.field_named_by, lines.skipped_by(field.pointer))):
+        skipped = lines.skipped_by(field.pointer)
+        unnamed = [line for line in skipped if not answer.labelled.field_named_by(line)]
+        if not all(_states_a_sum(line, field.value) for line in unnamed):
             supports[field.pointer].note(LINES_SKIPPED)
+
+
+def _states_a_sum(line: str, items: list[Any]) -> bool:
+    """Whether the line ends in what one member of several items adds up to."""
+    sums: dict[str, float] = defaultdict(float)
+    for item in items:
+        for pointer, value in json_pointer.walk(item):
+            if isinstance(value, int | float) and abs(value) < _LARGEST_SUMMED:
+                sums[pointer] += value
+    numbers = list(numerals.numbers_in(line))
+    if len(items) < 2 or not numbers:
+        return False
+    return any(numerals.means(round(total, 6), numbers[-1][1]) for total in sums.values())
 
 
 def _gaps_in_items(fields: Sequence[Field]) -> list[Field]:

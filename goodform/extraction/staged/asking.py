@@ -27,7 +27,7 @@ class Copies:
 
 def copied_text(attempt: Attempt) -> str:
     """Empty for an answer that ran into the token limit."""
-    return attempt.text.rpartition('"')[0]
+    return attempt.text.rpartition('"')[0] if attempt.finish_reason == "stop" else ""
 
 
 async def ask_for_copies(

@@ -59,8 +59,9 @@ class Candidates:
         spelling = self._spelling(span)
         forms = [self._text[span[0] : span[1]]]
         if not question.is_exact:
-            bare = regex.sub(r"[\W_]", "", spelling)
-            forms = [spelling, spelling.replace(" ", ""), bare]
+            forms = [spelling]
+        if question.has_pattern and not question.is_exact:
+            forms += [spelling.replace(" ", ""), regex.sub(r"[\W_]", "", spelling)]
             forms += [*map(str.upper, forms), *map(str.lower, forms)]
         value = next(filter(question.accepts, dict.fromkeys(forms)), None)
         if not value:
@@ -97,8 +98,7 @@ class Candidates:
                 # Nobody writes a whole number with three decimals.
                 values.sort(key=abs, reverse=True)
             signed = [sign * abs(value) for value in values] if sign else values
-            # A `minimum` of 0 asks for the size of a deduction.
-            value = next(filter(question.accepts, [*signed, *map(abs, values)]), None)
+            value = next(filter(question.accepts, signed), None)
             if value is None:
                 continue
             spellings = [self._spelling(number.span)]

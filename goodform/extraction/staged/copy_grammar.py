@@ -16,7 +16,8 @@ _ENDING = r'/"[,.}\]]{0,2}\n?/'
 
 def copy_grammar(spellings: Iterable[str], texts: Sequence[str] = ()) -> DocumentLark:
     """One of the spellings, or any run of words in one cell of the texts, and then a quote."""
-    options = [json.dumps(each, ensure_ascii=False) for each in sorted({*spellings, NO_VALUE})]
+    quoted = (json.dumps(each, ensure_ascii=False) for each in sorted({*spellings, NO_VALUE}))
+    options = [each.replace("\x7f", r"\u007f") for each in quoted]
     rules = []
     if texts:
         chunks = _CHUNK.findall("|".join(" ".join(text.split()) for text in texts))

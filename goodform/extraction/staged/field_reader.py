@@ -50,15 +50,27 @@ class FieldReader:
         self.unseen = self.candidates
         """Those that the model has not been shown, the likeliest first."""
         self._source = source
+        self._unseen_lines: set[int] = set()
+        # Any run of words may be the text, and a number or date may have a spelling unknown to us.
+        if question.kind is Kind.TEXT or not candidates:
+            self._unseen_lines = {
+                number
+                for number in range(len(self.lines))
+                if question.kind is not Kind.DATE or regex.search(r"\d|\p{Lo}", self.lines[number])
+            }
+
+    @property
+    def is_all_seen(self) -> bool:
+        """Whether the model was shown every place that could hold the value."""
+        return not (self.unseen or self._unseen_lines)
 
     async def options(self) -> list[Option]:
         """While null is ahead, the next best passage is tried."""
         options: list[Option] = []
         for _ in range(_MOST_PASSAGES):
-            spans = [candidate.span for candidate in self.unseen] or self.priors.likely_lines()
-            passage = self.passage(spans)
+            passage = self.passage([each.span for each in self.unseen] or self._unseen_spans())
             options += await self.hear(passage, self.take_shown(passage))
-            if not self.unseen or max(options, key=lambda option: option.score).candidate:
+            if self.is_all_seen or max(options, key=lambda option: option.score).candidate:
                 break
         return options
 
@@ -66,6 +78,7 @@ class FieldReader:
         """The candidates that this passage is the first to show."""
         shown = [candidate for candidate in self.unseen if passage.holds(candidate.span)]
         self.unseen = [candidate for candidate in self.unseen if not passage.holds(candidate.span)]
+        self._unseen_lines -= passage.numbers
         return shown
 
     def text_at(self, span: Span) -> Candidate | None:
@@ -97,7 +110,8 @@ class FieldReader:
         )
         written = list(map(asking.copied_text, copies.attempts))
         runs = [text for text in dict.fromkeys(written) if text not in {*spellings, NO_VALUE, ""}]
-        candidates = [*candidates, *filter(None, (self._run(text, passage) for text in runs))]
+        if texts:
+            candidates = [*candidates, *filter(None, (self._run(text, passage) for text in runs))]
         wordings = [
             spelling_likelihoods(attempt.tokens, {*spellings, *runs, NO_VALUE})
             for attempt in copies.attempts
@@ -120,6 +134,12 @@ class FieldReader:
                 for each, score in scores
             ),
         ]
+
+    def _unseen_spans(self) -> list[Span]:
+        """Of lines, those that mention the field most coming first."""
+        numbers = sorted(self._unseen_lines or range(len(self.lines)))
+        numbers.sort(key=self.priors.mentions.in_line, reverse=True)
+        return [self.lines.spans[number] for number in numbers]
 
     def _run(self, written: str, passage: Passage) -> Candidate | None:
         """The likeliest place of a run of words that the model chose and no candidate spells."""

@@ -9,9 +9,11 @@ import regex
 from goodform.audit.grounding.stated import column_header
 from goodform.documents.document import Span
 
-# A longer line is cut, at the end of a sentence or a word, so that a passage can be short.
+# A long line is cut at the end of a sentence or a word, so that a passage can be short. The row
+# of a table stays whole.
 _LINE = regex.compile(
-    r"\S(?:.{0,238}$|.{60,238}[.;。](?=\s|\p{Lo})|.{60,238}(?=\s)|.{0,238})", regex.M
+    r"(?m)\S(?:.{0,238}$|(?=.{0,238}\|).{0,1500}$"
+    r"|.{60,238}[.;\u3002](?=\s|\p{Lo})|.{60,238}(?=\s)|.{0,238})"
 )
 _LEAST_PROSE_WORDS = 11
 # A percentage is part of a label, as in `Tax 10% 4.50`.
@@ -29,9 +31,9 @@ _LONGEST_LABEL = 45
 class Lines:
     def __init__(self, text: str) -> None:
         self.text = text
+        lines = (found for found in _LINE.finditer(text) if found[0].strip())
         self.spans: list[Span] = [
-            (found.start(), found.start() + len(found[0].rstrip()))
-            for found in _LINE.finditer(text)
+            (line.start(), line.start() + len(line[0].rstrip())) for line in lines
         ]
         self._starts = [start for start, _ in self.spans]
         self.labels_at = functools.cache(self._labels_at)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import regex
 
@@ -27,17 +27,31 @@ _ITEMS_SHOWN_BEFORE = 3
 _PLACES_THAT_VOTE = 12
 
 
+@dataclass(frozen=True)
+class ListAnswer:
+    items: list[list[Option]]
+    """The ranked options for each, in the order of the text."""
+    is_complete: bool
+    """Whether no place that could hold a further item was passed over."""
+    probability: float | None = None
+    """The model's, that the list ends here."""
+
+
 def can_read_list(reader: FieldReader) -> bool:
     """Otherwise nothing singles out a passage, and all of the document must be shown."""
     return bool(reader.candidates) and reader.priors.mentions.is_mentioned
 
 
-async def read_list(reader: FieldReader) -> tuple[list[list[Option]], float | None]:
-    """Each item's ranked options, in the text's order, and the probability that no item is left."""
-    spans = enumerated(reader.lines, reader.priors.mentions)
-    if listed := _candidates_at(reader, spans):
-        reader.unseen = []
-        return await _read_enumerated(reader, listed), None
+async def read_list(reader: FieldReader) -> ListAnswer:
+    enumeration = enumerated(reader.lines.text, reader.priors.mentions)
+    parts = [_candidates_in(reader, span) for span in enumeration.items]
+    if not any(parts):
+        return await _read_one_by_one(reader)
+    items = await _read_enumerated(reader, [item for part in parts for item in part])
+    return ListAnswer(items, is_complete=enumeration.has_clear_end and all(parts))
+
+
+async def _read_one_by_one(reader: FieldReader) -> ListAnswer:
     items: list[list[Option]] = []
     chosen: list[Candidate] = []
     goes_on = 1.0
@@ -66,15 +80,21 @@ async def read_list(reader: FieldReader) -> tuple[list[list[Option]], float | No
         if last_line == max(passage.numbers) < len(reader.lines) - 1:
             passage = _passage_from(reader, last_line)
     in_order = sorted(zip(chosen, items, strict=True), key=lambda pair: pair[0].span)
-    return [ranked for _, ranked in in_order], round(1 - goes_on, 4) if items else None
+    is_complete = not reader.unseen and len(chosen) != _MOST_ASKED_ITEMS
+    probability = round(1 - goes_on, 4) if items else None
+    return ListAnswer([ranked for _, ranked in in_order], is_complete, probability)
 
 
-def _candidates_at(reader: FieldReader, spans: Sequence[Span]) -> list[Candidate]:
-    if reader.question.kind is Kind.TEXT:
-        return list(filter(None, map(reader.text_at, spans)))
-    inside = {offset for span in spans for offset in range(*span)}
-    found = (candidate for candidate in reader.candidates if candidate.span[0] in inside)
-    return sorted(found, key=lambda candidate: candidate.span)
+def _candidates_in(reader: FieldReader, span: Span) -> list[Candidate]:
+    """The part itself if the schema accepts it, or else the longest values inside it."""
+    if reader.question.kind is Kind.TEXT and (whole := reader.text_at(span)):
+        return [whole]
+    inside = [each for each in reader.candidates if span[0] <= each.span[0] < span[1]]
+    kept: list[Candidate] = []
+    for candidate in sorted(inside, key=lambda each: (each.span[0], -each.span[1])):
+        if not (kept and overlap(kept[-1].span, candidate.span)):
+            kept.append(candidate)
+    return kept
 
 
 async def _read_enumerated(reader: FieldReader, listed: Sequence[Candidate]) -> list[list[Option]]:
@@ -111,12 +131,12 @@ def _passage_from(reader: FieldReader, first_line: int) -> Passage:
 
 
 def _is_new(candidate: Candidate, chosen: Sequence[Candidate]) -> bool:
-    """A shorter form of a name, as `Oak` for `Oak Tools`, is no new item."""
+    """A shorter form of a name, as `Oak` for `Oak Tools`, is no new item. A number may recur."""
     words = words_in(candidate.spellings[0])
     is_name = not regex.search(r"\d", candidate.spellings[0])
     return not any(
         overlap(candidate.span, other.span)
-        or candidate.value == other.value
+        or (isinstance(candidate.value, str) and candidate.value == other.value)
         or (is_name and words <= words_in(other.spellings[0]))
         for other in chosen
     )

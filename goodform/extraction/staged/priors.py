@@ -65,7 +65,6 @@ _WEIGHTS = {
     "null_among_labels": 4.5,
 }
 _EARLY_LINES = 6
-_LIKELY_LINES = 8
 _IDENTIFIER = regex.compile(
     r"(?:\b(?:number|no|nr|id|identifier|reference|ref|sku|iban|fax|zip)|code|phone)$"
 )
@@ -132,11 +131,6 @@ class Priors:
 
     def of_null(self) -> float:
         return _weighed(self.null_cues())
-
-    def likely_lines(self) -> list[Span]:
-        """For a field without candidates, the lines that mention it most, or else the first."""
-        numbers = sorted(range(len(self._lines)), key=lambda n: -self.mentions.in_line(n))
-        return [self._lines.spans[number] for number in numbers[:_LIKELY_LINES]]
 
     def null_cues(self) -> dict[str, float]:
         if self._is_in_table:

@@ -29,6 +29,7 @@ class Question:
     description: str
     kind: Kind
     is_whole: bool
+    has_pattern: bool
     is_exact: bool
     """Whether the contract wants the document's very characters."""
     validator: Validator | None = field(repr=False)
@@ -159,6 +160,7 @@ class _Planner:
             description,
             kind,
             is_whole=node.types() - {"null"} == {"integer"},
+            has_pattern="pattern" in keywords,
             is_exact=self._contract.options(node.pointer).verbatim,
             validator=None if keywords <= _PLAIN_KEYWORDS else self._validator,
             label_words=self._label_words.setdefault(node.pointer, {}),

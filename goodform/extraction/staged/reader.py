@@ -76,7 +76,10 @@ class StagedReader:
 
     def _can_read(self, question: AnyQuestion) -> bool:
         if isinstance(question, TableQuestion):
-            return bool(self._tables[question.pointer].rows)
+            rows = self._tables[question.pointer].found.lines
+            others = (table for at, table in self._tables.items() if at != question.pointer)
+            # A sum does not say which of two lists its rows belong to.
+            return bool(rows) and all(rows.isdisjoint(other.found.lines) for other in others)
         if isinstance(question, ListQuestion):
             return can_read_list(self._readers[question.item.pattern])
         return True
@@ -88,32 +91,34 @@ class StagedReader:
         audits = await run_together(map(self._checked, rankings))
         for reader, ranked, audit in zip(readers, rankings, audits, strict=True):
             pointer, value = reader.question.pattern, ranked[0].value
-            is_partly_read = value is None and reader.unseen
+            is_partly_read = value is None and not reader.is_all_seen
             self._answer.put(pointer, value)
             self._answer.observed[pointer] = replace(
                 audit, reasons=_PARTLY_READ if is_partly_read else ()
             )
 
     async def _read_list(self, question: ListQuestion) -> None:
-        reader = self._readers[question.item.pattern]
-        items, probability = await read_list(reader)
-        self._answer.put(question.pointer, [ranked[0].value for ranked in items])
+        found = await read_list(self._readers[question.item.pattern])
+        self._answer.put(question.pointer, [ranked[0].value for ranked in found.items])
         self._answer.observed[question.pointer] = FieldAudit(
-            reasons=_PARTLY_READ if reader.unseen else (), probability=probability
+            reasons=() if found.is_complete else _PARTLY_READ, probability=found.probability
         )
-        for index, ranked in enumerate(items):
+        for index, ranked in enumerate(found.items):
             self._answer.observed[f"{question.pointer}/{index}"] = observed(ranked)
 
     async def _read_table(self, question: TableQuestion) -> None:
         items = []
-        for index, row in enumerate(await self._tables[question.pointer].read()):
+        table = self._tables[question.pointer]
+        for index, row in enumerate(await table.read()):
             cells = list(zip(question.columns, row, strict=True))
             items.append({column.name: ranked[0].value for column, ranked in cells})
             for column, ranked in cells:
                 pointer = json_pointer.join([index, column.name], question.pointer)
                 self._answer.observed[pointer] = observed(ranked)
         self._answer.put(question.pointer, items)
-        self._answer.observed[question.pointer] = FieldAudit()
+        self._answer.observed[question.pointer] = FieldAudit(
+            reasons=() if table.found.is_complete else _PARTLY_READ
+        )
 
     async def _checked(self, ranked: Sequence[Option]) -> FieldAudit:
         best = ranked[0]

@@ -35,16 +35,16 @@ class TableReader:
         numeric = [column for column in columns if column.question.kind is Kind.NUMBER]
         summed = [column for column in numeric if not _is_factor(column)]
         amounts = (summed or numeric)[-1].candidates if numeric else []
-        self.rows = rows_that_add_up(self._lines, amounts) or rows_under_header(
+        self.found = rows_that_add_up(self._lines, amounts) or rows_under_header(
             self._lines, [column.priors.mentions for column in columns]
         )
-        """Empty if the document has no table that can be read in this way."""
+        """Without rows if the document has no table that can be read in this way."""
         self._summed = max(reversed(summed), key=self._fit_of_amounts, default=None)
         self._by_line = [self._candidates_by_line(column) for column in columns]
 
     async def read(self) -> list[list[list[Option]]]:
         """For each row and each column, the ranked options."""
-        return await run_together(map(self._read_row, self.rows))
+        return await run_together(map(self._read_row, self.found.rows))
 
     async def _read_row(self, row: Row) -> list[list[Option]]:
         passage = Passage(self._lines, frozenset({*row.lines, *self._header_of(row)}))
@@ -57,7 +57,9 @@ class TableReader:
     async def _read_cell(
         self, column: FieldReader, row: Row, passage: Passage, candidates: list[Candidate]
     ) -> list[Option]:
-        wordings = list(self._wordings(row)) if column.question.kind is Kind.TEXT else []
+        # Under a header, a cell is a whole value, and the figures at its ends belong to it.
+        is_trimmed = column.question.kind is Kind.TEXT and not self.found.header
+        wordings = list(self._wordings(row)) if is_trimmed else []
         known = {candidate.span for candidate in candidates}
         candidates += filter(None, (column.text_at(s) for s in wordings if s not in known))
         options = await column.hear(passage, candidates, allows_runs=False)
@@ -70,6 +72,8 @@ class TableReader:
         candidate = option.candidate
         if not candidate:
             return 0.0
+        if self.found.header:
+            return _FITS_ITS_ROLE * self._header_fit(column, candidate)
         if row.amount and overlap(candidate.span, row.amount.span):
             return _FITS_ITS_ROLE if column is self._summed else -_FITS_ITS_ROLE
         if candidate.span in wordings:
@@ -81,6 +85,13 @@ class TableReader:
             )
             return _FITS_ITS_ROLE * (self._multiplies(column, row, candidate) + is_as_expected) / 2
         return 0.0
+
+    def _header_fit(self, column: FieldReader, candidate: Candidate) -> float:
+        start = candidate.span[0]
+        line_start, _ = self._lines.spans[self._lines.number_at(start)]
+        index = self._lines.text.count("|", line_start, start)
+        cells = self.found.header.split("|")
+        return column.priors.mentions.in_label(cells[index]) if index < len(cells) else 0.0
 
     def _multiplies(self, column: FieldReader, row: Row, factor: Candidate) -> bool:
         """Whether it and another number of the row give the row's amount."""
@@ -113,7 +124,7 @@ class TableReader:
         return lines_around(row.amount.span if row.amount else (end - 1, end), self._lines)
 
     def _fit_of_amounts(self, column: FieldReader) -> float:
-        return sum(column.priors.of(row.amount) for row in self.rows[:1] if row.amount)
+        return sum(column.priors.of(row.amount) for row in self.found.rows[:1] if row.amount)
 
     def _candidates_by_line(self, column: FieldReader) -> dict[int, list[Candidate]]:
         by_line = defaultdict(list)

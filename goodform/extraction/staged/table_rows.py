@@ -19,6 +19,8 @@ _AFTER_AMOUNT = regex.compile(r"[^\p{L}\d%]*\p{L}{0,3}\W*")
 _WORD = regex.compile(r"\p{L}{3}|\p{Lo}")
 _PERCENT = regex.compile(" ?%")
 _CELLS_OF_A_TABLE = 3
+_LABELLED = regex.compile(r":\W*\d\S*$")
+_RULER = regex.compile(r"[\s|:=+-]*")
 _CLEAR_LABEL = 0.5
 
 
@@ -43,35 +45,63 @@ class _AmountLine:
     """The last line above it that has several cells and no digit."""
 
 
-def rows_under_header(lines: Lines, columns: Sequence[Mentions]) -> list[Row]:
-    """The lines with as many cells as a header that names most of the columns, on every page."""
-    rows = []
-    width = 0
+@dataclass(frozen=True)
+class Table:
+    rows: Sequence[Row] = ()
+    is_complete: bool = True
+    """False if lines that may be rows were passed over."""
+    header: str = ""
+    """Set where the rows were found by it."""
+
+    @property
+    def lines(self) -> set[int]:
+        return {number for row in self.rows for number in row.lines}
+
+
+def rows_under_header(lines: Lines, columns: Sequence[Mentions]) -> Table:
+    """The lines with cells under a header that names most of the columns, on every page."""
+    header = next((lines[n] for n in range(len(lines)) if _names(lines[n], columns)), None)
+    if header is None:
+        return Table()
+    numbers: list[int] = []
+    is_open, is_complete = False, True
     for number in range(len(lines)):
-        cells = lines[number].split("|")
-        named = sum(any(each.in_label(cell) >= _CLEAR_LABEL for cell in cells) for each in columns)
-        has_digits = regex.search(r"\d", lines[number])
-        if len(cells) > 1 and not has_digits and named >= max(2, len(columns) / 2):
-            width = len(cells)
-        elif len(cells) == width:
-            rows.append(Row(range(number, number + 1)))
-    return rows
+        line = lines[number]
+        if line == header:
+            is_open = True
+        elif "|" not in line:
+            # One line without cells may be a note, or the rest of a cell.
+            is_open &= number + 1 < len(lines) and "|" in lines[number + 1]
+            is_complete &= not is_open
+        elif is_open and not _RULER.fullmatch(line):
+            numbers.append(number)
+            is_complete &= line.count("|") == header.count("|")
+        elif numbers and not is_open:
+            is_complete &= line.count("|") != header.count("|")
+    return Table([Row(range(number, number + 1)) for number in numbers], is_complete, header)
 
 
-def rows_that_add_up(lines: Lines, numbers: Sequence[Candidate]) -> list[Row]:
-    """The first run of lines that does, at its longest. Empty if rows seem to be left out."""
+def _names(line: str, columns: Sequence[Mentions]) -> bool:
+    cells = line.split("|")
+    if len(cells) < 2 or regex.search(r"\d", line):
+        return False
+    named = sum(any(each.in_label(cell) >= _CLEAR_LABEL for cell in cells) for each in columns)
+    return named >= max(2, len(columns) / 2)
+
+
+def rows_that_add_up(lines: Lines, numbers: Sequence[Candidate]) -> Table | None:
+    """The first run of lines that does, at its longest."""
     amount_lines = _amount_lines(lines, numbers)
     # A line such as `Paid: 5.00` is a label with its value, and no row.
-    possible = [
-        line for line in amount_lines if not regex.search(r":\W*\d\S*$", lines[line.number])
-    ]
+    possible = [line for line in amount_lines if not _LABELLED.search(lines[line.number])]
     runs = [run for column in _columns(possible) for run in _runs_that_add_up(column, amount_lines)]
     if not runs:
-        return []
+        return None
     run = max(runs, key=lambda run: (_has_cells(run), -run[0].number, len(run)))
     if _leaves_rows_out(run, possible):
-        return []
-    return _with_their_words(lines, run)
+        return None
+    is_complete = not (_has_second_section(run, runs) or _skips_a_row(run, lines))
+    return Table(_with_their_words(lines, run), is_complete)
 
 
 def _amount_lines(lines: Lines, numbers: Sequence[Candidate]) -> list[_AmountLine]:
@@ -122,11 +152,14 @@ def _runs_that_add_up(
         total = Decimal(0)
         for end in range(start, len(column) if first.size else start):
             line = column[end]
-            is_like_first = line.figures == first.figures > 1
-            is_their_sum = end - start > 1 and line.size == total and not is_like_first
-            if is_their_sum or line.header != first.header:
+            if line.header != first.header:
                 break
+            is_like_first = line.figures == first.figures > 1
+            # It may equal those before it by chance, but a run that ends in its own sum is none.
+            is_their_sum = end - start > 1 and line.size == total and not is_like_first
             total += line.size
+            if is_their_sum:
+                continue
             index = index_of[line.number]
             below = amount_lines[index + 1 : index + 1 + _MOST_LINES_TO_SUM]
             is_further_below = _has_cells([first, line]) and last_index_of.get(total, 0) > index
@@ -148,6 +181,28 @@ def _leaves_rows_out(run: Sequence[_AmountLine], possible: Sequence[_AmountLine]
         if line.number not in taken and (line.cells, line.figures) in layouts
     ]
     return len(others) > 2
+
+
+def _has_second_section(run: Sequence[_AmountLine], runs: Sequence[Sequence[_AmountLine]]) -> bool:
+    """Whether later lines of the same table add up too, and do so without this run's sum."""
+    total = sum(line.size for line in run)
+    return any(
+        len(other) > 1
+        and other[0].number > run[-1].number
+        and (other[0].header, other[0].cells) == (run[0].header, run[0].cells)
+        and all(line.size != total for line in other)
+        for other in runs
+    )
+
+
+def _skips_a_row(run: Sequence[_AmountLine], lines: Lines) -> bool:
+    """Whether a line among its rows has their cells, and no amount."""
+    taken = {line.number for line in run}
+    others = (lines[n] for n in range(run[0].number, run[-1].number) if n not in taken)
+    return _has_cells(run) and any(
+        line.count("|") + 1 == run[0].cells and line != run[0].header and line[0] != "|"
+        for line in others
+    )
 
 
 def _with_their_words(lines: Lines, run: Sequence[_AmountLine]) -> list[Row]:

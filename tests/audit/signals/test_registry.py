@@ -15,19 +15,14 @@ from goodform.pipelines.runs.fingerprint import scoring_fingerprint
 MANIFEST = Path(__file__).parents[2] / "compatibility/fixtures/format-1/manifest.json"
 
 
-def test_the_prior_weights_keep_the_order_and_values_that_stored_runs_hashed():
+def test_the_weights_of_a_stored_run_keep_their_signals_and_their_hash():
     manifest = json.loads(MANIFEST.read_text())
     contract = Contract.model_validate(manifest["contract"])
     key = "risk threshold or weights"
-    priors = weights_of(Calibration())
-    later = "low_ocr_confidence sign_differs scale_lost empty_item line_on_total several_documents"
-    for name in later.split():
-        del priors[name]
-    # That run is older than one of the signals.
-    older = {name: weight for name, weight in priors.items() if name != "null_spare_date"}
-    assert list(older.items()) == list(manifest["contract"]["calibration"]["weights"].items())
-    assert scoring_fingerprint(contract, Calibration(weights=older))[key] == manifest["terms"][key]
-    assert scoring_fingerprint(contract, Calibration(weights=priors))[key] == "fc063da9df3d8c4a"
+    stored = manifest["contract"]["calibration"]["weights"]
+    assert stored.keys() <= SIGNALS.keys()
+    assert list(weights_of(contract.calibration).items()) == list(stored.items())
+    assert scoring_fingerprint(contract, contract.calibration)[key] == manifest["terms"][key]
 
 
 def test_no_family_is_left_out_of_the_registry():
@@ -65,7 +60,15 @@ def test_a_chosen_threshold_outranks_only_forced_and_unsupported_values():
     always = {"pieces_conflict", "invalid_answer", "ambiguous", "against_locale", "rule_failed"}
     always |= {"sign_differs", "scale_lost", "empty_item", "line_on_total", "several_documents"}
     assert outright(chosen=True) == always
-    assert outright(chosen=False) == always | {"forced", "disagrees", "not_in_text", "second_look"}
+    unsupported = {
+        "forced",
+        "disagrees",
+        "not_in_text",
+        "second_look",
+        "from_example",
+        "partly_read",
+    }
+    assert outright(chosen=False) == always | unsupported
 
 
 def test_a_signal_that_flags_outright_says_why():

@@ -108,3 +108,71 @@ async def test_what_stands_under_the_label_of_a_list_is_its_items(listed):
     text = f"Bench plan\n{listed}\nTime: an hour"
     result = await extracted(CopyingModel(), record(tools=list_of(TEXT)), text)
     assert result["data"] == {"tools": ["saw", "Oak, Inc. glue", "1,5 m rule"]}
+
+
+MANY = [f"tool number {n}" for n in range(40)]
+
+
+@pytest.mark.parametrize(
+    ("text", "item", "items", "is_flagged"),
+    [
+        ("Tools: saw, axe,\nfile, awl", TEXT, ["saw", "axe", "file", "awl"], False),
+        ("Tools:\n- saw and its\n  blades\n- axe", TEXT, ["saw and its blades", "axe"], False),
+        (f"Tools: {', '.join(MANY)}", TEXT, MANY, False),
+        ("Tools:\nsaw\naxe\nfile", TEXT, ["saw", "axe", "file"], True),
+        (
+            "Tools: A-1, B-2 (new) and C-3",
+            {"pattern": "^[A-Z]-[0-9]$", **TEXT},
+            ["A-1", "B-2", "C-3"],
+            False,
+        ),
+        ("Tools: A-1, lost", {"pattern": "^[A-Z]-[0-9]$", **TEXT}, ["A-1"], True),
+        ("Tools: 1 200, 3 400, 1 200", NUMBER, [1200, 3400, 1200], False),
+    ],
+)
+async def test_a_labelled_list_is_whole_or_flagged(text, item, items, is_flagged):
+    result = await extracted(CopyingModel(), record(tools=list_of(item)), text)
+    assert result["data"] == {"tools": items}
+    assert ("partly_read" in result["fields"]["/tools"]["reasons"]) == is_flagged
+
+
+@pytest.mark.parametrize(
+    ("rows", "cities", "is_flagged"),
+    [
+        (
+            f"---|---|---\nAnn | x | Oslo\nBob | {'long remark ' * 30}| Rome",
+            ["Oslo", "Rome"],
+            False,
+        ),
+        ("Ann | x | Oslo\nCy\nPerson X | x | City Y", ["Oslo", "City Y"], True),
+        ("Ann | x | Oslo\nThanks\nOther things\nA | B | C", ["Oslo"], True),
+    ],
+)
+async def test_a_table_under_a_header_is_whole_or_flagged(rows, cities, is_flagged):
+    schema = record(lines=list_of(record(person=TEXT, city=TEXT)))
+    result = await extracted(CopyingModel(), schema, f"Person | Note | City\n{rows}")
+    assert [city for _, city in lines_of(result)] == cities
+    assert ("partly_read" in result["fields"]["/lines"]["reasons"]) == is_flagged
+
+
+BILL = record(lines=list_of(record(dish=TEXT, cost=NUMBER)))
+
+
+@pytest.mark.parametrize(
+    ("text", "costs", "reasons"),
+    [
+        ("Tea 2.00\nCake 3.00\nSoup 5.00\nSteak 19.00\nSum 29.00", [2, 3, 5, 19], []),
+        ("Tea 2.00\nCake 3.50\nSum 5.50\nAle 4.00\nGin 7.25\nSum 11.25", [2, 3.5], ["partly_read"]),
+    ],
+)
+async def test_a_sum_does_not_cut_a_table_short_in_silence(text, costs, reasons):
+    result = await extracted(CopyingModel(), BILL, text)
+    assert [cost for _, cost in lines_of(result)] == costs
+    assert result["fields"]["/lines"]["reasons"] == reasons
+
+
+async def test_two_lists_do_not_take_the_same_rows():
+    schema = record(**BILL["properties"], payments=list_of(record(way=TEXT, paid=NUMBER)))
+    composed = {"lines": [{"dish": "Tea", "cost": 2}], "payments": [{"way": "Card", "paid": 5.5}]}
+    text = "Tea 2.00\nCake 3.50\nSum 5.50\nCard 5.50"
+    assert (await extracted(CopyingModel(composed=composed), schema, text))["data"] == composed

@@ -21,7 +21,6 @@ FILLER = "".join(
         (NUMBER, "87,40-", -87.4),
         (NUMBER, "3.4 million", 3_400_000),
         (NUMBER, "1'234.50", 1234.5),
-        (NUMBER | {"minimum": 0}, "-5.25", 5.25),
         (NUMBER | {"description": "As a positive amount."}, "-5.25", 5.25),
         (NUMBER | {"description": "In millions."}, "3.4 million", 3.4),
         ({"type": "integer"}, "15.000", 15000),
@@ -72,8 +71,15 @@ async def test_a_null_from_passages_is_flagged_while_other_places_are_unseen():
     assert len(model.passages) == 3
 
 
-async def test_a_null_is_trusted_where_the_document_spells_nothing_of_its_kind():
-    result = await extracted(CopyingModel({"signed": []}), record(signed=DATE), FILLER)
+async def test_a_null_is_flagged_if_unseen_lines_may_spell_the_value_in_an_unknown_way():
+    text = f"{FILLER}Podpisano: 5 marca 2024"
+    result = await extracted(CopyingModel({"signed": []}), record(signed=DATE), text)
+    assert "partly_read" in result["fields"]["/signed"]["reasons"]
+
+
+async def test_a_null_is_trusted_where_no_line_could_spell_the_value():
+    text = "".join(character for character in FILLER if not character.isdigit())
+    result = await extracted(CopyingModel({"signed": []}), record(signed=DATE), text)
     assert result["data"] == {"signed": None}
     assert "partly_read" not in result["fields"]["/signed"]["reasons"]
 
@@ -152,7 +158,15 @@ async def test_the_way_of_reading_follows_the_model_and_the_contract(
 
 
 @pytest.mark.parametrize(
-    "text", ["", "   ", '"""|||"', "x" * 5000, "\x00 \u0663\u066b\u0665 \U0001d7d9"]
+    "text",
+    [
+        "",
+        "   ",
+        "Owner: Ann\n\x1c\nFee: 5\x7f",
+        '"""|||"',
+        "x" * 5000,
+        "\x00 \u0663\u066b\u0665 \U0001d7d9",
+    ],
 )
 async def test_an_odd_text_still_gets_a_record(text):
     schema = record(owner=TEXT, fee=NUMBER, signed=DATE)
@@ -165,3 +179,25 @@ async def test_a_defined_term_labels_the_name_before_it():
     )
     result = await extracted(CopyingModel(), record(tenant=TEXT, owner=TEXT), text)
     assert result["data"] == {"tenant": "Maria de la Cruz", "owner": "Harold Finch"}
+
+
+@pytest.mark.parametrize(
+    ("field", "spelling", "changed"),
+    [
+        (TEXT | {"maxLength": 12}, "War and Peace", "WarandPeace"),
+        (NUMBER | {"minimum": 0}, "-40.00", 40),
+    ],
+)
+async def test_a_value_is_not_bent_to_fit_a_limit(field, spelling, changed):
+    model = CopyingModel({"entry": [spelling]})
+    result = await extracted(model, record(entry=field), f"Entry: {spelling}")
+    assert result["data"]["entry"] != changed
+    assert result["status"] == "review"
+
+
+async def test_a_schema_that_refers_to_its_root_is_not_split():
+    schema = record(name=TEXT, children={"type": "array", "items": {"$ref": "#"}})
+    family = {"name": "Ann", "children": [{"name": "Bo", "children": []}]}
+    model = CopyingModel(composed=family)
+    assert (await extracted(model, schema, "Ann has a son, Bo."))["data"] == family
+    assert model.passages == set()
