@@ -32,7 +32,7 @@ TWINS = [{"sroie", "scans"}, {"cord", "items"}]
 # A weight starts from this size and its sign, so that no earlier fit reaches a left-out set.
 PRIOR_SIZE = 1.5
 # With fewer cases than this, a signal keeps the weight that judgement gave it.
-FEWEST_CASES = 10
+FEWEST_CASES = 20
 OUTRIGHT = {name for name, signal in SIGNALS.items() if signal.outright is not Outright.NEVER}
 
 

@@ -124,6 +124,8 @@ class Auditor:
                     signals.update(model.measure(field, before, support))
                 else:
                     signals.update(choice.measure(field, before))
+                    for signal in choice.SUPERSEDED:
+                        signals.pop(signal, None)
                 if support.span and field.value is not None:
                     signals.update(ocr.measure(document, support.span))
                 strengths[field.pointer] = _with_biases(field, signals)

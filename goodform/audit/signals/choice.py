@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from goodform.audit.comparison import agree
 from goodform.audit.reasons import Reason
-from goodform.audit.signals import model
+from goodform.audit.signals import labels, model, nulls, position
 from goodform.audit.signals.signal import Signal
 from goodform.records.record import FieldAudit
 from goodform.schema.fields import Field
@@ -15,6 +15,14 @@ SMALL_MARGIN = Signal("small_margin", 1.0, Reason.CLOSE_ALTERNATIVE, shown_from=
 UNLIKELY_COPY = Signal("unlikely_copy", 1.0)
 OUTVOTED = Signal("outvoted", 1.0, Reason.DISAGREES)
 FAILS_SELF_CHECK = Signal("fails_self_check", 1.0)
+
+# A share has weighed the labels and the layout already. Beside it, these only made risks worse.
+SUPERSEDED = frozenset(
+    {
+        *(labels.MATCHING_LABEL, labels.SEVERAL_LABELLED, labels.LABEL_ELSEWHERE),
+        *(nulls.NULL, nulls.MENTIONED, nulls.SPARE_NUMBER, position.LONG_TEXT),
+    }
+)
 
 
 def measure(field: Field, observed: FieldAudit) -> Iterator[tuple[Signal, float]]:

@@ -41,6 +41,11 @@ class Mentions:
     def is_mentioned(self) -> bool:
         return bool(self._rarity)
 
+    @property
+    def clearest(self) -> float:
+        """From 0 to 1, how clearly any two lines in a row speak of the field."""
+        return min(self._best_weight / _CLEAR_MENTION, 1.0)
+
     def in_line(self, number: int) -> float:
         """From 0 to 1, beside the lines that mention the field most."""
         return self._beside_the_most(self._by_line[number])
@@ -61,12 +66,12 @@ class Mentions:
         return math.sqrt(min(weight, 2.0)) * (1 + explained) / 2
 
     def _beside_the_most(self, found: Mapping[str, float]) -> float:
-        return min(self._weight_of(found) / self._most, 1.0)
+        return min(self._weight_of(found) / max(self._best_weight, _CLEAR_MENTION), 1.0)
 
     @functools.cached_property
-    def _most(self) -> float:
+    def _best_weight(self) -> float:
         pairs = itertools.pairwise([{}, *self._by_line])
-        return max([_CLEAR_MENTION, *(self._weight_of(one | other) for one, other in pairs)])
+        return max((self._weight_of(one | other) for one, other in pairs), default=0.0)
 
     def _weight_of(self, found: Mapping[str, float]) -> float:
         return sum(self._weights[word] * self._rarity.get(word, 0) * found[word] for word in found)

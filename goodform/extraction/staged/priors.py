@@ -121,6 +121,9 @@ class Priors:
         self._best_label = min(max(map(mentions.in_label, labels), default=0.0), 1.0)
         # A form's small print speaks of its fields too, where a contract has nothing but prose.
         self._best_label *= min(2 * (1 - lines.prose_share), 1.0)
+        # A list is spoken of all through a document, and seldom where it stands.
+        is_list = question.pattern.endswith("/*")
+        self._named_elsewhere = self._best_label if is_list else mentions.clearest
         self._best_rival_label = min(max(map(self._rival_label, labels), default=0.0), 1.0)
         self._priors: dict[Span, float] = {}
 
@@ -168,10 +171,10 @@ class Priors:
         if self._question.kind is Kind.NUMBER:
             return cues | self._number_cues(candidate, number)
         if self._question.kind is Kind.DATE:
-            cues["first_date"] = candidate.span == self._first
+            cues["first_date"] = candidate.span == self._first and not self._sides
         # What a document is about, and who it is from, stands at its top without a label.
         early = _EARLY_LINES / (_EARLY_LINES + number)
-        return cues | {"early": early, "early_unlabelled": early * (1 - self._best_label)}
+        return cues | {"early": early, "early_unlabelled": early * (1 - self._named_elsewhere)}
 
     def _rival_label(self, label: str) -> float:
         return max((rival.in_label(label) for rival in self._rivals), default=0.0)
@@ -194,6 +197,7 @@ class Priors:
         has_digits = any(map(str.isdigit, spelling))
         is_prose = self._lines.is_prose[line]
         is_block = "\n" in text[start:end] and not is_prose
+        is_introduced = is_prose and " " in spelling and bool(_INTRODUCED.match(text, end))
         is_labelled = min(self.mentions.in_label(spelling), 1.0)
         return {
             "phrase": candidate.span in self._spans,
@@ -212,7 +216,7 @@ class Priors:
             "names_document": not self._question.title_words.isdisjoint(words_in(spelling)),
             "is_defined": self._lines.is_defined_term(spelling),
             "common_words": is_prose and self._lines.has_only_common_words(spelling),
-            "is_introduced": is_prose and " " in spelling and bool(_INTRODUCED.match(text, end)),
+            "is_introduced": is_introduced * (1 - self._named_elsewhere / 2),
             "repeats": min(math.log(self._repeats[candidate.value] or 1), 1.0),
             "long": min(len(spelling) / 80, 1.5),
             "lower_case": spelling[0].islower(),
