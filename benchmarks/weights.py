@@ -33,7 +33,11 @@ TWINS = [{"sroie", "scans"}, {"cord", "items"}]
 PRIOR_SIZE = 1.5
 # With fewer cases than this, a signal keeps the weight that judgement gave it.
 FEWEST_CASES = 20
-OUTRIGHT = {name for name, signal in SIGNALS.items() if signal.outright is not Outright.NEVER}
+# These are set by judgement and never fitted: those that flag outright, and those on which it
+# rests that a plain value passes, and that a misread or doubly labelled one does not.
+HELD = {name for name, signal in SIGNALS.items() if signal.outright is not Outright.NEVER}
+HELD -= {"partly_read"}
+HELD |= {"base", "boolean", "low_ocr_confidence", "several_labelled"}
 
 
 @dataclass(frozen=True)
@@ -102,14 +106,14 @@ def fitted(cases: Sequence[Case], dropped: Set[str] = frozenset()) -> dict[str, 
         for signals, is_wrong in case.parts
     ]
     priors = {name: _prior(name, dropped) for name in SIGNALS}
-    return fit(parts, priors)
+    return fit(parts, priors, HELD)
 
 
 def _prior(name: str, dropped: Set[str]) -> float:
     if name in dropped:
         return 0.0
     weight = SIGNALS[name].weight
-    return math.copysign(PRIOR_SIZE, weight)
+    return weight if name in HELD else math.copysign(PRIOR_SIZE, weight)
 
 
 def left_out_risks(
@@ -169,7 +173,7 @@ def main() -> None:
     print("\nsignal, cases, weight, and how much worse the left-out log loss is without it")
     weights, loss = fitted(everything, dropped), log_loss(by_set, dropped)
     for name, count in counts.most_common():
-        if count >= FEWEST_CASES:
+        if count >= FEWEST_CASES and name not in HELD:
             change = log_loss(by_set, dropped ^ {name}) - loss
             gain = -change if name in dropped else change
             print(f"{name}: {count}, {weights[name]:.1f}, {gain:+.4f}")

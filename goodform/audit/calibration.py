@@ -1,7 +1,7 @@
 """Turns a field's signals into the probability that it is wrong."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 
 from goodform.audit.signals.bias import is_field_bias
 from goodform.audit.signals.registry import SIGNALS, prior_weight
@@ -14,6 +14,7 @@ Signals = Mapping[str, float]
 # How far a weight is expected to lie from its prior. It keeps a few labels from misleading.
 _SPREAD = 1.0
 _FIELD_SPREAD = 0.7
+_HELD_PRECISION = 1e9
 _MOST_STEPS = 50
 _MOST_LOG_ODDS = 30
 
@@ -41,11 +42,13 @@ def with_weights(contract: Contract) -> Contract:
 
 
 def fit(
-    cases: Sequence[tuple[Signals, bool]], priors: Mapping[str, float] | None = None
+    cases: Sequence[tuple[Signals, bool]],
+    priors: Mapping[str, float] | None = None,
+    held: Set[str] = frozenset(),
 ) -> dict[str, float]:
     """The likeliest weights, given whether each case was wrong and a normal prior.
 
-    That is centred on the default weights, unless `priors` gives others.
+    That is centred on the default weights, unless `priors` gives others. The `held` stay there.
     """
     import numpy as np
 
@@ -55,6 +58,7 @@ def fit(
     prior = np.array([(priors or {}).get(name, prior_weight(name)) for name in names])
     spreads = [_FIELD_SPREAD if is_field_bias(name) else _SPREAD for name in names]
     precision = np.array([spread**-2 for spread in spreads])
+    precision[[name in held for name in names]] = _HELD_PRECISION
 
     def loss(weights: np.ndarray) -> float:
         log_odds = x @ weights

@@ -13,7 +13,9 @@ CHOSEN = Signal("chosen", 1.0)
 SMALL_SHARE = Signal("small_share", 1.0)
 SMALL_MARGIN = Signal("small_margin", 1.0, Reason.CLOSE_ALTERNATIVE, shown_from=0.3)
 UNLIKELY_COPY = Signal("unlikely_copy", 1.0)
-OUTVOTED = Signal("outvoted", 1.0, Reason.DISAGREES)
+# With a small model these two tell nothing beyond the share. A refit may give them a weight.
+WORDINGS_DIFFER = Signal("wordings_differ", 0.0, Reason.INDEPENDENT_DISAGREES)
+OUTVOTED = Signal("outvoted", 0.0, Reason.DISAGREES)
 FAILS_SELF_CHECK = Signal("fails_self_check", 1.0)
 
 # A share has weighed the labels and the layout already. Beside it, these only made risks worse.
@@ -36,7 +38,8 @@ def measure(field: Field, observed: FieldAudit) -> Iterator[tuple[Signal, float]
         yield UNLIKELY_COPY, model.doubt(observed.probability)
     if observed.self_check is not None:
         yield FAILS_SELF_CHECK, model.doubt(observed.self_check)
-    yield from model.measure_independent(field, observed)
+    if observed.independent and not agree(field.value, observed.independent.value):
+        yield WORDINGS_DIFFER, 1.0
     if observed.unconstrained and model.differs_unconstrained(field, observed):
         wanted = observed.unconstrained.value
         if agree(None, wanted):

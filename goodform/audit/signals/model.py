@@ -30,7 +30,9 @@ def measure(field: Field, observed: FieldAudit, support: Support) -> Iterator[tu
     """`observed` holds what the model did for this field."""
     if observed.withheld:
         yield WITHHELD, 1.0
-    yield from measure_independent(field, observed)
+    if observed.independent:
+        agrees = agree(field.value, observed.independent.value)
+        yield INDEPENDENT_AGREES if agrees else INDEPENDENT_DISAGREES, 1.0
     # A repaired value differs from the model's by design, so the other weights don't fit it.
     if observed.withheld or Reason.SECOND_LOOK.code in observed.reasons:
         return
@@ -44,12 +46,6 @@ def measure(field: Field, observed: FieldAudit, support: Support) -> Iterator[tu
         yield UNSURE, doubt(observed.probability)
         if observed.null_probability:
             yield WANTED_NULL, observed.null_probability
-
-
-def measure_independent(field: Field, observed: FieldAudit) -> Iterator[tuple[Signal, float]]:
-    if observed.independent:
-        agrees = agree(field.value, observed.independent.value)
-        yield INDEPENDENT_AGREES if agrees else INDEPENDENT_DISAGREES, 1.0
 
 
 def differs_unconstrained(field: Field, observed: FieldAudit) -> bool:
