@@ -37,7 +37,7 @@ FEWEST_CASES = 20
 # rests that a plain value passes, and that a misread or doubly labelled one does not.
 HELD = {name for name, signal in SIGNALS.items() if signal.outright is not Outright.NEVER}
 HELD -= {"partly_read"}
-HELD |= {"base", "boolean", "low_ocr_confidence", "several_labelled"}
+HELD |= {"base", "boolean", "low_ocr_confidence", "own_label", "several_labelled"}
 
 
 @dataclass(frozen=True)
