@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ _SHORT_FORMS = {"incorporated": "inc", "corporation": "corp", "limited": "ltd", 
 @dataclass(frozen=True)
 class LabelledSet:
     name: str
-    rows: range
+    rows: Sequence[int]
     """None of them was looked at while the reading was tuned, but for half of `invoices`."""
     examples: int = 0
     """How many of the rows before those are the contract's examples."""
@@ -26,7 +26,7 @@ class LabelledSet:
 
     def contract(self, data: Path) -> Contract:
         schema = json.loads((data / (self.schema_of or self.name) / "schema.json").read_bytes())
-        shown = self._all_rows(data)[self.rows.start - self.examples : self.rows.start]
+        shown = self._all_rows(data)[self.rows[0] - self.examples : self.rows[0]]
         examples = [{"text": row["text"], "data": row["gold"]} for row in shown]
         return Contract.model_validate({"name": self.name, "schema": schema, "examples": examples})
 
@@ -34,8 +34,8 @@ class LabelledSet:
         return {row["id"]: row["gold"] for row in self._all_rows(data)}
 
     def documents(self, data: Path, limit: int | None = None) -> list[Document]:
-        rows = self._all_rows(data)[self.rows.start : self.rows.stop][:limit]
-        return [self._document(data, row) for row in rows]
+        rows = self._all_rows(data)
+        return [self._document(data, rows[index]) for index in self.rows[:limit]]
 
     def _all_rows(self, data: Path) -> list[Any]:
         [labels] = (data / self.name).glob("*.jsonl")
@@ -52,8 +52,8 @@ class LabelledSet:
 SETS = {
     each.name: each
     for each in (
-        LabelledSet("forms", range(60, 85)),
-        LabelledSet("nda", range(45, 75)),
+        LabelledSet("forms", range(90, 115)),
+        LabelledSet("nda", (*range(30, 45), *range(75, 80))),
         LabelledSet("invoices", range(8)),
         LabelledSet("sroie", range(200, 228)),
         LabelledSet("scans", range(3, 32), schema_of="sroie"),

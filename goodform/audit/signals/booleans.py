@@ -13,7 +13,7 @@ from goodform.audit.signals.signal import Signal
 from goodform.audit.signals.support import Support
 
 BOOLEAN = Signal("boolean", 0.5)
-POLARITY_DIFFERS = Signal("polarity_differs", 3.4, Reason.POLARITY_DIFFERS)
+POLARITY_DIFFERS = Signal("polarity_differs", 4.0, Reason.POLARITY_DIFFERS)
 
 _MOST_CLAUSES = 400
 _CLAUSE = regex.compile(r"[^.,;\n]+")

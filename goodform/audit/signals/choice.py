@@ -9,14 +9,14 @@ from goodform.audit.signals.signal import Signal
 from goodform.records.record import FieldAudit
 from goodform.schema.fields import Field
 
-CHOSEN = Signal("chosen", 1.0)
-SMALL_SHARE = Signal("small_share", 1.0)
-SMALL_MARGIN = Signal("small_margin", 1.0, Reason.CLOSE_ALTERNATIVE, shown_from=0.3)
+CHOSEN = Signal("chosen", 2.1)
+SMALL_SHARE = Signal("small_share", 1.8)
+SMALL_MARGIN = Signal("small_margin", 0.4, Reason.CLOSE_ALTERNATIVE, shown_from=0.3)
 UNLIKELY_COPY = Signal("unlikely_copy", 1.0)
 # With a small model these two tell nothing beyond the share. A refit may give them a weight.
 WORDINGS_DIFFER = Signal("wordings_differ", 0.0, Reason.INDEPENDENT_DISAGREES)
 OUTVOTED = Signal("outvoted", 0.0, Reason.DISAGREES)
-FAILS_SELF_CHECK = Signal("fails_self_check", 1.0)
+FAILS_SELF_CHECK = Signal("fails_self_check", 1.8)
 
 # A share has weighed the labels and the layout already. Beside it, these only made risks worse.
 SUPERSEDED = frozenset(

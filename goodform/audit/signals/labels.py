@@ -13,7 +13,7 @@ from goodform.schema.fields import Field
 
 MATCHING_LABEL = Signal("own_label", -1.3)
 SEVERAL_LABELLED = Signal("several_labelled", 1.6, Reason.SEVERAL_VALUES)
-NO_LABEL = Signal("no_label", 2.5, Reason.NO_LABEL)
+NO_LABEL = Signal("no_label", 2.0, Reason.NO_LABEL)
 OTHER_LABEL = Signal("other_label", 3.4, Reason.OTHER_LABEL)
 LABEL_ELSEWHERE = Signal("label_elsewhere", 1.6, Reason.OTHER_LABEL)
 

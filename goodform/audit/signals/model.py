@@ -12,15 +12,15 @@ from goodform.audit.signals.support import Support
 from goodform.records.record import FieldAudit
 from goodform.schema.fields import Field
 
-UNSURE = Signal("unsure", 1.4)
-NULL_UNSURE = Signal("null_unsure", 1.2)
-WANTED_NULL = Signal("wanted_null", 1.3, Reason.WANTED_NULL, shown_from=0.25)
+UNSURE = Signal("unsure", 0.9)
+NULL_UNSURE = Signal("null_unsure", 1.3)
+WANTED_NULL = Signal("wanted_null", 1.9, Reason.WANTED_NULL, shown_from=0.25)
 FORCED = Signal("forced", 1.3, Reason.DISAGREES, Outright.UNLESS_THRESHOLD_CHOSEN)
 DISAGREES = Signal("disagrees", 0.3, Reason.DISAGREES, Outright.UNLESS_THRESHOLD_CHOSEN)
 REWORDED = Signal("reworded", -0.5, Reason.DISAGREES)
 INDEPENDENT_DISAGREES = Signal("independent_disagrees", 0.7, Reason.INDEPENDENT_DISAGREES)
 INDEPENDENT_AGREES = Signal("independent_agrees", -0.3)
-WITHHELD = Signal("withheld", -0.5, Reason.WITHHELD)
+WITHHELD = Signal("withheld", -0.7, Reason.WITHHELD)
 SECOND_LOOK = Signal("second_look", -0.5, Reason.SECOND_LOOK, Outright.UNLESS_THRESHOLD_CHOSEN)
 
 _LEAST_PROBABILITY = 0.002

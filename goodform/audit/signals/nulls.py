@@ -12,13 +12,13 @@ from goodform.audit.signals.support import Support
 from goodform.documents.document import Span
 from goodform.schema.fields import Field
 
-NULL = Signal("null", 0.4)
+NULL = Signal("null", 0.9)
 UNUSUAL = Signal("null_unusual", 1.2, Reason.MAYBE_MISSED)
 CHOICE_NAMED = Signal("null_choice_named", 3.9, Reason.MAYBE_MISSED)
-LABELLED_NUMBER = Signal("null_labelled_number", 4.1, Reason.MAYBE_MISSED)
-SPARE_NUMBER = Signal("null_spare_number", 1.7, Reason.MAYBE_MISSED)
+LABELLED_NUMBER = Signal("null_labelled_number", 3.8, Reason.MAYBE_MISSED)
+SPARE_NUMBER = Signal("null_spare_number", 1.2, Reason.MAYBE_MISSED)
 SPARE_DATE = Signal("null_spare_date", 3.0, Reason.MAYBE_MISSED)
-MENTIONED = Signal("null_mentioned", 1.7, Reason.MAYBE_MISSED)
+MENTIONED = Signal("null_mentioned", 1.3, Reason.MAYBE_MISSED)
 
 _THIS_LINE_AND_NEXT = regex.compile(r"[^\n]*\n?[^\n]*")
 

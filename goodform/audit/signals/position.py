@@ -13,8 +13,8 @@ from goodform.schema import json_pointer
 from goodform.schema.fields import Field
 
 SHARED_SPAN = Signal("shared_span", 1.6, Reason.SHARED_SPAN)
-HOLDS_SPAN = Signal("holds_span", 2.4, Reason.SHARED_SPAN)
-LONG_TEXT = Signal("long_text", 2.5, Reason.LONG_TEXT, shown_from=0.4)
+HOLDS_SPAN = Signal("holds_span", 1.6, Reason.SHARED_SPAN)
+LONG_TEXT = Signal("long_text", 1.5, Reason.LONG_TEXT, shown_from=0.4)
 LINE_ON_TOTAL = Signal("line_on_total", 2.0, Reason.SHARED_SPAN, Outright.ALWAYS)
 
 _PERCENT = regex.compile(r" *[%\uff05]")

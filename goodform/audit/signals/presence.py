@@ -15,7 +15,7 @@ NOT_IN_TEXT = Signal("not_in_text", 4.3, Reason.NOT_IN_TEXT, Outright.UNLESS_THR
 CHOICE_NOT_IN_TEXT = Signal("choice_not_in_text", 1.9, Reason.NOT_IN_TEXT)
 NEARLY_IN_TEXT = Signal("nearly_in_text", -1.7)
 JUDGEMENT = Signal("judgement", 0.3)
-UNMENTIONED = Signal("unmentioned", 3.4, Reason.UNMENTIONED)
+UNMENTIONED = Signal("unmentioned", 3.1, Reason.UNMENTIONED)
 FROM_EXAMPLE = Signal("from_example", 1.5, Reason.FROM_EXAMPLE, Outright.UNLESS_THRESHOLD_CHOSEN)
 OTHER_CHOICE = Signal("other_choice", 2.5, Reason.OTHER_CHOICE)
 
