@@ -19,7 +19,7 @@ from goodform.extraction.concurrency import run_together
 from goodform.extraction.prompt import ExtractionPrompt
 from goodform.extraction.repair import Repair
 from goodform.extraction.retries import Retrier, RetryResult
-from goodform.extraction.token_probabilities import Likelihood, likelihoods
+from goodform.extraction.token_probabilities import Likelihood, likelihoods, rounded
 from goodform.extraction.unconstrained_pass import UnconstrainedAnswer, UnconstrainedPass
 from goodform.extraction.verbatim import CopyMask
 from goodform.records.record import FieldAudit, Reading
@@ -90,8 +90,8 @@ class ChunkExtractor:
         for pointer in by_pointer.keys() & observed.keys():
             observed[pointer] = replace(
                 observed[pointer],
-                probability=_rounded(by_pointer[pointer].value),
-                null_probability=_rounded(by_pointer[pointer].null),
+                probability=rounded(by_pointer[pointer].value),
+                null_probability=rounded(by_pointer[pointer].null),
             )
         work: list[Coroutine[Any, Any, Any]] = [
             self._repair(request, text, result, observed, by_pointer),
@@ -182,10 +182,6 @@ class ChunkExtractor:
         repair = Repair(data, observed, weigh, is_valid)
         repair.withhold_inventions(overridden, self._copy_mask.by_default.keys())
         return repair
-
-
-def _rounded(probability: float) -> float:
-    return float(f"{probability:.4g}")
 
 
 def _mark_replaced(fields: list[Field], replaced: frozenset[str]) -> dict[str, FieldAudit]:

@@ -73,9 +73,7 @@ class DocumentReader:
             if most_tokens and self._model.count_tokens(text) <= most_tokens:
                 return None
         passage_tokens = max(context // _PASSAGES_IN_A_CONTEXT, _LEAST_PASSAGE_TOKENS)
-        asker = Asker(
-            self._model, self._contract.instructions, passage_tokens, settings.audit, settings.audit
-        )
+        asker = Asker(self._model, self._contract.instructions, passage_tokens, settings.audit)
         return StagedReader(asker, text, self._planned, self._locale)
 
     async def _in_stages(self, document: Document, staged: StagedReader) -> DocumentAnswer | None:

@@ -90,6 +90,11 @@ def likelihoods(
     return probabilities
 
 
+def rounded(probability: float) -> float:
+    """As a record stores it."""
+    return float(f"{min(probability, 1.0):.4g}")
+
+
 def _rival_probability(token: Token, wanted: re.Pattern[bytes]) -> float:
     others = (other for other in token.alternatives if other.id != token.id)
     return sum(math.exp(other.logprob) for other in others if wanted.match(other.piece))

@@ -26,7 +26,7 @@ from goodform.regular.search import matches
 from goodform.schema import json_pointer
 
 # A copy begins and ends between words. Scripts without case have no spaces to tell them by.
-_CHUNK = regex.compile(r"(?:[\p{Lu}\p{Ll}]\p{M}*)+|\d+|.", regex.DOTALL)
+CHUNK = regex.compile(r"(?:[\p{Lu}\p{Ll}]\p{M}*)+|\d+|.", regex.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ _Switches = tuple[_Switch, ...]
 
 def chunks(text: str) -> tuple[str, ...]:
     """The words, numbers and other characters that a copy is a run of, as JSON writes them."""
-    return tuple(jsontext.dumps(chunk)[1:-1] for chunk in _CHUNK.findall(text))
+    return tuple(jsontext.dumps(chunk)[1:-1] for chunk in CHUNK.findall(text))
 
 
 def narrowed(shapes: Shapes, verbatim: Verbatim) -> Shapes:

@@ -3,13 +3,11 @@
 import json
 from collections.abc import Iterable, Sequence
 
-import regex
-
 from goodform.grammar.constraints import DocumentLark
+from goodform.grammar.lowering.verbatim import CHUNK
 
 NO_VALUE = "N/A"
 
-_CHUNK = regex.compile(r"(?:[\p{Lu}\p{Ll}]\p{M}*)+|\d+|.", regex.DOTALL)
 # A model ends a string with a token such as `",` or `"}`, and would shun a quote on its own.
 _ENDING = r'/"[,.}\]]{0,2}\n?/'
 
@@ -20,7 +18,7 @@ def copy_grammar(spellings: Iterable[str], texts: Sequence[str] = ()) -> Documen
     options = [each.replace("\x7f", r"\u007f") for each in quoted]
     rules = []
     if texts:
-        chunks = _CHUNK.findall("|".join(" ".join(text.split()) for text in texts))
+        chunks = CHUNK.findall("|".join(" ".join(text.split()) for text in texts))
         rules.append(f"RUN: %regex {json.dumps({'substring_chunks': chunks}, ensure_ascii=False)}")
         options.append(r'(RUN & /[^"| ,.:;)]([^"|]{0,300}[^"| ])?/)')
     rules.append(f"ANSWER: ({' | '.join(options)}) {_ENDING}")

@@ -9,14 +9,14 @@ from goodform.documents.document import Span
 from goodform.engine.language_model import LanguageModel
 from goodform.extraction.field_kinds import Kind
 from goodform.extraction.staged import asking
-from goodform.extraction.staged.ballot import Hearing, Option, model_scores
 from goodform.extraction.staged.candidates import Candidate, Candidates
 from goodform.extraction.staged.copy_grammar import NO_VALUE, copy_grammar
 from goodform.extraction.staged.passages import Passage, passage_for
 from goodform.extraction.staged.priors import Priors
 from goodform.extraction.staged.prompts import FieldPrompts
 from goodform.extraction.staged.questions import Question
-from goodform.extraction.staged.token_shares import Likelihood, spelling_likelihoods
+from goodform.extraction.staged.ranking import Option, PassageAnswer, model_scores
+from goodform.extraction.staged.token_shares import SpellingProbability, spelling_probabilities
 from goodform.records.record import Reading
 
 _MOST_PASSAGES = 3
@@ -30,7 +30,6 @@ class Asker:
     instructions: str
     passage_tokens: int
     audit: bool
-    checks_itself: bool
 
 
 class FieldReader:
@@ -69,7 +68,7 @@ class FieldReader:
         options: list[Option] = []
         for _ in range(_MOST_PASSAGES):
             passage = self.passage([each.span for each in self.unseen] or self._unseen_spans())
-            options += await self.hear(passage, self.take_shown(passage))
+            options += await self.ask(passage, self.take_shown(passage))
             if self.is_all_seen or max(options, key=lambda option: option.score).candidate:
                 break
         return options
@@ -88,7 +87,7 @@ class FieldReader:
         most_tokens = length * self.asker.passage_tokens
         return passage_for(spans, self.lines, most_tokens, self.asker.model.count_tokens)
 
-    async def hear(
+    async def ask(
         self,
         passage: Passage,
         candidates: Sequence[Candidate],
@@ -113,14 +112,16 @@ class FieldReader:
         if texts:
             candidates = [*candidates, *filter(None, (self._run(text, passage) for text in runs))]
         wordings = [
-            spelling_likelihoods(attempt.tokens, {*spellings, *runs, NO_VALUE})
+            spelling_probabilities(attempt.tokens, {*spellings, *runs, NO_VALUE})
             for attempt in copies.attempts
         ]
 
         def probability(spellings: Iterable[str]) -> float:
-            return sum(wordings[0].get(each, Likelihood()).probability for each in spellings)
+            return sum(
+                wordings[0].get(each, SpellingProbability()).probability for each in spellings
+            )
 
-        hearing = Hearing(
+        answer = PassageAnswer(
             prompts,
             _reading(copies.unconstrained, candidates),
             _reading(written[1] or None, candidates),
@@ -128,9 +129,9 @@ class FieldReader:
         )
         scores = zip(candidates, model_scores(candidates, wordings), strict=True)
         return [
-            Option(None, self.priors.of_null(), hearing.null_probability, hearing),
+            Option(None, self.priors.of_null(), answer.null_probability, answer),
             *(
-                Option(each, self.priors.of(each) + score, probability(each.spellings), hearing)
+                Option(each, self.priors.of(each) + score, probability(each.spellings), answer)
                 for each, score in scores
             ),
         ]

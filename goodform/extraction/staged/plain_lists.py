@@ -10,12 +10,12 @@ from goodform.documents.document import Span
 from goodform.extraction.concurrency import run_together
 from goodform.extraction.field_kinds import Kind
 from goodform.extraction.staged import asking
-from goodform.extraction.staged.ballot import Hearing, Option, overlap
 from goodform.extraction.staged.candidates import Candidate
 from goodform.extraction.staged.enumerations import enumerated
 from goodform.extraction.staged.field_reader import FieldReader
 from goodform.extraction.staged.mentions import words_in
 from goodform.extraction.staged.passages import Passage
+from goodform.extraction.staged.ranking import Option, PassageAnswer, overlap
 
 _MOST_ASKED_ITEMS = 40
 # A list is longer than one value, so its passage is too.
@@ -61,7 +61,7 @@ async def _read_one_by_one(reader: FieldReader) -> ListAnswer:
         shown = [candidate for candidate in free if passage.holds(candidate.span)]
         reader.take_shown(passage)
         earlier = tuple(each.spellings[0] for each in chosen if passage.holds(each.span))
-        options = await reader.hear(passage, shown, earlier, allows_runs=not chosen)
+        options = await reader.ask(passage, shown, earlier, allows_runs=not chosen)
         ranked = sorted(options, key=lambda option: -option.score)
         best = ranked[0]
         # A small model ends a list too early or too late, so it only moves the bar for an item.
@@ -72,10 +72,10 @@ async def _read_one_by_one(reader: FieldReader) -> ListAnswer:
         chosen.append(best.candidate)
         for alike in _look_alikes(reader, best.candidate, free):
             if _is_new(alike, chosen):
-                items.append([replace(best, candidate=alike, hearing=_unasked(best))])
+                items.append([replace(best, candidate=alike, answer=_unasked(best))])
                 chosen.append(alike)
         so_far = (*earlier, best.candidate.spellings[0])
-        goes_on = await asking.list_goes_on(reader.asker.model, best.hearing.prompts, so_far)
+        goes_on = await asking.list_goes_on(reader.asker.model, best.answer.prompts, so_far)
         last_line = reader.lines.number_at(best.candidate.span[0])
         if last_line == max(passage.numbers) < len(reader.lines) - 1:
             passage = _passage_from(reader, last_line)
@@ -100,18 +100,18 @@ def _candidates_in(reader: FieldReader, span: Span) -> list[Candidate]:
 async def _read_enumerated(reader: FieldReader, listed: Sequence[Candidate]) -> list[list[Option]]:
     """The document has made the list. The model is asked only how likely each item is."""
 
-    async def hear(index: int) -> list[Option]:
+    async def ask(index: int) -> list[Option]:
         item, before = listed[index], listed[max(index - _ITEMS_SHOWN_BEFORE, 0) : index]
         passage = reader.passage([each.span for each in (item, *reversed(before))])
         earlier = tuple(each.spellings[0] for each in before if passage.holds(each.span))
-        null, option = await reader.hear(passage, [item], earlier, allows_runs=False)
+        null, option = await reader.ask(passage, [item], earlier, allows_runs=False)
         return [replace(option, score=max(option.score, null.score) + _LISTED), null]
 
-    return await run_together(map(hear, range(len(listed))))
+    return await run_together(map(ask, range(len(listed))))
 
 
-def _unasked(option: Option) -> Hearing:
-    return replace(option.hearing, unconstrained=None, independent=None)
+def _unasked(option: Option) -> PassageAnswer:
+    return replace(option.answer, unconstrained=None, independent=None)
 
 
 def _first_passage(reader: FieldReader) -> Passage:

@@ -245,7 +245,7 @@ def _shape_fit(question: Question, spelling: str) -> float:
 
 
 def _is_amount_like(candidate: Candidate) -> bool:
-    return bool(_AMOUNT.search(candidate.spellings[-1]))
+    return any(map(_AMOUNT.search, candidate.spellings))
 
 
 def _sides_of_ranges(

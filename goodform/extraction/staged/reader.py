@@ -9,7 +9,6 @@ from goodform.audit.reasons import Reason
 from goodform.contracts.locales import Conventions
 from goodform.extraction.concurrency import run_together
 from goodform.extraction.staged import asking
-from goodform.extraction.staged.ballot import Option, assign_places, observed
 from goodform.extraction.staged.candidates import Candidates
 from goodform.extraction.staged.field_reader import Asker, FieldReader
 from goodform.extraction.staged.lines import Lines
@@ -17,6 +16,7 @@ from goodform.extraction.staged.mentions import Mentions
 from goodform.extraction.staged.plain_lists import can_read_list, read_list
 from goodform.extraction.staged.priors import Priors
 from goodform.extraction.staged.questions import AnyQuestion, ListQuestion, Question, TableQuestion
+from goodform.extraction.staged.ranking import Option, assign_places, observed
 from goodform.extraction.staged.table_reader import TableReader
 from goodform.records.record import FieldAudit
 from goodform.schema import json_pointer
@@ -86,8 +86,8 @@ class StagedReader:
 
     async def _read_values(self, questions: Sequence[Question]) -> None:
         readers = [self._readers[question.pattern] for question in questions]
-        ballots = await run_together(reader.options() for reader in readers)
-        rankings = await asyncio.to_thread(assign_places, ballots)
+        options = await run_together(reader.options() for reader in readers)
+        rankings = await asyncio.to_thread(assign_places, options)
         audits = await run_together(map(self._checked, rankings))
         for reader, ranked, audit in zip(readers, rankings, audits, strict=True):
             pointer, value = reader.question.pattern, ranked[0].value
@@ -122,10 +122,10 @@ class StagedReader:
 
     async def _checked(self, ranked: Sequence[Option]) -> FieldAudit:
         best = ranked[0]
-        if not (self._asker.checks_itself and best.candidate):
+        if not (self._asker.audit and best.candidate):
             return observed(ranked)
         spelling = best.candidate.spellings[0]
-        probability = await asking.self_check(self._asker.model, best.hearing.prompts, spelling)
+        probability = await asking.self_check(self._asker.model, best.answer.prompts, spelling)
         rounded = None if probability is None else round(probability, 4)
         return replace(observed(ranked), self_check=rounded)
 

@@ -11,10 +11,10 @@ from goodform.audit.grounding.currencies import CURRENCY
 from goodform.documents.document import Span
 from goodform.extraction.concurrency import run_together
 from goodform.extraction.field_kinds import Kind, is_count
-from goodform.extraction.staged.ballot import Option, assign_places, overlap
 from goodform.extraction.staged.candidates import Candidate
 from goodform.extraction.staged.field_reader import FieldReader
 from goodform.extraction.staged.passages import Passage, lines_around
+from goodform.extraction.staged.ranking import Option, assign_places, overlap
 from goodform.extraction.staged.table_rows import Row, rows_that_add_up, rows_under_header
 
 # In log-odds, as priors are.
@@ -48,11 +48,11 @@ class TableReader:
 
     async def _read_row(self, row: Row) -> list[list[Option]]:
         passage = Passage(self._lines, frozenset({*row.lines, *self._header_of(row)}))
-        ballots = await run_together(
+        options = await run_together(
             self._read_cell(column, row, passage, [c for n in row.lines for c in by_line[n]])
             for column, by_line in zip(self._columns, self._by_line, strict=True)
         )
-        return assign_places(ballots)
+        return assign_places(options)
 
     async def _read_cell(
         self, column: FieldReader, row: Row, passage: Passage, candidates: list[Candidate]
@@ -62,7 +62,7 @@ class TableReader:
         wordings = list(self._wordings(row)) if is_trimmed else []
         known = {candidate.span for candidate in candidates}
         candidates += filter(None, (column.text_at(s) for s in wordings if s not in known))
-        options = await column.hear(passage, candidates, allows_runs=False)
+        options = await column.ask(passage, candidates, allows_runs=False)
         return [
             replace(option, score=option.score + self._bonus(column, row, option, wordings))
             for option in options

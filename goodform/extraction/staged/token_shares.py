@@ -9,16 +9,16 @@ from goodform.engine.requests import Token
 
 
 @dataclass(frozen=True)
-class Likelihood:
+class SpellingProbability:
     share: float = 0.0
     """Among the allowed spellings."""
     probability: float = 0.0
     """Before the mask."""
 
 
-def spelling_likelihoods(
+def spelling_probabilities(
     tokens: Sequence[Token], spellings: Iterable[str]
-) -> dict[str, Likelihood]:
+) -> dict[str, SpellingProbability]:
     """Each spelling gets the probability of the token at which it parts from the answer.
 
     Spellings that part by the same token split it, since the model was not followed further.
@@ -50,7 +50,10 @@ def spelling_likelihoods(
     for spelling in remaining.values():
         shares[spelling] += share / len(remaining)
         probabilities[spelling] += probability / len(remaining)
-    return {spelling: Likelihood(shares[spelling], probabilities[spelling]) for spelling in shares}
+    return {
+        spelling: SpellingProbability(shares[spelling], probabilities[spelling])
+        for spelling in shares
+    }
 
 
 def _fits(written: bytes, target: bytes) -> bool:

@@ -9,7 +9,8 @@ from goodform.documents.document import Span
 from goodform.extraction.staged.candidates import Candidate
 from goodform.extraction.staged.copy_grammar import NO_VALUE
 from goodform.extraction.staged.prompts import FieldPrompts
-from goodform.extraction.staged.token_shares import Likelihood
+from goodform.extraction.staged.token_shares import SpellingProbability
+from goodform.extraction.token_probabilities import rounded
 from goodform.records.record import Alternative, FieldAudit, Reading
 
 # What the model's answers count for, beside a prior's log-odds.
@@ -24,7 +25,7 @@ _LEAST_ALTERNATIVE_SHARE = 0.001
 
 
 @dataclass(frozen=True)
-class Hearing:
+class PassageAnswer:
     """What the model said of one field in one passage."""
 
     prompts: FieldPrompts
@@ -42,7 +43,7 @@ class Option:
     """In log-odds."""
     probability: float
     """The model's, before the mask."""
-    hearing: Hearing
+    answer: PassageAnswer
 
     @property
     def value(self) -> Any:
@@ -50,22 +51,27 @@ class Option:
 
 
 def model_scores(
-    candidates: Sequence[Candidate], wordings: Sequence[Mapping[str, Likelihood]]
+    candidates: Sequence[Candidate], wordings: Sequence[Mapping[str, SpellingProbability]]
 ) -> list[float]:
     """For each candidate, the model's log-odds of it against null, over all the wordings."""
     scores = [0.0] * len(candidates)
-    for likelihoods in wordings:
-        null = likelihoods.get(NO_VALUE, Likelihood()).share
-        for index, share in enumerate(_shares(candidates, likelihoods)):
+    for by_spelling in wordings:
+        null = by_spelling.get(NO_VALUE, SpellingProbability()).share
+        for index, share in enumerate(_shares(candidates, by_spelling)):
             scores[index] += math.log((share + _LEAST_SHARE) / (null + _LEAST_SHARE))
             scores[index] -= _REFUSAL_WEIGHT * null**2
     return [_MODEL_WEIGHT * score / len(wordings) for score in scores]
 
 
-def _shares(candidates: Sequence[Candidate], likelihoods: Mapping[str, Likelihood]) -> list[float]:
+def _shares(
+    candidates: Sequence[Candidate], by_spelling: Mapping[str, SpellingProbability]
+) -> list[float]:
     """A model finds a value's place better than its ends, so overlapping spans share credit."""
     own = [
-        sum(likelihoods.get(spelling, Likelihood()).share for spelling in candidate.spellings)
+        sum(
+            by_spelling.get(spelling, SpellingProbability()).share
+            for spelling in candidate.spellings
+        )
         for candidate in candidates
     ]
     liked = [(other, share) for other, share in zip(candidates, own, strict=True) if share > 1e-3]
@@ -88,22 +94,22 @@ def overlap(one: Span, other: Span) -> bool:
     return one[0] < other[1] and other[0] < one[1]
 
 
-def assign_places(ballots: Sequence[list[Option]]) -> list[list[Option]]:
+def assign_places(fields: Sequence[list[Option]]) -> list[list[Option]]:
     """Each field's options, best first, where two fields shun one place in the text.
 
     The fields take their places in turn, in whichever of a few orders suits them all best.
     """
-    in_order = list(range(len(ballots)))
-    surest_first = sorted(in_order, key=lambda index: -_lead(ballots[index]))
-    outcomes = (_in_turn(ballots, order) for order in (surest_first, in_order, in_order[::-1]))
+    in_order = list(range(len(fields)))
+    surest_first = sorted(in_order, key=lambda index: -_lead(fields[index]))
+    outcomes = (_in_turn(fields, order) for order in (surest_first, in_order, in_order[::-1]))
     return max(outcomes, key=lambda rankings: sum(ranked[0].score for ranked in rankings))
 
 
-def _in_turn(ballots: Sequence[list[Option]], order: Sequence[int]) -> list[list[Option]]:
-    rankings: list[list[Option]] = [[] for _ in ballots]
+def _in_turn(fields: Sequence[list[Option]], order: Sequence[int]) -> list[list[Option]]:
+    rankings: list[list[Option]] = [[] for _ in fields]
     taken: list[Span] = []
     for index in order:
-        options = [_shunning(option, taken) for option in ballots[index]]
+        options = [_shunning(option, taken) for option in fields[index]]
         rankings[index] = sorted(options, key=lambda option: -option.score)
         if chosen := rankings[index][0].candidate:
             taken.append(chosen.span)
@@ -130,23 +136,19 @@ def observed(ranked: Sequence[Option]) -> FieldAudit:
         best_by_value.setdefault(option.value, option)
     chosen, *others = best_by_value.values()
     total = sum(math.exp(option.score - chosen.score) for option in best_by_value.values())
-    wanted = chosen.hearing.unconstrained
+    wanted = chosen.answer.unconstrained
     alternatives = []
     for rank, option in enumerate(each for each in others if each.candidate):
         share = math.exp(option.score - chosen.score) / total
         is_likely = rank < _MOST_ALTERNATIVES and share >= _LEAST_ALTERNATIVE_SHARE
         if option.candidate and (is_likely or wanted == Reading(option.value)):
-            alternatives.append(Alternative(option.value, _rounded(share), option.candidate.span))
+            alternatives.append(Alternative(option.value, rounded(share), option.candidate.span))
     return FieldAudit(
         span=chosen.candidate.span if chosen.candidate else None,
-        probability=_rounded(chosen.probability),
-        null_probability=_rounded(chosen.hearing.null_probability),
-        unconstrained=chosen.hearing.unconstrained,
-        independent=chosen.hearing.independent,
-        share=_rounded(1 / total),
+        probability=rounded(chosen.probability),
+        null_probability=rounded(chosen.answer.null_probability),
+        unconstrained=chosen.answer.unconstrained,
+        independent=chosen.answer.independent,
+        share=rounded(1 / total),
         alternatives=tuple(alternatives),
     )
-
-
-def _rounded(probability: float) -> float:
-    return float(f"{min(probability, 1.0):.4g}")
