@@ -9,14 +9,16 @@ from goodform.audit.signals.signal import Signal
 from goodform.records.record import FieldAudit
 from goodform.schema.fields import Field
 
-CHOSEN = Signal("chosen", 2.1)
-SMALL_SHARE = Signal("small_share", 1.8)
-SMALL_MARGIN = Signal("small_margin", 0.4, Reason.CLOSE_ALTERNATIVE, shown_from=0.3)
-UNLIKELY_COPY = Signal("unlikely_copy", 1.0)
+CHOSEN = Signal("chosen", 2.2)
+SMALL_SHARE = Signal("small_share", 1.9)
+SMALL_MARGIN = Signal("small_margin", 0.6, Reason.CLOSE_ALTERNATIVE, shown_from=0.3)
+UNLIKELY_COPY = Signal("unlikely_copy", 0.8)
 # With a small model these two tell nothing beyond the share. A refit may give them a weight.
 WORDINGS_DIFFER = Signal("wordings_differ", 0.0, Reason.INDEPENDENT_DISAGREES)
 OUTVOTED = Signal("outvoted", 0.0, Reason.DISAGREES)
-FAILS_SELF_CHECK = Signal("fails_self_check", 1.8)
+FAILS_SELF_CHECK = Signal("fails_self_check", 2.3)
+
+_NEGLIGIBLE_SHARE = 0.005
 
 # A share has weighed the labels and the layout already. Beside it, these only made risks worse.
 SUPERSEDED = frozenset(
@@ -41,11 +43,15 @@ def measure(field: Field, observed: FieldAudit) -> Iterator[tuple[Signal, float]
     if observed.independent and not agree(field.value, observed.independent.value):
         yield WORDINGS_DIFFER, 1.0
     if observed.unconstrained and model.differs_unconstrained(field, observed):
-        wanted = observed.unconstrained.value
-        if agree(None, wanted):
-            yield model.FORCED, 1.0
-        elif any(agree(other.value, wanted) for other in observed.alternatives):
-            # The mask allowed it, and the layout spoke for another place.
-            yield OUTVOTED, 1.0
-        else:
-            yield model.DISAGREES, 1.0
+        yield _disagreement(field, observed, observed.unconstrained.value), 1.0
+
+
+def _disagreement(field: Field, observed: FieldAudit, wanted: object) -> Signal:
+    if agree(None, wanted):
+        return model.FORCED
+    rival = next((other for other in observed.alternatives if agree(other.value, wanted)), None)
+    # A null must not drop in silence what the model found, unless that is plainly another field's.
+    if rival is None or (field.value is None and rival.probability >= _NEGLIGIBLE_SHARE):
+        return model.DISAGREES
+    # The mask allowed it, and the layout spoke for another place.
+    return OUTVOTED

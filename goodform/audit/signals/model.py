@@ -12,9 +12,9 @@ from goodform.audit.signals.support import Support
 from goodform.records.record import FieldAudit
 from goodform.schema.fields import Field
 
-UNSURE = Signal("unsure", 0.9)
+UNSURE = Signal("unsure", 1.1)
 NULL_UNSURE = Signal("null_unsure", 1.3)
-WANTED_NULL = Signal("wanted_null", 1.9, Reason.WANTED_NULL, shown_from=0.25)
+WANTED_NULL = Signal("wanted_null", 2.0, Reason.WANTED_NULL, shown_from=0.25)
 FORCED = Signal("forced", 1.3, Reason.DISAGREES, Outright.UNLESS_THRESHOLD_CHOSEN)
 DISAGREES = Signal("disagrees", 0.3, Reason.DISAGREES, Outright.UNLESS_THRESHOLD_CHOSEN)
 REWORDED = Signal("reworded", -0.5, Reason.DISAGREES)

@@ -12,7 +12,7 @@ from goodform.schema.fields import Field
 
 RULE_FAILED = Signal("rule_failed", 2.0, Reason.RULE_FAILED, Outright.ALWAYS)
 PIECES_CONFLICT = Signal("pieces_conflict", 2.0, Reason.PIECES_CONFLICT, Outright.ALWAYS)
-PARTLY_READ = Signal("partly_read", 3.2, Reason.PARTLY_READ, Outright.UNLESS_THRESHOLD_CHOSEN)
+PARTLY_READ = Signal("partly_read", 2.0, Reason.PARTLY_READ, Outright.UNLESS_THRESHOLD_CHOSEN)
 INVALID_ANSWER = Signal("invalid_answer", 4.0, Reason.INVALID_ANSWER, Outright.ALWAYS)
 
 

@@ -201,3 +201,15 @@ async def test_a_schema_that_refers_to_its_root_is_not_split():
     model = CopyingModel(composed=family)
     assert (await extracted(model, schema, "Ann has a son, Bo."))["data"] == family
     assert model.passages == set()
+
+
+async def test_a_null_that_overrules_the_model_is_flagged():
+    schema = record(warranty=TEXT | {"description": "Such as 3 weeks."})
+    text = (
+        f"{FILLER[:2000]}\nThe keys are then kept at the office of the owner for two years or so."
+    )
+    result = await extracted(CopyingModel({"warranty": ["two years"]}), schema, text)
+    audit = result["fields"]["/warranty"]
+    assert (result["data"], audit["unconstrained"]) == ({"warranty": None}, "2 years")
+    assert audit["flagged"]
+    assert "disagrees" in audit["reasons"]
