@@ -89,7 +89,7 @@ async def seeing_engine(vision_model):
         yield engine
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 async def trained_engine():
     async with models.small_engine(models.SMALL_MODEL, max_num_batched_tokens=512) as engine:
         yield engine
