@@ -50,7 +50,7 @@ class DocumentReader:
         self.auditor = self._whole.auditor
         self._locale = _conventions(contract, self.auditor.schema)
         self._planned = {}
-        if _can_be_staged(contract, settings):
+        if _can_be_staged(contract, self.auditor.schema, settings):
             kinds = FieldKinds(contract, settings.on_absent)
             self._planned = plan_questions(contract, kinds, self._locale)
         self._reader_of = functools.lru_cache(32)(self._reader_for_keys)
@@ -128,12 +128,11 @@ def _conventions(contract: Contract, schema: SchemaDocument) -> Conventions:
     return replace(locale, date_order=orders.pop())
 
 
-def _can_be_staged(contract: Contract, settings: Settings) -> bool:
+def _can_be_staged(contract: Contract, document: SchemaDocument, settings: Settings) -> bool:
     schema = contract.json_schema
     is_masked = contract.mask and settings.method == "constrained"
     # Free keys, and a retry for a broken rule, need the whole answer in one prompt.
     is_plain = schema.keys() <= _PLAIN_ROOT and not schema.get("additionalProperties")
-    document = SchemaDocument(schema)
     targets = (target for node in document.nodes for target in document.targets(node))
     # A part of the schema would stand in for the whole, where that refers to itself.
     is_plain = is_plain and not any(target is document.root for target in targets)
