@@ -66,6 +66,8 @@ def _rule_changes(old: Contract, new: Contract) -> Iterator[ContractChange]:
             yield ContractChange("rule_changed", "", message, "consumers")
         elif set(before[name].fields) != set(after[name].fields):
             yield ContractChange("rule_changed", "", f"the rule '{name}' flags other fields", None)
+        elif before[name].message != after[name].message:
+            yield ContractChange("rule_changed", "", f"the rule '{name}' has another message", None)
 
 
 def _option_changes(old: Contract, new: Contract) -> Iterator[ContractChange]:

@@ -25,6 +25,9 @@ class Rule(_ContractSection):
     check: str = Field(min_length=1)
     fields: tuple[str, ...] = ()
     """Flagged when the rule fails. By default, those that the check names."""
+    # A dump leaves out the default, so that the fingerprints of earlier runs still match.
+    message: str = Field("", exclude_if=lambda message: not message)
+    """What a reviewer is told when the rule fails."""
 
 
 class FieldOptions(_ContractSection):

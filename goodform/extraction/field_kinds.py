@@ -12,6 +12,7 @@ from goodform.schema.document import SchemaDocument
 from goodform.schema.fields import list_fields
 from goodform.schema.walker import SchemaNode
 from goodform.settings import OnAbsent
+from goodform.wording import in_words
 
 
 class Kind(enum.Enum):
@@ -41,12 +42,6 @@ _ASKS_FOR_A_COPY = regex.compile(r"(?i)\bas (?:printed|written|stated|shown|spel
 _SAMPLE_MEASURE = regex.compile(r"(?<![\w.-])\d+(?:\.\d+)? (\p{L}+)\b")
 _SAMPLES = regex.compile(r"(?i)\b(?:such as|e\.g\.|for example|like)(.*)")
 _COPIED_FORMATS = {"email", "idn-email", "uri", "url", "uuid", "hostname", "ipv4", "ipv6"}
-_WORD = regex.compile(r"\p{Lu}+(?!\p{Ll})|\p{Lu}?\p{Ll}+|\p{Lo}+|\d+")
-
-
-def in_words(name: str) -> str:
-    """`dueDate` and `due_date` give `due date`."""
-    return " ".join(_WORD.findall(name)).lower() or name
 
 
 def name_of(node: SchemaNode) -> str:

@@ -23,6 +23,22 @@ def parent(pointer: str) -> str:
     return pointer.rpartition("/")[0]
 
 
+def ancestors(pointer: str) -> Iterator[str]:
+    """The pointer itself, and then each above it up to the root."""
+    yield pointer
+    while pointer:
+        pointer = parent(pointer)
+        yield pointer
+
+
+def enclosing_item(data: Any, pointer: str) -> str | None:
+    """The pointer of the innermost list item that is, or holds, this value."""
+    for above in ancestors(pointer):
+        if above and isinstance(find(data, parent(above)), list):
+            return above
+    return None
+
+
 def is_index(step: str) -> bool:
     is_number = step.isascii() and step.isdecimal() and len(step) <= _MOST_INDEX_DIGITS
     return is_number and str(int(step)) == step

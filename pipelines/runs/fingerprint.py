@@ -31,7 +31,8 @@ def answer_fingerprint(contract: Contract, on_absent: OnAbsent) -> Json:
 
 def scoring_fingerprint(contract: Contract, calibration: Calibration) -> Json:
     """All that `rescore` can change."""
-    dumped = contract.model_dump(mode="json")
+    # A rule's message decides no flag.
+    dumped = contract.model_dump(mode="json", exclude={"rules": {"__all__": {"message"}}})
     return {
         "contract version": [contract.name, contract.version],
         "rules, locale or field options": _digest(

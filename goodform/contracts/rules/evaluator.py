@@ -110,7 +110,7 @@ class RuleEvaluator(evaluation.Evaluator):
 
     def _macro(self, name: str, items: list[Any], variable: str, bodies: list[Any]) -> Any:
         """`map` may have two bodies: a test that filters the items, and then what each becomes."""
-        results = (self._visit_with(bodies[0], variable, item) for item in items)
+        results = (self.visit_with(bodies[0], variable, item) for item in items)
         if name == "all":
             return values.all_true(results)
         if name == "exists":
@@ -131,7 +131,8 @@ class RuleEvaluator(evaluation.Evaluator):
             return self._macro("map", kept, variable, bodies[1:])
         return kept
 
-    def _visit_with(self, body: Tree[Any], variable: str, value: Any) -> Any:
+    def visit_with(self, body: Tree[Any], variable: str, value: Any) -> Any:
+        """Evaluates the body of a macro for one item."""
         outer_variables = self._variables
         self._variables = {**outer_variables, variable: value}
         result = self.visit(body)

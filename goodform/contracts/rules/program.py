@@ -7,6 +7,7 @@ from celpy.celparser import CELParseError, CELParser
 from lark import Tree
 
 from goodform.contracts.options import Rule
+from goodform.contracts.rules import explanation
 from goodform.contracts.rules.evaluator import RuleEvaluator, TooMuchWorkError
 from goodform.contracts.rules.names import fields_read, refuse_undeclared
 from goodform.contracts.rules.values import Absent, Fault, kind
@@ -25,6 +26,7 @@ class RuleProgram:
     """Raises ContractError for a rule that can't be used with this schema."""
 
     def __init__(self, rule: Rule, schema: SchemaDocument) -> None:
+        self._rule = rule
         self._check = one_line(rule.check)
         try:
             self._tree = _parse(rule.check)
@@ -37,6 +39,9 @@ class RuleProgram:
         """The fields that it reads, with `*` for any index."""
         self.fields = rule.fields or read
         """The fields to flag if the rule fails, with `*` for any index."""
+        self._sum = explanation.find_sum(self._tree)
+        self.summed = fields_read(self._sum.call, schema) if self._sum else ()
+        """If it compares a list's sum with something, the fields that it adds up."""
 
     def run(self, data: Any) -> tuple[Literal["passed", "failed", "skipped"], str]:
         """How the rule fared on this data and, unless it passed, why."""
@@ -57,6 +62,20 @@ class RuleProgram:
         if isinstance(result, Fault):
             return "failed", f"{self._check} can't be worked out: {result.reason}"
         return "failed", f"{self._check} gives {kind(result)}, not true or false"
+
+    def explain(self, data: Any) -> str:
+        """Why the rule fails on this data, in a sentence for a reviewer."""
+        if self._rule.message:
+            return self._rule.message
+        with decimal.localcontext(_ARITHMETIC):
+            return explanation.explain_failure(self._rule.name, self._tree, data)
+
+    def explain_sum(self, data: Any) -> tuple[str, bool] | None:
+        """The sum and what it is compared with, in a sentence, and whether the two agree."""
+        if not self._sum:
+            return None
+        with decimal.localcontext(_ARITHMETIC):
+            return explanation.explain_comparison(self._sum.comparison, data)
 
 
 def _parse(text: str) -> Tree[Any]:

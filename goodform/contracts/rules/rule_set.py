@@ -25,6 +25,17 @@ class RuleResult:
     """Of a skipped rule, the fields that it reads. What it lacked is among them."""
 
 
+@dataclass(frozen=True)
+class SumCheck:
+    """The sum of a list's items, beside the value that it should match."""
+
+    column: str | None
+    """The field that is added up, with `*` for the index. None if the sum is of several."""
+    words: str
+    matches: bool | None
+    """None if it is not known whether the two should be equal."""
+
+
 class RuleSet:
     """Raises ContractError for a rule that can't be used with this schema."""
 
@@ -51,6 +62,18 @@ class RuleSet:
             read = _pointers(program.read, data) if state == "skipped" else ()
             outcomes[name] = RuleResult(state, _pointers(program.fields, data), message, read)
         return outcomes
+
+    def explain(self, name: str, data: Any) -> str:
+        """Why this rule fails, in a sentence for a reviewer."""
+        return self._programs[name].explain(data)
+
+    def sum_of(self, list_pointer: str, data: Any) -> SumCheck | None:
+        """By the first rule that adds up this list and has the values that it needs."""
+        for program in self._programs.values():
+            summed = [each for each in program.summed if each.startswith(f"{list_pointer}/*")]
+            if summed and (explained := program.explain_sum(data)):
+                return SumCheck(summed[0] if len(summed) == 1 else None, *explained)
+        return None
 
 
 def _pointers(patterns: Iterable[str], data: Any) -> tuple[str, ...]:

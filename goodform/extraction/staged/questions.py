@@ -8,12 +8,13 @@ from goodform.audit.grounding.example_stats import ExampleStats
 from goodform.audit.grounding.field_labels import distinctive_labels
 from goodform.contracts.contract import Contract
 from goodform.contracts.locales import Conventions
-from goodform.extraction.field_kinds import FieldKinds, Kind, description_of, in_words, name_of
+from goodform.extraction.field_kinds import FieldKinds, Kind, description_of, name_of
 from goodform.extraction.staged.mentions import words_in
 from goodform.schema import json_pointer
 from goodform.schema.document import SchemaDocument
 from goodform.schema.validation import Validator
 from goodform.schema.walker import SchemaNode
+from goodform.wording import in_words
 
 _MOST_DEPTH = 5
 _PLAIN_KEYWORDS = {"type", "title", "description", "examples", "default", "anyOf", "$ref"}
