@@ -1,4 +1,4 @@
-"""The JSON API. The page does nothing that doesn't go through here."""
+"""The public JSON API."""
 
 import asyncio
 import json
@@ -7,61 +7,41 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, BinaryIO
 from urllib.parse import quote
 
-from fastapi import APIRouter, Depends, Header, Path, Query, Request
+from fastapi import APIRouter, Depends, Query, Request
 from fastapi.responses import Response, StreamingResponse
 from fastapi.security import HTTPBearer
 
 from goodform import jsontext
 from goodform.deployments.review import bodies
+from goodform.deployments.review.dependencies import (
+    Around,
+    CurrentReviewer,
+    LeaseSeconds,
+    RecordNumber,
+    Service,
+    sessions_of,
+    signed_in,
+)
 from goodform.deployments.review.guard import AsciiJsonResponse
-from goodform.deployments.review.sessions import BrowserSessions
-from goodform.errors import HttpError
-from goodform.review import ReviewService, bulk, decisions, statistics
+from goodform.review import bulk, decisions, spot_checks, statistics
+from goodform.review.drafts import drafted_records
 from goodform.review.originals import original_of
 from goodform.review.results import gold_rows_in
-from goodform.review.reviewer import Reviewer
-from goodform.review.selection import value_in
+from goodform.review.selection import value_for
+from goodform.review.undo import undo as undo_save
 
 # Pages have threads of their own, so that a burst of them holds up nobody's save.
 _PAGE_DRAWERS = ThreadPoolExecutor(4, "draw-review-page")
 
 
-def _service(request: Request) -> ReviewService:
-    service: ReviewService = request.app.state.service
-    return service
-
-
-def _sessions(request: Request) -> BrowserSessions:
-    sessions: BrowserSessions = request.app.state.sessions
-    return sessions
-
-
-def _lease_seconds(request: Request) -> float:
-    return _sessions(request).access.lease_seconds
-
-
-def _reviewer(
-    request: Request,
-    x_desk: Annotated[str, Header(description="Gives this client leases of its own.")] = "",
-) -> Reviewer:
-    if not (name := _sessions(request).name_of(request)):
-        raise HttpError(401, "sign_in_required", "sign in, or send a reviewer's token")
-    return Reviewer(name, x_desk)
-
-
-Service = Annotated[ReviewService, Depends(_service)]
-LeaseSeconds = Annotated[float, Depends(_lease_seconds)]
-CurrentReviewer = Annotated[Reviewer, Depends(_reviewer)]
-RecordNumber = Annotated[int, Path(ge=1, le=bodies.LARGEST_NUMBER)]
-
 public = APIRouter()
-private = APIRouter(dependencies=[Depends(HTTPBearer(auto_error=False)), Depends(_reviewer)])
+private = APIRouter(dependencies=[Depends(HTTPBearer(auto_error=False)), Depends(signed_in)])
 
 
 @public.get("/session")
 def session(request: Request) -> AsciiJsonResponse:
     """Who the caller is. `reviewer` is null until they have signed in."""
-    sessions = _sessions(request)
+    sessions = sessions_of(request)
     return AsciiJsonResponse(
         {
             "reviewer": sessions.name_of(request),
@@ -75,20 +55,20 @@ def session(request: Request) -> AsciiJsonResponse:
 def sign_in(body: bodies.SignIn, request: Request) -> AsciiJsonResponse:
     """Trades a token for a cookie. Programs can send the token as a bearer instead."""
     reply = AsciiJsonResponse({})
-    _sessions(request).begin(body.token, request, reply)
+    sessions_of(request).begin(body.token, request, reply)
     return reply
 
 
 @public.post("/sign-out")
 def sign_out(request: Request) -> AsciiJsonResponse:
     reply = AsciiJsonResponse({})
-    _sessions(request).end(request, reply)
+    sessions_of(request).end(request, reply)
     return reply
 
 
 @private.get("/overview")
-def overview(service: Service) -> AsciiJsonResponse:
-    """Progress, the state of the run, and the values that a filter can take."""
+def overview(service: Service, reviewer: CurrentReviewer) -> AsciiJsonResponse:
+    """Progress, the state of the run, the values that a filter can take, and your drafts."""
     run = None
     if sync := service.sync:
         run = {
@@ -97,7 +77,8 @@ def overview(service: Service) -> AsciiJsonResponse:
             "parts_left": sync.parts_left,
             "error": sync.error,
         }
-    return AsciiJsonResponse(statistics.overview(service.repository) | {"run": run})
+    more = {"run": run, "drafts": drafted_records(service.repository, reviewer)}
+    return AsciiJsonResponse(statistics.overview(service.repository) | more)
 
 
 @private.get("/statistics")
@@ -106,12 +87,22 @@ def dashboard(service: Service) -> AsciiJsonResponse:
     return AsciiJsonResponse(statistics.statistics(service.repository))
 
 
+@private.post("/spot-checks")
+def draw_spot_checks(body: bodies.SpotChecks, service: Service) -> AsciiJsonResponse:
+    """Draws more unflagged fields at random. There may be fewer left than were asked for."""
+    return AsciiJsonResponse({"drawn": spot_checks.draw_more(service.repository, body.count)})
+
+
 @private.post("/next")
 def next_record(
-    body: bodies.Next, service: Service, reviewer: CurrentReviewer, seconds: LeaseSeconds
+    body: bodies.Next,
+    service: Service,
+    reviewer: CurrentReviewer,
+    seconds: LeaseSeconds,
+    around: Around = None,
 ) -> AsciiJsonResponse:
     """Leases the next record. Where there is none, `waiting` counts the open fields by cause."""
-    record = service.queue.next(reviewer, body.filter, seconds, body.exclude)
+    record = service.queue.next(reviewer, body.filter, seconds, body.exclude, around)
     waiting = None if record else service.queue.waiting(reviewer, body.filter)
     return AsciiJsonResponse({"record": record, "waiting": waiting})
 
@@ -156,9 +147,11 @@ def lease(
     service: Service,
     reviewer: CurrentReviewer,
     seconds: LeaseSeconds,
+    around: Around = None,
 ) -> AsciiJsonResponse:
     """Leases this record, unless its `held_by` names someone else."""
-    return AsciiJsonResponse({"record": service.queue.open(number, reviewer, body.filter, seconds)})
+    view = service.queue.open(number, reviewer, body.filter, seconds, around)
+    return AsciiJsonResponse({"record": view})
 
 
 @private.post("/records/{number}/decisions")
@@ -168,8 +161,9 @@ def decide(
     service: Service,
     reviewer: CurrentReviewer,
     seconds: LeaseSeconds,
+    around: Around = None,
 ) -> AsciiJsonResponse:
-    """Saves all of the changes, in order, or none."""
+    """Saves all of the changes, in order, or none. Sent again, it saves nothing more."""
     saved = decisions.decide(
         service.repository,
         number,
@@ -179,6 +173,7 @@ def decide(
         seconds=seconds,
         item_filter=body.filter,
         accepted=body.accept_rules,
+        around=around,
     )
     return AsciiJsonResponse(saved)
 
@@ -195,7 +190,7 @@ def preview(
 @private.post("/records/{number}/selection")
 def selection(number: RecordNumber, body: bodies.Selection, service: Service) -> AsciiJsonResponse:
     """Reads words from the document as a value for a field."""
-    value = value_in(service.repository, number, body.pointer, body.text)
+    value = value_for(service.repository.read(number).reviewed, body.pointer, body.text)
     return AsciiJsonResponse({"value_json": jsontext.dumps(value)})
 
 
@@ -227,27 +222,37 @@ def original(number: RecordNumber, service: Service) -> StreamingResponse:
     response_class=Response,
     responses={200: {"content": {"image/png": {}}}},
 )
-async def page_of_record(number: RecordNumber, page: int, service: Service) -> Response:
+async def page_of_record(
+    number: RecordNumber,
+    page: int,
+    service: Service,
+    scale: Annotated[int, Query(ge=1, le=2, include_in_schema=False)] = 1,
+) -> Response:
     """A page of the record's file, counted from 1, as an image that its fields' `boxes` fit."""
     # The review server starts without the readers, which only this route needs.
     from goodform.review.page_images import page_image
 
     folder = service.sync.folder if service.sync else None
     png = await asyncio.get_running_loop().run_in_executor(
-        _PAGE_DRAWERS, page_image, service.repository, folder, number, page
+        _PAGE_DRAWERS, page_image, service.repository, folder, number, page, scale
     )
     return Response(png, media_type="image/png")
 
 
 @private.post("/undo")
-def undo(body: bodies.Undo, service: Service, reviewer: CurrentReviewer) -> AsciiJsonResponse:
+def undo(
+    body: bodies.Undo,
+    service: Service,
+    reviewer: CurrentReviewer,
+    one_step: Annotated[bool, Query(include_in_schema=False)] = False,
+) -> AsciiJsonResponse:
     """Takes back one of the caller's saves. The history keeps both."""
-    return AsciiJsonResponse(decisions.undo(service.repository, body.save, reviewer))
+    return AsciiJsonResponse(undo_save(service.repository, body.save, reviewer, one_step=one_step))
 
 
 @private.post("/bulk")
 def decide_all(body: bodies.Bulk, service: Service, reviewer: CurrentReviewer) -> AsciiJsonResponse:
-    """Counts the fields that a decision would reach. With `confirm`, makes it."""
+    """Counts the fields that a decision would really settle. With `confirm`, makes it."""
     return AsciiJsonResponse(
         bulk.decide_all(service.repository, body.filter, body.decision, reviewer, body.confirm)
     )

@@ -10,7 +10,7 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from goodform.deployments.review import api
+from goodform.deployments.review import api, internal_api
 from goodform.deployments.review.access import ReviewAccess
 from goodform.deployments.review.guard import AsciiJsonResponse, RequestGuard, error_response
 from goodform.deployments.review.sessions import BrowserSessions
@@ -43,6 +43,7 @@ def review_app(service: ReviewService, access: ReviewAccess) -> FastAPI:
     app.add_middleware(RequestGuard, access=access)
     app.include_router(api.public, prefix="/api")
     app.include_router(api.private, prefix="/api")
+    app.include_router(internal_api.router, prefix="/api/internal")
     app.mount("/static", StaticFiles(directory=_STATIC))
     app.add_api_route("/", lambda: FileResponse(_STATIC / "index.html"), include_in_schema=False)
     return app

@@ -54,6 +54,14 @@ class Undo(RequestBody):
     save: str = Field(pattern=r"^[0-9a-f]{32}$")
 
 
+class ShorterDraft(RequestBody):
+    steps_left: int = Field(ge=0)
+
+
+class SpotChecks(RequestBody):
+    count: int = Field(ge=1, le=1000)
+
+
 class Bulk(RequestBody):
     filter: Filter = Filter()
     decision: Verdict

@@ -12,10 +12,18 @@ from goodform.deployments.access import is_loopback
 from goodform.deployments.review.app import ReviewAccess, review_app
 from goodform.errors import SettingsError
 from goodform.review import ReviewService
+from goodform.review.watching import DecisionWatcher
 from goodform.settings import Settings
 
 
-def serve_run(run: str, port: int, settings: Settings, say: Callable[[str], None]) -> None:
+def serve_run(
+    run: str,
+    port: int,
+    settings: Settings,
+    say: Callable[[str], None],
+    update_report: Callable[[], bool],
+) -> None:
+    """`update_report` is called after new decisions, until it returns True."""
     host = settings.host
     access = ReviewAccess.of(settings)
     if not (is_loopback(host) or access.digests):
@@ -37,6 +45,8 @@ def serve_run(run: str, port: int, settings: Settings, say: Callable[[str], None
         assert service.sync
         follower = threading.Thread(target=service.sync.follow, args=[stop], daemon=True)
         follower.start()
+        watcher = DecisionWatcher(service.repository, update_report)
+        threading.Thread(target=watcher.follow, args=[stop], daemon=True).start()
         config = uvicorn.Config(
             review_app(service, access),
             log_level="warning",
@@ -52,6 +62,7 @@ def serve_run(run: str, port: int, settings: Settings, say: Callable[[str], None
         finally:
             stop.set()
             follower.join(5)
+            watcher.catch_up()
 
 
 def _listening(host: str, port: int) -> socket.socket:

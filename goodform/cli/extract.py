@@ -180,6 +180,8 @@ def _run(job: "ExtractJob") -> None:
     summary, counts = run_job(job, *notes)
     print_records(summary)
     print(counts)
+    if job.reviewed.decided.total():
+        print(f"After the review so far, {job.reviewed.statuses['review']} are still to review.")
     if settings.on_absent != "force":
         print(f"Nulls in required fields: {summary.required_nulls}.")
     print(f"Records: {path_in_run(output, 'records')}")

@@ -48,14 +48,15 @@ def rescore(
     database = load_settings(config, {"database": database}).database
     options = rescoring.RescoreOptions(run, contract, gold, database, review_budget, target_error)
     try:
-        summary, calibration = rescoring.rescore(options, say)
+        result = rescoring.rescore(options, say)
     except KeyboardInterrupt:
         raise RunError("interrupted; run the same command again to finish") from None
-    counts = summary.counts()
-    flagged = sum(field.flagged for field in summary.fields.values())
+    counts = result.reviewed.counts()
     print(
-        f"{summary.total} records: {counts['ok']} ok, {counts['review']} to review, "
-        f"{counts['failed']} failed. {flagged} fields are flagged, at a threshold of "
-        f"{min(calibration.threshold, 1):.4g}."
+        f"{counts['records']} records: {counts['ok']} ok, {counts['review']} to review, "
+        f"{counts['failed']} failed. {result.extracted.flagged} fields are flagged, at a threshold "
+        f"of {min(result.calibration.threshold, 1):.4g}."
     )
+    if result.reviewed.decided.total():
+        print(f"After the review so far, {result.reviewed.flagged} fields still wait.")
     print(printable(f"Calibration: {path_in_run(run, CALIBRATION_FILE)}"))

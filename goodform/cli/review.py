@@ -31,7 +31,11 @@ def review(
     """Open a web app in which people check a run's flagged fields."""
     settings = load_settings(config, {"database": database, "host": host})
     from goodform.deployments.review.server import serve_run
+    from goodform.pipelines.report.reviewed import update_report
+    from goodform.records.run_folder import RunFolder
+    from goodform.storage import storage_path
 
+    folder = RunFolder(storage_path(run))
     with contextlib.suppress(KeyboardInterrupt):
-        serve_run(run, port, settings, say)
+        serve_run(run, port, settings, say, lambda: update_report(folder, settings.database))
     say(f"Stopped. For the reviewed data: goodform export {run} --output FILE")

@@ -18,6 +18,11 @@ class Decision:
     detail: dict[str, Any]
     """What else the action needs, such as the new value."""
 
+    @property
+    def is_bulk(self) -> bool:
+        """Whether it was made for a whole set of fields, without looking at each."""
+        return bool(self.detail.get("bulk"))
+
     def to_json(self) -> dict[str, Any]:
         moment = datetime.datetime.fromtimestamp(self.at, datetime.UTC)
         return {

@@ -83,6 +83,8 @@ class ReviewResult:
     confirmed: tuple[str, ...] = ()
     changed: tuple[str, ...] = ()
     decisions: tuple[Decision, ...] = ()
+    in_bulk: tuple[str, ...] = ()
+    """Those of `confirmed` and `changed` that nobody looked at. It follows from the decisions."""
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,20 @@
-"""Saves decisions on one record, and takes them back."""
+"""Saves decisions on one record."""
 
-import time
-import uuid
 from collections.abc import Collection, Sequence
-
-import sqlalchemy as sa
 
 from goodform.records.decision import Decision
 from goodform.records.run_folder import Json
 from goodform.review.changes import Change, apply_changes, check_changes
+from goodform.review.drafts import begins_with, read_draft, write_draft
+from goodform.review.field_history import in_force
 from goodform.review.filters import Filter
+from goodform.review.keys import key_of
+from goodform.review.page_view import view_for
 from goodform.review.queue import lease, todo_in
 from goodform.review.refusal import RefusalError
-from goodform.review.reviewed_record import ReviewedRecord, in_force
 from goodform.review.reviewer import Reviewer
 from goodform.review.store.repository import RecordRepository, StoredRecord, Transaction
-from goodform.review.store.tables import decisions, records
 from goodform.review.view import view_of
-
-RECORDS_AT_ONCE = 50
 
 
 def decide(
@@ -31,19 +27,26 @@ def decide(
     seconds: float,
     item_filter: Filter,
     accepted: Collection[str] = (),
+    around: str | None = None,
 ) -> Json:
-    """All of the changes are saved, or none. The lease is renewed."""
-    save = uuid.uuid4().hex
+    """All of the changes are saved, or none. The lease is renewed.
+
+    `around` comes from the page. Changes that only need others to follow then become its draft,
+    and the reply's `save` is None.
+    """
+    # The same request gives the same id, so it can be sent again when its reply is lost.
+    asked = [change.model_dump(exclude_unset=True) for change in changes]
+    save: str | None = key_of(number, version, reviewer.name, asked, sorted(accepted))
     with repository.writing() as transaction:
         stored = repository.one(transaction.connection, number, lock=True)
-        _check_can_save(stored, version, reviewer)
-        old_data = stored.reviewed.data
-        made = apply_changes(stored.reviewed, _with_pointers(changes), save, reviewer.name)
-        check_changes(stored.reviewed, old_data, made, accepted)
-        transaction.append(stored, made)
-        lease(transaction.connection, stored, reviewer, seconds)
+        if not any(decision.save == save for decision in in_force(stored.reviewed.history)):
+            _check_can_save(stored, version, reviewer)
+            saving = _save if around is None else _save_or_draft
+            save = saving(transaction, stored, changes, str(save), reviewer, accepted)
+        if not stored.is_leased_to_another(reviewer):
+            lease(transaction.connection, stored, reviewer, seconds)
         todo = todo_in(transaction.connection, number, reviewer, item_filter)
-    return {"save": save, "record": view_of(stored, reviewer, todo)}
+    return {"save": save, "record": view_for(repository, stored, reviewer, todo, around)}
 
 
 def preview(
@@ -54,57 +57,60 @@ def preview(
     reviewer: Reviewer,
 ) -> Json:
     """The record as the changes would leave it, even if they would be refused."""
-    with repository.database.reading() as connection:
-        stored = repository.one(connection, number)
+    stored = repository.read(number)
     _check_can_save(stored, version, reviewer)
     history = list(stored.reviewed.history)
-    apply_changes(stored.reviewed, _with_pointers(changes), "", reviewer.name)
+    apply_changes(stored.reviewed, changes, "", reviewer.name)
     stored.reviewed.history = history
     return view_of(stored, reviewer, [])
 
 
-def undo(repository: RecordRepository, save: str, reviewer: Reviewer) -> Json:
-    """A save that spans records is undone in each record where it is still the latest."""
-    with repository.database.reading() as connection:
-        query = sa.select(decisions.c.record_id).where(decisions.c.save == save).distinct()
-        numbers = sorted(connection.scalars(query))
-    undone: list[int] = []
-    refusals: list[RefusalError] = []
-    for start in range(0, len(numbers), RECORDS_AT_ONCE):
-        with repository.writing() as transaction:
-            in_batch = records.c.id.in_(numbers[start : start + RECORDS_AT_ONCE])
-            for stored in repository.load(transaction.connection, in_batch, lock=True):
-                try:
-                    _undo_in(transaction, stored, save, reviewer)
-                    undone.append(stored.id)
-                except RefusalError as refusal:
-                    refusals.append(refusal)
-    if undone:
-        return {"records": undone, "left": len(refusals)}
-    if refusals:
-        raise refusals[0]
-    raise RefusalError("not_found", "there is no such save")
+def _save(
+    transaction: Transaction,
+    stored: StoredRecord,
+    changes: Sequence[Change],
+    save: str,
+    reviewer: Reviewer,
+    accepted: Collection[str],
+) -> str | None:
+    old_data = stored.reviewed.data
+    made = apply_changes(stored.reviewed, changes, save, reviewer.name)
+    check_changes(stored.reviewed, old_data, made, accepted)
+    transaction.append(stored, made)
+    return save
 
 
-def _with_pointers(changes: Sequence[Change]) -> list[tuple[str, Change]]:
-    return [(change.pointer, change) for change in changes]
+def _save_or_draft(
+    transaction: Transaction,
+    stored: StoredRecord,
+    changes: Sequence[Change],
+    save: str,
+    reviewer: Reviewer,
+    accepted: Collection[str],
+) -> str | None:
+    old_data, history = stored.reviewed.data, list(stored.reviewed.history)
+    made = apply_changes(stored.reviewed, changes, save, reviewer.name)
+    _check_includes_draft(transaction, stored, made, reviewer)
+    try:
+        check_changes(stored.reviewed, old_data, made, accepted)
+    except RefusalError as refusal:
+        # No later change would put right a value that is wrong in itself.
+        if "pointer" in refusal.details:
+            raise
+        write_draft(transaction.connection, stored.id, reviewer, made)
+        stored.reviewed = stored.reviewed.replayed(history)
+        return None
+    write_draft(transaction.connection, stored.id, reviewer, [])
+    transaction.append(stored, made)
+    return save
 
 
-def _undo_in(transaction: Transaction, stored: StoredRecord, save: str, reviewer: Reviewer) -> None:
-    reviewed = stored.reviewed
-    current = in_force(reviewed.history)
-    first = next((decision for decision in current if decision.save == save), None)
-    if first is None:
-        raise RefusalError("stale", "that was already undone")
-    if first.reviewer != reviewer.name:
-        raise RefusalError("invalid_change", f"only {first.reviewer} can undo that")
-    if current[-1].save != save:
-        raise RefusalError("stale", f"{current[-1].reviewer} has since done more on this record")
-    _check_can_save(stored, stored.version, reviewer)
-    detail = {"undoes": save}
-    made = Decision(uuid.uuid4().hex, reviewer.name, time.time(), "undo", first.pointer, detail)
-    stored.reviewed = ReviewedRecord(reviewed.record, reviewed.policy, [*reviewed.history, made])
-    transaction.append(stored, [made])
+def _check_includes_draft(
+    transaction: Transaction, stored: StoredRecord, made: list[Decision], reviewer: Reviewer
+) -> None:
+    if not begins_with(made, read_draft(transaction.connection, stored.id, reviewer)):
+        reason = "you have other unsaved changes on this record"
+        raise RefusalError("stale", reason, version=stored.version)
 
 
 def _check_can_save(stored: StoredRecord, version: int, reviewer: Reviewer) -> None:
@@ -114,5 +120,4 @@ def _check_can_save(stored: StoredRecord, version: int, reviewer: Reviewer) -> N
         else:
             change = "this record has changed"
         raise RefusalError("stale", f"{change} since you opened it", version=stored.version)
-    if stored.is_leased_to_another(reviewer):
-        raise RefusalError("leased", f"{stored.holder_name} is reviewing this record now")
+    stored.check_lease(reviewer)

@@ -1,5 +1,6 @@
 """Chooses the editor for each field of a record, and the blank that a new item starts as."""
 
+import functools
 from typing import Any
 
 from goodform import jsontext
@@ -18,9 +19,11 @@ class Editors:
     def __init__(self, document: SchemaDocument, data: Any) -> None:
         self._data = data
         self._nodes = {"": SchemaNode.root(document)}
+        # The items of a list share their nodes.
+        self._step = functools.cache(_step)
 
     def at(self, pointer: str) -> Json:
-        node = self._node(pointer)
+        node = self.node(pointer)
         not_null = node.where(
             lambda branch: branch.types() != ["null"] and branch.literals() != [None]
         )
@@ -37,28 +40,38 @@ class Editors:
             "description": descriptions[0] if descriptions else None,
         }
 
-    def is_nullable(self, pointer: str) -> bool:
-        return self._node(pointer).allows_null()
+    def is_member(self, pointer: str) -> bool:
+        """Whether it is in an object, and not an item of a list or the whole answer."""
+        parent = json_pointer.find(self._data, json_pointer.parent(pointer))
+        return pointer != "" and isinstance(parent, dict)
+
+    def may_be_left_out(self, pointer: str) -> bool:
+        if not self.is_member(pointer):
+            return False
+        holder = self.node(json_pointer.parent(pointer)).of_type("object")
+        return not holder.requires(json_pointer.steps(pointer)[-1])
 
     def blank(self, pointer: str) -> Any:
         """What a new item or object starts as."""
-        return _blank(self._node(pointer), _BLANK_DEPTH)
+        return _blank(self.node(pointer), _BLANK_DEPTH)
 
-    def _node(self, pointer: str) -> SchemaNode:
+    def node(self, pointer: str) -> SchemaNode:
         if pointer not in self._nodes:
-            self._nodes[pointer] = self._child(
-                json_pointer.parent(pointer), json_pointer.steps(pointer)[-1]
-            )
+            parent, name = json_pointer.parent(pointer), json_pointer.steps(pointer)[-1]
+            above = self.node(parent)
+            # An object's key may look like an index, so the data decides.
+            is_index = json_pointer.is_index(name) and not self.is_member(pointer)
+            step = min(int(name), above.prefix_length()) if is_index else name
+            self._nodes[pointer] = self._step(above, step)
         return self._nodes[pointer]
 
-    def _child(self, parent: str, step: str) -> SchemaNode:
-        node = self._node(parent)
-        # An object's key may look like an index, so the data decides.
-        if step.isdecimal() and not isinstance(json_pointer.find(self._data, parent), dict):
-            return node.of_type("array").item(int(step))
-        objects = node.of_type("object")
-        declaring = objects.where(lambda branch: step in branch.property_names())
-        return (declaring or objects).member(step)
+
+def _step(node: SchemaNode, step: str | int) -> SchemaNode:
+    if isinstance(step, int):
+        return node.of_type("array").item(step)
+    objects = node.of_type("object")
+    declaring = objects.where(lambda branch: step in branch.property_names())
+    return (declaring or objects).member(step)
 
 
 def _blank(node: SchemaNode, depth: int) -> Any:

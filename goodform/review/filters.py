@@ -6,8 +6,8 @@ import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field
 
 from goodform.review.reviewer import Reviewer
-from goodform.review.store.intake import searchable
-from goodform.review.store.items import ASIDE, CLOSED, DISAGREEMENTS, MAIN, SAMPLE, tag
+from goodform.review.store.items import ASIDE, CLOSED, DISAGREEMENTS, FAILED, MAIN, SAMPLE, tag
+from goodform.review.store.searchable import searchable
 from goodform.review.store.tables import contracts, items, records
 
 _STATES = {
@@ -15,6 +15,8 @@ _STATES = {
     "second": items.c.state == "second",
     "kept": ~items.c.changed,
     "changed": items.c.changed,
+    "rule": items.c.state == "rule",
+    "bulk": items.c.bulk,
 }
 
 
@@ -30,7 +32,9 @@ class Filter(BaseModel):
         "also give fields that were not flagged.",
     )
     contract: str | None = Field(None, description="As `name@version`.")
-    state: Literal["open", "skipped", "second", "kept", "changed", "all"] = "open"
+    state: Literal[
+        "open", "skipped", "second", "rule", "kept", "changed", "bulk", "all", "failed"
+    ] = "open"
     q: str = Field("", max_length=500, description="Sought in the id, source, text and data.")
 
     @property
@@ -38,6 +42,8 @@ class Filter(BaseModel):
         """The lanes of the queue in which matching items can be."""
         if self.state == "kept":
             return [CLOSED]
+        if self.state == "failed":
+            return [FAILED]
         lanes = [MAIN, SAMPLE]
         if self.reason in (*DISAGREEMENTS, "disagreement", "disagreement_alone"):
             lanes.append(ASIDE)
@@ -66,14 +72,23 @@ class Filter(BaseModel):
     def conditions_for(self, reviewer: Reviewer, lane: int | None = None) -> list[Any]:
         """Also leaves out what this reviewer has already approved or skipped."""
         reviewer_tag = tag(reviewer.name)
-        conditions = [*self.conditions(lane), ~items.c.approvers.contains(reviewer_tag)]
+        conditions = self.conditions(lane)
+        if self.state != "rule":
+            conditions.append(~items.c.approvers.contains(reviewer_tag))
         if self.state != "skipped":
             conditions.append(~items.c.skippers.contains(reviewer_tag))
         return conditions
 
 
 def mentions(words: str) -> Any:
-    return records.c.search.contains(searchable(words), autoescape=True)
+    """A condition on `records`: that the record, or a value that a reviewer gave it, has them."""
+    sought = searchable(words)
+    changed = items.alias("changed")
+    in_a_change = sa.exists().where(
+        changed.c.record_id == records.c.id, changed.c.search.contains(sought, autoescape=True)
+    )
+    in_the_record = records.c.search.contains(sought, autoescape=True)
+    return in_the_record | ((records.c.version > 0) & in_a_change)
 
 
 def _has_reason(reason: str) -> Any:

@@ -1,7 +1,8 @@
 """Finds the file that a record was read from."""
 
 import io
-from typing import BinaryIO, NamedTuple
+from dataclasses import dataclass, field
+from typing import BinaryIO
 
 import sqlalchemy as sa
 
@@ -13,21 +14,23 @@ from goodform.review.store.tables import originals
 from goodform.storage import storage_path
 
 
-class Original(NamedTuple):
+@dataclass(frozen=True)
+class Original:
     """An input file or an upload, which the caller must close."""
 
     name: str
     label: str
     """What the readers knew it by."""
-    file: BinaryIO
+    stamp: str
+    """The same for two originals only if their content is."""
+    file: BinaryIO = field(compare=False)
 
 
 def original_of(
     repository: RecordRepository, folder: RunFolder | None, number: int
 ) -> tuple[str, BinaryIO]:
     """The file's name and content. Where there was no file, the document's text stands in."""
-    with repository.database.reading() as connection:
-        stored = repository.one(connection, number)
+    stored = repository.read(number)
     if original := find_original(repository, folder, stored):
         return original.name, original.file
     text = stored.reviewed.record.document.text
@@ -42,7 +45,8 @@ def find_original(
     with repository.database.reading() as connection:
         upload = connection.execute(query.where(originals.c.record_id == stored.id)).first()
     if upload:
-        return Original(upload.name, upload.name, io.BytesIO(upload.content))
+        stamp = f"{repository.database.id}/{stored.id}"
+        return Original(upload.name, upload.name, stamp, io.BytesIO(upload.content))
     if folder and (file := _planned_file(folder, stored.part, stored.reviewed.record.source)):
         return _open_unchanged(file)
     return None
@@ -69,6 +73,6 @@ def _open_unchanged(file: Json) -> Original:
             raise RefusalError("not_found", f"{file['label']} is no longer at {path}")
         if entry.stamp != file["stamp"] and path.fingerprint(entry) != file["fingerprint"]:
             raise RefusalError("stale", f"{file['label']} has changed since it was read")
-        return Original(entry.name, file["label"], path.open())
+        return Original(entry.name, file["label"], f"{path} {entry.stamp}", path.open())
     except StorageError as cause:
         raise RefusalError("not_found", one_line(cause)) from None

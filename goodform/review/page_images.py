@@ -1,5 +1,7 @@
 """Draws a page of a record's document again, from the file that it was read from."""
 
+import functools
+
 from goodform.documents import readers
 from goodform.documents.readers import ReadOptions
 from goodform.documents.readers.page_images import render_page
@@ -10,13 +12,15 @@ from goodform.review.refusal import RefusalError
 from goodform.review.store.repository import RecordRepository
 from goodform.wording import counted
 
+_EDGE_PIXELS = 1600
+_FILES_KEPT = 4
+
 
 def page_image(
-    repository: RecordRepository, folder: RunFolder | None, number: int, page: int
+    repository: RecordRepository, folder: RunFolder | None, number: int, page: int, scale: int = 1
 ) -> bytes:
     """A PNG that the record's boxes fit. Pages count from 1. This blocks for a while."""
-    with repository.database.reading() as connection:
-        stored = repository.one(connection, number)
+    stored = repository.read(number)
     document = stored.reviewed.record.document
     if not document.pages:
         raise RefusalError("not_found", f"{document.source} has no pages")
@@ -26,23 +30,26 @@ def page_image(
     original = find_original(repository, folder, stored)
     if original is None:
         raise RefusalError("not_found", f"the file of {document.source} is not known")
+    # A source holds the names of attachments, which were decoded by the run's encoding.
+    terms = folder.required_manifest().get("terms", {}) if folder else {}
     try:
         with original.file:
-            content = _paged_file(original, folder, document.source)
-        return render_page(content, page)
+            source = document.source if folder else None
+            content = _paged_file(original, source, terms.get("--encoding"))
+        return render_page(content, page, _EDGE_PIXELS * scale)
     except FileError as cause:
         raise RefusalError("unreadable_file", str(cause)) from None
 
 
-def _paged_file(original: Original, folder: RunFolder | None, source: str) -> bytes:
-    """The PDF or image itself, which may be gzipped, attached to an email or in an archive."""
-    if folder:
-        # A source holds the names of attachments, which were decoded by the run's encoding.
-        terms = folder.required_manifest().get("terms", {})
-        options = ReadOptions(encoding=terms.get("--encoding"))
-    else:
+@functools.lru_cache(_FILES_KEPT)
+def _paged_file(original: Original, source: str | None, encoding: str | None) -> bytes:
+    """The PDF or image itself, which may be gzipped, attached to an email or in an archive.
+
+    It is kept, so that a long file is not fetched from S3 again for each page.
+    """
+    options = ReadOptions(encoding=encoding)
+    if source is None:
         # An upload holds one document, and its record's source does not say where.
-        options = ReadOptions()
         only = next(readers.find_documents(original.file, original.label, options), None)
         source = only if isinstance(only, str) else original.label
         original.file.seek(0)

@@ -6,11 +6,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from goodform.contracts.contract import Contract
-from goodform.contracts.rules.rule_set import RuleResult, RuleSet
+from goodform.contracts.rules.rule_set import RuleSet
 from goodform.errors import ContractError, one_line
 from goodform.schema import json_pointer
 from goodform.schema.document import SchemaDocument
 from goodform.schema.validation import Validator
+from goodform.schema.walker import SchemaNode
 
 
 class ReviewPolicy:
@@ -27,11 +28,19 @@ class ReviewPolicy:
         self._options = functools.lru_cache(4096)(self.contract.options)
 
     @functools.cached_property
-    def _rules(self) -> RuleSet:
+    def rules(self) -> RuleSet:
         return RuleSet(self.contract.rules, self.contract.json_schema)
 
-    def rules(self, data: Any) -> dict[str, RuleResult]:
-        return self._rules.check(data) if self.contract.rules else {}
+    @functools.cached_property
+    def _own_schema(self) -> SchemaNode:
+        """As its author wrote it. A run's schema may allow null everywhere."""
+        return SchemaNode.root(SchemaDocument(self.contract.json_schema))
+
+    def requires(self, pointer: str) -> bool:
+        """Whether the contract wants a value for this member of an object."""
+        holder = self._own_schema.at(json_pointer.parent(pointer)).of_type("object")
+        name = json_pointer.steps(pointer)[-1]
+        return holder.requires(name) and not holder.member(name).allows_null()
 
     def may_sample(self, pointer: str) -> bool:
         return self._options(pointer).review != "never"

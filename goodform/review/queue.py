@@ -10,11 +10,11 @@ import sqlalchemy as sa
 
 from goodform.records.run_folder import Json
 from goodform.review.filters import Filter, mentions
+from goodform.review.page_view import view_for
 from goodform.review.reviewer import Reviewer
 from goodform.review.store.items import ASIDE, CLOSED, MAIN, SAMPLE, tag
 from goodform.review.store.repository import RecordRepository, StoredRecord
 from goodform.review.store.tables import items, records
-from goodform.review.view import view_of
 
 SAMPLE_EVERY = 5
 ORDER = items.c.lane, items.c.rank, items.c.record_id, items.c.slot
@@ -29,33 +29,54 @@ class ReviewQueue:
         self._turns: dict[str, itertools.count[int]] = defaultdict(lambda: itertools.count(1))
 
     def next(
-        self, reviewer: Reviewer, item_filter: Filter, seconds: float, exclude: Sequence[int] = ()
+        self,
+        reviewer: Reviewer,
+        item_filter: Filter,
+        seconds: float,
+        exclude: Sequence[int] = (),
+        around: str | None = None,
     ) -> Json | None:
-        """Leases the record with the riskiest free item, or at times the next spot check's."""
+        """Leases the record with the riskiest free item, or at times the next spot check's.
+
+        Records that the same person holds in another tab come last, as that tab may be gone.
+        """
         is_sample_turn = next(self._turns[reviewer.name]) % SAMPLE_EVERY == 0
         is_sample_first = is_sample_turn or item_filter.reason == "sample"
         order = (SAMPLE, MAIN, ASIDE) if is_sample_first else (MAIN, ASIDE, SAMPLE)
-        for lane in order:
-            if lane not in item_filter.lanes:
-                continue
-            while (number := self._first_free(reviewer, item_filter, lane, exclude)) is not None:
-                if view := self._claim(number, reviewer, item_filter, seconds):
-                    return view
+        lanes = [lane for lane in order if lane in item_filter.lanes]
+        holders = records.c.holder == reviewer.holder, records.c.holder_name == reviewer.name
+        for is_theirs, lane in itertools.product(holders, lanes):
+            conditions = (
+                is_theirs | (records.c.held_until <= time.time()),
+                records.c.id.not_in(exclude),
+            )
+            while number := self._first(*conditions, *item_filter.conditions_for(reviewer, lane)):
+                if claimed := self._claim(number, reviewer, item_filter, seconds):
+                    stored, todo = claimed
+                    return view_for(self._repository, stored, reviewer, todo, around)
         return None
 
-    def open(self, number: int, reviewer: Reviewer, item_filter: Filter, seconds: float) -> Json:
+    def open(
+        self,
+        number: int,
+        reviewer: Reviewer,
+        item_filter: Filter,
+        seconds: float,
+        around: str | None = None,
+    ) -> Json:
         """Takes or renews the lease, unless someone else has it."""
         with self._repository.database.writing() as connection:
             stored = self._repository.one(connection, number, lock=True)
             if not stored.is_leased_to_another(reviewer):
                 lease(connection, stored, reviewer, seconds)
             todo = todo_in(connection, number, reviewer, item_filter)
-        return view_of(stored, reviewer, todo)
+        return view_for(self._repository, stored, reviewer, todo, around)
 
     def read(self, number: int, reviewer: Reviewer) -> Json:
         with self._repository.database.reading() as connection:
             stored = self._repository.one(connection, number)
-            return view_of(stored, reviewer, todo_in(connection, number, reviewer, Filter()))
+            todo = todo_in(connection, number, reviewer, Filter())
+        return view_for(self._repository, stored, reviewer, todo, None)
 
     def renew(self, numbers: Sequence[int], reviewer: Reviewer, seconds: float) -> list[int]:
         """Returns those that this reviewer still held. With no seconds, they are released."""
@@ -76,9 +97,11 @@ class ReviewQueue:
         """Why there is nothing for this reviewer, though there may be open items."""
         reviewer_tag = tag(reviewer.name)
         now = time.time()
-        is_held = (records.c.held_until > now) & (records.c.holder != reviewer.holder)
+        is_held = (records.c.held_until > now) & (records.c.holder_name != reviewer.name)
+        is_approved = items.c.approvers.contains(reviewer_tag)
         why = sa.case(
-            (items.c.approvers.contains(reviewer_tag), "second"),
+            (is_approved & (items.c.state == "rule"), "rule"),
+            (is_approved, "second"),
             (is_held, "leased"),
             (items.c.skippers.contains(reviewer_tag), "skipped"),
             else_="free",
@@ -88,7 +111,8 @@ class ReviewQueue:
         query = sa.select(inner.c.why, sa.func.count(), sa.func.min(inner.c.held_until))
         with self._repository.database.reading() as connection:
             groups = connection.execute(query.group_by(inner.c.why)).all()
-        waiting: Json = {"leased": 0, "skipped": 0, "second": 0, "free": 0, "returns_in": None}
+        waiting: Json = dict.fromkeys(("leased", "skipped", "second", "rule", "free"), 0)
+        waiting["returns_in"] = None
         for cause, count, first_lease_end in groups:
             waiting[cause] = count
             if cause == "leased":
@@ -119,14 +143,9 @@ class ReviewQueue:
             sa.select(*columns).select_from(JOINED).where(items.c.run_id == self._repository.run_id)
         )
 
-    def _first_free(
-        self, reviewer: Reviewer, item_filter: Filter, lane: int, exclude: Sequence[int]
-    ) -> int | None:
-        """The number of the lane's first matching record that nobody else has leased."""
-        is_free = (records.c.held_until <= time.time()) | (records.c.holder == reviewer.holder)
-        query = self._select(items.c.record_id).where(
-            items.c.record_id.not_in(exclude), is_free, *item_filter.conditions_for(reviewer, lane)
-        )
+    def _first(self, *conditions: Any) -> int | None:
+        """The number of the record with the first item that meets them."""
+        query = self._select(items.c.record_id).where(*conditions)
         # A rare filter reads far, so this takes no lock that would hold up those who are saving.
         with self._repository.database.reading() as connection:
             number: int | None = connection.scalar(query.order_by(*ORDER[1:]).limit(1))
@@ -134,8 +153,8 @@ class ReviewQueue:
 
     def _claim(
         self, number: int, reviewer: Reviewer, item_filter: Filter, seconds: float
-    ) -> Json | None:
-        """None if someone else has taken or finished the record since it was found."""
+    ) -> tuple[StoredRecord, list[str]] | None:
+        """The record and its `todo`, or None if someone has since taken or finished it."""
         with self._repository.database.writing() as connection:
             found = self._repository.load(connection, records.c.id == number, lock=True)
             if not found or found[0].is_leased_to_another(reviewer):
@@ -143,7 +162,7 @@ class ReviewQueue:
             if not (todo := todo_in(connection, number, reviewer, item_filter)):
                 return None
             lease(connection, found[0], reviewer, seconds)
-        return view_of(found[0], reviewer, todo)
+        return found[0], todo
 
 
 def lease(
@@ -173,6 +192,7 @@ def _item_json(row: Any) -> Json:
         "kind": row.kind,
         "state": row.state,
         "changed": row.changed,
+        "bulk": row.bulk,
         "skipped": bool(row.skippers),
         "held_by": row.holder_name if row.held_until > time.time() else None,
         **row.shown,

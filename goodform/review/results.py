@@ -10,9 +10,10 @@ import sqlalchemy as sa
 from goodform import jsontext
 from goodform.records.record import Record
 from goodform.records.run_folder import Json, RunFolder
+from goodform.review.field_history import in_force
 from goodform.review.keys import key_of
 from goodform.review.policy import ReviewPolicy
-from goodform.review.reviewed_record import ReviewedRecord, in_force
+from goodform.review.reviewed_record import ReviewedRecord
 from goodform.review.store.intake import has_history
 from goodform.review.store.link import attached, read_run
 from goodform.review.store.repository import RecordRepository

@@ -1,68 +1,111 @@
-"""Turns words selected in a document into a value of the field's type, for a person to confirm."""
+"""Turns words that a person selected or typed into a value of the field's type."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
+import regex
+
 from goodform import jsontext
-from goodform.audit.grounding.dates import read_date
-from goodform.audit.grounding.numerals import read_number
-from goodform.contracts.locales import Conventions, of_locale
+from goodform.audit.grounding.currencies import CURRENCY
+from goodform.audit.grounding.dates import order_described, orders_in, read_date
+from goodform.audit.grounding.numerals import decimal_marks_in, read_number
+from goodform.audit.grounding.written_dates import NO_MONTHS, written_dates
+from goodform.contracts.locales import Conventions, for_reading
 from goodform.errors import ContractError
+from goodform.records.record import Record
 from goodform.records.run_folder import Json
-from goodform.review.editors import Editors
 from goodform.review.refusal import RefusalError
-from goodform.review.store.repository import RecordRepository
+from goodform.review.reviewed_record import ReviewedRecord
+from goodform.review.schema_words import A_DATE, A_NUMBER, one_of
 
 _MOST_STEPS = 200
+_LONGEST_QUOTE = 40
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 _EXPECTED = {
-    "enum": "one of the choices",
-    "date": "a date",
+    "date": A_DATE,
     "boolean": "yes or no",
-    "number": "a number",
-    "integer": "a number",
+    "number": A_NUMBER,
+    "integer": "a whole number",
 }
+_EXPONENT = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?[eE][-+][0-9]{1,2}")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_CURRENCY = regex.compile(CURRENCY)
+_CODE = regex.compile(r"\p{L}[-/]?\d|\d[-/]?\p{L}|(?<![\d.,] ?)0\d")
 
 
-def value_in(repository: RecordRepository, number: int, pointer: str, text: str) -> Any:
-    with repository.database.reading() as connection:
-        reviewed = repository.one(connection, number).reviewed
+def value_for(reviewed: ReviewedRecord, pointer: str, text: str) -> Any:
     if pointer.count("/") > _MOST_STEPS:
         raise RefusalError("invalid_change", "the record has no such field")
-    editor = Editors(reviewed.policy.document, reviewed.data).at(pointer)
-    return read_selection(text, editor, reviewed.policy.contract.locale)
+    editor = reviewed.editors.at(pointer)
+    return read_selection(text, editor, _conventions_for(reviewed, editor))
 
 
-def read_selection(text: str, editor: Json, locale: str | None) -> Any:
+def read_selection(text: str, editor: Json, conventions: Conventions) -> Any:
     words = " ".join(text.split())
-    conventions = _conventions(locale)
+    choices = list(map(jsontext.loads, editor.get("choices_json", ())))
     value: Any = None
     match editor["type"]:
         case "text":
             value = words
         case "number" | "integer":
-            value = read_number(words, conventions)
+            value = _number(words, conventions)
         case "number_or_text":
-            number = read_number(words, conventions)
+            is_code = _CODE.search(_CURRENCY.sub(" ", words))
+            number = None if is_code else _number(words, conventions)
             value = words if number is None else number
         case "date":
             value = read_date(words, conventions)
         case "boolean":
             value = _BOOLEANS.get(words.casefold())
         case "enum":
-            value = _longest_choice_in(words, list(map(jsontext.loads, editor["choices_json"])))
+            value = _longest_choice_in(words, choices)
     if value is None:
-        expected = _EXPECTED.get(editor["type"], "a value for this field")
-        raise RefusalError("invalid_change", f"the selection can't be read as {expected}")
+        expected = one_of(choices) if editor["type"] == "enum" else _EXPECTED.get(editor["type"])
+        if not expected:
+            raise RefusalError("invalid_change", "this field can't be filled from text")
+        shown = words if len(words) <= _LONGEST_QUOTE else f"{words[:_LONGEST_QUOTE]}…"
+        reason = f"“{shown}” can't be read as a value for this field. Enter {expected}"
+        raise RefusalError("invalid_change", reason)
     return value
 
 
-def _conventions(locale: str | None) -> Conventions:
-    """A stored contract may name a locale that this machine doesn't know."""
+def _number(words: str, conventions: Conventions) -> int | float | None:
+    return float(words) if _EXPONENT.fullmatch(words) else read_number(words, conventions)
+
+
+def _conventions_for(reviewed: ReviewedRecord, editor: Json) -> Conventions:
+    """Without a locale, the document says whether 1.234 is over a thousand, or 03/04 in March."""
     try:
-        return of_locale(locale) if locale else Conventions()
+        conventions = for_reading(reviewed.policy.contract.locale)
     except ContractError:
-        return Conventions()
+        # A stored contract may name a locale that this machine doesn't know.
+        conventions = for_reading(None)
+    if conventions.language:
+        return conventions
+    record = reviewed.record
+    if editor["type"] != "date":
+        return replace(conventions, decimal_mark=_only(decimal_marks_in(record.document.text)))
+    order = (
+        order_described(str(editor["description"] or ""))
+        or _only(orders_in(record.document.text))
+        or _only(_orders_extracted(record))
+    )
+    return replace(conventions, date_order=order)
+
+
+def _orders_extracted(record: Record) -> set[str]:
+    """The orders, such as `mdy`, in which the record's own dates were read."""
+    orders = set()
+    for _, value, audit in record.field_rows():
+        if isinstance(value, str) and audit.span and _ISO_DATE.fullmatch(value):
+            for date in written_dates(record.document.text[slice(*audit.span)], NO_MONTHS):
+                orders.add(_only({order for order, iso in date.readings.items() if iso == value}))
+    return {order for order in orders if order}
+
+
+def _only(found: set[str]) -> str | None:
+    return next(iter(found)) if len(found) == 1 else None
 
 
 def _longest_choice_in(words: str, choices: list[Any]) -> Any:

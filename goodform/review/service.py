@@ -14,6 +14,7 @@ from goodform.review.queue import ReviewQueue
 from goodform.review.store.database import Database
 from goodform.review.store.intake import IntakeContext, import_records, prepare_record
 from goodform.review.store.link import attach
+from goodform.review.store.outdated import update_outdated
 from goodform.review.store.repository import RecordRepository
 from goodform.review.store.run_sync import RunSync
 from goodform.review.store.tables import originals, records
@@ -38,6 +39,7 @@ class ReviewService:
         self.queue = ReviewQueue(repository)
         self.sync = RunSync(repository, folder, sample) if folder else None
         self._sample = sample
+        update_outdated(repository)
 
     @classmethod
     def open(cls, url: str, sample: float = _DEFAULT_SAMPLE) -> Self:

@@ -13,14 +13,24 @@ import sqlalchemy as sa
 from goodform.audit.intervals import CONFIDENCE, wilson
 from goodform.audit.reasons import REASONS
 from goodform.records.run_folder import Json
-from goodform.review.store.items import CLOSED, SAMPLE
+from goodform.review.store.items import CLOSED, MAIN, SAMPLE
 from goodform.review.store.repository import RecordRepository
 from goodform.review.store.tables import contracts, counters, items
 
 MOST_NAMED = 50
 UNNAMED = ("", 0)
 
-_AWAITING_SECOND = ("flagged_second", "sample_second", "extra_second", "added_second")
+_KINDS = ("flagged", "sample", "extra", "added")
+# The checks are enough once the upper bound is within this much of the error rate that they found.
+_WIDEST_MARGIN = 0.05
+
+
+class _SpotChecks(NamedTuple):
+    """Those that count towards the estimate."""
+
+    checked: int
+    errors: int
+    skipped: int
 
 
 class ContractMetrics(NamedTuple):
@@ -75,7 +85,7 @@ def overview(repository: RecordRepository) -> Json:
 def statistics(repository: RecordRepository) -> Json:
     with repository.database.reading() as connection:
         by_field = _counts_by_field(connection, repository)
-        checked, errors = _fair_sample(connection, repository)
+        spot_checks = _fair_sample(connection, repository)
     total = sum(by_field.values(), Counter[str]())
     fields = [
         {"contract": label, "field": field, **_rates(counts)}
@@ -87,7 +97,7 @@ def statistics(repository: RecordRepository) -> Json:
         "records": {status: total[f"records_{status}"] for status in ("ok", "review", "failed")},
         "overall": _rates(total),
         "fields": sorted(fields, key=lambda row: (-row["flagged"], row["contract"], row["field"])),
-        "remaining_errors": _remaining_errors(total, checked, errors),
+        "remaining_errors": _remaining_errors(total, spot_checks),
     }
 
 
@@ -106,16 +116,19 @@ def _counts_by_field(
 
 
 def _decided(counts: Counter[str], kind: str) -> int:
-    """How many items of a kind are settled."""
+    """How many items of a kind a person has looked at and settled."""
     return counts[f"{kind}_kept"] + counts[f"{kind}_changed"]
 
 
 def _progress(counts: Counter[str]) -> Json:
-    awaiting_second = sum(counts[name] for name in _AWAITING_SECOND)
+    awaiting_second = sum(counts[f"{kind}_second"] for kind in _KINDS)
+    held_by_rules = sum(counts[f"{kind}_rule"] for kind in _KINDS)
     return {
-        "waiting": counts["flagged_open"] + awaiting_second,
+        "waiting": counts["flagged_open"] + counts["added_open"] + awaiting_second + held_by_rules,
         "second": awaiting_second,
-        "decided": _decided(counts, "flagged"),
+        "rule": held_by_rules,
+        "decided": _decided(counts, "flagged") + counts["flagged_bulk"],
+        "bulk": counts["flagged_bulk"],
         "sample_waiting": counts["sample_open"],
         "sample_decided": _decided(counts, "sample"),
     }
@@ -150,41 +163,62 @@ def _accuracy(counts: Counter[str]) -> float | None:
     return 1 - wrong / (counts["flagged"] + counts["passed"])
 
 
-def _fair_sample(connection: sa.Connection, repository: RecordRepository) -> tuple[int, int]:
-    """How many spot checks count towards the estimate, and how many of them found an error.
+def _fair_sample(connection: sa.Connection, repository: RecordRepository) -> _SpotChecks:
+    """They count in the order in which they were drawn, up to the first that nobody has seen.
 
-    They count in the order in which they were drawn, up to the first that nobody has seen. One
-    that is done early, beside a flagged field or under a filter, is not a random pick.
+    One that is done early, beside a flagged field or under a filter, is not a random pick. A
+    correction is an error as soon as it is made, though it may wait for a second approver.
     """
     in_run = items.c.run_id == repository.run_id
     unseen = sa.select(items.c.rank).where(in_run, items.c.lane == SAMPLE, items.c.skippers == "")
     first_unseen = connection.scalar(unseen.order_by(items.c.rank).limit(1))
     query = (
-        sa.select(items.c.changed, sa.func.count())
-        .where(in_run, items.c.lane == CLOSED, items.c.kind == "sample", items.c.rank >= 0)
-        .where(items.c.rank < (1 if first_unseen is None else first_unseen))
-        .group_by(items.c.changed)
+        sa.select(items.c.lane, items.c.changed, sa.func.count())
+        .where(in_run, items.c.lane.in_([MAIN, SAMPLE, CLOSED]), items.c.kind == "sample")
+        .where(items.c.rank >= 0, items.c.rank < (1 if first_unseen is None else first_unseen))
+        .group_by(items.c.lane, items.c.changed)
     )
-    by_changed = {row[0]: row[1] for row in connection.execute(query)}
-    return sum(by_changed.values()), by_changed.get(True, 0)
+    groups = connection.execute(query).all()
+    return _SpotChecks(
+        checked=sum(count for lane, _, count in groups if lane != SAMPLE),
+        errors=sum(count for _, changed, count in groups if changed),
+        skipped=sum(count for lane, _, count in groups if lane == SAMPLE),
+    )
 
 
-def _remaining_errors(total: Counter[str], checked: int, errors: int) -> Json:
+def _remaining_errors(total: Counter[str], spot_checks: _SpotChecks) -> Json:
     """Scales the spot checks' error rate up to the unflagged fields that nobody has seen."""
-    seen = _decided(total, "sample") + _decided(total, "extra")
-    unchecked = max(0, total["passed"] - seen)
-    known: Json = {
+    checked, errors, skipped = spot_checks
+    sampled = _decided(total, "sample") + total["sample_second"] + total["sample_rule"]
+    unchecked = max(0, total["passed"] - sampled - _decided(total, "extra"))
+    figures: Json = {
         "unchecked": unchecked,
         "checked": checked,
         "errors": errors,
+        "skipped": skipped,
         "confidence": CONFIDENCE,
-        "out_of_turn": _decided(total, "sample") - checked,
+        "out_of_turn": sampled - checked,
+        "more_checks": min(_more_checks(checked, errors), unchecked),
+        "not_covered": total["exempt"] + total["flagged_bulk"],
     }
     if not checked:
-        return known | {"estimate": None, "low": None, "high": None}
-    low, high = wilson(errors / checked, checked)
-    return known | {
+        return figures | dict.fromkeys(("estimate", "low", "high", "rate_high"))
+    # People skip what is hard to judge, so each skip may hide an error.
+    drawn = checked + skipped
+    low, _ = wilson(errors / drawn, drawn)
+    _, high = wilson((errors + skipped) / drawn, drawn)
+    return figures | {
         "estimate": round(unchecked * errors / checked),
         "low": math.floor(unchecked * low),
         "high": math.ceil(unchecked * high),
+        "rate_high": high,
     }
+
+
+def _more_checks(checked: int, errors: int) -> int:
+    """How many more would make the bound tight enough to go by, if the error rate stays."""
+    rate = errors / checked if checked else 0
+    needed = max(checked, 1)
+    while wilson(rate, needed)[1] - rate > _WIDEST_MARGIN:
+        needed += 1
+    return needed - checked

@@ -1,5 +1,6 @@
 """Lists the fields of an answer, with what the user's own schema says of each."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -45,6 +46,32 @@ class Field:
 def list_fields(schema: SchemaDocument, data: Any) -> list[Field]:
     """Every leaf and list of `data`, and every declared field that it leaves out."""
     return list(_fields(SchemaNode.root(schema), data))
+
+
+def list_pointers(schema: SchemaDocument, data: Any, under: str = "") -> list[str]:
+    """The pointers of `list_fields` at or below `under`. It is far quicker on a long list."""
+    member = functools.cache(SchemaNode.member)
+    pointers: list[str] = []
+
+    def visit(node: SchemaNode, value: Any, pointer: str) -> None:
+        if not json_pointer.overlap(pointer, under):
+            return
+        if isinstance(value, dict):
+            objects = _object_branches(node, value)
+            if names := _member_names(objects, value):
+                for name in names:
+                    visit(
+                        member(objects, name), value.get(name), json_pointer.join([name], pointer)
+                    )
+                return
+        if json_pointer.is_under(pointer, under):
+            pointers.append(pointer)
+        if isinstance(value, list):
+            for index, item_node in enumerate(_item_nodes(node, len(value))):
+                visit(item_node, value[index], f"{pointer}/{index}")
+
+    visit(SchemaNode.root(schema), data, "")
+    return pointers
 
 
 def in_schema_order(schema: SchemaDocument, data: Any) -> Any:

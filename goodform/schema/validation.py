@@ -28,6 +28,7 @@ from goodform.schema.conjunction import declared_for, items_of
 from goodform.schema.document import SchemaDocument
 from goodform.schema.formats import format_pattern
 from goodform.schema.keywords import DEPENDENCIES, REFERENCES
+from goodform.schema.walker import SchemaNode
 
 MAX_SECONDS = 5.0
 
@@ -48,6 +49,7 @@ class Validator:
 
     def __init__(self, document: SchemaDocument) -> None:
         self._document = document
+        self._copies: dict[int, Any] = {}
 
     def text_errors(self, text: str) -> list[str]:
         try:
@@ -75,6 +77,34 @@ class Validator:
             return [""]
         return [json_pointer.join(best_match([fault]).absolute_path) for fault in faults]
 
+    def first_fault(self, value: Any) -> ValidationError | None:
+        _deadline.set(time.monotonic() + MAX_SECONDS)
+        try:
+            return next(self._validator.iter_errors(value), None)
+        except (TimeoutError, RecursionError):
+            return ValidationError("validation could not finish")
+
+    def fault_at(self, node: SchemaNode, value: Any) -> ValidationError | None:
+        """Checks one value of an answer by itself, against a node of this validator's schema.
+
+        What depends on the rest of the answer, such as `uniqueItems`, is not checked.
+        """
+        validator = self._validator
+        _deadline.set(time.monotonic() + MAX_SECONDS)
+        faults = []
+        try:
+            for branch in node.branches:
+                parts = [
+                    self._copies[id(part)] for part in branch.parts if id(part) in self._copies
+                ]
+                fault = next(validator.evolve(schema={"allOf": parts}).iter_errors(value), None)
+                if fault is None:
+                    return None
+                faults.append(fault)
+        except (TimeoutError, RecursionError):
+            return ValidationError("validation could not finish")
+        return ValidationError("no branch allows it", context=faults)
+
     @functools.cached_property
     def _validator(self) -> Any:
         """It works on a copy whose references are absolute, so that it needs no `$id` or draft."""
@@ -96,6 +126,8 @@ class Validator:
                 resources[address] = Resource.opaque(copies.get(id(target), target))
                 _add_reference(node_copy, address)
         registry = Registry().with_resources(resources.items())
+        # Two threads may both get here, and either one's copies suit the other's registry.
+        self._copies = copies
         return _dialect(document.draft == "draft-04")(root, registry=registry)
 
 

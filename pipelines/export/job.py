@@ -13,6 +13,7 @@ from goodform.pipelines.export.destination import Destination, choose_destinatio
 from goodform.pipelines.export.table import PREFIX, Notes, TableLayout, TableRow, plan_table
 from goodform.records.record import Record
 from goodform.records.run_folder import Json, RunFolder, caveats
+from goodform.review.drafts import count_drafted_records
 from goodform.review.results import gold_rows, with_decisions
 from goodform.review.store.link import attached
 from goodform.storage import storage_path
@@ -23,6 +24,7 @@ _PATIENCE_SECONDS = 60
 _MISMATCH_WARNINGS = {
     "replaced": "Warning: the run has other data now for {}. The reviewed data was kept.",
     "lost": "Warning: the run no longer has {}. --gold still gives the reviewed data.",
+    "drafted": "Warning: there are unsaved drafts on {}. The export does not have them.",
 }
 
 
@@ -53,6 +55,8 @@ class ExportResult:
     held_back: Counter[str] = field(default_factory=Counter)
     reviewed: Counter[str] = field(default_factory=Counter)
     """Values that people have confirmed or changed, in the records that were not held back."""
+    failing_rules: Counter[str] = field(default_factory=Counter)
+    """By rule, the records that are ok although it fails."""
 
     def describe(self) -> str:
         target = str(self.destination.path)
@@ -63,6 +67,8 @@ class ExportResult:
         by_people = ""
         if confirmed or changed:
             by_people = f"People confirmed {counted(confirmed, 'value')} and changed {changed:,}. "
+        if in_bulk := self.reviewed["in_bulk"]:
+            by_people += f"Of those, {in_bulk:,} were decided in bulk, unseen. "
         return (
             f"Wrote {written} to {target}. {by_people}"
             f"Held back: {self.held_back['review']:,} awaiting review, "
@@ -92,6 +98,7 @@ def export_run(options: ExportOptions, say: Callable[[str], None]) -> ExportResu
         if repository := attached(run, options.database):
             stack.callback(repository.database.close)
             records = with_decisions(repository, run, records, mismatches)
+            mismatches["drafted"] = count_drafted_records(repository)
         rows = _rows(records, table, options, result)
         result.files = destination.write(table.columns, rows, notes)
     for mismatch, count in mismatches.items():
@@ -99,6 +106,11 @@ def export_run(options: ExportOptions, say: Callable[[str], None]) -> ExportResu
             say(_MISMATCH_WARNINGS[mismatch].format(counted(count, "reviewed record")))
     for note, count in notes.items():
         say(f"Note: {note} ({counted(count, 'time')}).")
+    for rule, count in result.failing_rules.items():
+        say(
+            f"Note: the rule '{rule}' fails in {counted(count, 'record')} that a reviewer accepted "
+            "or the contract exempts. --include-rules shows which."
+        )
     if result.without_items:
         say(f"{counted(result.without_items, 'record')} had no items, and so gave no row.")
     for status, flag in (("review", "--include-unreviewed"), ("failed", "--include-failed")):
@@ -154,6 +166,10 @@ def _rows(
         if record.review:
             result.reviewed["confirmed"] += len(record.review.confirmed)
             result.reviewed["changed"] += len(record.review.changed)
+            result.reviewed["in_bulk"] += len(record.review.in_bulk)
+        if status == "ok":
+            failing = (name for name, state in record.rules.items() if state == "failed")
+            result.failing_rules.update(failing)
         before = result.rows
         for row in table.rows(record):
             result.rows += 1

@@ -16,7 +16,7 @@ from goodform.grammar.planning import make_plan
 from goodform.pipelines.jobs.engine_job import EngineJob, EngineTask
 from goodform.pipelines.jobs.job import JobOptions
 from goodform.pipelines.jobs.worker import DocumentTask
-from goodform.pipelines.report.page import render_report
+from goodform.pipelines.report.reviewed import write_report
 from goodform.pipelines.report.summary import RunSummary
 from goodform.pipelines.runs.fingerprint import answer_fingerprint, scoring_fingerprint
 from goodform.records.record import ContractId, Record
@@ -60,6 +60,8 @@ class ExtractJob(EngineJob):
         self.contract = contract
         self.schema = contract.run_schema(options.settings.on_absent)
         self.deferred = make_plan(JsonSchema(self.schema)).deferred
+        self.reviewed = RunSummary()
+        """Once the job has ended, its records as any review has left them."""
 
     def describe(self) -> tuple[DocumentTask, Json, Json]:
         spec, _ = self.model
@@ -96,7 +98,7 @@ class ExtractJob(EngineJob):
         self.folder.write_json("schema.json", self.schema)
 
     def finish(self, manifest: Json, summary: RunSummary) -> None:
-        (self.folder.path / "report.html").write(render_report(manifest, summary).encode())
+        self.reviewed = write_report(self.folder, manifest, summary, self.options.settings.database)
 
     def _with_run_prompting(self) -> Settings:
         """Under `auto`, a run goes on in the way that it began."""

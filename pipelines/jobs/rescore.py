@@ -16,7 +16,7 @@ from goodform.pipelines.jobs.recalibration import (
     audit_again,
     refitted,
 )
-from goodform.pipelines.report.page import render_report
+from goodform.pipelines.report.reviewed import write_report
 from goodform.pipelines.report.summary import RunSummary, summarise
 from goodform.pipelines.runs.fingerprint import answer_fingerprint, scoring_fingerprint
 from goodform.pipelines.runs.lock import RunLock
@@ -51,7 +51,15 @@ class RescoreOptions:
         return self.review_budget is not None or self.target_error is not None
 
 
-def rescore(options: RescoreOptions, say: Callable[[str], None]) -> tuple[RunSummary, Calibration]:
+@dataclass(frozen=True)
+class RescoreResult:
+    extracted: RunSummary
+    reviewed: RunSummary
+    """Of the same records, with the reviewers' decisions."""
+    calibration: Calibration
+
+
+def rescore(options: RescoreOptions, say: Callable[[str], None]) -> RescoreResult:
     folder = RunFolder(storage_path(options.run))
     if folder.required_manifest().get("kind") != "extract":
         raise InputError(f"{folder} holds no run of `goodform extract`")
@@ -89,9 +97,9 @@ def rescore(options: RescoreOptions, say: Callable[[str], None]) -> tuple[RunSum
 
         manifest.pop(RESCORING_MARK, None)
         manifest["counts"] |= summary.counts()
-        (folder.path / "report.html").write(render_report(manifest, summary).encode())
+        reviewed = write_report(folder, manifest, summary, options.database)
         folder.write_manifest(manifest)
-    return summary, calibration
+    return RescoreResult(summary, reviewed, calibration)
 
 
 def _on_absent(new: Contract | None, manifest: Json) -> OnAbsent:

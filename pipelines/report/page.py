@@ -24,7 +24,13 @@ _STEPS = {
 }
 
 
-def render_report(manifest: dict[str, Any], summary: RunSummary) -> str:
+def render_report(
+    manifest: dict[str, Any],
+    summary: RunSummary,
+    reviewed: RunSummary | None = None,
+    unread_review: str | None = None,
+) -> str:
+    """`reviewed` is of the records after review. `unread_review` says why that is not known."""
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -39,6 +45,8 @@ def render_report(manifest: dict[str, Any], summary: RunSummary) -> str:
     page = environment.from_string(source).render(
         manifest=manifest,
         summary=summary,
+        current=reviewed or summary,
+        unread_review=unread_review,
         threshold=manifest["settings"].get("risk_threshold"),
         suggestions=suggest(manifest, summary),
         reasons=sum((counts.reasons for counts in summary.fields.values()), Counter[str]()),

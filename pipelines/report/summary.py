@@ -68,10 +68,16 @@ class RunSummary:
     """How many fields have a risk in each of these equal bins."""
     flagged_risks: list[int] = field(default_factory=lambda: [0] * RISK_BINS)
     """Those of `risks` that are flagged."""
+    decided: Counter[str] = field(default_factory=Counter)
+    """Values that reviewers have `confirmed` or `changed`, and those of them `in_bulk`."""
 
     @property
     def total(self) -> int:
         return self.statuses.total()
+
+    @property
+    def flagged(self) -> int:
+        return sum(counts.flagged for counts in self.fields.values())
 
     def counts(self) -> dict[str, int]:
         by_status = {status: self.statuses[status] for status in ("ok", "review", "failed")}
@@ -110,6 +116,10 @@ def _count(summary: RunSummary, record: AnyRecord) -> None:
         if status != "ok" and len(summary.doubtful) < _KEPT_RECORDS:
             summary.doubtful.append(record)
         summary.required_nulls += len(record.required_nulls)
+        if review := record.review:
+            summary.decided["confirmed"] += len(review.confirmed)
+            summary.decided["changed"] += len(review.changed)
+            summary.decided["in_bulk"] += len(review.in_bulk)
         _count_fields(summary, record)
         for name, state in record.rules.items():
             summary.rules[name][state] += 1

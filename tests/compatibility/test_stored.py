@@ -87,10 +87,19 @@ def test_its_review_goes_on_through_a_rescoring(machine, run):
         # With a budget for every field, all that nobody has decided are flagged.
         rescoring = machine.start("rescore", "run", "--review-budget", 40)
         assert "40 fields are flagged" in finished(rescoring)
+        assert "After the review so far, 37 fields still wait." in rescoring.stdout
         assert "Labelled fields: 3, wrong: 2" in rescoring.stderr
         server.until(lambda: bo.get("overview")["progress"]["waiting"] == 37)
         assert bo.get("overview")["progress"]["decided"] == 3
+        report = run / "report.html"
+        assert "Fields still waiting: 37." in report.read_text()
+        # The report keeps up with the review, and has the last decision when the app stops.
+        record = bo.get(f"records/{record['record']}")["record"]
+        saved = bo.save(record, ("edit", "/supplier", "Quite Another Shop"))
+        server.until(lambda: "Quite Another Shop" in report.read_text())
+        bo.post("undo", save=saved["save"])
     assert server.press_ctrl_c().code == 0
+    assert "Quite Another Shop" not in report.read_text()
     assert_decisions_are_in(exported(machine))
 
 

@@ -209,6 +209,7 @@ POST /api/renew
 GET /api/session
 POST /api/session
 POST /api/sign-out
+POST /api/spot-checks
 GET /api/statistics
 POST /api/undo
 MOUNT /static

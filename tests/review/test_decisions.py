@@ -3,8 +3,6 @@ import sqlalchemy as sa
 
 from goodform.errors import StorageError
 from goodform.review import gold_rows
-from goodform.review.refusal import RefusalError
-from goodform.review.selection import read_selection
 from goodform.review.store.tables import decisions
 from tests.support.review.desks import exported, field
 from tests.support.review.runs import ADDS_UP, DATA, flag, invoice
@@ -66,15 +64,17 @@ def test_flags_follow_their_items_as_a_list_changes(queue_of, tmp_path):
     ada = queue.reviewer()
     ada.save(record := ada.next(), ("insert", "/items/0"))
     assert record["data"]["items"][0] == {"name": None, "amount": None}
-    assert record["todo"] == ["/items", "/items/1/name", "/items/2/amount"]
+    todo = ["/items", "/items/1/name", "/items/2/amount", "/items/0/name", "/items/0/amount"]
+    assert record["todo"] == todo
     removal = ada.save(record, ("edit", "/items/0/name", "Tea"), ("delete", "/items/1"))
-    assert record["todo"] == ["/items", "/items/1/amount"]
+    assert record["todo"] == ["/items", "/items/1/amount", "/items/0/amount"]
     ada.post("undo", save=removal["save"])
     record = ada.next()
-    assert record["todo"] == ["/items", "/items/1/name", "/items/2/amount"]
+    assert record["todo"] == todo
     ada.save(record, ("delete", "/items/1"), ("keep", "/items/1/amount"), ("keep", "/items"))
+    ada.save(record, ("edit", "/items/0/name", "Tea"), ("absent", "/items/0/amount"))
     row = exported(queue.run, tmp_path)["a"]
-    assert [item["name"] for item in row["items"]] == [None, "Cake"]
+    assert [item["name"] for item in row["items"]] == ["Tea", "Cake"]
     assert row["goodform_changed"] == ["/items", "/items/0/name", "/items/0/amount"]
     assert row["goodform_confirmed"] == ["/items/1/amount"]
 
@@ -108,8 +108,8 @@ def test_what_can_not_be_saved(queue_of):
     record = ada.next()
     for change, words in {
         ("edit", "/tax", -1): "less than the minimum",
-        ("edit", "/date", "2025-02-30"): "is not a 'date'",
-        ("absent", "/tax"): "'tax' is a required property",
+        ("edit", "/date", "2025-02-30"): "enter a date such as 2026-01-12",
+        ("absent", "/tax"): "it needs a value",
         ("other", "/tax"): "no other value",
         ("edit", "/tax"): "needs a value",
         ("keep", "/nowhere"): "no field /nowhere",
@@ -138,45 +138,3 @@ def test_editors_fit_the_schema(queue_of):
     ]
     assert field(record, "/payment")["editor"]["choices_json"][0] == '"cash"'
     assert field(record, "/items/1/name")["item"] == "/items/1"
-
-
-@pytest.mark.parametrize(
-    ("kind", "text", "locale", "value"),
-    [
-        ("text", " Millbrook\n Bakery ", None, "Millbrook Bakery"),
-        ("number", "Total $1,250.50", None, 1250.5),
-        ("number", "1 234,50 €", None, 1234.5),
-        ("number", "Rp 15.000", None, 15000),
-        ("number", "1.234", "en-US", 1.234),
-        ("number", "1.234", "de-DE", 1234),
-        ("number", "1.234.567", "en-US", 1234567),
-        ("number", "0.125", None, 0.125),
-        ("number", "(12.00)", None, -12),
-        ("date", "17 June 2025", None, "2025-06-17"),
-        ("date", "Sep 3rd, 2025", None, "2025-09-03"),
-        ("date", "3. März 2025", "de-DE", "2025-03-03"),
-        ("date", "03/04/25", "en-US", "2025-03-04"),
-        ("date", "03/04/25", None, "2025-04-03"),
-        ("date", "12/31/2025", None, "2025-12-31"),
-        ("date", "Order 18, 21/03/2018 19:53", None, "2018-03-21"),
-        ("enum", "paid by CARD.", None, "card"),
-        ("boolean", "No", None, False),
-    ],
-)
-def test_a_selection_is_read_by_type(kind, text, locale, value):
-    editor = {"type": kind, "choices_json": ['"cash"', '"card"']}
-    assert read_selection(text, editor, locale) == value
-
-
-@pytest.mark.parametrize(
-    ("kind", "text"),
-    [
-        ("number", "3 of 4"),
-        ("number", "21,00042,000"),
-        ("date", "31/31/2025"),
-        ("date", "09:20:00"),
-    ],
-)
-def test_a_selection_that_is_no_value(kind, text):
-    with pytest.raises(RefusalError, match="can't be read as"):
-        read_selection(text, {"type": kind}, None)

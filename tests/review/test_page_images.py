@@ -2,16 +2,13 @@
 
 import contextlib
 import gzip
-import io
 from dataclasses import asdict
 
 import pytest
 from fastapi.testclient import TestClient
 
 from goodform.deployments.review.app import ReviewAccess, review_app
-from goodform.documents.readers import ReadOptions, read_documents
 from goodform.pipelines.runs.plan import PlannedFile
-from goodform.records.record import ContractId, FieldAudit, Record
 from goodform.records.record_json import to_json, to_public_json
 from goodform.records.run_folder import RunFolder
 from goodform.review import ReviewService
@@ -19,16 +16,15 @@ from goodform.settings import Settings
 from goodform.storage import storage_path
 from tests.documents.readers.files import pdf
 from tests.documents.readers.workbooks import zipped
-from tests.documents.test_pages import span_of
 from tests.support.receipts import (
     RECEIPT_PDF,
-    TOTAL,
     assert_is_on_the_total,
     mailed,
     scanned_receipt,
 )
 from tests.support.review.desks import Desk, exported, field
-from tests.support.review.runs import DATA, contract_and_schema, flag, invoice
+from tests.support.review.files import paged_record
+from tests.support.review.runs import contract_and_schema, flag, invoice
 
 OTHER = pdf("Another file")
 FILES = {
@@ -39,27 +35,6 @@ FILES = {
     "mail.eml": lambda: mailed({"a.pdf": OTHER, "März #2: scan.png": scanned_receipt()}),
     "nested.zip": lambda: zipped({"a.pdf": OTHER, "in/a.eml": mailed({"a.pdf": RECEIPT_PDF})}),
 }
-
-
-def record_of(content, label):
-    documents = read_documents(io.BytesIO(content), label, ReadOptions())
-    [document] = [each for each in documents if TOTAL in each.text]
-    fields = {"/total": FieldAudit(0.9, True, ("low_probability",), span_of(document, TOTAL))}
-    return Record(document, ContractId("invoice", 1), True, DATA | {"total": 186.5}, fields)
-
-
-@pytest.fixture
-def queue_of_file(queue_of):
-    def open_queue(path, label, content, **options):
-        path.write(content)
-        queue = queue_of([to_json(record_of(content, label))], **options)
-        entry = path.entry()
-        planned = PlannedFile(label, str(path), entry.stamp, path.fingerprint(entry), 1)
-        plan = {"files": [asdict(planned)]}
-        RunFolder(storage_path(queue.run)).write_json("plan/0000000.json", plan)
-        return queue
-
-    return open_queue
 
 
 def assert_total_is_boxed(client):
@@ -97,13 +72,13 @@ def test_a_page_comes_from_s3_until_its_file_changes_or_goes(queue_of_file, s3, 
 def test_an_uploads_page_comes_from_the_store(database, name):
     content = zipped({"a.pdf": RECEIPT_PDF}) if name == "one.zip" else RECEIPT_PDF
     with contextlib.closing(ReviewService.open(database)) as service:
-        service.add_online(record_of(content, name), *contract_and_schema(), (name, content))
+        service.add_online(paged_record(content, name), *contract_and_schema(), (name, content))
         app = review_app(service, ReviewAccess.of(Settings()))
         assert_total_is_boxed(TestClient(app, "http://localhost", client=("127.0.0.1", 1)))
 
 
 def test_a_page_that_cannot_be_had_says_why(queue_of, tmp_path):
-    paged = to_json(record_of(RECEIPT_PDF, "a.pdf"))
+    paged = to_json(paged_record(RECEIPT_PDF, "a.pdf"))
     queue = queue_of([paged, invoice("text", {"/tax": flag()})])
     client = queue.client
     for page in (0, 3, -1, 10**30):
@@ -134,7 +109,7 @@ def test_a_page_is_guarded_as_the_original_is(queue_of_file, tmp_path):
 
 
 def test_a_kept_value_keeps_its_boxes_and_a_changed_one_loses_them(database):
-    record = record_of(RECEIPT_PDF, "a.pdf")
+    record = paged_record(RECEIPT_PDF, "a.pdf")
     with contextlib.closing(ReviewService.open(database)) as service:
         service.add_online(record, *contract_and_schema())
         app = review_app(service, ReviewAccess.of(Settings()))
@@ -152,7 +127,7 @@ def test_a_kept_value_keeps_its_boxes_and_a_changed_one_loses_them(database):
 
 
 def test_an_export_holds_none_of_the_stored_words(queue_of, tmp_path):
-    stored = to_json(record_of(RECEIPT_PDF, "a.pdf"))
+    stored = to_json(paged_record(RECEIPT_PDF, "a.pdf"))
     queue = queue_of([stored])
     ada = queue.reviewer()
     ada.save(ada.next(), ("keep", "/total"))

@@ -11,7 +11,7 @@ from goodform.review.filters import Filter
 from goodform.review.store.repository import Reviewer
 from tests.support.commands import eventually
 from tests.support.review.desks import backlog, exported, field
-from tests.support.review.runs import flag, invoice
+from tests.support.review.runs import failed, flag, invoice, write_part
 
 TAX = {"/tax": flag()}
 
@@ -199,18 +199,61 @@ def test_alternatives_are_offered_and_stay_on_the_record(queue_of, database):
     assert (audit.share, audit.self_check) == (0.6, 0.4)
 
 
-def test_one_decision_for_a_set_needs_a_confirmation(queue_of, database, tmp_path):
-    others = {"leased": 1, "fits": 2, "negative": -3, "also": 4}
-    records = [invoice(name, {"/tax": flag(unconstrained=v)}) for name, v in others.items()]
-    queue = queue_of([*records, invoice("none", TAX)], database, sample=0.5)
-    ada, order = queue.reviewer(), {"decision": {"action": "other"}}
-    queue.reviewer("bo").next()
-    counted = ada.post("bulk", **order)
-    assert (counted["fields"], backlog(queue.service)) == (5, 5)
-    assert ada.post("bulk", 409, **order, confirm="yes")["code"] == "stale"
-    done = ada.post("bulk", **order, confirm=counted["confirm"])
-    assert done["left"] == {"leased": 1, "schema_failed": 1, "no_other_value": 1}
-    rows = exported(queue.run, tmp_path, database=database)
-    assert {name: row["tax"] for name, row in rows.items()} == {"fits": 2, "also": 4}
-    assert len(ada.post("undo", save=done["save"])["records"]) == 2
-    assert backlog(queue.service) == 5
+def test_the_disagreement_filter_compares_the_two_answers_and_not_the_repair(queue_of, database):
+    def repaired(name, tax, *reasons, **readings):
+        return invoice(name, {"/tax": flag(0.9, *reasons, **readings)}, tax=tax)
+
+    records = [
+        repaired("both wrote 5", None, "disagrees", "withheld", withheld=5, unconstrained=5),
+        repaired("only one wrote 5", None, "withheld", withheld=5, unconstrained=None),
+        repaired("only one wrote null", 7, "second_look", unconstrained=7),
+        repaired("both wrote null", 7, "disagrees", "second_look", unconstrained=None),
+    ]
+    listed = queue_of(records, database).reviewer().get("items", reason="disagreement")["items"]
+    assert {item["id"]: item["answers_json"] for item in listed} == {
+        "only one wrote 5": ["5", "null"],
+        "only one wrote null": ["null", "7"],
+    }
+
+
+def test_a_corrected_value_is_found_until_it_is_undone(queue_of, database):
+    ada = queue_of([invoice("a", TAX), invoice("b", TAX)], database).reviewer()
+    saved = ada.save(ada.next(), ("edit", "/items/1/name", "Éclair 100%"))
+
+    def found():
+        fields, records = ada.get("items", q="ÉCLAIR 100%"), ada.get("records", q="éclair")
+        return [each["id"] for each in (*fields["items"], *records["records"])]
+
+    assert found() == ["a", "a"]
+    ada.post("undo", save=saved["save"])
+    assert found() == []
+
+
+def test_failed_documents_are_listed_and_never_handed_out(queue_of, database):
+    ada = queue_of([invoice("a", TAX), failed("broken"), failed("too")], database).reviewer()
+    (listed,) = ada.get("items", state="failed", q="broken")["items"]
+    assert (listed["id"], listed["error"]) == ("broken", "the file is damaged")
+    assert [ada.get("items", state=state)["total"] for state in ("failed", "all")] == [2, 1]
+    assert (ada.next(state="failed"), ada.clear()) == (None, ["a"])
+
+
+def test_nobody_is_locked_out_by_their_own_lease(queue_of, database):
+    queue = queue_of([invoice("a", {"/tax": flag(0.99)}), invoice("b", TAX)], database)
+    closed, reopened = queue.reviewer(), queue.reviewer()
+    closed.headers["X-Desk"] = "a tab that crashed"
+    assert closed.next()["id"] == "a"
+    assert queue.reviewer("bo").post("records/1/lease")["record"]["held_by"] == "ada"
+    assert reopened.get("records/1")["record"]["held_by"] is None
+    assert reopened.clear() == ["b", "a"]
+
+
+def test_a_rescoring_does_not_stand_in_for_the_second_approver(queue_of, database, tmp_path):
+    queue = queue_of([invoice("a", TAX)], database, fields={"/tax": {"approvers": 2}})
+    ada = queue.reviewer()
+    ada.save(record := ada.next(), ("keep", "/tax"))
+    ada.post("release", records=[record["record"]])
+    write_part(queue.run, 0, [invoice("a")])
+    assert exported(queue.run, tmp_path, database=database) == {}
+    queue.service.sync.once()
+    assert queue.reviewer("bo").clear() == ["a"]
+    assert list(exported(queue.run, tmp_path, database=database)) == ["a"]

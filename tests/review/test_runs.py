@@ -172,6 +172,43 @@ def test_spot_checks_picked_by_a_filter_do_not_skew_the_estimate(queue_of):
     assert errors["out_of_turn"] >= 7
 
 
+def test_a_correction_that_awaits_its_second_approver_is_an_error(queue_of, database):
+    records = [invoice(str(n)) for n in range(4)]
+    ada = queue_of(records, database, sample=1, fields={"/tax": {"approvers": 2}}).reviewer()
+    while record := ada.next():
+        ada.save(record, *(("absent" if at == "/tax" else "keep", at) for at in record["todo"]))
+    errors = ada.get("statistics")["remaining_errors"]
+    assert (errors["errors"], errors["checked"], errors["out_of_turn"]) == (4, 44, 0)
+
+
+def test_the_bound_takes_a_skipped_check_as_wrong(queue_of):
+    ada = queue_of([invoice(str(n)) for n in range(10)], sample=0.3).reviewer()
+    while record := ada.next():
+        ada.save(record, *(("skip" if at == "/total" else "keep", at) for at in record["todo"]))
+    errors = ada.get("statistics")["remaining_errors"]
+    drawn = errors["checked"] + errors["skipped"]
+    assert (errors["errors"], errors["skipped"] > 0) == (0, True)
+    assert errors["rate_high"] == wilson(errors["skipped"] / drawn, drawn)[1]
+
+
+def test_more_spot_checks_are_drawn_until_they_are_enough(queue_of, database):
+    records = [invoice(str(n)) for n in range(12)]
+    queue = queue_of(records, database, sample=0.05)
+    ada = queue.reviewer()
+    ada.clear()
+    few = ada.get("statistics")["remaining_errors"]
+    assert few["checked"] + few["more_checks"] == 73
+    assert ada.post("spot-checks", count=few["more_checks"])["drawn"] == few["more_checks"]
+    # They outlast a rescoring, and the setting's lower share.
+    write_part(queue.run, 0, [record | {"audited": False} for record in records])
+    queue.service.sync.once()
+    ada.clear()
+    enough = ada.get("statistics")["remaining_errors"]
+    assert (enough["checked"], enough["more_checks"]) == (73, 0)
+    assert enough["rate_high"] <= 0.05 < few["rate_high"]
+    assert ada.post("spot-checks", count=1000)["drawn"] == 12 * 11 - 73
+
+
 def test_the_interval_is_wilsons():
     assert wilson(0.1, 50) == pytest.approx((0.0435, 0.2136), abs=1e-4)
     assert wilson(0, 20) == pytest.approx((0, 0.1611), abs=1e-4)

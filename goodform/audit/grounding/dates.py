@@ -25,8 +25,10 @@ NUMERIC_DATE = re.compile(
     r"(?P<third>\d{4}|\d\d)(?!\d)"
 )
 
+_LIKELY_YEARS = range(1500, 2450)
 _ORDINAL = r"(?:st|nd|rd|th)?"
 _OF = r"(?:(?:of|de)\s)?"
+_WORD_BETWEEN_NUMBERS = regex.compile(r"\d\D*\p{L}{3}\D*\d")
 _CLOCK = re.compile(r"(?<!\d)\d\d?(?::\d\d)+")
 
 _PRINTED_ORDER = regex.compile(
@@ -46,12 +48,14 @@ _Part = TypeVar("_Part")
 
 
 def read_date(text: str, conventions: Conventions) -> str | None:
-    """The first date in a short text, as YYYY-MM-DD, or None if there is none.
+    """The one date in a short text, as YYYY-MM-DD, or None if there is none or there are several.
 
     The day is taken to come before the month, unless the conventions or the calendar forbid it.
     """
     text = " ".join(_CLOCK.sub(" ", in_ascii(text)).split())
     written = written_dates(text, conventions.months)
+    if len({date.span for date in written}) > 1:
+        return None
     if written and "" in written[0].readings:
         return written[0].readings[""]
     # A person may also select a spelling that is too loose to look for in a whole document.
@@ -59,7 +63,8 @@ def read_date(text: str, conventions: Conventions) -> str | None:
     for year, month, day in _readings(text[start:end], conventions):
         with contextlib.suppress(ValueError, OverflowError):
             full_year = int(year) + 2000 if len(year) <= 2 else int(year)
-            return datetime.date(full_year, int(month), int(day)).isoformat()
+            if full_year in _LIKELY_YEARS:
+                return datetime.date(full_year, int(month), int(day)).isoformat()
     return None
 
 
@@ -167,11 +172,12 @@ def _readings(spelling: str, conventions: Conventions) -> list[tuple[str, str, s
     """The years, months and days that a date may stand for, the likeliest first."""
     numbers = re.findall(r"\d+", spelling)
     if month := _named_month(spelling, conventions.months):
-        if len(numbers) < 2:
+        if len(numbers) != 2:
             return []
-        day, year = sorted(numbers[:2], key=lambda digits: len(digits) == 4)
+        day, year = sorted(numbers, key=lambda digits: len(digits) == 4)
         return [(year, str(month), day)]
-    if len(numbers) < 3:
+    # With other numbers or words among them, it is not known which make the date.
+    if len(numbers) != 3 or _WORD_BETWEEN_NUMBERS.search(spelling):
         return []
     if len(numbers[0]) == 4:
         orders = ["ymd"]

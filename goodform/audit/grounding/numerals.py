@@ -8,6 +8,7 @@ from decimal import Decimal
 
 import regex
 
+from goodform.audit.grounding.currencies import CURRENCY
 from goodform.audit.grounding.digits import document_in_ascii, in_ascii
 from goodform.audit.grounding.number_words import number_words_in
 from goodform.audit.grounding.scales import scale_of
@@ -52,9 +53,13 @@ _DOTTED_DATE_OR_ADDRESS = regex.compile(
 _CLEAR_FRACTION = regex.compile(r"\d([.,])\d\d?(?![.,]?\d)|(?<![\d.,])0([.,])\d")
 _CLEAR_GROUPS = regex.compile(r"\d([.,])\d{3}\1\d{3}")
 
-# A currency symbol may stand between the sign and the digits.
-_MINUS_BEFORE = re.compile(r"[-\u2212][^\w\s]?$")
-_BRACKET_BEFORE = re.compile(r"\([^\w\s]?$")
+# A currency may stand between the sign and the digits. A dash right after a letter joins a code.
+_DASH = r"[-\u2010-\u2015\u2212\uff0d]"
+_MINUS_BEFORE = regex.compile(
+    rf"(?:^{_DASH} ?|(?<![\p{{L}}\p{{Pd}}]){_DASH}|{CURRENCY} ?{_DASH} ?)(?:{CURRENCY} ?)?$"
+)
+_MINUS_AFTER = regex.compile(rf" ?(?:{CURRENCY} ?)?{_DASH}(?: ?{CURRENCY})?")
+_BRACKET_BEFORE = regex.compile(rf"\( ?(?:{CURRENCY} ?)?$")
 _ABBREVIATION_DOT = re.compile(r"(?<=[^\W\d])\.")
 # As in €,50. Without the symbol, the comma is more likely a sentence's.
 _BARE_FRACTION = regex.compile(r"(?<=\p{Sc}),(?=\d)")
@@ -87,7 +92,8 @@ def read_number(text: str, conventions: Conventions) -> int | float | None:
     # A person who selects a doubtful dash or brackets means them as a sign.
     before = plain[:start]
     is_bracketed = _BRACKET_BEFORE.search(before) and plain.endswith(")")
-    return -number if is_bracketed or _MINUS_BEFORE.search(before) else number
+    has_dash = _MINUS_BEFORE.search(before) or _MINUS_AFTER.fullmatch(plain, scale.span[1])
+    return -number if is_bracketed or has_dash else number
 
 
 def find_number(value: float, text: str, months: Months = NO_MONTHS) -> Iterator[Span]:

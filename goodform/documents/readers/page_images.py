@@ -20,5 +20,5 @@ def _render_in_child(data: bytes, number: int, longest_edge: int) -> bytes:
 
     render = pdf.render if b"%PDF-" in data[:1024] else image.render
     png = io.BytesIO()
-    render(data, number, longest_edge).save(png, "PNG")
+    render(data, number, longest_edge).save(png, "PNG", compress_level=2)
     return png.getvalue()

@@ -15,7 +15,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from goodform.errors import InputError, StorageError, one_line
 from goodform.review.store import tables
 
-REVISION = "0001"
+REVISION = "0002"
 VERSION_TABLE = "review_version"
 
 _BUSY_SECONDS = 30

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,13 +10,14 @@ import sqlalchemy as sa
 from goodform import jsontext
 from goodform.records.record import Record
 from goodform.records.run_folder import Json
+from goodform.review.field_history import in_force
 from goodform.review.keys import key_of
 from goodform.review.policy import ReviewPolicy
-from goodform.review.reviewed_record import ReviewedRecord, in_force
+from goodform.review.reviewed_record import ReviewedRecord
 from goodform.review.store.items import count_record
 from goodform.review.store.repository import StoredRecord, Transaction
-from goodform.review.store.tables import decisions, records
-from goodform.schema import json_pointer
+from goodform.review.store.searchable import searchable_values
+from goodform.review.store.tables import decisions, drafts, records, runs
 
 _BATCH = 500
 
@@ -43,25 +44,18 @@ class IncomingRecord:
         return str(self.row["source_key"])
 
 
-def searchable(text: str) -> str:
-    """The form in in_batch text is stored for searching, and in in_batch it is sought."""
-    return " ".join(text.replace("\0", " ").casefold().split()).encode(errors="replace").decode()
-
-
 def prepare_record(record: Record, body: Json, part: str, context: IntakeContext) -> IncomingRecord:
     """`body` is the JSON of the record that the database is to keep."""
-    values = (value for _, value in json_pointer.walk([record.data, record.document.metadata]))
-    words = [str(value) for value in values if isinstance(value, str | int | float)]
-    words += [record.id, record.source, record.document.text]
+    document = record.document
+    findable = [record.data, document.metadata, record.id, record.source, document.text]
     row = {
         "contract_id": context.contract_id,
         "source_key": key_of(record.source),
         "id_key": key_of(record.id),
         "part": part,
         "stamp": key_of(body, part, context.contract_id, context.sample),
-        "sample": context.sample,
         "names": {"id": record.id, "source": record.source},
-        "search": searchable(" ".join(words)),
+        "search": searchable_values(findable),
         "body": body,
     }
     return IncomingRecord(record, row)
@@ -71,6 +65,9 @@ def import_records(
     transaction: Transaction, incoming: Sequence[IncomingRecord], context: IntakeContext
 ) -> list[int]:
     """Adds new records and updates changed ones. Returns the numbers of those that are new."""
+    drawn = sa.select(runs.c.sample).where(runs.c.id == transaction.repository.run_id)
+    share = max(context.sample, transaction.connection.execute(drawn).scalar_one())
+    context = replace(context, sample=share)
     unique = iter({new.source_key: new for new in incoming}.items())
     added: list[int] = []
     while batch := dict(itertools.islice(unique, _BATCH)):
@@ -96,9 +93,14 @@ def drop_missing(transaction: Transaction, part: str, kept: set[str]) -> None:
     )
     gone = [number for number, key in transaction.connection.execute(query) if key not in kept]
     for start in range(0, len(gone), _BATCH):
-        in_batch = records.c.id.in_(gone[start : start + _BATCH])
+        end = start + _BATCH
+        in_batch = records.c.id.in_(gone[start:end])
         loaded = transaction.repository.load(transaction.connection, in_batch, lock=True)
-        untouched = [stored for stored in loaded if not stored.reviewed.history]
+        query = sa.select(drafts.c.record_id).where(drafts.c.record_id.in_(gone[start:end]))
+        drafted = set(transaction.connection.scalars(query))
+        untouched = [
+            stored for stored in loaded if not stored.reviewed.history and stored.id not in drafted
+        ]
         for stored in untouched:
             transaction.counts.subtract(count_record(stored.reviewed, stored.contract_id))
         numbers = [stored.id for stored in untouched]
@@ -115,6 +117,7 @@ def _insert(
     transaction: Transaction, batch: dict[str, IncomingRecord], context: IntakeContext
 ) -> list[int]:
     fresh: Json = {"version": 0, "holder": "", "holder_name": "", "held_until": 0}
+    fresh["sample"] = context.sample
     insert = transaction.repository.database.insert(records).on_conflict_do_nothing()
     inserted = transaction.connection.execute(
         insert.returning(records.c.id, records.c.source_key),
@@ -125,11 +128,7 @@ def _insert(
         reviewed = ReviewedRecord(batch[key].record, context.policy)
         transaction.counts.update(count_record(reviewed, context.contract_id))
         part = batch[key].row["part"]
-        added.append(
-            StoredRecord(
-                number, context.contract_id, part, context.sample, reviewed=reviewed, **fresh
-            )
-        )
+        added.append(StoredRecord(number, context.contract_id, part, reviewed=reviewed, **fresh))
     transaction.add_items(added)
     return [stored.id for stored in added]
 
@@ -151,7 +150,8 @@ def _update(
             continue
         # Only new data makes a reviewer's open copy of the record stale.
         version = stored.version if is_same else stored.version + 1
-        transaction.connection.execute(update, {**new.row, "version": version})
+        row = {**new.row, "version": version, "sample": context.sample}
+        transaction.connection.execute(update, row)
         transaction.counts.subtract(count_record(old, stored.contract_id))
         stored.reviewed = ReviewedRecord(new.record, context.policy, old.history)
         stored.contract_id = context.contract_id

@@ -5,17 +5,24 @@ An item is a row of the queue: one field that needs a reviewer, or that has had 
 - `flagged`, if the audit flagged it;
 - `sample`, if it was drawn for a spot check;
 - `extra`, if a reviewer decided it without being asked, or `added`, if a reviewer added it;
-- `disagreement`, if it was not flagged, though another answer differs.
+- `disagreement`, if it was not flagged, though another answer differs;
+- `failed`, for the one item of a record that has no data.
 """
 
+import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from goodform import jsontext
+from goodform.audit.comparison import agree
+from goodform.audit.reasons import Reason
 from goodform.records.run_folder import Json
+from goodform.review.field_history import ReviewedField
 from goodform.review.keys import key_of
-from goodform.review.reviewed_record import ReviewedField, ReviewedRecord
+from goodform.review.offers import other_value
+from goodform.review.reviewed_record import ReviewedRecord
+from goodform.review.store.searchable import searchable_values
 from goodform.schema import json_pointer
 from goodform.schema.json_pointer import MISSING
 
@@ -28,6 +35,8 @@ ASIDE = 2
 """Open disagreements, which only those who filter for them are given."""
 CLOSED = 3
 """Items that are settled."""
+FAILED = 4
+"""Records that failed, which can be listed but not reviewed."""
 
 DISAGREEMENTS = ("disagrees", "independent_disagrees")
 
@@ -37,47 +46,51 @@ Counts = Counter[tuple[int, str | None, str]]
 _SHOWN_CHARACTERS = 120
 
 
+@functools.lru_cache(1024)
 def tag(word: str) -> str:
     """A set of words is stored as their tags in a row, which either database can search."""
     return f"{key_of(word)[:12]},"
 
 
+@functools.lru_cache(1 << 15)
 def draw(source: str, pointer: str) -> float:
     """A field's random number for spot checks, in [0, 1). It is the same at every import."""
     return int(key_of(source, pointer)[:12], 16) / 16**12
 
 
-def kind_of(reviewed: ReviewedRecord, field: ReviewedField, sample_share: float) -> str | None:
+def kind_of(reviewed: ReviewedRecord, pointer: str, sample_share: float) -> str | None:
     """The kind of the field's item, or None if it has no item."""
-    if field.flagged:
-        return "flagged"
-    if (
-        sample_share
-        and field.origin is not None
-        and draw(reviewed.record.source, field.origin) < sample_share
-        and reviewed.policy.may_sample(field.origin)
-    ):
-        return "sample"
-    if field.approvers:
-        return "added" if field.origin is None else "extra"
-    disagrees = any(reason in DISAGREEMENTS for reason in field.audit.reasons)
-    return "disagreement" if disagrees else None
+    if reviewed.is_unfilled(pointer):
+        return "added"
+    return _kind(reviewed, reviewed.fields[pointer], sample_share)
 
 
 def items_of(reviewed: ReviewedRecord, sample_share: float) -> Iterator[Json]:
     """The record's rows of the items table. A field that a reviewer removed keeps its row."""
-    removed = [(None, field) for field in reviewed.removed if field.origin is not None]
-    for slot, (pointer, field) in enumerate([*reviewed.fields.items(), *removed]):
-        if kind := kind_of(reviewed, field, sample_share):
+    if reviewed.record.status == "failed":
+        yield _failure(reviewed)
+        return
+    for slot, (pointer, field) in enumerate(reviewed.fields.items()):
+        if kind := kind_of(reviewed, pointer, sample_share):
             yield {"slot": slot, **_item(reviewed, pointer, field, kind)}
+    for slot, field in enumerate(reviewed.removed, len(reviewed.fields)):
+        if field.origin is not None and (kind := _kind(reviewed, field, sample_share)):
+            yield {"slot": slot, **_item(reviewed, None, field, kind)}
 
 
 def count_items(rows: Iterable[Mapping[Any, Any]]) -> Counts:
-    """Counts each item as KIND_open, KIND_second, KIND_kept or KIND_changed, and by reason:CODE."""
+    """Counts each item as KIND_OUTCOME, and by reason:CODE.
+
+    The outcome is the item's state or, once it is done, `kept`, `changed` or `bulk`.
+    """
     counts = Counts()
     for row in rows:
+        if row["lane"] == FAILED:
+            continue
         outcome = row["state"]
-        if outcome == "done":
+        if outcome == "done" and row["bulk"]:
+            outcome = "bulk"
+        elif outcome == "done":
             outcome = "changed" if row["changed"] else "kept"
         counts[row["contract_id"], row["field"], f"{row['kind']}_{outcome}"] += 1
         for reason in row["shown"]["reasons"]:
@@ -100,37 +113,106 @@ def count_record(reviewed: ReviewedRecord, contract_id: int) -> Counts:
     return counts
 
 
+def _kind(reviewed: ReviewedRecord, field: ReviewedField, sample_share: float) -> str | None:
+    if field.flagged:
+        return "flagged"
+    if (
+        sample_share
+        and field.origin is not None
+        and not field.is_bulk
+        and draw(reviewed.record.source, field.origin) < sample_share
+        and reviewed.policy.may_sample(field.origin)
+    ):
+        return "sample"
+    if field.approvers:
+        return "added" if field.origin is None else "extra"
+    disagrees = any(reason in DISAGREEMENTS for reason in _reasons(reviewed, field))
+    return "disagreement" if disagrees else None
+
+
+def _reasons(reviewed: ReviewedRecord, field: ReviewedField) -> list[str]:
+    """The audit's, but `disagrees` is of the two answers as the model wrote them.
+
+    The audit's own is of the final value, which may be a repair of the first answer.
+    """
+    audit = field.audit
+    reasons = list(audit.reasons)
+    if not audit.unconstrained or not _is_repaired(field):
+        return reasons
+    reasons = [reason for reason in reasons if reason != Reason.DISAGREES.code]
+    if agree(_first_answer(reviewed, field), audit.unconstrained.value):
+        return reasons
+    return [Reason.DISAGREES.code, *reasons]
+
+
+def _is_repaired(field: ReviewedField) -> bool:
+    return bool(field.audit.withheld) or Reason.SECOND_LOOK.code in field.audit.reasons
+
+
+def _first_answer(reviewed: ReviewedRecord, field: ReviewedField) -> Any:
+    """What the model wrote under the mask. Only a null gets a second look."""
+    if field.audit.withheld:
+        return field.audit.withheld.value
+    return None if _is_repaired(field) else reviewed.original(field)
+
+
 def _item(reviewed: ReviewedRecord, pointer: str | None, field: ReviewedField, kind: str) -> Json:
     """The pointer is None for a field that was removed."""
+    reasons = _reasons(reviewed, field)
     if pointer is None:
         pointer = field.origin or ""
         state = "done"
         changed = True
-        value_json = None
-        other = MISSING
+        value = other = MISSING
     else:
         state = reviewed.state(pointer)
         changed = reviewed.is_changed(pointer)
-        value_json = _brief(json_pointer.find(reviewed.data, pointer))
-        other = reviewed.other_value(pointer)
+        value = json_pointer.find(reviewed.data, pointer)
+        other = other_value(reviewed, pointer)
+        reasons += reviewed.audit_of(pointer).reasons[len(field.audit.reasons) :]
+    shown = {
+        "risk": field.audit.risk,
+        "reasons": reasons,
+        "value_json": None if value is MISSING else _brief(value),
+        "model_json": None if field.origin is None else _brief(reviewed.original(field)),
+        "other_json": None if other is MISSING else _brief(other),
+    }
+    if Reason.DISAGREES.code in reasons and field.audit.unconstrained:
+        answers = _first_answer(reviewed, field), field.audit.unconstrained.value
+        shown["answers_json"] = list(map(_brief, answers))
     return {
         "lane": _lane(kind, state),
         "rank": _rank(reviewed, field, kind),
         "kind": kind,
         "state": state,
         "changed": changed,
-        "reasons": _tags(sorted(field.audit.reasons)),
-        "approvers": _tags(field.approvers) if state == "second" else "",
+        "bulk": field.is_bulk,
+        "reasons": _tags(sorted(reasons)),
+        "approvers": _tags(field.approvers) if state in ("second", "rule") else "",
         "skippers": _tags(field.skippers) if state != "done" else "",
         "field": json_pointer.pattern_of(pointer),
         "pointer": pointer,
-        "shown": {
-            "risk": field.audit.risk,
-            "reasons": list(field.audit.reasons),
-            "value_json": value_json,
-            "model_json": None if field.origin is None else _brief(reviewed.original(field)),
-            "other_json": None if other is MISSING else _brief(other),
-        },
+        "shown": shown,
+        # What is inside a list or an object has items of its own.
+        "search": searchable_values(value)
+        if changed and not isinstance(value, dict | list)
+        else "",
+    }
+
+
+def _failure(reviewed: ReviewedRecord) -> Json:
+    error = reviewed.record.error
+    nothing = dict.fromkeys(("risk", "value_json", "model_json", "other_json"))
+    return {
+        "slot": 0,
+        "lane": FAILED,
+        "rank": 0.0,
+        "kind": "failed",
+        "state": "failed",
+        "changed": False,
+        "bulk": False,
+        **dict.fromkeys(("reasons", "approvers", "skippers", "field", "pointer", "search"), ""),
+        "shown": nothing | {"reasons": [], "error": error.message if error else ""},
     }
 
 

@@ -1,6 +1,8 @@
 """One run's records in a database: loads them, and keeps their items and counters in step."""
 
 import contextlib
+import functools
+import json
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -30,7 +32,12 @@ from goodform.review.store.tables import (
     runs,
 )
 
+RECORDS_AT_ONCE = 50
+"""How many records one transaction takes, so that it holds up nobody's save for long."""
+
 _MOST_CONTRACTS_KEPT = 256
+_MOST_RECORDS_KEPT = 16
+_SLOTS_AT_ONCE = 5000
 
 
 @dataclass
@@ -48,7 +55,12 @@ class StoredRecord:
     reviewed: ReviewedRecord
 
     def is_leased_to_another(self, reviewer: Reviewer) -> bool:
-        return self.held_until > time.time() and self.holder != reviewer.holder
+        """A person is never kept out by their own lease, which a closed tab may have left."""
+        return self.held_until > time.time() and self.holder_name != reviewer.name
+
+    def check_lease(self, reviewer: Reviewer) -> None:
+        if self.is_leased_to_another(reviewer):
+            raise RefusalError("leased", f"{self.holder_name} is reviewing this record now")
 
 
 _STORED_COLUMNS = [records.c[name] for name in StoredRecord.__annotations__ if name != "reviewed"]
@@ -94,7 +106,8 @@ class RecordRepository:
         self, connection: sa.Connection, condition: Any, *, lock: bool = False
     ) -> list[StoredRecord]:
         """The records of this run that meet a SQL condition, which should pick them by id."""
-        query = sa.select(*_STORED_COLUMNS, records.c.run_id, records.c.body)
+        body = sa.type_coerce(records.c.body, sa.Text).label("body")
+        query = sa.select(*_STORED_COLUMNS, records.c.run_id, body)
         query = query.where(condition).order_by(records.c.id)
         if lock:
             query = query.with_for_update(key_share=True)
@@ -113,6 +126,15 @@ class RecordRepository:
         if not (found := self.load(connection, records.c.id == number, lock=lock)):
             raise RefusalError("not_found", f"there is no record {number} in this queue")
         return found[0]
+
+    def read(self, number: int) -> StoredRecord:
+        with self.database.reading() as connection:
+            return self.one(connection, number)
+
+    def latest_decision(self) -> int:
+        """A number that grows with each decision in the database."""
+        with self.database.reading() as connection:
+            return connection.scalar(sa.select(sa.func.max(decisions.c.id))) or 0
 
     def with_history(self) -> Iterator[StoredRecord]:
         """Every record that has a decision. They are read some hundreds at a time."""
@@ -178,27 +200,27 @@ class Transaction:
         self.connection.execute(decisions.insert(), rows)
         update = records.update().where(records.c.id == stored.id)
         self.connection.execute(update.values(version=stored.version))
-        self.drop_items([stored.id])
-        self.add_items([stored])
+        self.update_items(stored)
+
+    def update_items(self, stored: StoredRecord) -> None:
+        """Writes only the items that differ, which in a long list are few."""
+        of_record = items.c.record_id == stored.id
+        found = self.connection.execute(sa.select(items).where(of_record)).mappings()
+        old = {row["slot"]: dict(row) for row in found}
+        new = {row["slot"]: row for row in self._item_rows([stored])}
+        gone = [slot for slot, row in old.items() if row != new.get(slot)]
+        for start in range(0, len(gone), _SLOTS_AT_ONCE):
+            in_batch = items.c.slot.in_(gone[start : start + _SLOTS_AT_ONCE])
+            self.connection.execute(items.delete().where(of_record, in_batch))
+        self.counts.subtract(count_items(old[slot] for slot in gone))
+        self._insert_items([row for slot, row in new.items() if row != old.get(slot)])
 
     def drop_items(self, numbers: Sequence[int]) -> None:
         delete = items.delete().where(items.c.record_id.in_(numbers)).returning(items)
         self.counts.subtract(count_items(self.connection.execute(delete).mappings()))
 
     def add_items(self, batch: Sequence[StoredRecord]) -> None:
-        rows = [
-            {
-                "record_id": stored.id,
-                "run_id": self.repository.run_id,
-                "contract_id": stored.contract_id,
-                **item,
-            }
-            for stored in batch
-            for item in items_of(stored.reviewed, stored.sample)
-        ]
-        if rows:
-            self.connection.execute(items.insert(), rows)
-            self.counts.update(count_items(rows))
+        self._insert_items(self._item_rows(batch))
 
     def write_counts(self) -> None:
         """Every writer locks these few rows, so they are written last, and in a fixed order."""
@@ -220,10 +242,29 @@ class Transaction:
             upsert = insert.on_conflict_do_update(index_elements=["run_id", "key"], set_=total)
             self.connection.execute(upsert, sorted(rows, key=lambda row: str(row["key"])))
 
+    def _item_rows(self, batch: Sequence[StoredRecord]) -> list[Json]:
+        return [
+            {
+                "record_id": stored.id,
+                "run_id": self.repository.run_id,
+                "contract_id": stored.contract_id,
+                **item,
+            }
+            for stored in batch
+            for item in items_of(stored.reviewed, stored.sample)
+        ]
 
-def _record_of(body: Any) -> Record:
+    def _insert_items(self, rows: list[Json]) -> None:
+        if rows:
+            self.connection.execute(items.insert(), rows)
+            self.counts.update(count_items(rows))
+
+
+@functools.lru_cache(_MOST_RECORDS_KEPT)
+def _record_of(body: str) -> Record:
+    """A record that is under review is loaded for every save and every page."""
     try:
-        return record_json.from_json(body)
+        return record_json.from_json(json.loads(body))
     except ValueError as cause:
         raise StorageError(f"a record in the review store is damaged: {one_line(cause)}") from None
 

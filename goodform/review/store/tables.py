@@ -39,6 +39,8 @@ runs = sa.Table(
     metadata,
     _column("id", sa.Integer, primary_key=True),
     _column("key", _KEY, unique=True),
+    # The share of spot checks that reviewers have drawn. It holds where the setting is lower.
+    _column("sample", sa.Double, server_default="0"),
 )
 
 contracts = sa.Table(
@@ -106,6 +108,22 @@ decisions = sa.Table(
     _column("detail", AsciiJson),
     sa.Index("review_decisions_record", "record_id", "id"),
     sa.Index("review_decisions_save", "save"),
+    sa.Index("review_decisions_reviewer", "reviewer"),
+)
+
+drafts = sa.Table(
+    "review_drafts",
+    metadata,
+    _column("record_id", sa.BigInteger, sa.ForeignKey(records.c.id), primary_key=True),
+    _column("reviewer_key", _KEY, primary_key=True),
+    _column("at", sa.Double),
+    _column("steps", AsciiJson),
+)
+
+outdated = sa.Table(
+    "review_outdated",
+    metadata,
+    _column("record_id", sa.BigInteger, primary_key=True, autoincrement=False),
 )
 
 # This table and the next are derived from the records and their decisions, in items.py.
@@ -127,6 +145,9 @@ items = sa.Table(
     _column("field", AsciiJson),
     _column("pointer", AsciiJson),
     _column("shown", AsciiJson),
+    _column("bulk", sa.Boolean, server_default=sa.false()),
+    # The value that a reviewer gave it, which the record's own `search` lacks.
+    _column("search", sa.Text, server_default=""),
     sa.Index("review_items_queue", "run_id", "lane", "rank", "record_id", "slot"),
 )
 

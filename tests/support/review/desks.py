@@ -36,6 +36,14 @@ class Desk:
         record.update(reply.get("record", {}))
         return reply
 
+    def bulk(self, action, wanted=None, **value):
+        """Counts and confirms. What is decided must be what was promised."""
+        order = {"filter": wanted or {}, "decision": {"action": action, **value}}
+        counted = self.post("bulk", **order)
+        done = self.post("bulk", **order, confirm=counted["confirm"])
+        assert (done["decided"], done["left"]) == (counted["fields"], counted["left"])
+        return counted | done
+
     def clear(self, **wanted):
         """Keeps everything, and returns the ids in the order in which they came."""
         seen = []

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import tempfile
 import uuid
+from dataclasses import asdict
 from pathlib import Path
 
 import psycopg
@@ -14,10 +15,15 @@ import pytest
 from fastapi.testclient import TestClient
 
 from goodform.deployments.review.app import ReviewAccess, review_app
+from goodform.pipelines.runs.plan import PlannedFile
+from goodform.records.record_json import to_json
+from goodform.records.run_folder import RunFolder
 from goodform.review import ReviewService
 from goodform.settings import Settings
+from goodform.storage import storage_path
 from tests.support.commands import eventually, free_port
-from tests.support.review.desks import Desk
+from tests.support.review.desks import Desk, serving
+from tests.support.review.files import paged_record
 from tests.support.review.runs import write_run
 
 PASSWORD = "not-for-the-run-folder"
@@ -99,6 +105,22 @@ def queue_of(tmp_path):
         yield open_queue
 
 
+@pytest.fixture
+def queue_of_file(queue_of):
+    """Opens the queue of a run that has read one file."""
+
+    def open_queue(path, label, content, record=None, **options):
+        path.write(content)
+        queue = queue_of([to_json(record or paged_record(content, label))], **options)
+        entry = path.entry()
+        planned = PlannedFile(label, str(path), entry.stamp, path.fingerprint(entry), 1)
+        plan = {"files": [asdict(planned)]}
+        RunFolder(storage_path(queue.run)).write_json("plan/0000000.json", plan)
+        return queue
+
+    return open_queue
+
+
 @pytest.fixture(scope="module")
 def chromium():
     from playwright.sync_api import sync_playwright
@@ -108,3 +130,21 @@ def chromium():
     with sync_playwright() as playwright:
         arguments = ["--no-first-run", *(f"--disable-{name}" for name in flags.split())]
         yield playwright.chromium.launch(executable_path=path, args=arguments)
+
+
+@pytest.fixture
+def visit(chromium):
+    """Opens an app or a URL in a real browser. No script may fail or break its policy."""
+    faults = []
+    with contextlib.ExitStack() as stack:
+
+        def open_page(app, path=""):
+            url = app if isinstance(app, str) else stack.enter_context(serving(app))
+            page = stack.enter_context(chromium.new_context()).new_page()
+            page.on("pageerror", lambda error: faults.append(error.message))
+            page.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))
+            page.goto(url + path)
+            return page
+
+        yield open_page
+    assert faults == []

@@ -53,7 +53,11 @@ def flag(risk=0.9, *reasons, **more):
 
 
 def invoice(name, flags=None, text=TEXT, **changes):
-    data, fields = DATA | changes, {}
+    return record_of(name, DATA | changes, flags, text)
+
+
+def record_of(name, data, flags=None, text=TEXT):
+    fields = {}
     for at, value in json_pointer.walk(data):
         if not isinstance(value, dict):
             start = text.find(str(value))
@@ -72,6 +76,11 @@ def invoice(name, flags=None, text=TEXT, **changes):
         "rules": {},
         "error": None,
     }
+
+
+def failed(name):
+    error = {"code": "corrupt_file", "message": "the file is damaged"}
+    return invoice(name) | {"status": "failed", "data": None, "fields": {}, "error": error}
 
 
 def write_run(location, records, state="done", **contract_parts):
