@@ -1,6 +1,7 @@
 // Signing in and out, or where there are no tokens, choosing a name.
 import { post } from "./api.js";
 import { button, dialog, fill, h, main } from "./dom.js";
+import { forgetTyping } from "./typing.js";
 import { sentence } from "./words.js";
 
 function form(label, input, action, onSubmit) {
@@ -23,15 +24,24 @@ export function showSignIn(restart) {
   input.focus();
 }
 
-export function showAccount({ reviewer, sign_in }, leave, restart) {
+export function showAccount({ reviewer, sign_in }, { leave, start, route }) {
+  // The leases are given back first, while the requests are still this reviewer's.
   const change = async (work) => {
     await leave();
-    await work();
+    try {
+      await work();
+    } catch (error) {
+      route();
+      throw error;
+    }
+    forgetTyping();
     box.close();
-    restart();
+    start();
   };
+  const problem = h("p.problem", { role: "alert" });
+  const signOut = () => change(() => post("sign-out")).catch((error) => (problem.textContent = `You are still signed in: ${error.message}.`));
   const input = h("input", { value: reviewer, maxlength: 80, required: true, autofocus: true });
   const box = dialog(sign_in ? `Signed in as ${reviewer}` : "Your name", sign_in
-    ? button("Sign out", null, () => change(() => post("sign-out")), "primary")
+    ? [button("Sign out", null, signOut, "primary"), problem]
     : form("Decisions are recorded under this name", input, "Use this name", (name) => change(() => localStorage.setItem("reviewer", name))));
 }

@@ -1,28 +1,39 @@
 // Progress, the errors that remain, and how each field fares.
-import { get } from "./api.js";
-import { button, empty, fill, h, main, table } from "./dom.js";
+import { get, post } from "./api.js";
+import { alarm, button, empty, fill, h, main, table } from "./dom.js";
 import { address } from "./filters.js";
-import { count, fieldName, percent, sentence } from "./words.js";
+import { count, fieldName, number, percent, sentence } from "./words.js";
 
-const number = (n) => n.toLocaleString("en");
+const REFRESH_MS = 3000;
+const FEWEST_DRAWN = 20;
+
 const tile = (title, figure, ...lines) =>
   h("section.card.tile", {}, h("h2", {}, title), h("p.figure", {}, figure), lines.filter(Boolean).map((line) => h("p.hint", {}, line)));
 const rate = (share, tone) => h("td.rate", {},
   h("progress", { class: [tone], value: share ?? 0, "aria-hidden": "true" }), h("span", {}, percent(share)));
 
-function errorsTile(errors, progress) {
-  const title = "Errors left in unflagged fields";
-  const early = errors.out_of_turn > 0 && `${number(errors.out_of_turn)} done out of turn will count once those drawn earlier are done.`;
-  if (errors.estimate == null) {
-    return tile(title, "Not known yet", progress.sample_waiting
-      ? h("a", { href: address("review", { reason: "sample" }) }, "Do some spot checks to get an estimate.")
-      : "No field was drawn for a spot check. Raise the review_sample setting.", early);
-  }
-  return tile(title, [`about ${number(errors.estimate)}`, h("small", {}, ` (${number(errors.low)} to ${number(errors.high)})`)],
-    `A ${percent(errors.confidence)} interval for ${count(errors.unchecked, "unchecked value")}, from ${count(errors.errors, "error")} in ${count(errors.checked, "spot check")}.`, early);
+// A bound is rounded up, so that it stays one.
+const atMost = (share) => `at most ${share < 0.1 ? Math.ceil(share * 1000) / 10 : Math.ceil(share * 100)}%`;
+
+function errorsTile(errors, progress, records, draw) {
+  const isKnown = errors.rate_high != null;
+  const documents = records.ok + records.review;
+  const toDraw = Math.min(Math.max(errors.more_checks - progress.sample_waiting, FEWEST_DRAWN), errors.unchecked - progress.sample_waiting, 1000);
+  const element = tile("Unflagged values that are wrong", isKnown ? atMost(errors.rate_high) : "Not known yet",
+    errors.more_checks > 0 && h("strong.caution", {}, `${isKnown ? "Too few spot checks to rely on" : "No spot check counts yet"}: about ${number(errors.more_checks)} more are needed.`),
+    isKnown && `With ${percent(errors.confidence)} confidence, from ${count(errors.errors, "error")} in ${count(errors.checked, "spot check")}. `
+      + `That is up to ${number(errors.high)} of ${count(errors.unchecked, "unchecked value")}, in up to ${number(Math.min(errors.high, documents))} of ${count(documents, "document")}.`,
+    errors.skipped > 0 && `The bound takes ${count(errors.skipped, "skipped check")} as wrong.`,
+    errors.out_of_turn > 0 && `${number(errors.out_of_turn)} done out of turn will count once those drawn earlier are done.`,
+    errors.not_covered > 0 && `It does not cover ${count(errors.not_covered, "value")} that nobody looks at: decided in bulk, or exempt by the contract.`);
+  element.classList.add("errors");
+  element.append(h("div.actions", {},
+    progress.sample_waiting > 0 && h("a.button", { href: address("review", { reason: "sample" }) }, `Do ${count(progress.sample_waiting, "spot check")}`),
+    toDraw > 0 && button(`Draw ${number(toDraw)} more`, null, (event) => draw(toDraw, event.currentTarget))));
+  return element;
 }
 
-function show({ progress, records, overall, fields, remaining_errors }) {
+function show({ progress, records, overall, fields, remaining_errors }, draw) {
   const hasSeveral = new Set(fields.map((row) => row.contract)).size > 1;
   const row = (each) => h("tr", {},
     h("td", {}, h("a", { href: address("browse", { field: each.field, contract: hasSeveral && each.contract, state: "all" }) }, fieldName(each.field)),
@@ -31,24 +42,52 @@ function show({ progress, records, overall, fields, remaining_errors }) {
     h("td.number", {}, number(each.flagged)), h("td.number", {}, number(each.decided)), rate(each.correction_rate, "flag"),
     h("td.number", {}, number(each.unflagged_corrected)));
   fill(main, h("div.sheet", {},
+    errorsTile(remaining_errors, progress, records, draw),
     h("div.tiles", {},
       tile("Flagged fields decided", [number(progress.decided), h("small", {}, ` of ${number(overall.flagged)}`)],
-        `${number(progress.waiting)} waiting${progress.second ? `, ${number(progress.second)} of them for a second approver` : ""}, and ${count(progress.sample_waiting, "spot check")}.`),
+        `${number(progress.waiting)} waiting${progress.second ? `, ${number(progress.second)} of them for a second approver` : ""}, and ${count(progress.sample_waiting, "spot check")}.`,
+        progress.bulk > 0 && h("a", { href: address("browse", { state: "bulk" }) }, `${number(progress.bulk)} decided in bulk, which no rate counts`)),
       tile("Pass rate", percent(overall.pass_rate),
-        `Values that were not flagged. Of ${count(records.ok + records.review + records.failed, "document")}, ${number(records.ok)} passed whole and ${number(records.failed)} failed.`),
-      tile("Correction rate", percent(overall.correction_rate), `People changed ${number(overall.corrected)} of the ${count(overall.decided, "flagged value")} that they decided.`),
-      errorsTile(remaining_errors, progress)),
+        `Values that were not flagged. Of ${count(records.ok + records.review + records.failed, "document")}, ${number(records.ok)} passed whole and ${number(records.failed)} failed.`,
+        records.failed > 0 && h("a", { href: address("browse", { state: "failed" }) }, "List the failed documents")),
+      tile("Correction rate", percent(overall.correction_rate), `People changed ${number(overall.corrected)} of the ${count(overall.decided, "flagged value")} that they looked at.`)),
     h("header", {}, h("h2", {}, "By field"), h("a.button", { href: "api/gold", download: true }, "Download gold rows")),
     fields.length
       ? h("div.card", {}, table("By field", ["Field", ["Values", true], "Pass rate", ["Flagged", true], ["Decided", true], "Correction rate", ["Changed unflagged", true]], fields.map(row)))
       : h("p.hint", {}, "There are no records yet.")));
 }
 
-export function dashboardPage() {
-  let isClosed = false;
-  const load = () => get("statistics").then(
-    (figures) => isClosed || show(figures),
-    (error) => isClosed || fill(main, empty("The figures can't be loaded", sentence(error.message), button("Try again", null, load, "primary"))));
+export function dashboardPage(_, app) {
+  let [isClosed, shown, timer] = [false, null, null];
+
+  async function load() {
+    clearTimeout(timer);
+    try {
+      const figures = await get("statistics");
+      // Drawing it again would take the focus from whoever is tabbing through it.
+      if (!isClosed && JSON.stringify(figures) !== shown) show(figures, draw);
+      shown = JSON.stringify(figures);
+    } catch (error) {
+      if (!isClosed) fill(main, empty("The figures can't be loaded", sentence(error.message), button("Try again", null, load, "primary")));
+      shown = null;
+    }
+    clearTimeout(timer);
+    if (!isClosed) timer = setTimeout(load, REFRESH_MS);
+  }
+
+  async function draw(wanted, pressed) {
+    Object.assign(pressed, { disabled: true, textContent: "Drawing…" });
+    await post("spot-checks", { count: wanted }).catch((error) => alarm(sentence(error.message)));
+    shown = null;
+    app.refresh();
+    load();
+  }
+
   load();
-  return { close: () => (isClosed = true) };
+  return {
+    close() {
+      isClosed = true;
+      clearTimeout(timer);
+    },
+  };
 }

@@ -4,15 +4,16 @@ import { capital, fieldName } from "./words.js";
 
 const form = $("#filters");
 const NAMES = ["q", "field", "reason", "contract", "state"];
-const OPEN_STATES = [["", "To review"], ["skipped", "Skipped"], ["second", "Needs a second approver"]];
-const CLOSED_STATES = [["kept", "Confirmed"], ["changed", "Changed"], ["all", "Any state"]];
+const OPEN_STATES = [["", "To review"], ["skipped", "Skipped"], ["second", "Needs a second approver"], ["rule", "A check still fails"]];
+const CLOSED_STATES = [["kept", "Confirmed"], ["changed", "Changed"], ["bulk", "Decided in bulk"], ["all", "Any state"], ["failed", "Failed documents"]];
 
 export function place() {
   const [page, query] = location.hash.slice(1).split("?");
   const all = Object.fromEntries(new URLSearchParams(query));
   const filter = Object.fromEntries(NAMES.filter((name) => all[name]).map((name) => [name, all[name]]));
   if (page !== "browse" && !OPEN_STATES.some(([state]) => state === filter.state)) delete filter.state;
-  return { page: ["browse", "dashboard"].includes(page) ? page : "review", filter, record: all.record, at: all.at };
+  const offset = Math.max(0, Math.trunc(Number(all.offset)) || 0);
+  return { page: ["browse", "dashboard"].includes(page) ? page : "review", filter, record: all.record, at: all.at, offset };
 }
 
 export function address(page, filter = place().filter, more = {}) {
@@ -23,7 +24,8 @@ export function address(page, filter = place().filter, more = {}) {
 export const isFiltered = () => Object.keys(place().filter).length > 0;
 export const clear = () => (location.hash = address(place().page, {}));
 
-export function showFilters(overview) {
+// After Back, even the control that has the focus follows the address.
+export function showFilters(overview, { hasMoved = false } = {}) {
   const { page, filter } = place();
   const choices = {
     field: [["", "Any field"], ...overview.fields.filter(Boolean).map((field) => [field, fieldName(field)])],
@@ -46,17 +48,18 @@ export function showFilters(overview) {
       select.dataset.shown = JSON.stringify(options);
       fill(select, options.map(([value, words]) => h("option", { value }, words)));
     }
-    if (select.value !== chosen && document.activeElement !== select) select.value = chosen;
+    if (select.value !== chosen && (hasMoved || document.activeElement !== select)) select.value = chosen;
     select.classList.toggle("set", chosen !== "");
   }
-  if (document.activeElement !== form.elements.q) form.elements.q.value = filter.q ?? "";
+  if (hasMoved || document.activeElement !== form.elements.q) form.elements.q.value = filter.q ?? "";
   form.elements.clear.hidden = !isFiltered();
   form.hidden = page === "dashboard";
 }
 
 function apply() {
   const filter = Object.fromEntries(NAMES.map((name) => [name, form.elements[name].value.trim()]));
-  location.hash = address(place().page, filter);
+  const isSame = address("", filter) === address("", place().filter);
+  if (!isSame) location.hash = address(place().page, filter);
 }
 
 export const isChoosing = () => form.contains(document.activeElement);

@@ -1,6 +1,6 @@
 // A record's history.
 import { dialog, h, table } from "./dom.js";
-import { fieldName, value } from "./words.js";
+import { fieldName, value, when } from "./words.js";
 
 const ACTIONS = {
   keep: "Kept", other: "Took the other value", absent: "Marked absent", edit: "Edited",
@@ -11,11 +11,11 @@ export function showHistory({ decisions }) {
   const undone = new Set(decisions.map((decision) => decision.undoes));
   const shown = (item) => value(JSON.stringify(item ?? null));
   const row = (decision) => h("tr", { class: [undone.has(decision.save) && "undone"] },
-    h("td.when", {}, new Date(decision.at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })),
+    h("td.when", {}, when(decision.at)),
     h("td", {}, decision.reviewer),
     h("td", {}, fieldName(decision.pointer)),
     h("td", {}, ACTIONS[decision.action], decision.bulk && ", in bulk", undone.has(decision.save) && " (undone)",
-      decision.accepted_rules && `, though ${decision.accepted_rules.join(" and ")} fails`),
+      decision.accepted_rules && `, though the check “${decision.accepted_rules.join("” and “").replaceAll("_", " ")}” fails`),
     h("td", {}, "previous" in decision && [shown(decision.previous), " → "],
       ("value" in decision || "previous" in decision) && shown(decision.value)));
   dialog("History", decisions.length

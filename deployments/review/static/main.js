@@ -29,6 +29,8 @@ async function refresh() {
   const { waiting, decided, sample_waiting } = overview.progress;
   $("#progress span").textContent = `${waiting.toLocaleString("en")} to review${sample_waiting ? `, ${count(sample_waiting, "spot check")}` : ""}`;
   Object.assign($("#progress progress"), { max: decided + waiting || 1, value: waiting ? decided : decided || 1 });
+  const [draft] = overview.drafts;
+  Object.assign($("#drafts"), { hidden: !draft, textContent: count(overview.drafts.length, "unsaved draft"), href: address("review", {}, { record: draft?.record }) });
   if ($("#run").textContent !== runNote(overview.run)) $("#run").textContent = runNote(overview.run);
   if (app.session?.reviewer) showFilters(overview);
 }
@@ -49,7 +51,7 @@ async function route() {
     link.href = address(name, wanted.filter);
     link.ariaCurrent = name === wanted.page ? "page" : null;
   }
-  showFilters(app.overview);
+  showFilters(app.overview, { hasMoved: true });
   hush();
   await leave();
   if (turn === routed) page = PAGES[wanted.page](wanted, app);
@@ -61,6 +63,7 @@ async function start() {
     await leave();
     const session = await get("session");
     for (const name of ["nav", "#progress", "#who", "#filters"]) $(name).hidden = !session.reviewer;
+    $("#drafts").hidden = true;
     if (!session.reviewer) return showSignIn(start);
     $("#who").textContent = session.reviewer;
     await refresh();
@@ -79,6 +82,8 @@ function setTheme(theme) {
 }
 
 addEventListener("keydown", (event) => {
+  const isFind = (event.ctrlKey || event.metaKey) && event.key === "f" && !$("dialog");
+  if (isFind && page?.onFind?.()) return event.preventDefault();
   if (event.ctrlKey || event.metaKey || event.altKey || $("dialog") || event.target.matches("input, select, textarea")) return;
   if (page?.onKey?.(event)) return event.preventDefault();
   if (!["?", "/"].includes(event.key)) return;
@@ -89,11 +94,10 @@ addEventListener("keydown", (event) => {
 addEventListener("pointerup", () => page?.onPointerUp?.());
 addEventListener("hashchange", route);
 addEventListener("signedout", () => app.session && start());
-addEventListener("beforeunload", (event) => page?.hasUnsaved?.() && event.preventDefault());
 addEventListener("pagehide", leave);
 addEventListener("pageshow", (event) => event.persisted && start());
 $("#help").addEventListener("click", showKeys);
-$("#who").addEventListener("click", () => showAccount(app.session, leave, start));
+$("#who").addEventListener("click", () => showAccount(app.session, { leave, start, route }));
 $("#theme").addEventListener("click", () => {
   localStorage.setItem("theme", $("#theme").textContent.toLowerCase());
   setTheme(localStorage.getItem("theme"));

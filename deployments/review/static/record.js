@@ -1,28 +1,46 @@
 // The pane beside the document: what is left to do, why a change is held, and the fields.
 import { button, h } from "./dom.js";
 import { fieldList } from "./fields.js";
-import { count, sentence } from "./words.js";
+import { count, fieldName, sentence, value } from "./words.js";
 
-function banner(record, draft, act) {
-  if (record.held_by) return h("div.banner", {}, h("p", {}, `${record.held_by} is reviewing this record, so you can only look.`));
-  if (record.error) return h("div.banner", {}, h("p", {}, `This document failed, and has no data: ${record.error.message}`));
-  if (!draft) return null;
-  const { rules } = draft.refusal.details;
-  const causes = rules?.map((rule) => `The rule ${rule.name} would fail${rule.message ? `: ${rule.message}` : ""}.`);
-  return h("div.banner", { role: "alert" },
-    h("p", {}, h("strong", {}, "Not saved yet. "), causes?.join(" ") ?? sentence(draft.refusal.message),
-      ` Change another field to put it right${rules ? ", or save anyway if the document itself says so" : ""}.`),
-    h("div.actions", {}, rules && button("Save anyway", "⇧Enter", act.accept), button("Discard", "Esc", act.discard)));
+const STEPS = { keep: "keep", other: "take another value", absent: "mark absent", insert: "insert", delete: "delete", skip: "skip" };
+
+const banner = (words, ...actions) => h("div.banner", { role: actions.length > 0 && "alert" }, words, actions.length > 0 && h("div.actions", {}, actions));
+
+function draftBanner({ changes, is_outdated, obstacle, rules }, act) {
+  const discard = button(`Discard ${count(changes.length, "change")}`, null, act.discard);
+  if (is_outdated) {
+    const step = (change) => h("li", {}, `${fieldName(change.pointer)}: `, STEPS[change.action] ?? value(change.value_json, { brief: true }));
+    return banner([h("p", {}, h("strong", {}, "These changes of yours were not saved, "), "and the record has changed since. Discard them, and make again those that still hold."),
+      h("ul.notes", {}, changes.map(step))], discard);
+  }
+  const advice = obstacle && ` ${sentence(obstacle.message)} Change another field to put it right${rules.length ? ", or save anyway if the document itself says so" : ""}.`;
+  const canSave = !obstacle || rules.length > 0;
+  return banner(h("p", {}, h("strong", {}, "Not saved yet, but kept as your draft."), advice),
+    canSave && button(obstacle ? "Save anyway" : "Save", "⇧Enter", act.accept), discard);
 }
 
-export function recordPane(record, act, { pointer, editing, draft, left, canUndo }) {
-  const progress = draft ? count(draft.changes.length, "unsaved change") : left ? `${left} to review here` : "Nothing left to review here";
+function bannerOf(record, act) {
+  if (record.held_by) return banner(h("p", {}, `${record.held_by} is reviewing this record, so you can only look.`));
+  if (record.error) return banner(h("p", {}, `This document failed, and has no data: ${record.error.message}`));
+  if (record.draft) return draftBanner(record.draft, act);
+  if (!record.held_by_rule.length) return null;
+  const messages = record.failing.filter((rule) => !rule.is_accepted).map((rule) => sentence(rule.message));
+  return banner(h("p", {}, h("strong", {}, "This document is held back. "), messages.join(" "), " Correct a value, or accept it if the document itself says so."),
+    button("Accept it as it is", "⇧Enter", act.accept));
+}
+
+export function recordPane(record, act, { pointer, editing, left }) {
+  const isHeld = record.draft || record.held_by_rule.length > 0;
+  const progress = record.draft ? count(record.draft.changes.length, "unsaved change")
+    : left ? `${left.toLocaleString("en")} to review here`
+    : isHeld ? "A check still fails" : "Nothing left to review here";
   return [
     h("header", {},
       h("div.names", {}, h("h2", {}, "Fields"), h("p", {}, progress)),
-      canUndo && button("Undo", "u", act.undo, "plain"),
-      button("Next document", "n", act.next, left || draft ? "plain" : "primary")),
-    banner(record, draft, act),
-    fieldList(record, pointer, editing?.element, act),
+      button("Undo", "u", act.undo, "plain"),
+      button("Next document", "n", act.next, left || isHeld ? "plain" : "primary")),
+    bannerOf(record, act),
+    fieldList({ record, pointer, editing, act }),
   ];
 }

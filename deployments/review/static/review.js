@@ -1,41 +1,50 @@
 // The review page: one record at a time, and the steps that a reviewer can take on it.
-import { post } from "./api.js";
-import { documentPane, highlight, openOriginal, selectedText } from "./document.js";
+import { get, post, postUntilAnswered, withQuery } from "./api.js";
+import { documentPane, openOriginal } from "./document.js";
 import { $, alarm, button, empty, fill, h, hush, main, speak, toast } from "./dom.js";
-import { editor } from "./editor.js";
-import { address, isChoosing } from "./filters.js";
+import { canBeFilled, editor } from "./editor.js";
+import { address, isChoosing, isFiltered } from "./filters.js";
+import { Gate } from "./gate.js";
 import { showHistory } from "./history.js";
 import { isTyping, keyOf, stepFor } from "./keys.js";
+import { numberedOffers } from "./offers.js";
+import { indexOf, inRow, nearest, neighbour, parentOf } from "./pointers.js";
 import { recordPane } from "./record.js";
 import { Supply } from "./supply.js";
+import { forgetTyping, keepTyping, keptTyping } from "./typing.js";
+import { confirmBulkUndo, latestSave, undoLastStep } from "./undo.js";
 import { waitingPane } from "./waiting.js";
-import { count, fieldName, sentence } from "./words.js";
+import { count, fieldName, plain, sentence } from "./words.js";
 
 const DONE = { keep: "Kept", other: "Changed", absent: "Marked absent", edit: "Changed", skip: "Skipped", insert: "Inserted", delete: "Deleted" };
+const SAVING_STEPS = ["keep", "other", "take", "absent", "skip", "insert", "remove", "accept", "discard", "undo"];
 const POLL_MS = 2000;
-// These outlive a change of filter or page.
-const saves = [];
+// It outlives a change of filter or page.
 const visited = [];
 
 export function reviewPage({ filter, record: wanted, at }, app) {
   const supply = new Supply(filter, app.session.lease_seconds);
-  let record, waiting, pointer, editing, poll, isClosed;
-  // Changes that can't be saved yet, and why: {changes, refusal, saved}.
-  let draft = null;
-  let skipped = new Set();
-  let isBusy = false;
-  const typedAhead = [];
+  const gate = new Gate({ place: () => record?.record, onKey, onError });
+  let record, viewer, waiting, pointer, editing, poll, isClosed;
+  // What has happened since this record was opened.
+  let visit = null;
 
-  const field = () => record?.fields.find((each) => each.pointer === pointer);
-  const todo = () => record.todo.filter((each) => !skipped.has(each));
+  const fieldAt = (place) => record?.fields.find((each) => each.pointer === place);
+  const field = () => fieldAt(pointer);
+  const todo = () => record.todo.filter((each) => !visit.skipped.has(each));
+  const left = () => record.todo_count - (record.todo.length - todo().length);
+  const draftChanges = () => record.draft?.changes ?? [];
+
+  // Showing
 
   function showFields() {
     if (isClosed) return;
-    const scrolled = $(".fields")?.scrollTop ?? 0;
-    fill($(".pane.record"), recordPane(record, act, { pointer, editing, draft, left: todo().length, canUndo: saves.length > 0 }));
-    $(".fields").scrollTop = scrolled;
-    highlight(pointer);
-    $(".field.current")?.scrollIntoView({ block: "nearest" });
+    const scrollers = () => [$(".fields"), ...document.querySelectorAll(".grid")].filter(Boolean);
+    const scrolled = scrollers().map((each) => [each.scrollLeft, each.scrollTop]);
+    fill($(".pane.record"), recordPane(record, act, { pointer, editing, left: left() }));
+    scrollers().forEach((each, n) => each.scrollTo(...(scrolled[n] ?? [0, 0])));
+    viewer.show(record, field());
+    $(".field.current")?.scrollIntoView({ block: "nearest", inline: "nearest" });
     if (editing) editing.focus();
     else if (!isChoosing()) ($(".field.current") ?? main).focus({ preventScroll: true });
   }
@@ -43,31 +52,26 @@ export function reviewPage({ filter, record: wanted, at }, app) {
   function show(shown, place) {
     if (isClosed) return;
     clearTimeout(poll);
-    const isSame = shown.record === record?.record;
-    const scrolled = isSame ? [$(".text").scrollTop, $(".fields").scrollTop] : [0, 0];
-    if (!isSame) {
+    if (shown.record !== record?.record) {
       if (record) visited.push(record.record);
-      skipped = new Set();
-      speak(`Document ${shown.id}, ${count(shown.todo.length, "field")} to review`);
+      visit = { skipped: new Set(), hadWork: false, hasReshaped: false };
+      viewer = documentPane(shown, supply.documentOf(shown), act);
+      fill(main, h("div.desk", {}, viewer.element, h("section.pane.record", { "aria-label": "Fields" })));
+      speak(`Document ${shown.id}, ${count(shown.todo_count, "field")} to review`);
     }
     [record, waiting, editing] = [shown, null, null];
-    const places = [place, todo()[0], isSame ? pointer : null, record.fields[0]?.pointer];
-    pointer = places.find((each) => record.fields.some((other) => other.pointer === each));
-    fill(main, h("div.desk", {}, documentPane(record, act), h("section.pane.record", { "aria-label": "Fields" })));
-    $(".text").scrollTop = scrolled[0];
+    visit.hadWork ||= left() > 0 || record.held_by_rule.length > 0 || Boolean(record.draft);
+    pointer = nearest(record, place ?? draftChanges().at(-1)?.pointer ?? todo()[0] ?? record.held_by_rule[0] ?? "");
+    // So that a reload, or Back from another page, returns here.
+    history.replaceState(null, "", address("review", filter, { record: record.record, at: pointer }));
     showFields();
-    $(".fields").scrollTop ||= scrolled[1];
-    $(".field.current")?.scrollIntoView({ block: "nearest" });
   }
 
-  async function advance() {
-    const found = await supply.next(record);
-    if (found.record) return show(found.record);
-    await app.refresh();
-    if (isClosed) return;
+  function showWaiting(found) {
     if (record) visited.push(record.record);
-    [record, waiting, editing] = [null, found.waiting, null];
-    const pane = waitingPane(waiting, app.overview, act, { canUndo: saves.length > 0, hasPassed: supply.hasPassed });
+    [record, waiting, editing] = [null, found, null];
+    history.replaceState(null, "", address("review", filter));
+    const pane = waitingPane(waiting, app.overview, act, { hasPassed: supply.hasPassed });
     const title = $(".empty h2")?.textContent;
     // Someone who has tabbed to a button keeps their place.
     if (title !== pane.firstChild.textContent || (pane.textContent !== main.textContent && !$(".empty .actions :focus"))) {
@@ -77,193 +81,292 @@ export function reviewPage({ filter, record: wanted, at }, app) {
     watch();
   }
 
+  function onError(error) {
+    editing?.focus();
+    if (record || waiting) alarm(sentence(error.message));
+    else fill(main, empty("The queue can't be opened", sentence(error.message), button("Try again", "n", act.next, "primary")));
+  }
+
+  // Moving
+
+  async function advance() {
+    const found = await supply.next(record);
+    if (found.record) return show(found.record);
+    await app.refresh();
+    if (!isClosed) showWaiting(found.waiting);
+  }
+
   function watch() {
     clearTimeout(poll);
     poll = setTimeout(() => {
       if (record || isClosed) return;
       // A tab that nobody is at must not take leases.
-      if (isBusy || supply.isIdle || document.hidden) watch();
-      else advanceQuietly();
+      if (gate.isBusy || supply.isIdle || document.hidden || $("dialog")) watch();
+      else gate.run(() => advance().catch(watch), "");
     }, POLL_MS);
   }
 
-  const advanceQuietly = () => run(() => advance().catch(watch));
+  const reopen = async (number, place) => show(await supply.open(number, record, place), place);
 
-  async function reopen(number, place) {
-    draft = null;
-    show(await supply.open(number, record), place);
+  // The rows of a long list are fetched when they are needed.
+  async function goTo(place) {
+    if (place == null) return;
+    if (!fieldAt(place) && record.is_partial) return reopen(record.record, place);
+    [pointer, editing] = [nearest(record, place), null];
+    showFields();
   }
 
-  async function holdAsDraft(changes, refusal, place) {
-    const saved = draft?.saved ?? record;
-    const shown = await post(`records/${record.record}/preview`, { version: record.version, changes });
-    draft = { changes, refusal, saved };
-    hush();
-    show({ ...shown.record, todo: saved.todo }, place(shown.record));
+  async function start() {
+    const typing = keptTyping();
+    if (!wanted && !isFiltered()) await app.refresh();
+    const unfinished = isFiltered() ? null : typing?.record ?? app.overview.drafts[0]?.record;
+    const number = Number(wanted ?? unfinished);
+    if (!number) return advance();
+    const isTyped = typing?.record === number;
+    try {
+      await reopen(number, isTyped ? typing.pointer : at);
+    } catch (refusal) {
+      if (refusal.code !== "not_found") throw refusal;
+      forgetTyping();
+      await advance();
+      return alarm(sentence(refusal.message));
+    }
+    if (isTyped) await resumeTyping(typing);
   }
+
+  // Saving
 
   async function save(change, accepted = []) {
-    const changes = [...(draft?.changes ?? []), ...(change ? [change] : [])];
+    const changes = [...draftChanges(), ...(change ? [change] : [])];
     const last = changes.at(-1);
-    const isOpening = last.action === "insert" || (last.action === "edit" && !last.value_json);
-    const inside = (shown) => shown.fields.find((each) => each.pointer.startsWith(`${last.pointer}/`))?.pointer;
-    const place = (shown) => (isOpening && inside(shown)) || (last.action === "delete" ? last.pointer.replace(/\/\d+$/, "") : last.pointer);
-    const hadWork = todo().length;
+    const path = withQuery(`records/${record.record}/decisions`, { around: last.pointer });
     let reply;
     try {
-      const body = { version: record.version, changes, filter, accept_rules: accepted };
-      reply = await post(`records/${record.record}/decisions`, body);
+      reply = await postUntilAnswered(path, { version: record.version, changes, filter, accept_rules: accepted });
     } catch (refusal) {
-      const hold = () => holdAsDraft(changes, refusal, place);
-      if (refusal.code === "rule_failed" || (refusal.code === "schema_failed" && (draft || isOpening))) {
-        typedAhead.length = 0;
-        return hold();
-      }
-      if (editing && ["schema_failed", "bad_request", "invalid_change"].includes(refusal.code)) {
-        typedAhead.length = 0;
-        const more = refusal.code === "schema_failed" && button("Hold this, and change another field too", null, () => run(hold), "plain");
-        return editing.complain(refusal.message, more);
-      }
-      if (["stale", "leased"].includes(refusal.code)) await reopen(record.record, pointer);
-      throw Object.assign(refusal, { message: `Not saved: ${refusal.message}` });
+      return onRefusal(refusal);
     }
-    draft = null;
-    saves.push({ save: reply.save, pointer: changes[0].pointer });
-    if (last.action === "skip") skipped.add(last.pointer);
-    toast(`${DONE[last.action]}: ${fieldName(last.pointer)}`);
+    forgetTyping();
     app.refresh();
-    record = reply.record;
+    if (isClosed) return;
+    const leftBefore = left();
+    const isOpening = last.action === "insert" || (last.action === "edit" && !("value_json" in last || "text" in last));
+    if (last.action === "skip") visit.skipped.add(last.pointer);
+    visit.hasReshaped ||= ["insert", "delete"].includes(last.action);
+    show(reply.record, placeAfter(last, isOpening, reply.record));
+    if (reply.save) toast(confirmation(last));
+    else hush();
+    if (isOpening || last.action === "delete") return;
+    const isHeld = record.draft || record.held_by_rule.length > 0;
     // After a list has grown or shrunk there is usually more to do in it.
-    const stays = isOpening || last.action === "delete";
-    if (hadWork && !todo().length && !stays) {
-      show(record, last.pointer);
-      return advance();
-    }
-    show(record, stays || todo().length === hadWork ? place(record) : todo()[0]);
+    const mayHaveMore = visit.hasReshaped && last.action !== "keep";
+    if (visit.hadWork && !left() && !isHeld && !mayHaveMore) return advance();
+    if (isHeld) gate.dropKeys();
+    if (left() < leftBefore) await goTo(nextToDo());
+    return true;
   }
 
-  const decide = (action) => () => field() && save({ action, pointer });
+  function placeAfter(change, isOpening, shown) {
+    const isGone = change.action === "delete" && change.pointer === field()?.item;
+    if (isGone) {
+      const list = parentOf(change.pointer);
+      const rows = shown.lists[list].length;
+      return rows ? inRow(field(), Math.min(indexOf(change.pointer), rows - 1)) : list;
+    }
+    const inside = shown.fields.find((each) => each.pointer.startsWith(`${change.pointer}/`));
+    if (isOpening && inside) return inside.pointer;
+    return change.pointer === "" ? pointer : change.pointer;
+  }
 
-  function openEditor(place, shape, json) {
-    editing = editor(place, shape, json, {
-      onSave: (value_json) => run(() => {
+  // A list is worked through in its order, and all else by risk.
+  function nextToDo() {
+    const open = new Set(todo());
+    const later = record.fields.slice(record.fields.indexOf(field()) + 1).filter((each) => open.has(each.pointer));
+    const inList = field()?.item != null && later[0]?.item != null ? later[0] : null;
+    if (record.draft) return inList?.item === field()?.item ? inList?.pointer : null;
+    return inList?.pointer ?? todo()[0] ?? record.held_by_rule[0];
+  }
+
+  function confirmation({ action, pointer: place }) {
+    const value = ["edit", "other"].includes(action) && fieldAt(place)?.editor.type !== "list" && fieldAt(place)?.value_json;
+    return `${DONE[action]}: ${fieldName(place)}${value ? `, to ${plain(value).slice(0, 80)}` : ""}`;
+  }
+
+  async function onRefusal(refusal) {
+    gate.dropKeys();
+    if (editing && ["schema_failed", "bad_request", "invalid_change"].includes(refusal.code)) return editing.complain(refusal.message);
+    if (["stale", "leased"].includes(refusal.code)) {
+      const typing = editing && { ...editing.typing(), record: record.record };
+      await reopen(record.record, pointer);
+      if (typing) await resumeTyping(typing);
+    }
+    const message = refusal.code === "unknown"
+      ? `this may or may not have been saved: ${refusal.message}. It is safe to do it again`
+      : `not saved: ${refusal.message}`;
+    throw Object.assign(refusal, { message });
+  }
+
+  async function shortenDraft(steps_left) {
+    const place = draftChanges()[steps_left].pointer;
+    await postUntilAnswered(`internal/records/${record.record}/draft`, { steps_left });
+    await reopen(record.record, place);
+    app.refresh();
+    return place;
+  }
+
+  // Editing
+
+  function openEditor(place, shape, before) {
+    editing = editor(place, shape, before, {
+      onSave: (given, moveBy) => gate.run(async () => {
         // Keys pressed during the save are for what comes next, and the editor would swallow them.
         $(".field.current").focus({ preventScroll: true });
-        return save({ action: "edit", pointer: place, value_json });
-      }),
-      onCancel: () => {
+        const beside = moveBy && neighbour(record, field(), moveBy);
+        const hasStayed = await save({ action: "edit", pointer: place, ...given });
+        if (hasStayed && beside) await goTo(beside);
+      }, "Saving…"),
+      onCancel(moveBy) {
+        forgetTyping();
         editing = null;
         showFields();
+        if (moveBy) act[moveBy]();
       },
+      onInput: () => keepTyping({ ...editing.typing(), record: record.record }),
+      read: (text) => readAsValue(place, text),
     });
     showFields();
   }
 
-  function moveTo(place) {
-    [pointer, editing] = [place, null];
-    showFields();
+  const readAsValue = async (place, text) => (await post(`records/${record.record}/selection`, { pointer: place, text })).value_json;
+
+  // The page's own view leaves out long lists, and the record as a whole.
+  async function editAsJson(place) {
+    const changes = record.draft?.is_outdated ? [] : draftChanges();
+    const path = `records/${record.record}`;
+    const reply = await (changes.length ? post(`${path}/preview`, { version: record.version, changes }) : get(path));
+    const whole = reply.record;
+    openEditor(place, { type: "json" }, place ? whole.fields.find((each) => each.pointer === place).value_json : whole.data_json);
   }
 
-  const step = (by) => () => {
-    const next = record?.fields[record.fields.indexOf(field()) + by];
-    if (next) moveTo(next.pointer);
-  };
+  async function edit(place) {
+    const { editor: shape, value_json } = fieldAt(place) ?? {};
+    if (!shape || ["list", "json", "object"].includes(shape.type)) return editAsJson(place);
+    openEditor(place, shape, value_json);
+  }
 
-  const settled = (work) => () => (draft ? alarm("Save or discard your changes first.") : work());
+  async function resumeTyping({ pointer: place, before, text }) {
+    if (isClosed || (place && !fieldAt(place))) return forgetTyping();
+    await edit(place);
+    editing.type(text);
+    if (editing.typing().before !== before) editing.complain("this value has changed since you began to edit it");
+  }
+
+  const decide = (action) => () => field() && save({ action, pointer });
+  const move = (direction) => () => field() && goTo(neighbour(record, field(), direction));
 
   const steps = {
     keep: decide("keep"),
     absent: decide("absent"),
-    skip: settled(decide("skip")),
+    skip: () => (record?.draft ? alarm("Save or discard your changes first.") : decide("skip")()),
     other: () => field() && (field().other_json == null ? toast("This field has no other value.") : decide("other")()),
-    use: (value_json) => save({ action: "edit", pointer, value_json }),
-    edit() {
-      const { editor: shape, value_json } = field() ?? {};
-      if (shape?.type === "object") return decide("edit")();
-      if (shape) openEditor(pointer, shape.type === "list" ? { type: "json" } : shape, value_json);
+    take(number) {
+      if (!field()) return;
+      const offer = numberedOffers(field())[number - 1];
+      return offer ? save({ action: "other", pointer, offer: offer.index }) : toast(`This field has no value number ${number}.`);
     },
-    whole: () => field() && openEditor("", { type: "json" }, record.data_json),
-    insert() {
-      const { editor: shape, item, value_json } = field() ?? {};
-      if (shape?.type === "list") return save({ action: "insert", pointer: `${pointer}/${JSON.parse(value_json)?.length ?? 0}` });
-      if (item) return save({ action: "insert", pointer: item.replace(/\d+$/, (index) => Number(index) + 1) });
+    edit: () => field() && (field().editor.type === "object" ? decide("edit")() : edit(pointer)),
+    whole: () => field() && editAsJson(""),
+    insert(list) {
+      const { editor: shape, item } = field() ?? {};
+      const atEndOf = typeof list === "string" ? list : shape?.type === "list" ? pointer : null;
+      if (atEndOf != null) return save({ action: "insert", pointer: `${atEndOf}/${record.lists[atEndOf]?.length ?? 0}` });
+      if (item) return save({ action: "insert", pointer: `${parentOf(item)}/${indexOf(item) + 1}` });
       if (shape) toast("This field is not in a list.");
     },
+    insertAbove: () => field()?.item && save({ action: "insert", pointer: field().item }),
     remove: () => field() && (field().item ? save({ action: "delete", pointer: field().item }) : toast("This field is not an item of a list.")),
-    accept: () => draft?.refusal.details.rules && save(null, draft.refusal.details.rules.map((rule) => rule.name)),
-    discard() {
-      if (!draft) return;
-      const { saved, changes } = draft;
-      draft = null;
-      show(saved, changes[0].pointer);
+    accept() {
+      if (record?.draft) return record.draft.is_outdated || save(null, record.draft.rules);
+      const [held] = record?.held_by_rule ?? [];
+      if (held != null) return save({ action: "keep", pointer: held }, record.failing.map((rule) => rule.name));
+    },
+    async discard() {
+      await shortenDraft(0);
+      toast("Discarded your unsaved changes.");
     },
     async undo() {
-      if (draft) return steps.discard();
-      const last = saves.pop();
+      if (record?.draft) return toast(`Undone: ${fieldName(await shortenDraft(draftChanges().length - 1))}`);
+      const last = await latestSave();
       if (!last) return toast("You have nothing to undo.");
-      const { records } = await post("undo", { save: last.save }).catch((refusal) => {
-        if (["offline", "store_unavailable"].includes(refusal.code)) saves.push(last);
-        throw refusal;
-      });
-      skipped.delete(last.pointer);
-      await reopen(records[0], last.pointer);
+      if (last.bulk) return confirmBulkUndo(last, () => gate.run(() => (record ? reopen(record.record, pointer) : advance())));
+      await undoLastStep(last.save);
+      visit?.skipped.delete(last.pointer);
+      await reopen(last.record, last.pointer);
       toast(`Undone: ${fieldName(last.pointer)}`);
       app.refresh();
     },
-    next: settled(() => {
+    async next() {
+      const hadDraft = record?.draft;
       if (!record) supply.startOver();
-      return advance();
-    }),
-    back: settled(async () => {
+      await advance();
+      if (hadDraft) toast("Your unsaved changes are kept as a draft.");
+    },
+    async back() {
       if (!visited.length) return toast("There is no earlier document.");
       const kept = visited.length - 1;
       await reopen(visited[kept]);
       visited.length = kept;
-    }),
-    original: () => record && openOriginal(record),
-    history: () => record && showHistory(record),
-    up: step(-1),
-    down: step(1),
-    moveTo,
-    async fill(text) {
-      const { value_json } = await post(`records/${record.record}/selection`, { pointer, text });
-      openEditor(pointer, field().editor, value_json);
+    },
+    up: move("up"),
+    down: move("down"),
+    left: move("left"),
+    right: move("right"),
+    goTo,
+    async editAt(place) {
+      await goTo(place);
+      await steps.edit();
     },
   };
 
-  // One thing at a time. Keys pressed meanwhile wait their turn, unless something goes wrong.
-  async function run(work) {
-    if (isBusy) return;
-    isBusy = true;
-    main.setAttribute("aria-busy", "true");
-    try {
-      await work();
-    } catch (error) {
-      typedAhead.length = 0;
-      if (isClosed) return;
-      editing?.focus();
-      if (record || waiting) alarm(sentence(error.message));
-      else fill(main, empty("The queue can't be opened", sentence(error.message), button("Try again", "n", act.next, "primary")));
-    } finally {
-      isBusy = false;
-      if (!isClosed) main.removeAttribute("aria-busy");
-    }
-    while (typedAhead.length && !isBusy) press(typedAhead.shift());
+  // These leave an open editor as it is.
+  const asides = {
+    original: () => record && openOriginal(record, field()?.boxes?.[0]?.page ?? viewer.currentPage()),
+    history: async () => record && showHistory((await get(`records/${record.record}`)).record),
+    // `owner` is the field in whose box the words stand, if any.
+    async fill({ text, span, owner }) {
+      if (!field() || !canBeFilled(field().editor)) return owner == null ? toast("Choose a field to fill first.") : leaveEditor(goTo, owner);
+      const json = await readAsValue(pointer, text);
+      if (editing?.pointer !== pointer || editing.isJson) {
+        if (editing?.isDirty()) return editing.complain("press Enter to save this, or Esc to drop it");
+        openEditor(pointer, field().editor, field().value_json);
+      }
+      const goToOwner = () => {
+        editing.cancel();
+        act.goTo(owner);
+      };
+      editing.pick(json, span, owner != null && owner !== pointer && button(`Go to ${fieldName(owner)} instead`, null, goToOwner, "plain"));
+    },
+  };
+
+  // What someone has typed is never dropped for a click elsewhere.
+  function leaveEditor(work, given) {
+    if (editing?.isDirty()) return editing.complain("press Enter to save this, or Esc to drop it");
+    return work(given);
   }
 
-  const act = Object.fromEntries(Object.entries(steps).map(([name, work]) => [name, (given) => run(() => work(given))]));
+  const act = {};
+  for (const [name, work] of Object.entries(steps)) {
+    act[name] = (given) => gate.run(() => leaveEditor(work, given), SAVING_STEPS.includes(name) ? "Saving…" : undefined);
+  }
+  for (const [name, work] of Object.entries(asides)) act[name] = (given) => gate.run(() => work(given));
 
-  function press(key) {
-    if (isBusy) typedAhead.push(key);
-    else if (editing) editing.press(key);
+  function onKey(key) {
+    if (editing) editing.press(key);
+    else if (/^[1-9]$/.test(key)) act.take(Number(key));
     else act[stepFor(key)]?.();
   }
 
-  run(async () => {
-    if (!wanted) return advance();
-    history.replaceState(null, "", address("review", filter));
-    await reopen(Number(wanted), at);
-  });
+  gate.run(start);
 
   return {
     // Says whether the key was taken.
@@ -272,21 +375,19 @@ export function reviewPage({ filter, record: wanted, at }, app) {
       const key = keyOf(event);
       const isArrow = key.startsWith("Arrow");
       if (isArrow && event.target.matches(".text")) return false;
-      if (!stepFor(key) && !(isBusy && isTyping(key))) return false;
+      if (key === "Enter" && event.target.matches("button, a")) return false;
+      if (record && !gate.isBusy && !editing && viewer.press(key)) return true;
+      if (!stepFor(key) && !(isTyping(key) && (gate.isBusy || editing))) return false;
       // A key that is held down must not decide fields that nobody has seen.
-      if (isArrow || !event.repeat) press(key);
+      if (isArrow || !event.repeat) gate.press(key);
       return true;
     },
-    onPointerUp() {
-      supply.noteActivity();
-      const text = selectedText();
-      if (text && field() && !["list", "object", "json"].includes(field().editor.type)) act.fill(text);
-    },
-    hasUnsaved: () => Boolean(draft),
+    onFind: () => Boolean(record && viewer.press("Find")),
+    onPointerUp: () => supply.noteActivity(),
     close() {
       isClosed = true;
       clearTimeout(poll);
-      main.removeAttribute("aria-busy");
+      gate.close();
       return supply.close();
     },
   };

@@ -1,10 +1,13 @@
 // Fetches records to review, keeps one ahead, and looks after their leases.
-import { post } from "./api.js";
+import { get, post, withQuery } from "./api.js";
+import { fetchPageAhead } from "./pages.js";
 
 const MOST_PASSED = 400;
+const DOCUMENTS_KEPT = 4;
 
 export class Supply {
   #ahead = null;
+  #documents = new Map();
   #held = new Set();
   #passed = [];
   #releases = Promise.resolve();
@@ -33,7 +36,7 @@ export class Supply {
   // Gives {record, waiting}. `leaving` is given back, and not offered again if it has work left.
   async next(leaving) {
     if (leaving) {
-      if (leaving.todo.length) this.#passed = [...this.#passed, leaving.record].slice(-MOST_PASSED);
+      if (leaving.todo.length || leaving.draft) this.#passed = [...this.#passed, leaving.record].slice(-MOST_PASSED);
       this.release(leaving.record);
     }
     const ahead = await this.#ahead;
@@ -41,20 +44,29 @@ export class Supply {
     const isGood = ahead?.record && this.#held.has(ahead.record.record) && Date.now() < ahead.until;
     if (ahead?.record && !isGood) await this.release(ahead.record.record);
     const found = isGood ? ahead : await this.#fetch();
-    if (found.record) this.#ahead = this.#fetch().catch(() => null);
+    if (found.record) this.#fetchAhead();
     return found;
   }
 
-  async open(number, leaving) {
-    if (leaving && leaving.record !== number) await this.release(leaving.record);
-    const ahead = await this.#ahead;
-    this.#ahead = null;
-    if (ahead?.record && ahead.record.record !== number) await this.release(ahead.record.record);
+  // The record comes with the rows near the pointer `around`.
+  async open(number, leaving, around) {
+    const isSame = leaving?.record === number;
+    if (!isSame) {
+      if (leaving) await this.release(leaving.record);
+      const ahead = await this.#ahead;
+      this.#ahead = null;
+      if (ahead?.record && ahead.record.record !== number) await this.release(ahead.record.record);
+    }
     await this.#releases;
-    const { record } = await post(`records/${number}/lease`, { filter: this.filter });
-    this.#hold(record);
-    this.#ahead = this.#fetch().catch(() => null);
+    const { record } = await post(withQuery(`records/${number}/lease`, { around: around ?? "" }), { filter: this.filter });
+    await this.#hold(record);
+    if (!isSame) this.#fetchAhead();
     return record;
+  }
+
+  // The text, metadata and pages of a record that this has just given out.
+  documentOf(record) {
+    return this.#documents.get(record.record);
   }
 
   startOver() {
@@ -76,17 +88,28 @@ export class Supply {
     await this.#releases;
   }
 
-  #hold(record) {
-    this.#held.add(record.record);
-    if (this.#isClosed) this.release(record.record);
+  async #hold({ record: number }) {
+    this.#held.add(number);
+    if (this.#isClosed) return this.release(number);
+    const content = this.#documents.get(number) ?? await get(`internal/records/${number}/document`).catch((refusal) => {
+      this.release(number);
+      throw refusal;
+    });
+    this.#documents.delete(number);
+    this.#documents = new Map([...this.#documents, [number, content]].slice(-DOCUMENTS_KEPT));
+  }
+
+  #fetchAhead() {
+    this.#ahead = this.#fetch().catch(() => null);
+    this.#ahead.then((found) => found?.record && !this.#isClosed && fetchPageAhead(found.record));
   }
 
   async #fetch() {
     // A release that arrived late would end the new lease on the same record.
     await this.#releases;
     const until = Date.now() + this.leaseMs;
-    const found = await post("next", { filter: this.filter, exclude: [...this.#held, ...this.#passed] });
-    if (found.record) this.#hold(found.record);
+    const found = await post("next?around=", { filter: this.filter, exclude: [...this.#held, ...this.#passed] });
+    if (found.record) await this.#hold(found.record);
     return { ...found, until };
   }
 

@@ -10,7 +10,7 @@ function headline(waiting, { run, progress }, passed) {
   if (run?.error) return ["The run can't be read", sentence(run.error)];
   if (run && run.parts_left !== 0) return ["Reading the run", "Its flagged fields appear here in a moment."];
   if (waiting.leased) return ["The rest is with other reviewers"];
-  if (waiting.skipped || waiting.second || passed) return ["Nothing more for you"];
+  if (waiting.skipped || waiting.second || waiting.rule || passed) return ["Nothing more for you"];
   if (isFiltered()) return ["Nothing to review matches these filters"];
   if (!run) return ["The queue is clear", "Flagged records from /v1/extract appear here as they arrive."];
   if (run.state === "running") return ["You have caught up", "The job is still running, and new records appear here as it writes them."];
@@ -18,21 +18,24 @@ function headline(waiting, { run, progress }, passed) {
   return [progress.decided ? "The queue is clear" : "Nothing was flagged", h("span", {}, next)];
 }
 
-export function waitingPane(waiting, overview, act, { canUndo, hasPassed }) {
+export function waitingPane(waiting, overview, act, { hasPassed }) {
   const { filter } = place();
-  const passed = hasPassed ? waiting.free + (filter.state === "skipped" ? waiting.skipped : 0) : 0;
+  const passed = hasPassed ? waiting.free + (["skipped", "rule"].includes(filter.state) ? waiting[filter.state] : 0) : 0;
   const skipped = filter.state === "skipped" ? 0 : waiting.skipped;
   const [title, words] = headline(waiting, overview, passed);
   return empty(title, [
     words,
     waiting.leased && `${are(waiting.leased)} leased out. If left untouched, the first returns in ${inTime(waiting.returns_in)}, and will appear here.`,
     waiting.second && `${are(waiting.second)} waiting for a second approver, who must be someone else.`,
+    waiting.rule && `${count(waiting.rule, "check")} still ${waiting.rule === 1 ? "fails" : "fail"} on values that you kept.`,
+    overview.drafts.length && `You have unsaved changes in ${count(overview.drafts.length, "document")}.`,
     skipped && `You skipped ${count(skipped, "field")}.`,
     passed && `You moved past ${count(passed, "open field")}.`,
   ],
   skipped > 0 && h("a.button", { href: address("review", { ...filter, state: "skipped" }) }, "Review what was skipped"),
+  waiting.rule > 0 && filter.state !== "rule" && h("a.button", { href: address("review", { ...filter, state: "rule" }) }, "Review the checks that fail"),
   passed > 0 && button("Go round again", "n", act.next),
   isFiltered() && button("Clear filters", null, clear),
-  canUndo && button("Undo", "u", act.undo),
+  button("Undo", "u", act.undo),
   h("a.button", { href: address("dashboard", {}) }, "See the dashboard"));
 }

@@ -1,9 +1,11 @@
 // How values, fields and counts are put to a person.
 import { h } from "./dom.js";
 
-export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+export const number = (n) => n.toLocaleString("en");
+export const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-export const sentence = (text) => capital(text) + (/[.?]$/.test(text) ? "" : ".");
+export const sentence = (text) => capital(text) + (/[.?!]$/.test(text) ? "" : ".");
 
 export function percent(share) {
   if (share == null) return "–";
@@ -25,14 +27,16 @@ export function fieldName(pointer) {
 export const plain = (json) => (json.startsWith('"') && json.endsWith('"') ? JSON.parse(json) : json);
 const exactly = (json) => JSON.parse(json, (_, item, given) => (typeof item === "number" ? given?.source ?? item : item));
 const inline = (item) => (item == null ? "–" : typeof item === "object" ? Object.values(item).map(inline).join(" · ") : String(item));
-// A list of fields holds only the start of a long value.
+// A list of fields holds only the start of a long value, and a record only the length of a long list.
 const isCut = (json) => json.endsWith("…");
+const lengthIn = (json) => json.match(/^\[(\d+)…$/)?.[1];
 
 export function value(json, { brief = false } = {}) {
   if (json == null) return h("span.absent", {}, "removed");
   if (json === "null") return h("span.absent", {}, "absent");
   if (json === '""') return h("span.absent", {}, "empty text");
-  if (brief && json.startsWith("{")) return h("span.absent", {}, "present");
+  if (lengthIn(json)) return h("span", {}, count(Number(lengthIn(json)), "item"));
+  if ((brief || isCut(json)) && json.startsWith("{")) return h("span.absent", {}, "present");
   if (json.startsWith("[") && !isCut(json)) {
     const items = exactly(json);
     const size = h("span", {}, count(items.length, "item"));
@@ -41,13 +45,16 @@ export function value(json, { brief = false } = {}) {
   return h("bdi", {}, plain(json));
 }
 
-export function badge({ state, changed, kind, skipped }) {
+export function badge({ state, changed, bulk, kind, skipped }) {
   const [words, tone] =
     state === "second" ? ["Needs a second approver", "flag"]
+    : state === "rule" ? ["A check fails", "flag"]
+    : state === "done" && bulk ? [changed ? "Changed in bulk" : "Kept in bulk", "quiet"]
     : state === "done" ? (changed ? ["Changed", "changed"] : ["Confirmed", "good"])
     : skipped ? ["Skipped", "quiet"]
     : kind === "sample" ? ["Spot check", "changed"]
     : kind === "disagreement" ? ["Disagrees, not flagged", "quiet"]
+    : kind === "added" ? ["To fill in", "flag"]
     : kind === "flagged" ? ["Flagged", "flag"] : [];
   return words && h(`span.badge.${tone}`, {}, words);
 }

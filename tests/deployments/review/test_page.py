@@ -1,46 +1,12 @@
-import contextlib
 import re
 
-import pytest
 from fastapi import FastAPI
-from playwright.sync_api import expect
 
-from tests.support.review.desks import exported, serving
+from tests.support.review.browser import edit, expect, is_on, press, select_text
+from tests.support.review.desks import exported
 from tests.support.review.runs import ADDS_UP, DATA, flag, invoice
 
 TAX = {"/tax": flag()}
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture
-def visit(chromium):
-    """Opens an app in a real browser. No script may fail, or break the page's policy."""
-    faults = []
-    with contextlib.ExitStack() as stack:
-
-        def open_page(app, path=""):
-            url = stack.enter_context(serving(app))
-            page = stack.enter_context(chromium.new_context()).new_page()
-            page.on("pageerror", lambda error: faults.append(error.message))
-            page.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))
-            page.goto(url + path)
-            return page
-
-        yield open_page
-    assert faults == []
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def is_on(page, document, pointer):
-    expect(page.locator(".document h2")).to_have_text(document)
-    expect(page.locator("main:not([aria-busy]) .current.field")).to_have_attribute(
-        "data-pointer", pointer
-    )
 
 
 def test_a_queue_is_cleared_by_keyboard_alone(queue_of, visit, tmp_path):
@@ -63,10 +29,10 @@ def test_a_queue_is_cleared_by_keyboard_alone(queue_of, visit, tmp_path):
     is_on(page, "b", "/supplier")
     press(page, "u")
     is_on(page, "a", "/tax")
-    # Typed without a pause, and so ahead of the server's replies.
-    page.keyboard.type("ake2025-07-01\n")
+    press(page, "a", "k")
+    edit(page, "1 July 2025")
     is_on(page, "b", "/tax")
-    page.keyboard.type("e-1\n")
+    edit(page, "-1")
     expect(page.locator("#problem")).to_contain_text("less than the minimum")
     page.keyboard.type("12345678901234567890\n")
     is_on(page, "c", "/payment")
@@ -74,8 +40,11 @@ def test_a_queue_is_cleared_by_keyboard_alone(queue_of, visit, tmp_path):
     is_on(page, "c", "/paid")
     press(page, "e", "ArrowDown", "Enter", "i")
     is_on(page, "c", "/items/2/name")
-    page.keyboard.type("eTea\n")
-    press(page, "ArrowUp", "ArrowUp", "ArrowUp", "d")
+    edit(page, "Tea")
+    is_on(page, "c", "/items/2/amount")
+    press(page, "a")
+    is_on(page, "c", "/items")
+    press(page, "ArrowDown", "d", "ArrowUp")
     is_on(page, "c", "/items")
     press(page, "k", "s")
     expect(page.locator(".empty")).to_contain_text("You skipped 1 field.")
@@ -103,25 +72,18 @@ def test_selected_text_fills_the_field_and_rules_are_checked(queue_of, visit, tm
     page.locator("mark", has_text="60").click()
     is_on(page, "a", "/items/0/amount")
     page.locator("[data-pointer='/total']").click()
-    box = page.evaluate("""() => {
-        const nodes = [...document.querySelector(".text").childNodes];
-        const node = nodes.find((n) => n.data?.includes("1,250"));
-        const range = new Range(), start = node.data.indexOf("1,250");
-        range.setStart(node, start), range.setEnd(node, start + 8);
-        return range.getBoundingClientRect().toJSON();
-    }""")
-    page.mouse.move(box["left"] + 1, box["top"] + 5)
-    page.mouse.down()
-    page.mouse.move(box["right"] - 1, box["top"] + 5)
-    page.mouse.up()
+    is_on(page, "a", "/total")
+    select_text(page, "1,250.50")
     expect(page.get_by_label("New value for total")).to_have_value("1250.5")
     press(page, "Enter")
-    expect(page.locator(".banner")).to_contain_text("The rule adds_up would fail")
+    expect(page.locator(".banner")).to_contain_text(
+        "The lines add up to 84.00, and the total is 1,250.50."
+    )
     is_on(page, "a", "/total")
     press(page, "ArrowUp", "ArrowUp")
-    page.keyboard.type("e1190.5\n")
+    edit(page, "1190.5")
     is_on(page, "b", "/total")
-    page.keyboard.type("e1\n")
+    edit(page, "1")
     expect(page.locator("main:not([aria-busy]) .banner")).to_be_visible()
     press(page, "Shift+Enter")
     expect(page.locator(".empty h2")).to_have_text("The queue is clear")
@@ -157,9 +119,12 @@ def test_a_mounted_app_signs_in_and_shows_markup_as_text(queue_of, visit):
     page.get_by_role("button", name="Decide 1 field").click()
     page.get_by_role("button", name="Done").click()
     page.get_by_role("link", name="Dashboard").click()
-    expect(page.locator(".figure").first).to_have_text("1 of 2")
+    expect(page.locator(".tiles .figure").first).to_have_text("1 of 2")
     assert page.title() == "goodform review"
     page.get_by_role("button", name="ada").click()
+    page.route("**/sign-out", lambda route: route.abort(), times=1)
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_role("dialog")).to_contain_text("You are still signed in")
     page.get_by_role("button", name="Sign out").click()
     expect(page.get_by_label("Token")).to_be_visible()
 
@@ -184,14 +149,18 @@ def test_an_alternative_is_taken_by_key_or_by_click(queue_of, visit):
         {"value": 60, "probability": 0.1, "span": [3, 5]},
     ]
     flags = {"/total": flag(0.5, "close_alternative", alternatives=alternatives)}
-    queue = queue_of([invoice("a", flags), invoice("b", flags)])
+    queue = queue_of([invoice(name, flags) for name in "abc"])
     page = visit(queue.app)
     is_on(page, "a", "/total")
     press(page, "o")
     is_on(page, "b", "/total")
     page.get_by_role("button", name="Use: Also in the document (10%)").click()
+    is_on(page, "c", "/total")
+    press(page, "3")
+    expect(page.locator("#toast")).to_have_text("This field has no value number 3.")
+    press(page, "2")
     expect(page.locator(".empty h2")).to_have_text("The queue is clear")
-    assert [queue.service.reviewed(name).data["total"] for name in "ab"] == [48, 60]
+    assert [queue.service.reviewed(name).data["total"] for name in "abc"] == [48, 60, 60]
 
 
 def test_a_leased_out_queue_waits_and_a_lost_connection_is_told(queue_of, visit):
@@ -208,3 +177,49 @@ def test_a_leased_out_queue_waits_and_a_lost_connection_is_told(queue_of, visit)
     page.context.set_offline(False)
     press(page, "k")
     expect(page.locator(".empty h2")).to_have_text("The queue is clear")
+
+
+def test_a_refused_selection_says_why_and_leaves_the_buttons_working(queue_of, visit):
+    queue = queue_of([invoice("a", TAX | {"/total": flag(0.5)}, text="Bakery\nRefund 12,50-")])
+    page = visit(queue.app)
+    is_on(page, "a", "/tax")
+    select_text(page, "Bakery")
+    expect(page.locator("#alarm")).to_contain_text("Enter a number such as 1234.50.")
+    page.get_by_role("button", name="Keep").click()
+    is_on(page, "a", "/total")
+    select_text(page, "12,50-")
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator(".empty h2")).to_have_text("The queue is clear")
+    assert queue.service.reviewed("a").data["total"] == -12.5
+
+
+def test_a_typed_value_is_read_in_a_clerks_terms(queue_of, visit):
+    queue = queue_of([invoice("a", {"/date": flag()}, tax=1.234)])
+    page = visit(queue.app)
+    is_on(page, "a", "/date")
+    edit(page, "soon")
+    expect(page.locator("#problem")).to_contain_text("Enter a date such as 2026-01-12.")
+    page.keyboard.type("4. März 2026")
+    expect(page.locator(".editor .hint")).to_have_text("Reads as 2026-03-04")
+    press(page, "Escape", "w", "End", "Backspace", "Enter")
+    expect(page.locator("#problem")).to_contain_text("check the quotes, commas and brackets")
+    press(page, "Escape")
+    page.locator("[data-pointer='/tax']").click()
+    is_on(page, "a", "/tax")
+    press(page, "e", "End", "ArrowLeft", "Backspace", "5", "Enter")
+    assert queue.service.reviewed("a").data["tax"] == 1.235
+
+
+def test_a_failing_rule_holds_the_document_until_it_is_accepted(queue_of, visit, tmp_path):
+    rule = ADDS_UP | {"message": "The lines must match the total."}
+    queue = queue_of([invoice("a", {"/total": flag(0.9, "rule_failed")}, total=90)], rules=[rule])
+    page = visit(queue.app)
+    is_on(page, "a", "/total")
+    press(page, "k")
+    expect(page.locator(".banner")).to_contain_text("held back. The lines must match the total.")
+    press(page, "n")
+    assert exported(queue.run, tmp_path) == {}
+    page.get_by_role("link", name="Review the checks that fail").click()
+    page.get_by_role("button", name="Accept it as it is").click()
+    expect(page.locator("#progress")).to_have_text("0 to review")
+    assert list(exported(queue.run, tmp_path)) == ["a"]
