@@ -83,8 +83,10 @@ def overview(service: Service, reviewer: CurrentReviewer) -> AsciiJsonResponse:
 
 @private.get("/statistics")
 def dashboard(service: Service) -> AsciiJsonResponse:
-    """Rates by field, and the estimate of errors among unflagged fields."""
-    return AsciiJsonResponse(statistics.statistics(service.repository))
+    """Rates by field, the estimate of errors among unflagged fields, and any certificate."""
+    certificate = service.certificate()
+    more = {"certificate": certificate and certificate.model_dump(mode="json")}
+    return AsciiJsonResponse(statistics.statistics(service.repository) | more)
 
 
 @private.post("/spot-checks")

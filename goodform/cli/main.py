@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from goodform.cli.certify import certify
 from goodform.cli.check import check
 from goodform.cli.console import say
 from goodform.cli.evaluate import evaluate
@@ -26,7 +27,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (extract, serve, openai_batch, check, evaluate, rescore, review, export):
+for command in (extract, serve, openai_batch, check, evaluate, rescore, review, certify, export):
     app.command()(command)
 
 

@@ -1,5 +1,6 @@
 """The weights and threshold by which a contract has its fields flagged. The audit applies them."""
 
+import hashlib
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
@@ -19,3 +20,10 @@ class Calibration(BaseModel):
     is_chosen: bool = False
     """Whether the threshold was picked for a target, which no signal may then overrule."""
     labels: int = 0
+    fitted_on: tuple[str, ...] = Field((), exclude_if=lambda keys: not keys)
+    """The `document_key` of each document that had one of the labels."""
+
+
+def document_key(text: str) -> str:
+    """Knows a document again in another run, and under another name."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]

@@ -4,6 +4,8 @@ import datetime
 from dataclasses import dataclass
 from typing import Any, Self
 
+from goodform.schema import json_pointer
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -22,6 +24,12 @@ class Decision:
     def is_bulk(self) -> bool:
         """Whether it was made for a whole set of fields, without looking at each."""
         return bool(self.detail.get("bulk"))
+
+    @property
+    def reach(self) -> str:
+        """The pointer of all that it affects. An insert or a delete moves the rest of its list."""
+        is_move = self.action in ("insert", "delete")
+        return json_pointer.parent(self.pointer) if is_move else self.pointer
 
     def to_json(self) -> dict[str, Any]:
         moment = datetime.datetime.fromtimestamp(self.at, datetime.UTC)

@@ -85,6 +85,10 @@ class ReviewResult:
     decisions: tuple[Decision, ...] = ()
     in_bulk: tuple[str, ...] = ()
     """Those of `confirmed` and `changed` that nobody looked at. It follows from the decisions."""
+    unasked: tuple[str, ...] = ()
+    """Those of `changed` that were not flagged."""
+    origins: tuple[str, ...] = ()
+    """The pointers, in the model's own data, of the fields that are still there."""
 
 
 @dataclass(frozen=True)

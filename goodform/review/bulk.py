@@ -95,8 +95,8 @@ def _matches(repository: RecordRepository, item_filter: Filter, reviewer: Review
     query = query.select_from(JOINED).where(
         items.c.run_id == repository.run_id,
         items.c.lane.in_([MAIN, ASIDE]),
-        # A spot check is worth something only if someone looks at it.
-        items.c.kind != "sample",
+        # A check is worth something only if someone looks at it.
+        items.c.kind.not_in(["sample", "check"]),
         *item_filter.conditions_for(reviewer),
     )
     with repository.database.reading() as connection:

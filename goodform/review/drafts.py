@@ -18,6 +18,9 @@ from goodform.review.reviewer import Reviewer
 from goodform.review.store.repository import RecordRepository
 from goodform.review.store.tables import drafts, records
 
+DRAFT_SAVE = "draft"
+"""Stands in for the id of a save, in decisions that are only tried."""
+
 _MOST_LISTED = 50
 
 
@@ -70,7 +73,7 @@ def apply_draft(reviewed: ReviewedRecord, steps: list[Decision], reviewer: str) 
     """If the draft is outdated, `reviewed` may be left with a part of it."""
     old_data = reviewed.data
     try:
-        made = apply_changes(reviewed, list(map(Change.of, steps)), "", reviewer)
+        made = apply_changes(reviewed, list(map(Change.of, steps)), DRAFT_SAVE, reviewer)
     except RefusalError:
         return AppliedDraft(steps, is_outdated=True)
     if not begins_with(made, steps):

@@ -51,6 +51,8 @@ class ReviewedField:
     skippers: list[str] = dataclasses.field(default_factory=list)
     is_bulk: bool = False
     """It was decided only in bulk, so nobody has looked at it."""
+    seen_in: str | None = None
+    """The last save in which a person decided it by itself."""
     was_flagged: bool = False
     """It needed two approvers when it got its first, whatever a rescoring has made of its flag."""
     span: Span | None = None
@@ -69,6 +71,8 @@ class ReviewedField:
             self.reopen()
         was_seen = bool(self.approvers) and not self.is_bulk
         self.is_bulk = decision.is_bulk and not was_seen
+        if not decision.is_bulk:
+            self.seen_in = decision.save
         if decision.reviewer not in self.approvers:
             self.approvers = [*self.approvers, decision.reviewer]
         if decision.detail.get("needs_second"):
@@ -81,6 +85,7 @@ class ReviewedField:
         self.approvers = []
         self.skippers = []
         self.is_bulk = False
+        self.seen_in = None
         self.span = None
 
 

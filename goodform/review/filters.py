@@ -28,8 +28,8 @@ class Filter(BaseModel):
     reason: str | None = Field(
         None,
         description="A reason's code, `disagreement` for any kind, `disagreement_alone` for "
-        "fields with no other reason, or `sample` for spot checks. Those about disagreement "
-        "also give fields that were not flagged.",
+        "fields with no other reason, `sample` for spot checks, or `check` for a certificate's. "
+        "Those about disagreement also give fields that were not flagged.",
     )
     contract: str | None = Field(None, description="As `name@version`.")
     state: Literal[
@@ -94,8 +94,8 @@ def mentions(words: str) -> Any:
 def _has_reason(reason: str) -> Any:
     tags = [tag(code) for code in DISAGREEMENTS]
     match reason:
-        case "sample":
-            return items.c.kind == "sample"
+        case "sample" | "check":
+            return items.c.kind == reason
         case "disagreement":
             return sa.or_(*map(items.c.reasons.contains, tags))
         case "disagreement_alone":

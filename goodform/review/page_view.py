@@ -11,7 +11,8 @@ from goodform.documents.document import Span
 from goodform.records import record_json
 from goodform.records.run_folder import Json
 from goodform.review.changes import Change
-from goodform.review.drafts import AppliedDraft, apply_draft, read_draft
+from goodform.review.checks import unseen_fields
+from goodform.review.drafts import DRAFT_SAVE, AppliedDraft, apply_draft, read_draft
 from goodform.review.reviewed_record import ReviewedRecord
 from goodform.review.reviewer import Reviewer
 from goodform.review.store.repository import RecordRepository, StoredRecord
@@ -47,7 +48,7 @@ def view_for(
         if not draft.is_outdated:
             stored.reviewed = reviewed
             pointers = {field: pointer for pointer, field in reviewed.fields.items()}
-            undecided = [field for field in asked if reviewer.name not in field.approvers]
+            undecided = [field for field in asked if field.seen_in != DRAFT_SAVE]
             todo = [pointers[field] for field in undecided if field in pointers]
             todo = list(dict.fromkeys([*todo, *filter(reviewed.is_unfilled, reviewed.fields)]))
     view = _page_view(stored, todo, around)
@@ -66,12 +67,16 @@ def _page_view(stored: StoredRecord, todo: list[str], around: str) -> Json:
     reviewed = stored.reviewed
     starts = _first_rows(reviewed.data, [around, *todo[:_MOST_TODO]])
     shown = [pointer for pointer in reviewed.pointers() if _is_shown(reviewed, pointer, starts)]
+    to_check = unseen_fields(reviewed, stored.checks)
     lists = [at for at in shown if isinstance(json_pointer.find(reviewed.data, at), list)]
     return {
         "todo": list(dict.fromkeys([*todo[:_MOST_TODO], *filter(set(shown).__contains__, todo)])),
         "todo_count": len(todo),
         "is_partial": len(shown) < len(reviewed.fields),
-        "fields": [_field(reviewed, pointer, stored.sample) for pointer in shown],
+        "fields": [
+            _field(reviewed, pointer, stored.sample) | {"is_to_check": pointer in to_check}
+            for pointer in shown
+        ],
         "lists": {pointer: _list(reviewed, pointer, starts.get(pointer, 0)) for pointer in lists},
         "failing": _failing_rules(reviewed, set(shown)),
         "held_by_rule": sorted(reviewed.held_by_rules),

@@ -181,7 +181,8 @@ def todo_in(
     """The pointers that this reviewer is asked about, riskiest first."""
     query = sa.select(items.c.pointer).select_from(JOINED).order_by(*ORDER)
     query = query.where(items.c.record_id == number, items.c.lane < CLOSED)
-    return list(connection.scalars(query.where(*item_filter.conditions_for(reviewer))))
+    pointers = connection.scalars(query.where(*item_filter.conditions_for(reviewer)))
+    return list(dict.fromkeys(pointers))
 
 
 def _item_json(row: Any) -> Json:

@@ -151,7 +151,8 @@ class ReviewedRecord(FieldHistory):
     def merged(self) -> Record:
         """The record with its reviewed data. A field stays flagged until it is settled."""
         if not in_force(self.history):
-            return replace(self.record, review=ReviewResult(decisions=tuple(self.history)))
+            review = ReviewResult(decisions=tuple(self.history), origins=tuple(self.record.fields))
+            return replace(self.record, review=review)
         audits: dict[str, FieldAudit] = {}
         confirmed = []
         changed = []
@@ -163,13 +164,19 @@ class ReviewedRecord(FieldHistory):
             elif self.state(pointer) == "done":
                 confirmed.append(pointer)
         in_bulk = [pointer for pointer in (*confirmed, *changed) if self.fields[pointer].is_bulk]
+        origins = [field.origin for field in self.fields.values() if field.origin is not None]
         rules = {name: str(rule.state) for name, rule in self.rules.items()}
         return replace(
             self.record.judged_again(audits, rules),
             data=in_schema_order(self.policy.document, self.data),
             required_nulls=self._required_nulls(),
             review=ReviewResult(
-                tuple(confirmed), tuple(changed), tuple(self.history), tuple(in_bulk)
+                confirmed=tuple(confirmed),
+                changed=tuple(changed),
+                decisions=tuple(self.history),
+                in_bulk=tuple(in_bulk),
+                unasked=tuple(at for at in changed if not self.fields[at].flagged),
+                origins=tuple(origins),
             ),
         )
 

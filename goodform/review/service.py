@@ -9,6 +9,7 @@ from goodform.records import record_json
 from goodform.records.record import Record
 from goodform.records.run_folder import Json, RunFolder
 from goodform.review import statistics
+from goodform.review.certificate import Certificate, current_certificate
 from goodform.review.keys import key_of
 from goodform.review.queue import ReviewQueue
 from goodform.review.store.database import Database
@@ -78,6 +79,13 @@ class ReviewService:
             if number is None:
                 return None
             return self.repository.one(connection, number).reviewed.merged()
+
+    def certificate(self) -> Certificate | None:
+        """Only a run can have one."""
+        if not self.sync:
+            return None
+        folder = self.sync.folder
+        return current_certificate(folder, folder.required_manifest(), self.repository)
 
     def by_contract(
         self, served: Collection[tuple[str, int]] | None = None

@@ -129,6 +129,7 @@ def _progress(counts: Counter[str]) -> Json:
         "rule": held_by_rules,
         "decided": _decided(counts, "flagged") + counts["flagged_bulk"],
         "bulk": counts["flagged_bulk"],
+        "checks_waiting": counts["check_open"],
         "sample_waiting": counts["sample_open"],
         "sample_decided": _decided(counts, "sample"),
     }

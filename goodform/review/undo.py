@@ -131,13 +131,7 @@ def _rests_on(later: Decision, earlier: Sequence[Decision]) -> bool:
     """Whether the later decision would mean something else without the earlier ones."""
     if "accepted_rules" in later.detail and any(each.action != "keep" for each in earlier):
         return True
-    return any(json_pointer.overlap(_reach(later), _reach(decision)) for decision in earlier)
-
-
-def _reach(decision: Decision) -> str:
-    """An insert or a delete moves the other items of its list."""
-    is_move = decision.action in ("insert", "delete")
-    return json_pointer.parent(decision.pointer) if is_move else decision.pointer
+    return any(json_pointer.overlap(later.reach, decision.reach) for decision in earlier)
 
 
 def _keep_earlier_steps(

@@ -9,13 +9,8 @@ from goodform.contracts.calibration import Calibration
 from goodform.contracts.contract import Contract
 from goodform.errors import InputError
 from goodform.extraction.synthetic_examples import prompt_examples
-from goodform.pipelines.jobs.recalibration import (
-    ABOVE_ANY_RISK,
-    RiskCounts,
-    RunLabels,
-    audit_again,
-    refitted,
-)
+from goodform.pipelines.jobs.recalibration import RunLabels, audit_again, refitted
+from goodform.pipelines.jobs.thresholds import ABOVE_ANY_RISK, Target, ThresholdSearch
 from goodform.pipelines.report.reviewed import write_report
 from goodform.pipelines.report.summary import RunSummary, summarise
 from goodform.pipelines.runs.fingerprint import answer_fingerprint, scoring_fingerprint
@@ -75,13 +70,16 @@ def rescore(options: RescoreOptions, say: Callable[[str], None]) -> RescoreResul
         if audited:
             labels = RunLabels(folder, options.run, options.gold, options.database)
             auditor = Auditor(contract, on_absent, calibration, examples)
-            calibration = refitted(labels, folder, auditor, say)
+            calibration, fitted = refitted(labels, folder, auditor, say)
             if options.has_target:
                 lax = calibration.model_copy(
                     update={"threshold": ABOVE_ANY_RISK, "is_chosen": True}
                 )
-                risks = RiskCounts(folder, Auditor(contract, on_absent, lax, examples), labels)
-                threshold = risks.threshold(options.review_budget, options.target_error, say)
+                search = ThresholdSearch(
+                    folder, Auditor(contract, on_absent, lax, examples), labels
+                )
+                target = Target(options.review_budget, options.target_error)
+                threshold = search.threshold(target, fitted, say)
                 calibration = lax.model_copy(update={"threshold": threshold})
         contract = contract.model_copy(update={"calibration": calibration})
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter
+from dataclasses import dataclass
 from importlib import resources
 from typing import Any
 
@@ -12,6 +13,7 @@ from goodform.audit.reasons import REASONS
 from goodform.pipelines.report.suggestions import suggest
 from goodform.pipelines.report.summary import RunSummary
 from goodform.records.record import FieldAudit, Record
+from goodform.review.certificate import Certificate
 from goodform.wording import percent
 
 _TEXT_CHARACTERS = 3000
@@ -24,13 +26,19 @@ _STEPS = {
 }
 
 
+@dataclass(frozen=True)
+class ReviewState:
+    summary: RunSummary | None = None
+    """Of the records with their decisions, if there are any."""
+    certificate: Certificate | None = None
+    unread: str | None = None
+    """Why neither is known."""
+
+
 def render_report(
-    manifest: dict[str, Any],
-    summary: RunSummary,
-    reviewed: RunSummary | None = None,
-    unread_review: str | None = None,
+    manifest: dict[str, Any], summary: RunSummary, review: ReviewState | None = None
 ) -> str:
-    """`reviewed` is of the records after review. `unread_review` says why that is not known."""
+    review = review or ReviewState()
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -45,8 +53,9 @@ def render_report(
     page = environment.from_string(source).render(
         manifest=manifest,
         summary=summary,
-        current=reviewed or summary,
-        unread_review=unread_review,
+        current=review.summary or summary,
+        unread_review=review.unread,
+        certificate=review.certificate,
         threshold=manifest["settings"].get("risk_threshold"),
         suggestions=suggest(manifest, summary),
         reasons=sum((counts.reasons for counts in summary.fields.values()), Counter[str]()),

@@ -1,12 +1,13 @@
-"""Writes a run's report, with what its reviewers have decided so far."""
+"""Writes a run's report, with what its reviewers have decided so far and with its certificate."""
 
 import contextlib
 from collections import Counter
 
 from goodform.errors import GoodformError, one_line
-from goodform.pipelines.report.page import render_report
+from goodform.pipelines.report.page import ReviewState, render_report
 from goodform.pipelines.report.summary import RunSummary, summarise
 from goodform.records.run_folder import RESCORING_MARK, Json, RunFolder
+from goodform.review.certificate import current_certificate, write_certificate
 from goodform.review.results import with_decisions
 from goodform.review.store.link import LINK_FILE, attached
 
@@ -15,15 +16,13 @@ def write_report(
     folder: RunFolder, manifest: Json, extracted: RunSummary, database: str | None
 ) -> RunSummary:
     """`extracted` is of the run's own records. Returns the summary of the reviewed ones."""
-    unread_review = None
     try:
-        reviewed = _reviewed_summary(folder, database)
+        review = _review_state(folder, manifest, database)
     except GoodformError as cause:
         # The job itself has no need of the store, and must not fail for the lack of it.
-        reviewed, unread_review = None, one_line(cause)
-    page = render_report(manifest, extracted, reviewed, unread_review)
-    (folder.path / "report.html").write(page.encode())
-    return reviewed or extracted
+        review = ReviewState(unread=one_line(cause))
+    (folder.path / "report.html").write(render_report(manifest, extracted, review).encode())
+    return review.summary or extracted
 
 
 def update_report(folder: RunFolder, database: str | None) -> bool:
@@ -33,15 +32,20 @@ def update_report(folder: RunFolder, database: str | None) -> bool:
         return False
     if (folder.path / "report.html").entry():
         write_report(folder, manifest, summarise(folder.records()), database)
+    else:
+        _review_state(folder, manifest, database)
     return True
 
 
-def _reviewed_summary(folder: RunFolder, database: str | None) -> RunSummary | None:
+def _review_state(folder: RunFolder, manifest: Json, database: str | None) -> ReviewState:
+    """A certificate that has lapsed is also marked so in its own file."""
     # Without a link nobody has opened the run for review, and no database need be reached.
     repository = attached(folder, database) if (folder.path / LINK_FILE).entry() else None
-    if not repository:
-        return None
-    with contextlib.closing(repository.database):
-        if not repository.latest_decision():
-            return None
-        return summarise(with_decisions(repository, folder, folder.records(), Counter()))
+    with contextlib.closing(repository.database) if repository else contextlib.nullcontext():
+        certificate = current_certificate(folder, manifest, repository)
+        if certificate and certificate.lapsed:
+            write_certificate(folder, certificate)
+        if not (repository and repository.latest_decision()):
+            return ReviewState(certificate=certificate)
+        records = with_decisions(repository, folder, folder.records(), Counter())
+        return ReviewState(summarise(records), certificate)

@@ -18,6 +18,7 @@ from goodform.review import ReviewService
 from goodform.review.originals import original_of
 from tests.support.records import data_and_flags
 from tests.support.review.desks import Desk, field
+from tests.support.review.fixtures import OpenQueue
 
 FIXTURES = Path(__file__).with_name("fixtures")
 
@@ -156,3 +157,22 @@ def test_a_scans_boxes_are_found_again_by_a_rescoring(machine):
     assert scan["fields"]["/total"]["boxes"] == [
         {"page": 1, "box": [0.7835, 0.5394, 0.9147, 0.5836]}
     ]
+
+
+def test_it_is_certified_until_it_is_rescored(machine, run):
+    def certify(code, *flags):
+        command = machine.run("certify", "run", "--max-error", 0.3, *flags)
+        assert command.code == code, command.stderr
+        return command.stdout
+
+    first = json.loads(certify(3, "--format", "json"))
+    assert (first["certified"], first["bound"], first["checked"]) == (False, 1, 0)
+    with contextlib.closing(ReviewService.of_run(str(run), None)) as service:
+        checked = OpenQueue(service, run, {}).reviewer().clear(reason="check")
+    assert len(checked) == first["more_checks"]
+    assert certify(0).startswith("Certified at 30%. With 95% confidence, at most 20% of the 5 ")
+    assert "at most 20% of the 5 documents" in (run / "report.html").read_text()
+    finished(machine.start("rescore", "run", "--review-budget", 10))
+    assert "has lapsed: the run has been rescored" in (run / "report.html").read_text()
+    assert machine.read("run/certificate.json")["certified"] is False
+    certify(2, "--confidence", 95)

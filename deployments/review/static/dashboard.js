@@ -2,7 +2,7 @@
 import { get, post } from "./api.js";
 import { alarm, button, empty, fill, h, main, table } from "./dom.js";
 import { address } from "./filters.js";
-import { count, fieldName, number, percent, sentence } from "./words.js";
+import { count, fieldName, number, percent, sentence, when } from "./words.js";
 
 const REFRESH_MS = 3000;
 const FEWEST_DRAWN = 20;
@@ -33,7 +33,19 @@ function errorsTile(errors, progress, records, draw) {
   return element;
 }
 
-function show({ progress, records, overall, fields, remaining_errors }, draw) {
+function certificateTile({ certified, lapsed, max_error, claim, checked, errors, advice, made }, progress) {
+  const limit = `${Number((max_error * 100).toPrecision(6))}%`;
+  const element = lapsed
+    ? tile("Certificate", "Lapsed", `Since it was made on ${when(made)}, ${lapsed}. Run goodform certify again.`)
+    : tile("Certificate", `${certified ? "Certified" : "Not certified"} at ${limit}`, claim,
+      `From ${count(errors, "error")} in ${count(checked, "check")}, on ${when(made)}.`, ...advice.map((line) => line.replaceAll("`", "")));
+  element.classList.add("certificate");
+  element.append(h("div.actions", {},
+    progress.checks_waiting > 0 && h("a.button", { href: address("review", { reason: "check" }) }, `Check ${count(progress.checks_waiting, "value")}`)));
+  return element;
+}
+
+function show({ progress, records, overall, fields, remaining_errors, certificate }, draw) {
   const hasSeveral = new Set(fields.map((row) => row.contract)).size > 1;
   const row = (each) => h("tr", {},
     h("td", {}, h("a", { href: address("browse", { field: each.field, contract: hasSeveral && each.contract, state: "all" }) }, fieldName(each.field)),
@@ -42,6 +54,7 @@ function show({ progress, records, overall, fields, remaining_errors }, draw) {
     h("td.number", {}, number(each.flagged)), h("td.number", {}, number(each.decided)), rate(each.correction_rate, "flag"),
     h("td.number", {}, number(each.unflagged_corrected)));
   fill(main, h("div.sheet", {},
+    certificate && certificateTile(certificate, progress),
     errorsTile(remaining_errors, progress, records, draw),
     h("div.tiles", {},
       tile("Flagged fields decided", [number(progress.decided), h("small", {}, ` of ${number(overall.flagged)}`)],

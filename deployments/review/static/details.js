@@ -31,7 +31,8 @@ function notes(field, record) {
   const rules = record.failing.filter((rule) => rule.pointers.includes(field.pointer));
   const isStale = (reason) => reason.code === "rule_failed";
   const lines = [
-    ...(field.kind === "sample" ? ["Not flagged. It was drawn at random, to measure what the audit misses"] : []),
+    ...(field.is_to_check ? ["Drawn at random for the certificate. Compare it with the document, even if it was decided before"] : []),
+    ...(field.kind === "sample" && !field.is_to_check ? ["Not flagged. It was drawn at random, to measure what the audit misses"] : []),
     ...field.reasons.filter((reason) => !isStale(reason)).map((reason) => capital(reason.words)),
     ...rules.map((rule) => `${rule.message}${rule.is_accepted ? " A reviewer has accepted that." : ""}`),
     ...(field.reasons.some(isStale) && !rules.length ? ["It was flagged for a check that no longer fails"] : []),
@@ -72,6 +73,6 @@ export const details = (field, record, act, editor) => [
   editor ?? actions(field, act),
 ];
 
-export const asksForAttention = (field) => field.waits || (field.kind === "sample" && field.state === "open");
+export const asksForAttention = (field) => field.waits || field.is_to_check || (field.kind === "sample" && field.state === "open");
 
 export const currentAttributes = (field) => ({ "aria-label": fieldName(field.pointer), "aria-describedby": "details", "aria-current": "true", tabindex: 0 });

@@ -34,6 +34,7 @@ export function showFilters(overview, { hasMoved = false } = {}) {
       ["disagreement", "Disagreements"],
       ["disagreement_alone", "Disagreements, with no other reason"],
       ["sample", "Spot checks"],
+      ...(overview.progress.checks_waiting ? [["check", "Checks for the certificate"]] : []),
       ...overview.reasons.map(({ code, words }) => [code, capital(words)]),
     ],
     contract: [["", "Any contract"], ...overview.contracts.map((label) => [label, label])],

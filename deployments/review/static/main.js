@@ -26,8 +26,8 @@ async function refresh() {
   const overview = await get("overview");
   if (app.overview && turn !== refreshed) return;
   app.overview = overview;
-  const { waiting, decided, sample_waiting } = overview.progress;
-  $("#progress span").textContent = `${waiting.toLocaleString("en")} to review${sample_waiting ? `, ${count(sample_waiting, "spot check")}` : ""}`;
+  const { waiting, decided, sample_waiting, checks_waiting } = overview.progress;
+  $("#progress span").textContent = `${waiting.toLocaleString("en")} to review${checks_waiting ? `, ${checks_waiting.toLocaleString("en")} to check` : ""}${sample_waiting ? `, ${count(sample_waiting, "spot check")}` : ""}`;
   Object.assign($("#progress progress"), { max: decided + waiting || 1, value: waiting ? decided : decided || 1 });
   const [draft] = overview.drafts;
   Object.assign($("#drafts"), { hidden: !draft, textContent: count(overview.drafts.length, "unsaved draft"), href: address("review", {}, { record: draft?.record }) });

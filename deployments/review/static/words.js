@@ -45,10 +45,11 @@ export function value(json, { brief = false } = {}) {
   return h("bdi", {}, plain(json));
 }
 
-export function badge({ state, changed, bulk, kind, skipped }) {
+export function badge({ state, changed, bulk, kind, skipped, is_to_check }) {
   const [words, tone] =
     state === "second" ? ["Needs a second approver", "flag"]
     : state === "rule" ? ["A check fails", "flag"]
+    : (is_to_check || kind === "check") && !skipped ? ["To check", "changed"]
     : state === "done" && bulk ? [changed ? "Changed in bulk" : "Kept in bulk", "quiet"]
     : state === "done" ? (changed ? ["Changed", "changed"] : ["Confirmed", "good"])
     : skipped ? ["Skipped", "quiet"]

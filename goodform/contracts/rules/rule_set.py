@@ -63,6 +63,10 @@ class RuleSet:
             outcomes[name] = RuleResult(state, _pointers(program.fields, data), message, read)
         return outcomes
 
+    def read_by(self, name: str) -> tuple[str, ...]:
+        """The fields that a rule reads, with `*` for any index."""
+        return self._programs[name].read
+
     def explain(self, name: str, data: Any) -> str:
         """Why this rule fails, in a sentence for a reviewer."""
         return self._programs[name].explain(data)

@@ -17,7 +17,7 @@ from goodform.review.reviewed_record import ReviewedRecord
 from goodform.review.store.items import count_record
 from goodform.review.store.repository import StoredRecord, Transaction
 from goodform.review.store.searchable import searchable_values
-from goodform.review.store.tables import decisions, drafts, records, runs
+from goodform.review.store.tables import checks, decisions, drafts, records, runs
 
 _BATCH = 500
 
@@ -105,6 +105,7 @@ def drop_missing(transaction: Transaction, part: str, kept: set[str]) -> None:
             transaction.counts.subtract(count_record(stored.reviewed, stored.contract_id))
         numbers = [stored.id for stored in untouched]
         transaction.drop_items(numbers)
+        transaction.connection.execute(checks.delete().where(checks.c.record_id.in_(numbers)))
         transaction.connection.execute(records.delete().where(records.c.id.in_(numbers)))
 
 

@@ -6,18 +6,20 @@ An item is a row of the queue: one field that needs a reviewer, or that has had 
 - `sample`, if it was drawn for a spot check;
 - `extra`, if a reviewer decided it without being asked, or `added`, if a reviewer added it;
 - `disagreement`, if it was not flagged, though another answer differs;
+- `check`, if it was drawn for a certificate. This row comes on top of any other for the field;
 - `failed`, for the one item of a record that has no data.
 """
 
 import functools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from goodform import jsontext
 from goodform.audit.comparison import agree
 from goodform.audit.reasons import Reason
 from goodform.records.run_folder import Json
+from goodform.review.checks import Check, unseen_fields
 from goodform.review.field_history import ReviewedField
 from goodform.review.keys import key_of
 from goodform.review.offers import other_value
@@ -44,6 +46,7 @@ Counts = Counter[tuple[int, str | None, str]]
 """By contract id, field pattern and counter name. Whole records are under the field None."""
 
 _SHOWN_CHARACTERS = 120
+_FIRST_CHECK_SLOT = 1 << 30
 
 
 @functools.lru_cache(1024)
@@ -65,12 +68,17 @@ def kind_of(reviewed: ReviewedRecord, pointer: str, sample_share: float) -> str 
     return _kind(reviewed, reviewed.fields[pointer], sample_share)
 
 
-def items_of(reviewed: ReviewedRecord, sample_share: float) -> Iterator[Json]:
+def items_of(
+    reviewed: ReviewedRecord, sample_share: float, checks: Sequence[Check]
+) -> Iterator[Json]:
     """The record's rows of the items table. A field that a reviewer removed keeps its row."""
     if reviewed.record.status == "failed":
         yield _failure(reviewed)
         return
+    unseen = unseen_fields(reviewed, checks)
     for slot, (pointer, field) in enumerate(reviewed.fields.items()):
+        if pointer in unseen and not reviewed.is_waiting(pointer):
+            yield {"slot": _FIRST_CHECK_SLOT + slot, **_check(reviewed, pointer, unseen[pointer])}
         if kind := kind_of(reviewed, pointer, sample_share):
             yield {"slot": slot, **_item(reviewed, pointer, field, kind)}
     for slot, field in enumerate(reviewed.removed, len(reviewed.fields)):
@@ -197,6 +205,22 @@ def _item(reviewed: ReviewedRecord, pointer: str | None, field: ReviewedField, k
         "search": searchable_values(value)
         if changed and not isinstance(value, dict | list)
         else "",
+    }
+
+
+def _check(reviewed: ReviewedRecord, pointer: str, rank: float) -> Json:
+    """Its rank puts it after the flagged fields."""
+    field = reviewed.fields[pointer]
+    item = _item(reviewed, pointer, field, "check")
+    return item | {
+        "lane": MAIN,
+        "rank": rank,
+        "state": "open",
+        "changed": False,
+        "bulk": False,
+        "reasons": "",
+        "skippers": _tags(field.skippers),
+        "shown": item["shown"] | {"reasons": []},
     }
 
 

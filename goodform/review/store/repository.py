@@ -16,6 +16,7 @@ from goodform.records import record_json
 from goodform.records.decision import Decision
 from goodform.records.record import Record
 from goodform.records.run_folder import Json
+from goodform.review.checks import Check
 from goodform.review.keys import key_of
 from goodform.review.policy import ReviewPolicy
 from goodform.review.refusal import RefusalError
@@ -24,6 +25,7 @@ from goodform.review.reviewer import Reviewer
 from goodform.review.store.database import Database
 from goodform.review.store.items import Counts, count_items, items_of
 from goodform.review.store.tables import (
+    checks,
     contracts,
     counters,
     decisions,
@@ -42,7 +44,7 @@ _SLOTS_AT_ONCE = 5000
 
 @dataclass
 class StoredRecord:
-    """A row of the records table. Each field but `reviewed` has the name of its column."""
+    """A row of the records table. Each field before `reviewed` has the name of its column."""
 
     id: int
     contract_id: int
@@ -53,6 +55,8 @@ class StoredRecord:
     holder_name: str
     held_until: float
     reviewed: ReviewedRecord
+    checks: Sequence[Check] = ()
+    """Those that the queue asks for."""
 
     def is_leased_to_another(self, reviewer: Reviewer) -> bool:
         """A person is never kept out by their own lease, which a closed tab may have left."""
@@ -63,7 +67,7 @@ class StoredRecord:
             raise RefusalError("leased", f"{self.holder_name} is reviewing this record now")
 
 
-_STORED_COLUMNS = [records.c[name] for name in StoredRecord.__annotations__ if name != "reviewed"]
+_STORED_COLUMNS = [records.c[name] for name in StoredRecord.__annotations__ if name in records.c]
 
 
 class RecordRepository:
@@ -113,13 +117,14 @@ class RecordRepository:
             query = query.with_for_update(key_share=True)
         rows = [row for row in connection.execute(query) if row.run_id == self.run_id]
         histories = self._histories(connection, [row.id for row in rows if row.version])
+        asked = _asked_checks(connection, [row.id for row in rows])
         loaded = []
         for row in rows:
             reviewed = ReviewedRecord(
                 _record_of(row.body), self._policy(connection, row.contract_id), histories[row.id]
             )
             columns = {column.name: getattr(row, column.name) for column in _STORED_COLUMNS}
-            loaded.append(StoredRecord(**columns, reviewed=reviewed))
+            loaded.append(StoredRecord(**columns, reviewed=reviewed, checks=asked[row.id]))
         return loaded
 
     def one(self, connection: sa.Connection, number: int, *, lock: bool = False) -> StoredRecord:
@@ -251,13 +256,21 @@ class Transaction:
                 **item,
             }
             for stored in batch
-            for item in items_of(stored.reviewed, stored.sample)
+            for item in items_of(stored.reviewed, stored.sample, stored.checks)
         ]
 
     def _insert_items(self, rows: list[Json]) -> None:
         if rows:
             self.connection.execute(items.insert(), rows)
             self.counts.update(count_items(rows))
+
+
+def _asked_checks(connection: sa.Connection, numbers: list[int]) -> dict[int, list[Check]]:
+    asked: dict[int, list[Check]] = defaultdict(list)
+    query = sa.select(checks).where(checks.c.record_id.in_(numbers), checks.c.is_asked)
+    for row in connection.execute(query):
+        asked[row.record_id].append(Check(row.origin, row.rank, row.since))
+    return asked
 
 
 @functools.lru_cache(_MOST_RECORDS_KEPT)

@@ -120,6 +120,18 @@ drafts = sa.Table(
     _column("steps", AsciiJson),
 )
 
+checks = sa.Table(
+    "review_checks",
+    metadata,
+    _column("record_id", sa.BigInteger, sa.ForeignKey(records.c.id), primary_key=True),
+    _column("key", _KEY, primary_key=True),
+    _column("round", _KEY),
+    _column("origin", AsciiJson),
+    _column("rank", sa.Double),
+    _column("since", sa.Integer),
+    _column("is_asked", sa.Boolean),
+)
+
 outdated = sa.Table(
     "review_outdated",
     metadata,

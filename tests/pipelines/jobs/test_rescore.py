@@ -1,6 +1,7 @@
 """`goodform rescore` on a run that the real auditor judged."""
 
 import json
+import re
 
 import pytest
 
@@ -76,15 +77,20 @@ def test_labels_refit_the_risk_and_a_target_picks_the_threshold(machine, rescore
     assert "Labelled fields: 120, wrong: 20" in rescore("--gold", "gold.jsonl").stderr
     risks = [row["fields"]["/shop"]["risk"] for row in machine.records("run")]
     assert sum(risks) == pytest.approx(20, abs=5)
-    rescore("--gold", "gold.jsonl", "--target-error", 0.1)
+    said = rescore("--gold", "gold.jsonl", "--target-error", 0.1).stderr
+    estimate, low, high = map(float, re.findall(r"([\d.]+)%", said.replace("95%", "")))
+    assert (low < estimate < high, "cross-validated" in said) == (True, True)
     missed = {(n, "/shop") for n in range(ROWS) if is_wrong(n)} - flagged(machine)
     assert len(missed) <= 0.1 * (2 * ROWS - len(flagged(machine)))
     assert len(flagged(machine)) < ROWS
     assert machine.read("run/calibration.json")["labels"] == 120
+    assert len(machine.read("run/calibration.json")["fitted_on"]) == ROWS
+    said = rescore("--gold", "gold.jsonl", "--target-error", 0).stderr
+    assert ("No field is left unflagged" in said, "%" in said) == (True, False)
 
 
 def test_a_budget_flags_the_riskiest(machine, rescore):
-    rescore("--review-budget", 20)
+    assert "Without --gold nothing measures that" in rescore("--review-budget", 20).stderr
     assert flagged(machine) == {(n, "/shop") for n in range(ROWS) if is_wrong(n)}
     assert machine.read("run/manifest.json")["counts"]["review"] == 20
 

@@ -1,4 +1,4 @@
-"""Drafts, the mark of bulk decisions, corrected values to search, and drawn spot checks."""
+"""Drafts, the mark of bulk decisions, corrected values to search, and drawn checks."""
 
 import json
 
@@ -28,6 +28,16 @@ def upgrade() -> None:
         sa.Column("reviewer_key", sa.String(32), primary_key=True),
         sa.Column("at", sa.Double, nullable=False),
         sa.Column("steps", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "review_checks",
+        sa.Column("record_id", sa.BigInteger, sa.ForeignKey("review_records.id"), primary_key=True),
+        sa.Column("key", sa.String(32), primary_key=True),
+        sa.Column("round", sa.String(32), nullable=False),
+        sa.Column("origin", sa.Text, nullable=False),
+        sa.Column("rank", sa.Double, nullable=False),
+        sa.Column("since", sa.Integer, nullable=False),
+        sa.Column("is_asked", sa.Boolean, nullable=False),
     )
     op.create_table(
         "review_outdated",

@@ -1,0 +1,1 @@
+"""What is learnt from labels: bounds on the errors that remain."""
