@@ -114,6 +114,7 @@ class Settings(_Section):
     part_rows: PositiveInt | None = None
     piece_tokens: PositiveInt | None = None
     sample_seed: int = 0
+    reuse: str | None = Field(None, min_length=1)
     shared_filesystem: bool = False
     storage_seconds: NonNegativeFloat = 600
 

@@ -89,6 +89,12 @@ def extract(
             show_default="constrained",
         ),
     ] = None,
+    reuse: Annotated[
+        str | None,
+        typer.Option(
+            metavar="RUN", help="Keep this run's values and decisions for unchanged fields."
+        ),
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the documents as read, and start no model.")
     ] = False,
@@ -112,6 +118,7 @@ def extract(
         "audit": False if no_audit else None,
         "thorough": thorough or None,
         "method": method,
+        "reuse": reuse,
         "max_failed": max_failed,
         "verbose": verbose or None,
     }
@@ -177,9 +184,15 @@ def _run(job: "ExtractJob") -> None:
     if job.deferred:
         deferred = ", ".join(job.deferred)
         notes.append(f"Enforced by validation and retries, not by the mask: {deferred}.")
+    if job.earlier:
+        kept = ", ".join(pointer or "every field" for pointer in job.earlier.unchanged)
+        notes.append(f"From {job.earlier.folder}, for documents that it has too: {kept}.")
     summary, counts = run_job(job, *notes)
     print_records(summary)
     print(counts)
+    if job.decisions.total():
+        carried, left = job.decisions["carried"], job.decisions["left"]
+        print(f"Review decisions carried over: {carried}. Left, as their fields changed: {left}.")
     if job.reviewed.decided.total():
         print(f"After the review so far, {job.reviewed.statuses['review']} are still to review.")
     if settings.on_absent != "force":

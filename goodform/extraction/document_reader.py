@@ -116,7 +116,7 @@ class DocumentReader:
         )
 
     def _reader_for_keys(self, keys: tuple[str, ...]) -> OnePromptReader:
-        return OnePromptReader(self._model, _with_only(self._contract, keys), self._settings)
+        return OnePromptReader(self._model, with_only(self._contract, keys), self._settings)
 
 
 def _conventions(contract: Contract, schema: SchemaDocument) -> Conventions:
@@ -129,18 +129,23 @@ def _conventions(contract: Contract, schema: SchemaDocument) -> Conventions:
 
 
 def _can_be_staged(contract: Contract, document: SchemaDocument, settings: Settings) -> bool:
-    schema = contract.json_schema
     is_masked = contract.mask and settings.method == "constrained"
-    # Free keys, and a retry for a broken rule, need the whole answer in one prompt.
+    # A retry for a broken rule needs the whole answer in one prompt.
+    retries_rules = contract.rules and contract.ladder.retry_rules
+    is_wanted = settings.prompting != "whole" and is_masked and not retries_rules
+    return is_wanted and can_be_split(contract, document)
+
+
+def can_be_split(contract: Contract, document: SchemaDocument) -> bool:
+    """Whether its top-level keys can be answered apart. Free keys can't."""
+    schema = contract.json_schema
     is_plain = schema.keys() <= _PLAIN_ROOT and not schema.get("additionalProperties")
     targets = (target for node in document.nodes for target in document.targets(node))
     # A part of the schema would stand in for the whole, where that refers to itself.
-    is_plain = is_plain and not any(target is document.root for target in targets)
-    retries_rules = contract.rules and contract.ladder.retry_rules
-    return settings.prompting != "whole" and is_masked and is_plain and not retries_rules
+    return is_plain and not any(target is document.root for target in targets)
 
 
-def _with_only(contract: Contract, keys: Sequence[str]) -> Contract:
+def with_only(contract: Contract, keys: Sequence[str]) -> Contract:
     """The contract for some of its top-level keys."""
 
     def only(members: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,8 @@
 """The job that extracts one audited record from each document."""
 
+import asyncio
+from collections import Counter
+
 from goodform import telemetry
 from goodform.audit.calibration import with_weights
 from goodform.contracts.calibration import Calibration
@@ -8,11 +11,13 @@ from goodform.documents.document import Document, Failure
 from goodform.documents.readers import ReadOptions
 from goodform.engine.prompting import Prompter
 from goodform.engine.vllm.spec import EngineSpec
-from goodform.errors import ContractError
+from goodform.errors import ContractError, InputError
 from goodform.extraction.extractor import DocumentExtractor
 from goodform.extraction.prompt import ExtractionPrompt
+from goodform.extraction.reuse import ReusingExtractor
 from goodform.grammar import JsonSchema
 from goodform.grammar.planning import make_plan
+from goodform.pipelines.jobs.earlier_run import EarlierRun
 from goodform.pipelines.jobs.engine_job import EngineJob, EngineTask
 from goodform.pipelines.jobs.job import JobOptions
 from goodform.pipelines.jobs.worker import DocumentTask
@@ -28,7 +33,7 @@ _BINDING_SETTINGS = ("on_absent", "audit", "thorough", "method")
 _RECORDED_SETTINGS = {
     *_BINDING_SETTINGS,
     *("text_column", "id_column", "ocr", "vision", "whole_files", "max_failed", "max_tokens"),
-    "prompting",
+    *("prompting", "reuse"),
 }
 
 
@@ -40,16 +45,42 @@ class ExtractionTask(EngineTask):
 
     async def start(self) -> None:
         await super().start()
-        self._extractor = DocumentExtractor(self.engine, self._contract, self.settings)
+        self._begin()
         telemetry.expect(self.spec.name, "extract", self._contract_id)
 
     async def record(self, document: Document) -> Record:
         with telemetry.within(telemetry.Context("extract")):
             telemetry.label(contract=self._contract_id)
-            return await self._extractor.extract(document)
+            return await self._extract(document)
 
     def failed(self, document: Document, failure: Failure) -> Record:
         return Record(document, self._contract_id, error=failure)
+
+    def _begin(self) -> None:
+        self._extractor = DocumentExtractor(self.engine, self._contract, self.settings)
+
+    async def _extract(self, document: Document) -> Record:
+        return await self._extractor.extract(document)
+
+
+class ReusingTask(ExtractionTask):
+    """Extracts only what an earlier run does not have."""
+
+    def __init__(
+        self, spec: EngineSpec, contract: Contract, settings: Settings, earlier: EarlierRun
+    ) -> None:
+        super().__init__(spec, contract, settings)
+        self._records = earlier.records
+        self._unchanged = earlier.unchanged
+
+    def _begin(self) -> None:
+        self._reusing = ReusingExtractor(
+            self.engine, self._contract, self.settings, self._unchanged
+        )
+
+    async def _extract(self, document: Document) -> Record:
+        earlier = await asyncio.to_thread(self._records.record_for, document)
+        return await self._reusing.extract(document, earlier)
 
 
 class ExtractJob(EngineJob):
@@ -62,6 +93,12 @@ class ExtractJob(EngineJob):
         self.deferred = make_plan(JsonSchema(self.schema)).deferred
         self.reviewed = RunSummary()
         """Once the job has ended, its records as any review has left them."""
+        settings = options.settings
+        self.earlier = EarlierRun(settings.reuse, contract, settings) if settings.reuse else None
+        self.decisions = Counter[str]()
+        """Those of the earlier run, as `carried` or `left`."""
+        if self.earlier and str(self.earlier.folder) == str(self.folder):
+            raise InputError("--reuse names the run to take from, so give another --output")
 
     def describe(self) -> tuple[DocumentTask, Json, Json]:
         spec, _ = self.model
@@ -85,6 +122,7 @@ class ExtractJob(EngineJob):
             "--vision": settings.vision or None,
             # A run from before this setting has no entry for it, and used the whole document.
             "prompting setting": None if settings.prompting == "whole" else settings.prompting,
+            "--reuse": self.earlier.key if self.earlier else None,
         }
         recorded_settings = settings.model_dump(include=_RECORDED_SETTINGS)
         manifest = {
@@ -92,12 +130,16 @@ class ExtractJob(EngineJob):
             "deferred": self.deferred,
             "contract": contract.model_dump(mode="json"),
         }
+        if self.earlier:
+            return ReusingTask(spec, contract, settings, self.earlier), fingerprint, manifest
         return ExtractionTask(spec, contract, settings), fingerprint, manifest
 
     def begin(self) -> None:
         self.folder.write_json("schema.json", self.schema)
 
     def finish(self, manifest: Json, summary: RunSummary) -> None:
+        if self.earlier and manifest["state"] == "done":
+            self.decisions = self.earlier.carry_decisions_to(self.folder)
         self.reviewed = write_report(self.folder, manifest, summary, self.options.settings.database)
 
     def _with_run_prompting(self) -> Settings:

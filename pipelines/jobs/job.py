@@ -135,6 +135,17 @@ class Job(ABC):
                 "the cluster has several nodes, and each would write to its own disk; give an "
                 "s3:// output, or set GOODFORM_SHARED_FILESYSTEM=true if they all mount this path"
             )
+        reuse = self.options.settings.reuse
+        is_reuse_local = reuse and not reuse.startswith("s3://")
+        if (
+            is_reuse_local
+            and not self.options.settings.shared_filesystem
+            and cluster.node_count() > 1
+        ):
+            raise InputError(
+                "with --reuse every node reads the earlier run; give one in S3, or set "
+                "GOODFORM_SHARED_FILESYSTEM=true if all nodes mount its path"
+            )
         if self.options.settings.vision and self._has_unshared_input() and cluster.node_count() > 1:
             raise InputError(
                 "with --vision every node opens the input files; give s3:// inputs, or set "

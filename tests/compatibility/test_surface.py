@@ -84,6 +84,15 @@ goodform.grammar.StructuralTag
 """
 
 COMMANDS = """
+certify
+certify --confidence VALUE
+certify --config VALUE
+certify --database VALUE
+certify --format text|json
+certify --gold VALUE
+certify --max-error VALUE
+certify --per document|field
+certify 1:RUN
 check
 check --against VALUE
 check --format text|json
@@ -126,6 +135,7 @@ extract --ocr auto|always|never
 extract --on-absent allow|review|force
 extract --output VALUE
 extract --retry-failed
+extract --reuse VALUE
 extract --sample VALUE
 extract --schema VALUE
 extract --text-column VALUE
