@@ -18,6 +18,7 @@ from goodform.extraction.staged.passages import Passage
 from goodform.extraction.staged.ranking import Option, PassageAnswer, overlap
 
 _MOST_ASKED_ITEMS = 40
+_MOST_PASSAGES = 20
 # A list is longer than one value, so its passage is too.
 _PASSAGE_LENGTH = 2
 # In log-odds.
@@ -52,37 +53,75 @@ async def read_list(reader: FieldReader) -> ListAnswer:
 
 
 async def _read_one_by_one(reader: FieldReader) -> ListAnswer:
-    items: list[list[Option]] = []
-    chosen: list[Candidate] = []
-    goes_on = 1.0
-    passage = _first_passage(reader)
-    while len(chosen) < _MOST_ASKED_ITEMS:
-        free = [each for each in reader.candidates if _is_new(each, chosen)]
-        shown = [candidate for candidate in free if passage.holds(candidate.span)]
-        reader.take_shown(passage)
-        earlier = tuple(each.spellings[0] for each in chosen if passage.holds(each.span))
-        options = await reader.ask(passage, shown, earlier, allows_runs=not chosen)
-        ranked = sorted(options, key=lambda option: -option.score)
-        best = ranked[0]
-        # A small model ends a list too early or too late, so it only moves the bar for an item.
-        bar = items[0][0].score - _NEARLY_AS_GOOD * (1 + goes_on) if items else -math.inf
-        if not best.candidate or best.score < bar:
+    """Begins at the best passage, and goes on to every other that has as likely a place."""
+    found = _ChosenItems(reader)
+    goes_on = await found.read_on_from(_first_passage(reader))
+    for _ in range(_MOST_PASSAGES):
+        if found.is_full or not (place := found.next_likely_place()):
             break
-        items.append(ranked)
-        chosen.append(best.candidate)
-        for alike in _look_alikes(reader, best.candidate, free):
-            if _is_new(alike, chosen):
-                items.append([replace(best, candidate=alike, answer=_unasked(best))])
-                chosen.append(alike)
-        so_far = (*earlier, best.candidate.spellings[0])
-        goes_on = await asking.list_goes_on(reader.asker.model, best.answer.prompts, so_far)
-        last_line = reader.lines.number_at(best.candidate.span[0])
-        if last_line == max(passage.numbers) < len(reader.lines) - 1:
-            passage = _passage_from(reader, last_line)
-    in_order = sorted(zip(chosen, items, strict=True), key=lambda pair: pair[0].span)
-    is_complete = not reader.unseen and len(chosen) != _MOST_ASKED_ITEMS
-    probability = round(1 - goes_on, 4) if items else None
+        line = max(reader.lines.number_at(place.span[0]) - 1, 0)
+        passage = reader.passage([place.span, *reader.lines.spans[line:]], _PASSAGE_LENGTH)
+        await found.read_on_from(passage)
+    in_order = sorted(zip(found.chosen, found.items, strict=True), key=lambda pair: pair[0].span)
+    is_complete = not reader.unseen and not found.is_full
+    probability = round(1 - goes_on, 4) if found.items else None
     return ListAnswer([ranked for _, ranked in in_order], is_complete, probability)
+
+
+class _ChosenItems:
+    """The items of a list so far, in the order in which they were found."""
+
+    def __init__(self, reader: FieldReader) -> None:
+        self.items: list[list[Option]] = []
+        self.chosen: list[Candidate] = []
+        self._reader = reader
+        self._asked = 0
+
+    @property
+    def is_full(self) -> bool:
+        return self._asked >= _MOST_ASKED_ITEMS
+
+    def next_likely_place(self) -> Candidate | None:
+        """The likeliest that the model has not seen, if it looks about as good as the items."""
+        priors = self._reader.priors
+        place = next((each for each in self._reader.unseen if _is_new(each, self.chosen)), None)
+        floor = priors.of(self.chosen[0]) - _NEARLY_AS_GOOD if self.chosen else priors.of_null()
+        return place if place and priors.of(place) >= floor else None
+
+    async def read_on_from(self, passage: Passage) -> float:
+        """Until the list ends there. Returns the model's probability that it does not."""
+        reader, chosen = self._reader, self.chosen
+        goes_on = 0.0
+        while not self.is_full:
+            free = [each for each in reader.candidates if _is_new(each, chosen)]
+            shown = [candidate for candidate in free if passage.holds(candidate.span)]
+            reader.take_shown(passage)
+            earlier = tuple(each.spellings[0] for each in chosen if passage.holds(each.span))
+            options = await reader.ask(passage, shown, earlier, allows_runs=not chosen)
+            ranked = sorted(options, key=lambda option: -option.score)
+            best = ranked[0]
+            if not best.candidate or best.score < self._bar(goes_on):
+                break
+            self._add(ranked, best.candidate, free)
+            so_far = (*earlier, best.candidate.spellings[0])
+            goes_on = await asking.list_goes_on(reader.asker.model, best.answer.prompts, so_far)
+            last_line = reader.lines.number_at(best.candidate.span[0])
+            if last_line == max(passage.numbers) < len(reader.lines) - 1:
+                passage = _passage_from(reader, last_line)
+        return goes_on
+
+    def _bar(self, goes_on: float) -> float:
+        """A small model ends a list too early or too late, so it only moves the bar for an item."""
+        return self.items[0][0].score - _NEARLY_AS_GOOD * (1 + goes_on) if self.items else -math.inf
+
+    def _add(self, ranked: list[Option], item: Candidate, free: Sequence[Candidate]) -> None:
+        self._asked += 1
+        self.items.append(ranked)
+        self.chosen.append(item)
+        for alike in _look_alikes(self._reader, item, free):
+            if _is_new(alike, self.chosen):
+                self.items.append([replace(ranked[0], candidate=alike, answer=_unasked(ranked[0]))])
+                self.chosen.append(alike)
 
 
 def _candidates_in(reader: FieldReader, span: Span) -> list[Candidate]:

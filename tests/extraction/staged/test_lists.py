@@ -176,3 +176,11 @@ async def test_two_lists_do_not_take_the_same_rows():
     composed = {"lines": [{"dish": "Tea", "cost": 2}], "payments": [{"way": "Card", "paid": 5.5}]}
     text = "Tea 2.00\nCake 3.50\nSum 5.50\nCard 5.50"
     assert (await extracted(CopyingModel(composed=composed), schema, text))["data"] == composed
+
+
+async def test_names_in_prose_are_found_in_passages_far_apart():
+    guests = ["Mara Lind", "Tom Voss", "Ida Holm"]
+    arrival = "That day our guest {}, a friend of the owner, came aboard with a lot of luggage.\n"
+    text = "".join(PROSE * 40 + arrival.format(guest) for guest in guests)
+    result = await extracted(CopyingModel({"guests": guests}), record(guests=list_of(TEXT)), text)
+    assert result["data"] == {"guests": guests}
