@@ -89,6 +89,8 @@ class ReviewResult:
     """Those of `changed` that were not flagged."""
     origins: tuple[str, ...] = ()
     """The pointers, in the model's own data, of the fields that are still there."""
+    unchecked_rules: tuple[str, ...] = ()
+    """Those that are skipped only because a reviewer left a value absent."""
 
 
 @dataclass(frozen=True)

@@ -209,11 +209,14 @@ class _BulkDecision:
             return
         reviewed = stored.reviewed
         old_data, history = reviewed.data, list(reviewed.history)
+        failing = list(reviewed.unaccepted_rules())
         given = self.verdict.model_dump(exclude_unset=True)
         changes = [Change(**given, pointer=pointer) for pointer in pointers]
         try:
             made = apply_changes(reviewed, changes, self.save, self.reviewer.name, is_bulk=True)
             check_changes(reviewed, old_data, made, ())
+            if any(reviewed.rules[name].state == "skipped" for name in failing):
+                raise RefusalError("rule_failed", "a failing rule could no longer be checked")
         except RefusalError as refusal:
             stored.reviewed = reviewed.replayed(history)
             if len(pointers) == 1:

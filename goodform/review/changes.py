@@ -14,7 +14,7 @@ from goodform.records.run_folder import Json
 from goodform.review.offers import offers_for, other_value
 from goodform.review.refusal import RefusalError
 from goodform.review.reviewed_record import ReviewedRecord
-from goodform.review.schema_words import field_words, objection
+from goodform.review.schema_words import field_name, objection
 from goodform.review.selection import value_for
 from goodform.schema import json_pointer
 from goodform.schema.json_pointer import MISSING
@@ -191,8 +191,9 @@ def _detail(reviewed: ReviewedRecord, change: Change, reviewer: str) -> Json:
 def _check_can_keep(reviewed: ReviewedRecord, pointer: str, reviewer: str) -> None:
     _check_item_is_not_blank(reviewed, pointer)
     if reviewer in reviewed.fields[pointer].approvers and reviewed.state(pointer) == "second":
-        reason = f"{field_words(pointer)} needs a different second approver"
-        raise RefusalError("invalid_change", reason)
+        raise RefusalError(
+            "invalid_change", f"{_named(reviewed, pointer)} needs a different second approver"
+        )
 
 
 def _check_item_is_not_blank(reviewed: ReviewedRecord, pointer: str) -> None:
@@ -227,7 +228,7 @@ def _offered(reviewed: ReviewedRecord, pointer: str, index: int | None) -> Json:
         matching = (n for n, offer in enumerate(offers) if jsontext.same(offer.value, value))
         index = next(matching, len(offers))
     if index >= len(offers):
-        raise RefusalError("invalid_change", f"{field_words(pointer)} has no other value")
+        raise RefusalError("invalid_change", f"{_named(reviewed, pointer)} has no other value")
     offer = offers[index]
     detail = {"value": offer.value, "offer": index}
     return detail | {"span": list(offer.span)} if offer.span else detail
@@ -251,3 +252,7 @@ def _list_detail(reviewed: ReviewedRecord, change: Change) -> Json:
         return {"previous": items[int(step)]}
     value = change.given()
     return {"value": reviewed.editors.blank(pointer) if value is MISSING else value}
+
+
+def _named(reviewed: ReviewedRecord, pointer: str) -> str:
+    return " ".join(field_name(reviewed.data, pointer)) or "the value"

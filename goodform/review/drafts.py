@@ -98,10 +98,13 @@ def as_drafted(repository: RecordRepository, number: int, reviewer: Reviewer) ->
 
 def drafted_records(repository: RecordRepository, reviewer: Reviewer) -> list[Json]:
     """The records on which this reviewer has a draft, the latest first."""
-    query = _in_run(repository, records.c.id, records.c.names).order_by(drafts.c.at.desc())
-    query = query.where(drafts.c.reviewer_key == key_of(reviewer.name)).limit(_MOST_LISTED)
+    query = _in_run(repository, records.c.id, records.c.names, drafts.c.at)
+    query = query.where(drafts.c.reviewer_key == key_of(reviewer.name))
+    query = query.order_by(drafts.c.at.desc()).limit(_MOST_LISTED)
     with repository.database.reading() as connection:
-        return [{"record": number, **names} for number, names in connection.execute(query)]
+        return [
+            {"record": number, "at": at, **names} for number, names, at in connection.execute(query)
+        ]
 
 
 def count_drafted_records(repository: RecordRepository) -> int:

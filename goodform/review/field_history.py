@@ -213,6 +213,7 @@ class FieldHistory:
                 field.reopen()
             elif differs:
                 field.approve(decision, is_new_value=True)
+                field.half_done = isinstance(value, list)
 
     def _recognise(
         self, pointers: list[str], before: dict[str, ReviewedField], in_old_data: Counterparts

@@ -15,6 +15,7 @@ from goodform.review.checks import unseen_fields
 from goodform.review.drafts import DRAFT_SAVE, AppliedDraft, apply_draft, read_draft
 from goodform.review.reviewed_record import ReviewedRecord
 from goodform.review.reviewer import Reviewer
+from goodform.review.schema_words import field_name
 from goodform.review.store.repository import RecordRepository, StoredRecord
 from goodform.review.sums import sum_of
 from goodform.review.view import field_view, summary_of, view_of
@@ -112,7 +113,15 @@ def _field(reviewed: ReviewedRecord, pointer: str, sample_share: float) -> Json:
     view = field_view(reviewed, pointer, sample_share, _cut_short)
     span = place_of(reviewed, pointer)
     boxes = record_json.boxes_to_json(span, reviewed.record.document)
-    return view | {"span": span, "boxes": boxes, "waits": reviewed.is_waiting(pointer)}
+    field = reviewed.fields[pointer]
+    return view | {
+        "name": field_name(reviewed.data, pointer),
+        "origin": field.origin,
+        "span": span,
+        "boxes": boxes,
+        "waits": reviewed.is_waiting(pointer),
+        "is_drafted": field.seen_in == DRAFT_SAVE,
+    }
 
 
 def _cut_short(value: Any) -> str:

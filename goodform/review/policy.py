@@ -42,6 +42,16 @@ class ReviewPolicy:
         name = json_pointer.steps(pointer)[-1]
         return holder.requires(name) and not holder.member(name).allows_null()
 
+    def rules_reading(self, pointer: str) -> set[str]:
+        """The names of the rules that read this value, or something in it."""
+        pattern = json_pointer.pattern_of(pointer)
+        return {
+            rule.name
+            for rule in self.contract.rules
+            for read in self.rules.read_by(rule.name)
+            if json_pointer.is_under(json_pointer.pattern_of(read), pattern)
+        }
+
     def may_sample(self, pointer: str) -> bool:
         return self._options(pointer).review != "never"
 

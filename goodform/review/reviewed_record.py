@@ -56,11 +56,12 @@ class ReviewedRecord(FieldHistory):
 
     def unaccepted_rules(self) -> dict[str, RuleResult]:
         """Those that fail, and that no reviewer has knowingly left so."""
-        accepted = {
-            name
-            for decision in in_force(self.history)
-            for name in decision.detail.get("accepted_rules", ())
-        }
+        accepted: set[str] = set()
+        for decision in in_force(self.history):
+            if decision.action not in ("keep", "skip"):
+                # What was accepted was other figures.
+                accepted -= self.policy.rules_reading(decision.reach)
+            accepted.update(decision.detail.get("accepted_rules", ()))
         return {
             name: rule
             for name, rule in self.rules.items()
@@ -97,7 +98,7 @@ class ReviewedRecord(FieldHistory):
         if value is None and self.editors.may_be_left_out(pointer):
             return None
         fault = self.policy.validator.fault_at(self.editors.node(pointer), value)
-        return objection(fault, pointer) if fault else None
+        return objection(fault) if fault else None
 
     def is_changed(self, pointer: str) -> bool:
         field = self.fields[pointer]
@@ -115,7 +116,8 @@ class ReviewedRecord(FieldHistory):
         field = self.fields[pointer]
         if field.origin is not None or field.approvers:
             return False
-        return self.is_in_blank_item(pointer) or self.policy.requires(pointer)
+        is_needed = self.policy.requires(pointer) or bool(self.policy.rules_reading(pointer))
+        return is_needed or self.is_in_blank_item(pointer)
 
     def is_in_blank_item(self, pointer: str) -> bool:
         item = json_pointer.enclosing_item(self.data, pointer)
@@ -177,6 +179,7 @@ class ReviewedRecord(FieldHistory):
                 in_bulk=tuple(in_bulk),
                 unasked=tuple(at for at in changed if not self.fields[at].flagged),
                 origins=tuple(origins),
+                unchecked_rules=self._unchecked_rules(),
             ),
         )
 
@@ -186,7 +189,9 @@ class ReviewedRecord(FieldHistory):
         unchecked = {
             above
             for pointer in self.pointers()
-            if self.fields[pointer].is_bulk or self.is_waiting(pointer)
+            if self.fields[pointer].is_bulk
+            or self.fields[pointer].half_done
+            or self.is_waiting(pointer)
             for above in json_pointer.ancestors(pointer)
         }
         labelled = [
@@ -208,6 +213,11 @@ class ReviewedRecord(FieldHistory):
         if not field.approvers or (field.flagged and field.half_done):
             return "open"
         return "done" if len(field.approvers) >= self.approvers_needed(pointer) else "second"
+
+    def _unchecked_rules(self) -> tuple[str, ...]:
+        skipped = [name for name, rule in self.rules.items() if rule.state == "skipped"]
+        before = self.policy.rules.check(self.record.data) if skipped else {}
+        return tuple(name for name in skipped if before[name].state != "skipped")
 
     def _required_nulls(self) -> tuple[str, ...]:
         """Those of the record's required nulls that nobody has filled in, where they are now."""

@@ -48,13 +48,14 @@ _COUNTS = {
 }
 
 
-def field_words(pointer: str) -> str:
-    """`/items/0/unit_price` gives `items 1 unit price`."""
-    steps = json_pointer.steps(pointer)
-    named = [
-        str(int(step) + 1) if json_pointer.is_index(step) else in_words(step) for step in steps
-    ]
-    return " ".join(named) or "the value"
+def field_name(data: Any, pointer: str) -> list[str]:
+    """Its steps, with items counted from 1. Digits are an index, unless they are a key."""
+    name = []
+    for step in json_pointer.steps(pointer):
+        is_index = json_pointer.is_index(step) and not isinstance(data, dict)
+        name.append(str(int(step) + 1) if is_index else step)
+        data = json_pointer.find(data, json_pointer.join([step]))
+    return name
 
 
 def one_of(choices: list[Any]) -> str:
@@ -64,12 +65,14 @@ def one_of(choices: list[Any]) -> str:
     return listed(named, "or")
 
 
-def objection(fault: ValidationError, pointer: str = "") -> str:
-    """`pointer` is that of the value that was validated. A fault further inside is named."""
+def objection(fault: ValidationError) -> str:
+    """A fault inside the value that was validated is named."""
     fault = max(_causes(fault), key=_specificity)
-    inside = json_pointer.join(fault.absolute_path)
-    words = _words(fault)
-    return f"{field_words(pointer + inside)}: {words}" if inside else words
+    steps = [
+        f"item {step + 1}" if isinstance(step, int) else in_words(step)
+        for step in fault.absolute_path
+    ]
+    return f"{', '.join(steps)}: {_words(fault)}" if steps else _words(fault)
 
 
 def _causes(fault: ValidationError) -> Iterator[ValidationError]:

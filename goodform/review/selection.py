@@ -30,6 +30,8 @@ _EXPECTED = {
 }
 _EXPONENT = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?[eE][-+][0-9]{1,2}")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_NAMED = "\0"
+_DENIED = re.compile(rf"(?i)\b(?:not|no|non|never)[- ]{_NAMED}")
 _CURRENCY = regex.compile(CURRENCY)
 _CODE = regex.compile(r"\p{L}[-/]?\d|\d[-/]?\p{L}|(?<![\d.,] ?)0\d")
 
@@ -59,7 +61,7 @@ def read_selection(text: str, editor: Json, conventions: Conventions) -> Any:
         case "boolean":
             value = _BOOLEANS.get(words.casefold())
         case "enum":
-            value = _longest_choice_in(words, choices)
+            value = _only_choice_in(words, choices)
     if value is None:
         expected = one_of(choices) if editor["type"] == "enum" else _EXPECTED.get(editor["type"])
         if not expected:
@@ -108,10 +110,13 @@ def _only(found: set[str]) -> str | None:
     return next(iter(found)) if len(found) == 1 else None
 
 
-def _longest_choice_in(words: str, choices: list[Any]) -> Any:
-    named = [
-        choice
-        for choice in choices
-        if re.search(rf"(?<!\w){re.escape(str(choice))}(?!\w)", words, re.IGNORECASE)
-    ]
-    return max(named, key=lambda choice: len(str(choice)), default=None)
+def _only_choice_in(words: str, choices: list[Any]) -> Any:
+    """None if the words name several, or deny the one that they name."""
+    named = []
+    # The longest go first, so that `credit card` does not also name `card`.
+    for choice in sorted(choices, key=lambda choice: len(str(choice)), reverse=True):
+        mention = rf"(?<!\w){re.escape(str(choice))}(?!\w)"
+        words, count = re.subn(mention, _NAMED, words, flags=re.IGNORECASE)
+        if count:
+            named.append(choice)
+    return named[0] if len(named) == 1 and not _DENIED.search(words) else None

@@ -120,6 +120,15 @@ def _decided(counts: Counter[str], kind: str) -> int:
     return counts[f"{kind}_kept"] + counts[f"{kind}_changed"]
 
 
+def _seen(counts: Counter[str], kind: str) -> int:
+    """How many items of a kind a person has looked at, whether or not that settled them."""
+    return counts[f"{kind}_kept"] + counts[f"{kind}_unsettled_kept"] + _corrected(counts, kind)
+
+
+def _corrected(counts: Counter[str], kind: str) -> int:
+    return counts[f"{kind}_changed"] + counts[f"{kind}_unsettled_changed"]
+
+
 def _progress(counts: Counter[str]) -> Json:
     awaiting_second = sum(counts[f"{kind}_second"] for kind in _KINDS)
     held_by_rules = sum(counts[f"{kind}_rule"] for kind in _KINDS)
@@ -137,15 +146,16 @@ def _progress(counts: Counter[str]) -> Json:
 
 def _rates(counts: Counter[str]) -> Json:
     values = counts["flagged"] + counts["passed"] + counts["exempt"]
-    decided = _decided(counts, "flagged")
+    seen, corrected = _seen(counts, "flagged"), _corrected(counts, "flagged")
     return {
         "values": values,
         "flagged": counts["flagged"],
         "pass_rate": 1 - counts["flagged"] / values if values else None,
-        "decided": decided,
-        "corrected": counts["flagged_changed"],
-        "correction_rate": counts["flagged_changed"] / decided if decided else None,
-        "unflagged_corrected": counts["sample_changed"] + counts["extra_changed"],
+        "decided": _decided(counts, "flagged"),
+        "seen": seen,
+        "corrected": corrected,
+        "correction_rate": corrected / seen if seen else None,
+        "unflagged_corrected": _corrected(counts, "sample") + _corrected(counts, "extra"),
     }
 
 
@@ -154,13 +164,12 @@ def _accuracy(counts: Counter[str]) -> float | None:
 
     Unflagged fields count as right until a spot check has been done.
     """
-    decided = _decided(counts, "flagged")
-    checked = _decided(counts, "sample")
-    evidence = decided if counts["flagged"] else checked
+    seen, checked = _seen(counts, "flagged"), _seen(counts, "sample")
+    evidence = seen if counts["flagged"] else checked
     if not evidence:
         return None
-    wrong = counts["flagged"] * counts["flagged_changed"] / max(decided, 1)
-    wrong += counts["passed"] * counts["sample_changed"] / max(checked, 1)
+    wrong = counts["flagged"] * _corrected(counts, "flagged") / max(seen, 1)
+    wrong += counts["passed"] * _corrected(counts, "sample") / max(checked, 1)
     return 1 - wrong / (counts["flagged"] + counts["passed"])
 
 
@@ -190,8 +199,8 @@ def _fair_sample(connection: sa.Connection, repository: RecordRepository) -> _Sp
 def _remaining_errors(total: Counter[str], spot_checks: _SpotChecks) -> Json:
     """Scales the spot checks' error rate up to the unflagged fields that nobody has seen."""
     checked, errors, skipped = spot_checks
-    sampled = _decided(total, "sample") + total["sample_second"] + total["sample_rule"]
-    unchecked = max(0, total["passed"] - sampled - _decided(total, "extra"))
+    sampled = _seen(total, "sample")
+    unchecked = max(0, total["passed"] - sampled - _seen(total, "extra"))
     figures: Json = {
         "unchecked": unchecked,
         "checked": checked,

@@ -57,6 +57,8 @@ class ExportResult:
     """Values that people have confirmed or changed, in the records that were not held back."""
     failing_rules: Counter[str] = field(default_factory=Counter)
     """By rule, the records that are ok although it fails."""
+    unchecked_rules: Counter[str] = field(default_factory=Counter)
+    """By rule, the records that are ok although review has left it without a value to check."""
 
     def describe(self) -> str:
         target = str(self.destination.path)
@@ -110,6 +112,11 @@ def export_run(options: ExportOptions, say: Callable[[str], None]) -> ExportResu
         say(
             f"Note: the rule '{rule}' fails in {counted(count, 'record')} that a reviewer accepted "
             "or the contract exempts. --include-rules shows which."
+        )
+    for rule, count in result.unchecked_rules.items():
+        say(
+            f"Note: the rule '{rule}' can't be checked in {counted(count, 'record')} where a "
+            "reviewer left a value absent. --include-rules shows which."
         )
     if result.without_items:
         say(f"{counted(result.without_items, 'record')} had no items, and so gave no row.")
@@ -170,6 +177,7 @@ def _rows(
         if status == "ok":
             failing = (name for name, state in record.rules.items() if state == "failed")
             result.failing_rules.update(failing)
+            result.unchecked_rules.update(record.review.unchecked_rules if record.review else ())
         before = result.rows
         for row in table.rows(record):
             result.rows += 1

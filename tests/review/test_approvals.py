@@ -4,7 +4,7 @@ import pytest
 
 from goodform.review import gold_rows
 from tests.support.review.desks import backlog, exported, field
-from tests.support.review.runs import ADDS_UP, DATA, flag, invoice
+from tests.support.review.runs import ADDS_UP, DATA, LINE, SCHEMA, flag, invoice
 
 ROLLS, CAKE = DATA["items"]
 TEA = {"name": "Tea", "amount": 3}
@@ -71,6 +71,39 @@ def test_a_blank_item_holds_its_record_back(queue_of, database, tmp_path):
     assert (row["goodform_status"], row["goodform_flagged"]) == ("review", ["/items/2/amount"])
     ada.save(record, ("edit", "/items/2/amount", 3), ("edit", "/total", 87))
     assert exported(queue.run, tmp_path, database=database)["a"]["items"][2] == TEA
+
+
+def test_an_optional_value_that_a_rule_reads_is_not_left_blank_in_silence(queue_of, tmp_path):
+    items = {"type": "array", "items": LINE | {"required": ["name"]}}
+    schema = SCHEMA | {"properties": SCHEMA["properties"] | {"items": items}}
+    queue = queue_of([invoice("a")], schema=schema, rules=[ADDS_UP])
+    ada, said = queue.reviewer(), []
+    ada.save(record := ada.get("records/1")["record"], ("insert", "/items/2", {"name": "Tea"}))
+    assert record["todo"] == ["/items/2/amount"]
+    ada.save(record, ("absent", "/items/2/amount"))
+    assert list(exported(queue.run, tmp_path, said)) == ["a"]
+    assert "the rule 'adds_up' can't be checked in 1 record" in said[0]
+
+
+def test_deleting_an_item_labels_none_of_the_rest(queue_of):
+    queue = queue_of([invoice("a")])
+    ada = queue.reviewer()
+    ada.save(record := ada.get("records/1")["record"], ("delete", "/items/0"))
+    assert list(gold_rows(queue.run, None)) == []
+    ada.save(record, ("keep", "/items"))
+    assert [row["labelled"] for row in gold_rows(queue.run, None)] == [["/items"]]
+
+
+def test_accepting_a_rule_does_not_accept_other_figures(queue_of):
+    queue = queue_of([invoice("a")], rules=[ADDS_UP | {"fields": ["/total"]}])
+    ada = queue.reviewer()
+    ada.save(
+        record := ada.get("records/1")["record"], ("edit", "/total", 85), accept_rules=["adds_up"]
+    )
+    ada.save(record, ("edit", "/items/0/name", "Buns"))
+    assert queue.service.reviewed("a").status == "ok"
+    ada.save(record, ("edit", "/items/0/amount", 6000))
+    assert queue.service.reviewed("a").flagged == ["/total"]
 
 
 def test_keeping_the_values_of_a_failing_rule_is_not_accepting_it(queue_of, database, tmp_path):

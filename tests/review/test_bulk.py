@@ -69,6 +69,7 @@ def test_keeping_in_bulk_passes_no_failing_rule(queue_of):
     queue = queue_of([invoice("a", flags, total=90)], rules=[ADDS_UP])
     done = queue.reviewer().bulk("keep")
     assert (done["decided"], done["left"]) == (1, {"rule_failed": 1})
+    assert queue.reviewer().bulk("absent")["left"] == {"rule_failed": 1}
 
 
 def test_a_bulk_decision_is_no_label_and_counts_in_no_rate(queue_of, database, tmp_path):

@@ -179,6 +179,7 @@ def test_a_correction_that_awaits_its_second_approver_is_an_error(queue_of, data
         ada.save(record, *(("absent" if at == "/tax" else "keep", at) for at in record["todo"]))
     errors = ada.get("statistics")["remaining_errors"]
     assert (errors["errors"], errors["checked"], errors["out_of_turn"]) == (4, 44, 0)
+    assert ada.get("statistics")["overall"]["unflagged_corrected"] == 4
 
 
 def test_the_bound_takes_a_skipped_check_as_wrong(queue_of):

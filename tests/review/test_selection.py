@@ -17,6 +17,9 @@ from tests.support.review.runs import flag, invoice
         ("number", "1.234", "de-DE", 1234),
         ("number", "1.2340", "de-DE", 1.234),
         ("number", "1.234.567", "en-US", 1234567),
+        ("number", ",5", None, 0.5),
+        ("number", "minus 5", None, -5),
+        ("number", "5kg", None, 5),
         ("number", "0.125", None, 0.125),
         ("number", "1e-07", None, 1e-7),
         ("number", "(12.00)", None, -12),
@@ -65,6 +68,10 @@ def test_a_selection_is_read_by_type(kind, text, locale, value):
     [
         ("number", "3 of 4"),
         ("number", "21,00042,000"),
+        ("number", "l2.50"),
+        ("number", "1.5k"),
+        ("enum", "cash or card"),
+        ("enum", "not cash"),
         ("date", "31/31/2025"),
         ("date", "09:20:00"),
         ("date", "7738 vom 4. März"),
@@ -74,7 +81,9 @@ def test_a_selection_is_read_by_type(kind, text, locale, value):
 )
 def test_a_selection_that_is_no_value(kind, text):
     with pytest.raises(RefusalError, match="can't be read as"):
-        read_selection(text, {"type": kind}, for_reading(None))
+        read_selection(
+            text, {"type": kind, "choices_json": ['"cash"', '"card"']}, for_reading(None)
+        )
 
 
 @pytest.mark.parametrize(

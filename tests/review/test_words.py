@@ -28,7 +28,7 @@ def reviewer_of(queue_of):
         ({"type": "integer"}, 1, 1.5, "enter a whole number"),
         (NUMBER | {"multipleOf": 0.01}, 1, 1.001, "it must be in steps of 0.01"),
         ({"enum": ["cash", "card"]}, "cash", "cheque", "enter cash or card"),
-        ({"type": "array", "items": NUMBER}, [1], [1, "x"], "value 2: enter a number such as"),
+        ({"type": "array", "items": NUMBER}, [1], [1, "x"], "item 2: enter a number such as"),
         ({"type": "array", "uniqueItems": True}, [1], [1, 1], "the list has the same item twice"),
     ],
 )

@@ -1,7 +1,7 @@
 // Signing in and out, or where there are no tokens, choosing a name.
 import { post } from "./api.js";
 import { button, dialog, fill, h, main } from "./dom.js";
-import { forgetTyping } from "./typing.js";
+import { forgetAllTyping } from "./typing.js";
 import { sentence } from "./words.js";
 
 function form(label, input, action, onSubmit) {
@@ -34,7 +34,7 @@ export function showAccount({ reviewer, sign_in }, { leave, start, route }) {
       route();
       throw error;
     }
-    forgetTyping();
+    forgetAllTyping();
     box.close();
     start();
   };

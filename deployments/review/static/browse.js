@@ -4,7 +4,7 @@ import { showBulk } from "./bulk.js";
 import { button, empty, fill, h, main, table } from "./dom.js";
 import { address, clear, isFiltered } from "./filters.js";
 import { confirmBulkUndo, describeBulk } from "./undo.js";
-import { badge, capital, count, fieldName, percent, sentence, value } from "./words.js";
+import { badge, capital, count, fieldName, learnNames, percent, sentence, value } from "./words.js";
 
 const PAGE = 50;
 
@@ -59,6 +59,7 @@ export function browsePage({ filter, offset }, app) {
   }
 
   function show(page, records, bulks) {
+    learnNames(page.items);
     const others = records.filter(({ record }) => !page.items.some((item) => item.record === record));
     const bulkRow = (bulk) => h("li", {}, h("span", {}, describeBulk(bulk)), button("Undo", null, () => confirmBulkUndo(bulk, reload)));
     fill(main, h("div.sheet", {},

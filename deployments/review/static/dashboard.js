@@ -18,17 +18,19 @@ const atMost = (share) => `at most ${share < 0.1 ? Math.ceil(share * 1000) / 10 
 function errorsTile(errors, progress, records, draw) {
   const isKnown = errors.rate_high != null;
   const documents = records.ok + records.review;
-  const toDraw = Math.min(Math.max(errors.more_checks - progress.sample_waiting, FEWEST_DRAWN), errors.unchecked - progress.sample_waiting, 1000);
+  const toDo = progress.sample_waiting - errors.skipped;
+  const toDraw = Math.min(Math.max(errors.more_checks - toDo, FEWEST_DRAWN), errors.unchecked - progress.sample_waiting, 1000);
   const element = tile("Unflagged values that are wrong", isKnown ? atMost(errors.rate_high) : "Not known yet",
     errors.more_checks > 0 && h("strong.caution", {}, `${isKnown ? "Too few spot checks to rely on" : "No spot check counts yet"}: about ${number(errors.more_checks)} more are needed.`),
     isKnown && `With ${percent(errors.confidence)} confidence, from ${count(errors.errors, "error")} in ${count(errors.checked, "spot check")}. `
       + `That is up to ${number(errors.high)} of ${count(errors.unchecked, "unchecked value")}, in up to ${number(Math.min(errors.high, documents))} of ${count(documents, "document")}.`,
-    errors.skipped > 0 && `The bound takes ${count(errors.skipped, "skipped check")} as wrong.`,
+    isKnown && errors.skipped > 0 && `The bound takes ${count(errors.skipped, "skipped check")} as wrong.`,
     errors.out_of_turn > 0 && `${number(errors.out_of_turn)} done out of turn will count once those drawn earlier are done.`,
     errors.not_covered > 0 && `It does not cover ${count(errors.not_covered, "value")} that nobody looks at: decided in bulk, or exempt by the contract.`);
   element.classList.add("errors");
   element.append(h("div.actions", {},
-    progress.sample_waiting > 0 && h("a.button", { href: address("review", { reason: "sample" }) }, `Do ${count(progress.sample_waiting, "spot check")}`),
+    toDo > 0 && h("a.button", { href: address("review", { reason: "sample" }) }, `Do ${count(toDo, "spot check")}`),
+    errors.skipped > 0 && h("a.button", { href: address("browse", { reason: "sample", state: "skipped" }) }, `See ${count(errors.skipped, "skipped check")}`),
     toDraw > 0 && button(`Draw ${number(toDraw)} more`, null, (event) => draw(toDraw, event.currentTarget))));
   return element;
 }
@@ -63,7 +65,7 @@ function show({ progress, records, overall, fields, remaining_errors, certificat
       tile("Pass rate", percent(overall.pass_rate),
         `Values that were not flagged. Of ${count(records.ok + records.review + records.failed, "document")}, ${number(records.ok)} passed whole and ${number(records.failed)} failed.`,
         records.failed > 0 && h("a", { href: address("browse", { state: "failed" }) }, "List the failed documents")),
-      tile("Correction rate", percent(overall.correction_rate), `People changed ${number(overall.corrected)} of the ${count(overall.decided, "flagged value")} that they looked at.`)),
+      tile("Correction rate", percent(overall.correction_rate), `People changed ${number(overall.corrected)} of the ${count(overall.seen, "flagged value")} that they looked at.`)),
     h("header", {}, h("h2", {}, "By field"), h("a.button", { href: "api/gold", download: true }, "Download gold rows")),
     fields.length
       ? h("div.card", {}, table("By field", ["Field", ["Values", true], "Pass rate", ["Flagged", true], ["Decided", true], "Correction rate", ["Changed unflagged", true]], fields.map(row)))

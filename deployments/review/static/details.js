@@ -37,7 +37,7 @@ function notes(field, record) {
     ...rules.map((rule) => `${rule.message}${rule.is_accepted ? " A reviewer has accepted that." : ""}`),
     ...(field.reasons.some(isStale) && !rules.length ? ["It was flagged for a check that no longer fails"] : []),
     ...(field.approvers_needed > 1 && field.state !== "done" ? ["Two different people must approve this field"] : []),
-    ...(field.approvers.length ? [`${field.bulk ? "Decided in bulk" : "Approved"} by ${field.approvers.join(" and ")}`] : []),
+    ...(field.approvers.length && !field.is_drafted ? [`${field.bulk ? "Decided in bulk" : "Approved"} by ${field.approvers.join(" and ")}`] : []),
   ];
   return lines.length > 0 && h("ul.notes", {}, lines.map((line) => h("li", {}, line)));
 }

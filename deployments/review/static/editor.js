@@ -18,7 +18,6 @@ function textOf(type, json) {
 function choiceInput(choices, json) {
   const options = choices.map((choice) => h("option", { value: choice, selected: choice === json }, plain(choice)));
   const select = h("select", { size: Math.max(2, Math.min(choices.length, 6)) }, options);
-  if (select.selectedIndex < 0) select.selectedIndex = 0;
   return select;
 }
 
@@ -45,8 +44,8 @@ function calendar(input) {
 
 // The keys of a change that say what its value is.
 function valueOf(type, text) {
+  if (!text.trim()) throw new Error("give a value, or press Esc and then A to mark it absent");
   if (type === "text") return { value_json: JSON.stringify(text) };
-  if (!text.trim()) throw new Error("type a value, or press Esc and then A to mark it absent");
   if (READ_BY_SERVER.includes(type)) return { text };
   try {
     JSON.parse(text);
@@ -156,7 +155,7 @@ export function editor(pointer, shape, before, { onSave, onCancel, onInput, read
     input: h("div.editor.inputs", { onkeydown }, input),
     controls: h("div.editor", { onkeydown }, problem,
       h("div.actions", {}, button("Save", "Enter", () => submit(), "primary"), button("Cancel", "Esc", () => onCancel()), type === "date" && calendar(input), remark)),
-    typing: () => ({ pointer, before, text: input.value }),
+    text: () => input.value,
     type: put,
     cancel: () => onCancel(),
     complain, press, focus, pick, isDirty,

@@ -38,14 +38,14 @@ export function grid(list, view) {
   const columns = new Map(cells.map((field) => [columnOf(field), field]));
   const rows = new Map(cells.map((field) => [field.item, new Map()]));
   for (const field of cells) rows.get(field.item).set(columnOf(field), field);
-  const heading = ([column, field]) => h("th", { scope: "col", class: [isNumeric(field) && "number"], title: field.editor.description }, fieldName(column));
+  const heading = (field) => h("th", { scope: "col", class: [isNumeric(field) && "number"], title: field.editor.description }, fieldName(field.pointer, field.item.split("/").length - 1));
   const row = ([item, byColumn]) => h("tr", {},
     h("th", { scope: "row" }, String(indexOf(item) + 1)), [...columns.keys()].map((column) => cell(byColumn.get(column), view)));
   // A list inside an item is opened while that item is the current one.
   const inner = cells.filter((field) => field.pointer in record.lists && (pointer === field.item || isInside(pointer, field.item)));
   return [
     h("div.grid", {}, h("table", { role: "grid", "aria-label": fieldName(list), "aria-rowcount": record.lists[list].length + 1 },
-      h("thead", {}, h("tr", {}, h("td"), [...columns].map(heading))), h("tbody", {}, [...rows].map(row)))),
+      h("thead", {}, h("tr", {}, h("td"), [...columns.values()].map(heading))), h("tbody", {}, [...rows].map(row)))),
     footer(list, cells[0], view),
     inner.map((field) => record.lists[field.pointer].length > 0 && h("div.inner", {}, h("p.hint", {}, fieldName(field.pointer)), grid(field.pointer, view))),
   ];

@@ -91,6 +91,8 @@ addEventListener("keydown", (event) => {
   if (event.key === "?") showKeys();
   else $("#filters").elements.q.focus();
 });
+// After the first click of a double click, the button under the mouse may be another record's.
+addEventListener("click", (event) => event.detail > 1 && event.target.closest("button:not(.icon)") && event.stopPropagation(), true);
 addEventListener("pointerup", () => page?.onPointerUp?.());
 addEventListener("hashchange", route);
 addEventListener("signedout", () => app.session && start());

@@ -12,10 +12,14 @@ export function neighbour(record, field, direction) {
   const position = record.fields.indexOf(field);
   const inOrder = (by) => record.fields[position + by]?.pointer;
   if (field.item == null) return { up: inOrder(-1), down: inOrder(1) }[direction];
-  if (direction === "left") return inOrder(-1);
-  if (direction === "right") return inOrder(1);
   const list = parentOf(field.item);
-  const row = indexOf(field.item) + (direction === "up" ? -1 : 1);
+  const row = indexOf(field.item) + (["up", "left"].includes(direction) ? -1 : 1);
+  if (direction === "left" || direction === "right") {
+    const beside = inOrder(direction === "left" ? -1 : 1);
+    const leavesTheRows = (beside == null || !isInside(beside, list)) && row >= 0 && row < record.lists[list].length;
+    const cells = record.fields.filter(({ item }) => item === field.item);
+    return leavesTheRows ? inRow(cells.at(direction === "left" ? -1 : 0), row) : beside;
+  }
   if (row < 0) return list;
   if (row < record.lists[list].length) return inRow(field, row);
   return record.fields.slice(position).find(({ pointer }) => !isInside(pointer, list))?.pointer;

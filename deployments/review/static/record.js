@@ -1,5 +1,5 @@
 // The pane beside the document: what is left to do, why a change is held, and the fields.
-import { button, h } from "./dom.js";
+import { button, dialog, h } from "./dom.js";
 import { fieldList } from "./fields.js";
 import { count, fieldName, sentence, value } from "./words.js";
 
@@ -7,14 +7,24 @@ const STEPS = { keep: "keep", other: "take another value", absent: "mark absent"
 
 const banner = (words, ...actions) => h("div.banner", { role: actions.length > 0 && "alert" }, words, actions.length > 0 && h("div.actions", {}, actions));
 
+const step = (change) => h("li", {}, `${fieldName(change.pointer)}: `, STEPS[change.action] ?? value(change.value_json, { brief: true }));
+
+function confirmDiscard(changes, act) {
+  const discard = () => {
+    box.close();
+    act.discard();
+  };
+  const box = dialog("Discard these changes?", h("ul.notes", {}, changes.map(step)), h("p.hint", {}, "This can't be undone. Undo takes back only the last of them."),
+    h("div.actions", {}, button("Discard them", null, discard, "primary"), button("Cancel", null, () => box.close())));
+}
+
 function draftBanner({ changes, is_outdated, obstacle, rules }, act) {
-  const discard = button(`Discard ${count(changes.length, "change")}`, null, act.discard);
+  const discard = button(`Discard ${count(changes.length, "change")}`, null, () => (changes.length > 1 ? confirmDiscard(changes, act) : act.discard()));
   if (is_outdated) {
-    const step = (change) => h("li", {}, `${fieldName(change.pointer)}: `, STEPS[change.action] ?? value(change.value_json, { brief: true }));
     return banner([h("p", {}, h("strong", {}, "These changes of yours were not saved, "), "and the record has changed since. Discard them, and make again those that still hold."),
       h("ul.notes", {}, changes.map(step))], discard);
   }
-  const advice = obstacle && ` ${sentence(obstacle.message)} Change another field to put it right${rules.length ? ", or save anyway if the document itself says so" : ""}.`;
+  const advice = obstacle && ` ${sentence(obstacle.message)} ${rules.length ? "Correct a value, or save anyway if the document says so." : "It is saved once that is put right."}`;
   const canSave = !obstacle || rules.length > 0;
   return banner(h("p", {}, h("strong", {}, "Not saved yet, but kept as your draft."), advice),
     canSave && button(obstacle ? "Save anyway" : "Save", "⇧Enter", act.accept), discard);

@@ -11,10 +11,10 @@ import { numberedOffers } from "./offers.js";
 import { indexOf, inRow, nearest, neighbour, parentOf } from "./pointers.js";
 import { recordPane } from "./record.js";
 import { Supply } from "./supply.js";
-import { forgetTyping, keepTyping, keptTyping } from "./typing.js";
+import { forgetTyping, keepTyping, lastTypedIn, typingIn } from "./typing.js";
 import { confirmBulkUndo, latestSave, undoLastStep } from "./undo.js";
 import { waitingPane } from "./waiting.js";
-import { count, fieldName, plain, sentence } from "./words.js";
+import { count, fieldName, learnNames, plain, sentence } from "./words.js";
 
 const DONE = { keep: "Kept", other: "Changed", absent: "Marked absent", edit: "Changed", skip: "Skipped", insert: "Inserted", delete: "Deleted" };
 const SAVING_STEPS = ["keep", "other", "take", "absent", "skip", "insert", "remove", "accept", "discard", "undo"];
@@ -60,6 +60,7 @@ export function reviewPage({ filter, record: wanted, at }, app) {
       speak(`Document ${shown.id}, ${count(shown.todo_count, "field")} to review`);
     }
     [record, waiting, editing] = [shown, null, null];
+    learnNames(record.fields);
     visit.hadWork ||= left() > 0 || record.held_by_rule.length > 0 || Boolean(record.draft);
     pointer = nearest(record, place ?? draftChanges().at(-1)?.pointer ?? todo()[0] ?? record.held_by_rule[0] ?? "");
     // So that a reload, or Back from another page, returns here.
@@ -91,7 +92,10 @@ export function reviewPage({ filter, record: wanted, at }, app) {
 
   async function advance() {
     const found = await supply.next(record);
-    if (found.record) return show(found.record);
+    if (found.record) {
+      show(found.record);
+      return resumeTyping();
+    }
     await app.refresh();
     if (!isClosed) showWaiting(found.waiting);
   }
@@ -106,7 +110,10 @@ export function reviewPage({ filter, record: wanted, at }, app) {
     }, POLL_MS);
   }
 
-  const reopen = async (number, place) => show(await supply.open(number, record, place), place);
+  async function reopen(number, place) {
+    show(await supply.open(number, record, place), place);
+    await resumeTyping();
+  }
 
   // The rows of a long list are fetched when they are needed.
   async function goTo(place) {
@@ -117,26 +124,23 @@ export function reviewPage({ filter, record: wanted, at }, app) {
   }
 
   async function start() {
-    const typing = keptTyping();
     if (!wanted && !isFiltered()) await app.refresh();
-    const unfinished = isFiltered() ? null : typing?.record ?? app.overview.drafts[0]?.record;
+    const unfinished = isFiltered() ? null : lastTypedIn() ?? app.overview.drafts[0]?.record;
     const number = Number(wanted ?? unfinished);
     if (!number) return advance();
-    const isTyped = typing?.record === number;
     try {
-      await reopen(number, isTyped ? typing.pointer : at);
+      await reopen(number, at);
     } catch (refusal) {
       if (refusal.code !== "not_found") throw refusal;
-      forgetTyping();
       await advance();
-      return alarm(sentence(refusal.message));
+      if (wanted) alarm(sentence(refusal.message));
     }
-    if (isTyped) await resumeTyping(typing);
   }
 
   // Saving
 
-  async function save(change, accepted = []) {
+  // With `moveBy`, the reviewer is tabbing through a grid, and goes on to the next cell.
+  async function save(change, { accepted = [], moveBy = null } = {}) {
     const changes = [...draftChanges(), ...(change ? [change] : [])];
     const last = changes.at(-1);
     const path = withQuery(`records/${record.record}/decisions`, { around: last.pointer });
@@ -146,7 +150,7 @@ export function reviewPage({ filter, record: wanted, at }, app) {
     } catch (refusal) {
       return onRefusal(refusal);
     }
-    forgetTyping();
+    forgetTyping(record);
     app.refresh();
     if (isClosed) return;
     const leftBefore = left();
@@ -156,14 +160,16 @@ export function reviewPage({ filter, record: wanted, at }, app) {
     show(reply.record, placeAfter(last, isOpening, reply.record));
     if (reply.save) toast(confirmation(last));
     else hush();
-    if (isOpening || last.action === "delete") return;
+    if (moveBy) return editBeside(moveBy);
+    if (isOpening) return editCurrentCell();
+    if (last.action === "delete") return;
     const isHeld = record.draft || record.held_by_rule.length > 0;
     // After a list has grown or shrunk there is usually more to do in it.
     const mayHaveMore = visit.hasReshaped && last.action !== "keep";
     if (visit.hadWork && !left() && !isHeld && !mayHaveMore) return advance();
     if (isHeld) gate.dropKeys();
     if (left() < leftBefore) await goTo(nextToDo());
-    return true;
+    if (last.action === "edit" && field().kind === "added" && field().state === "open") editCurrentCell();
   }
 
   function placeAfter(change, isOpening, shown) {
@@ -189,17 +195,14 @@ export function reviewPage({ filter, record: wanted, at }, app) {
 
   function confirmation({ action, pointer: place }) {
     const value = ["edit", "other"].includes(action) && fieldAt(place)?.editor.type !== "list" && fieldAt(place)?.value_json;
+    if (place === "" && !fieldAt(place)) return "Changed the record";
     return `${DONE[action]}: ${fieldName(place)}${value ? `, to ${plain(value).slice(0, 80)}` : ""}`;
   }
 
   async function onRefusal(refusal) {
     gate.dropKeys();
     if (editing && ["schema_failed", "bad_request", "invalid_change"].includes(refusal.code)) return editing.complain(refusal.message);
-    if (["stale", "leased"].includes(refusal.code)) {
-      const typing = editing && { ...editing.typing(), record: record.record };
-      await reopen(record.record, pointer);
-      if (typing) await resumeTyping(typing);
-    }
+    if (["stale", "leased"].includes(refusal.code)) await reopen(record.record, pointer);
     const message = refusal.code === "unknown"
       ? `this may or may not have been saved: ${refusal.message}. It is safe to do it again`
       : `not saved: ${refusal.message}`;
@@ -218,20 +221,18 @@ export function reviewPage({ filter, record: wanted, at }, app) {
 
   function openEditor(place, shape, before) {
     editing = editor(place, shape, before, {
-      onSave: (given, moveBy) => gate.run(async () => {
+      onSave: (given, moveBy) => gate.run(() => {
         // Keys pressed during the save are for what comes next, and the editor would swallow them.
         $(".field.current").focus({ preventScroll: true });
-        const beside = moveBy && neighbour(record, field(), moveBy);
-        const hasStayed = await save({ action: "edit", pointer: place, ...given });
-        if (hasStayed && beside) await goTo(beside);
+        return save({ action: "edit", pointer: place, ...given }, { moveBy });
       }, "Saving…"),
       onCancel(moveBy) {
-        forgetTyping();
+        forgetTyping(record);
         editing = null;
         showFields();
-        if (moveBy) act[moveBy]();
+        if (moveBy) gate.run(() => editBeside(moveBy));
       },
-      onInput: () => keepTyping({ ...editing.typing(), record: record.record }),
+      onInput: () => keepTyping(record, { version: record.version, pointer: place, origin: fieldAt(place)?.origin, text: editing.text() }),
       read: (text) => readAsValue(place, text),
     });
     showFields();
@@ -254,11 +255,30 @@ export function reviewPage({ filter, record: wanted, at }, app) {
     openEditor(place, shape, value_json);
   }
 
-  async function resumeTyping({ pointer: place, before, text }) {
-    if (isClosed || (place && !fieldAt(place))) return forgetTyping();
+  // Someone who fills in a row goes on typing, and their letters must not be taken as commands.
+  function editCurrentCell() {
+    if (field()?.item != null && canBeFilled(field().editor)) openEditor(pointer, field().editor, field().value_json);
+  }
+
+  async function editBeside(direction) {
+    await goTo(neighbour(record, field(), direction));
+    editCurrentCell();
+  }
+
+  async function resumeTyping() {
+    const typing = !isClosed && typingIn(record);
+    if (!typing) return;
+    if (record.is_partial && !fieldAt(typing.pointer)) show(await supply.open(record.record, record, typing.pointer), typing.pointer);
+    // Its row may have moved since.
+    const place = typing.origin == null ? typing.pointer : record.fields.find(({ origin }) => origin === typing.origin)?.pointer;
+    if (place !== "" && !fieldAt(place)) {
+      forgetTyping(record);
+      return alarm(`You had typed “${typing.text}” for ${fieldName(typing.pointer)}, which is no longer there.`);
+    }
+    if (place) pointer = place;
     await edit(place);
-    editing.type(text);
-    if (editing.typing().before !== before) editing.complain("this value has changed since you began to edit it");
+    editing.type(typing.text);
+    if (typing.version !== record.version) editing.complain("the record has changed since you typed this, so look at it again");
   }
 
   const decide = (action) => () => field() && save({ action, pointer });
@@ -286,17 +306,19 @@ export function reviewPage({ filter, record: wanted, at }, app) {
     insertAbove: () => field()?.item && save({ action: "insert", pointer: field().item }),
     remove: () => field() && (field().item ? save({ action: "delete", pointer: field().item }) : toast("This field is not an item of a list.")),
     accept() {
-      if (record?.draft) return record.draft.is_outdated || save(null, record.draft.rules);
+      if (record?.draft) return record.draft.is_outdated || save(null, { accepted: record.draft.rules });
       const [held] = record?.held_by_rule ?? [];
-      if (held != null) return save({ action: "keep", pointer: held }, record.failing.map((rule) => rule.name));
+      if (held != null) return save({ action: "keep", pointer: held }, { accepted: record.failing.map((rule) => rule.name) });
     },
     async discard() {
       await shortenDraft(0);
       toast("Discarded your unsaved changes.");
     },
     async undo() {
+      const [last] = record?.draft ? [] : await Promise.all([latestSave(), app.refresh()]);
+      const [draft] = app.overview.drafts;
+      if (!record?.draft && draft?.at > (last?.at ?? 0)) await reopen(draft.record);
       if (record?.draft) return toast(`Undone: ${fieldName(await shortenDraft(draftChanges().length - 1))}`);
-      const last = await latestSave();
       if (!last) return toast("You have nothing to undo.");
       if (last.bulk) return confirmBulkUndo(last, () => gate.run(() => (record ? reopen(record.record, pointer) : advance())));
       await undoLastStep(last.save);

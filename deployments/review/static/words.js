@@ -17,10 +17,19 @@ export function percent(share) {
 const steps = (pointer) =>
   pointer.split("/").slice(1).map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
 
-export function fieldName(pointer) {
-  const named = steps(pointer).filter((step) => step !== "*")
-    .map((step) => (/^\d+$/.test(step) ? String(Number(step) + 1) : step));
-  return named.join(" › ") || "value";
+// Only the server can tell a key such as 2024 from an index, so its names are kept.
+const names = new Map();
+
+export function learnNames(fields) {
+  names.clear();
+  for (const { pointer, name } of fields) if (name) names.set(pointer, name);
+}
+
+// `skipped` leaves out so many steps at the start.
+export function fieldName(pointer, skipped = 0) {
+  const counted = (step) => (/^\d+$/.test(step) ? String(Number(step) + 1) : step);
+  const named = names.get(pointer) ?? steps(pointer).filter((step) => step !== "*").map(counted);
+  return named.slice(skipped).join(" › ") || "value";
 }
 
 // Numbers stay as their digits, which JSON.parse would round.
@@ -45,9 +54,10 @@ export function value(json, { brief = false } = {}) {
   return h("bdi", {}, plain(json));
 }
 
-export function badge({ state, changed, bulk, kind, skipped, is_to_check }) {
+export function badge({ state, changed, bulk, kind, skipped, is_to_check, is_drafted }) {
   const [words, tone] =
-    state === "second" ? ["Needs a second approver", "flag"]
+    is_drafted ? ["Not saved yet", "flag"]
+    : state === "second" ? ["Needs a second approver", "flag"]
     : state === "rule" ? ["A check fails", "flag"]
     : (is_to_check || kind === "check") && !skipped ? ["To check", "changed"]
     : state === "done" && bulk ? [changed ? "Changed in bulk" : "Kept in bulk", "quiet"]

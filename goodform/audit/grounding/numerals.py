@@ -56,13 +56,16 @@ _CLEAR_GROUPS = regex.compile(r"\d([.,])\d{3}\1\d{3}")
 # A currency may stand between the sign and the digits. A dash right after a letter joins a code.
 _DASH = r"[-\u2010-\u2015\u2212\uff0d]"
 _MINUS_BEFORE = regex.compile(
-    rf"(?:^{_DASH} ?|(?<![\p{{L}}\p{{Pd}}]){_DASH}|{CURRENCY} ?{_DASH} ?)(?:{CURRENCY} ?)?$"
+    rf"(?:^{_DASH} ?|(?<![\p{{L}}\p{{Pd}}]){_DASH}|{CURRENCY} ?{_DASH} ?|(?i:\bminus ))"
+    rf"(?:{CURRENCY} ?)?$"
 )
 _MINUS_AFTER = regex.compile(rf" ?(?:{CURRENCY} ?)?{_DASH}(?: ?{CURRENCY})?")
 _BRACKET_BEFORE = regex.compile(rf"\( ?(?:{CURRENCY} ?)?$")
 _ABBREVIATION_DOT = re.compile(r"(?<=[^\W\d])\.")
 # As in €,50. Without the symbol, the comma is more likely a sentence's.
-_BARE_FRACTION = regex.compile(r"(?<=\p{Sc}),(?=\d)")
+_BARE_FRACTION = regex.compile(r"(?<=\p{Sc}|^-?),(?=\d)")
+# A letter that OCR may have read for a digit, or a k that may mean thousands.
+_DOUBTFUL_LETTER = regex.compile(r"(?<!\p{L})[lIOoSB]+\d|\d[lIOoSBkK]+(?!\p{L})")
 LONGEST_NUMBER = 100
 _YEAR = re.compile(r"[12]\d{3}")
 
@@ -76,7 +79,7 @@ def read_number(text: str, conventions: Conventions) -> int | float | None:
     text = _BARE_FRACTION.sub("0,", text)
     plain = in_ascii(text)
     token = _only_token(text, plain)
-    if token is None:
+    if token is None or _DOUBTFUL_LETTER.search(plain):
         return None
     (start, end), readings = token
     if not readings or end - start > LONGEST_NUMBER:

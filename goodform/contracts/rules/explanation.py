@@ -17,11 +17,16 @@ from goodform.wording import amounts, in_words, listed
 
 _Evaluate = Callable[[Tree[Any]], Any]
 
-_LINES = "the lines"
 _LONGEST_TEXT = 80
 _WRAPPERS = ("primary", "paren_expr")
-_ARITHMETIC = ("addition", "multiplication")
-_NOT_ADDITION = ("addition_sub", "multiplication")
+_OPERATORS = {
+    "addition_add": "plus",
+    "addition_sub": "less",
+    "multiplication_mul": "times",
+    "multiplication_div": "divided by",
+}
+# These leave a value much as it is, so a reviewer need not hear of them.
+_PASSED_THROUGH = ("coalesce", "round", "double", "date", "timestamp", "trim")
 _EQUAL = "relation_eq"
 # By cel-python's name for the operator: the words for numbers, and those for dates.
 _SHOULD_BE = {
@@ -136,33 +141,79 @@ def _both_sides(comparison: Comparison, evaluate: _Evaluate, variable: str | Non
 def _subject_and_verb(tree: Tree[Any], variable: str | None, value: Any) -> str:
     """Such as `the total is`. Empty for a constant."""
     subjects = list(dict.fromkeys(_subjects(tree, variable)))
-    kinds = {subtree.data for subtree in tree.iter_subtrees()}
     if not subjects:
         return ""
     if len(subjects) == 2 and isinstance(value, timedelta):
         return f"the time from {subjects[1]} to {subjects[0]} is"
-    if len(subjects) == 1 and subjects != [_LINES]:
-        return f"{subjects[0]} {'is' if kinds.isdisjoint(_ARITHMETIC) else 'gives'}"
-    is_sum = subjects == [_LINES] or kinds.isdisjoint(_NOT_ADDITION)
-    return f"{listed(subjects)} {'add up to' if is_sum else 'come to'}"
+    terms = [_name(term, variable) for term in _terms(tree)]
+    if all(terms) and (len(terms) > 1 or any(_sums_in(tree))):
+        return f"{listed(terms)} add up to"
+    if all(terms):
+        return f"{terms[0]} is"
+    return f"{_formula(tree, variable) or f'the figure from {listed(subjects)}'} comes to"
+
+
+def _terms(tree: Tree[Any]) -> list[Tree[Any]]:
+    """What an expression adds up. Any other is its own only term."""
+    tree = _bare(tree)
+    if tree.data == "addition" and tree.children[0].data == "addition_add":
+        return [*_terms(tree.children[0].children[0]), *_terms(tree.children[1])]
+    return [tree]
+
+
+def _formula(tree: Tree[Any], variable: str | None) -> str:
+    """Arithmetic in words. Empty if it has more than names, numbers and the four operations."""
+    tree = _bare(tree)
+    if tree.data == "literal":
+        return _shown(literal(tree.children[0]))  # type: ignore[arg-type]
+    if tree.data not in ("addition", "multiplication"):
+        return _name(tree, variable)
+    operator, right = tree.children
+    [left] = operator.children
+    first, second = _formula(left, variable), _formula(right, variable)
+    if not (first and second and operator.data in _OPERATORS):
+        return ""
+    if _bare(left).data == "addition" != tree.data:
+        first = f"({first})"
+    if _bare(right).data in ("addition", tree.data):
+        second = f"({second})"
+    return f"{first} {_OPERATORS[operator.data]} {second}"
+
+
+def _name(tree: Tree[Any], variable: str | None) -> str:
+    """Of a field, a list's sum or a length, as in `the unit price`. Empty for anything else."""
+    function, arguments = _as_call(_bare(tree))
+    if function == "sum":
+        calls = (_as_call(inner) for inner in arguments[0].iter_subtrees())
+        # A `map` with three arguments after its list has a filter too.
+        is_filtered = any(
+            name == "filter" or (name == "map" and len(rest) > 3) for name, rest in calls
+        )
+        return "some of the lines" if is_filtered else "the lines"
+    if function == "size":
+        counted = _name(arguments[0], variable)
+        return counted and f"the length of {counted}"
+    keys = _keys(_bare(tree))
+    named = [in_words(key) for key in keys if key not in (ROOT, variable)]
+    return f"the {' '.join(named) or 'value'}" if keys else ""
 
 
 def _subjects(tree: Tree[Any], variable: str | None) -> Iterator[str]:
-    """The fields that an expression reads, as in `the unit price`."""
+    """The names of the fields that an expression reads."""
     function, arguments = _as_call(tree)
-    if function == "sum":
-        yield _LINES
-    elif function == "size":
-        yield from (f"the length of {each}" for each in _subjects(arguments[0], variable))
+    if name := _name(tree, variable):
+        yield name
     elif function in MACROS:
         yield from _subjects(arguments[0], variable)
-    elif keys := _keys(tree):
-        named = [in_words(key) for key in keys if key not in (ROOT, variable)]
-        yield f"the {' '.join(named) or 'value'}"
     else:
         for child in tree.children:
             if isinstance(child, Tree):
                 yield from _subjects(child, variable)
+
+
+def _bare(tree: Tree[Any]) -> Tree[Any]:
+    function, arguments = _as_call(_unwrapped(tree))
+    return _bare(arguments[0]) if function in _PASSED_THROUGH else _unwrapped(tree)
 
 
 def _keys(tree: Tree[Any]) -> list[str]:

@@ -24,6 +24,7 @@ from goodform.review.field_history import ReviewedField
 from goodform.review.keys import key_of
 from goodform.review.offers import other_value
 from goodform.review.reviewed_record import ReviewedRecord
+from goodform.review.schema_words import field_name
 from goodform.review.store.searchable import searchable_values
 from goodform.schema import json_pointer
 from goodform.schema.json_pointer import MISSING
@@ -89,7 +90,8 @@ def items_of(
 def count_items(rows: Iterable[Mapping[Any, Any]]) -> Counts:
     """Counts each item as KIND_OUTCOME, and by reason:CODE.
 
-    The outcome is the item's state or, once it is done, `kept`, `changed` or `bulk`.
+    The outcome is the item's state or, once it is done, `kept`, `changed` or `bulk`. One that a
+    person has seen and that still waits also counts as `unsettled_kept` or `unsettled_changed`.
     """
     counts = Counts()
     for row in rows:
@@ -101,6 +103,9 @@ def count_items(rows: Iterable[Mapping[Any, Any]]) -> Counts:
         elif outcome == "done":
             outcome = "changed" if row["changed"] else "kept"
         counts[row["contract_id"], row["field"], f"{row['kind']}_{outcome}"] += 1
+        if row["shown"].get("is_seen"):
+            verdict = "changed" if row["changed"] else "kept"
+            counts[row["contract_id"], row["field"], f"{row['kind']}_unsettled_{verdict}"] += 1
         for reason in row["shown"]["reasons"]:
             if row["lane"] != ASIDE or reason in DISAGREEMENTS:
                 counts[row["contract_id"], row["field"], f"reason:{reason}"] += 1
@@ -185,6 +190,10 @@ def _item(reviewed: ReviewedRecord, pointer: str | None, field: ReviewedField, k
         "model_json": None if field.origin is None else _brief(reviewed.original(field)),
         "other_json": None if other is MISSING else _brief(other),
     }
+    if state in ("second", "rule") and not field.is_bulk:
+        shown["is_seen"] = True
+    if (name := field_name(reviewed.data, pointer)) != field_name(None, pointer):
+        shown["name"] = name
     if Reason.DISAGREES.code in reasons and field.audit.unconstrained:
         answers = _first_answer(reviewed, field), field.audit.unconstrained.value
         shown["answers_json"] = list(map(_brief, answers))

@@ -34,7 +34,19 @@ ADD_UP = "The lines add up to 1,204.50, and the total is 1,248.00."
         ),
         (
             "items.all(i, approx(i.quantity * i.unit_price, i.amount))",
-            "In line 2, the quantity and the unit price come to 4.00, and the amount is 4.50.",
+            "In line 2, the quantity times the unit price comes to 4.00, and the amount is 4.50.",
+        ),
+        (
+            f"approx(round(({LINES} - tax) * 1.19, 2), total)",
+            "(the lines less the tax) times 1.19 comes to 1,385.76, and the total is 1,248.00.",
+        ),
+        (
+            "sum(items.filter(i, i.quantity > 1).map(i, i.amount)) == tax",
+            "Some of the lines add up to 4.50, and the tax is 40.00.",
+        ),
+        (
+            "max(tax, total) < 5",
+            "The figure from the tax and the total comes to 1,248, and should be less than 5.",
         ),
         ("total < 1000", "The total is 1,248, and should be less than 1,000."),
         ("size(items) > 2", "The length of the items is 2, and should be more than 2."),

@@ -47,6 +47,8 @@ def test_a_draft_outlives_the_tab_and_is_undone_a_step_at_a_time(queue_of, visit
     # Another browser, while the first still holds its leases.
     page = visit(queue.app)
     has_draft("2 unsaved changes")
+    press(page, "n")
+    is_on(page, "b", "/tax")
     press(page, "u")
     has_draft("1 unsaved change")
     edit(page, "40")
@@ -126,3 +128,15 @@ def test_keys_pressed_while_a_save_hangs_decide_nothing(queue_of, visit):
         [("keep", "/tax"), ("keep", "/total")],
         [],
     )
+
+
+def test_a_double_click_decides_one_field(queue_of, visit):
+    queue = queue_of([invoice(name, TAX) for name in "ab"])
+    page = visit(queue.app)
+    is_on(page, "a", "/tax")
+    page.get_by_role("button", name="Keep").click()
+    is_on(page, "b", "/tax")
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    settle(page)
+    assert (decisions_on(queue, "a"), decisions_on(queue, "b")) == ([("keep", "/tax")], [])
