@@ -192,7 +192,7 @@ def _run(job: "ExtractJob") -> None:
     print(counts)
     if job.decisions.total():
         carried, left = job.decisions["carried"], job.decisions["left"]
-        print(f"Review decisions carried over: {carried}. Left, as their fields changed: {left}.")
+        print(f"Review decisions carried over: {carried}. Left behind: {left}.")
     if job.reviewed.decided.total():
         print(f"After the review so far, {job.reviewed.statuses['review']} are still to review.")
     if settings.on_absent != "force":

@@ -8,12 +8,19 @@ from goodform.contracts.contract import Contract
 from goodform.schema import json_pointer
 from goodform.schema.document import SchemaDocument
 from goodform.schema.keywords import REFERENCES
-from goodform.schema.walker import SchemaNode
+from goodform.schema.walker import SchemaNode, reachable
 from goodform.settings import OnAbsent
 
 _NO_MEANING = {"$schema", "$id", "$defs", "definitions", "$comment", "$anchor"}
 _OF_A_PLAIN_OBJECT = {"type", "properties", "required", "additionalProperties"}
 _ANNOTATIONS = {"title", "description", "examples", "default"}
+_NESTING = (
+    "properties",
+    "additionalProperties",
+    "items",
+    "prefixItems",
+    *("anyOf", "oneOf", "allOf"),
+)
 _MOST_DEPTH = 16
 
 
@@ -37,14 +44,41 @@ def _unchanged(
 ) -> Iterator[str]:
     pointer = after.pointer
     has_same_options = _options(old, pointer) == _options(new, pointer)
-    if has_same_options and _is_same(_parts(before), _parts(after), before, after, set()):
+    is_read_alike = old.contract.locale == new.contract.locale or not _has_figures(after)
+    if (
+        has_same_options
+        and is_read_alike
+        and _is_same(_parts(before), _parts(after), before, after, set())
+    ):
         yield pointer
         return
     before, after = before.of_type("object"), after.of_type("object")
-    if _is_plain(before) and _is_plain(after) and pointer.count("/") < _MOST_DEPTH:
+    # An object's description says whose its members are, such as the seller's or the buyer's.
+    means_the_same = not pointer or all(
+        before.values(key) == after.values(key) for key in ("title", "description")
+    )
+    if (
+        _is_plain(before)
+        and _is_plain(after)
+        and means_the_same
+        and pointer.count("/") < _MOST_DEPTH
+    ):
         for name in after.property_names():
-            if name in before.property_names():
+            is_newly_required = after.requires(name) and not before.requires(name)
+            if name in before.property_names() and not is_newly_required:
                 yield from _unchanged(old, new, before.member(name), after.member(name))
+
+
+def _has_figures(node: SchemaNode) -> bool:
+    """Whether a locale bears on how it is read: it has a number or a date in it."""
+    parts = (part for branch in node.branches for part in branch.parts)
+    schemas = (each for part in parts for each in reachable(node.document, part, _NESTING))
+    return any(
+        each.get("format") in ("date", "date-time")
+        or "number" in str(each.get("type"))
+        or "integer" in str(each.get("type"))
+        for each in schemas
+    )
 
 
 def _options(terms: ContractInUse, pointer: str) -> list[Any]:

@@ -3,7 +3,7 @@
 import asyncio
 import functools
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from goodform import jsontext
@@ -20,30 +20,41 @@ from goodform.records.record import ContractId, FieldAudit, Record, StoredAttemp
 from goodform.schema import json_pointer
 from goodform.schema.document import SchemaDocument
 from goodform.schema.fields import in_schema_order
+from goodform.schema.json_pointer import MISSING
 from goodform.schema.validation import Validator
 from goodform.schema.walker import SchemaNode
 from goodform.settings import Settings
 
-# These follow from the contract's rules and options, which may be new, and not from the model.
-_OF_THE_CONTRACT = {
+# These follow from the contract or the file, which may be new, and not from the model.
+_NOT_OF_THE_MODEL = {
     reason.code
     for reason in (
-        *(Reason.RULE_FAILED, Reason.RULE_SKIPPED),
-        *(Reason.ALWAYS_REVIEW, Reason.REQUIRED_ABSENT),
+        *(Reason.RULE_FAILED, Reason.RULE_SKIPPED, Reason.ALWAYS_REVIEW, Reason.REQUIRED_ABSENT),
+        *(Reason.UNREAD_PAGES, Reason.UNREAD_PICTURES),
     )
 }
 
 
-class ReusingExtractor:
-    """`unchanged` has the pointers whose values are carried over."""
+@dataclass(frozen=True)
+class Reuse:
+    """What may be taken from an earlier run."""
 
+    unchanged: Sequence[str]
+    """The pointers whose values are carried over."""
+    earlier_contract: Contract
+    is_scored_anew: bool
+    """Whether the user has asked for other weights or another threshold."""
+
+
+class ReusingExtractor:
     def __init__(
-        self, model: LanguageModel, contract: Contract, settings: Settings, unchanged: Sequence[str]
+        self, model: LanguageModel, contract: Contract, settings: Settings, reuse: Reuse
     ) -> None:
         self._model = model
         self._contract = contract
         self._settings = settings
-        self._unchanged = unchanged
+        self._reuse = reuse
+        self._earlier_options = functools.lru_cache(4096)(reuse.earlier_contract.options)
         self._whole = DocumentExtractor(model, contract, settings)
         examples = prompt_examples(contract, settings.prompting)
         self._auditor = Auditor(contract, settings.on_absent, contract.scoring(settings), examples)
@@ -62,12 +73,12 @@ class ReusingExtractor:
     @functools.cached_property
     def _of_the_rest(self) -> DocumentExtractor | None:
         """For the top-level keys that are not wholly carried over. None if there are none."""
-        if "" in self._unchanged:
+        if "" in self._reuse.unchanged:
             return None
         if not can_be_split(self._contract, self._auditor.schema):
             return self._whole
         names = SchemaNode.root(self._auditor.schema).property_names()
-        keys = [name for name in names if json_pointer.join([name]) not in self._unchanged]
+        keys = [name for name in names if json_pointer.join([name]) not in self._reuse.unchanged]
         if not keys:
             return None
         try:
@@ -78,20 +89,34 @@ class ReusingExtractor:
 
     def _joined(self, document: Document, earlier: Record, fresh: Record | None) -> Record | None:
         """None if the old values and the new don't make a valid answer together."""
+        # A null object has no members to carry.
+        parts = [
+            pointer
+            for pointer in self._reuse.unchanged
+            if not pointer
+            or isinstance(json_pointer.find(earlier.data, json_pointer.parent(pointer)), dict)
+        ]
         data: Any = fresh.data if fresh else {}
-        data = json_pointer.overlaid(data, earlier.data, self._unchanged)
+        for pointer in parts:
+            data = self._put(data, pointer, json_pointer.find(earlier.data, pointer, MISSING))
         if self._validator.errors(data):
             return None
         data = in_schema_order(self._auditor.schema, data)
-        carried = {at: audit for at, audit in earlier.fields.items() if self._is_carried(at)}
-        new = fresh.fields if fresh else {}
-        observed = {at: audit for at, audit in new.items() if not self._is_carried(at)} | carried
+        observed = dict(fresh.fields) if fresh else {}
+        carried = {
+            pointer: audit
+            for pointer, audit in earlier.fields.items()
+            if any(json_pointer.is_under(pointer, part) for part in parts)
+        }
+        observed |= carried
         audited = self._settings.audit
         result = self._auditor.judge(
             document, data, observed, audited=audited, spans_are_known=True
         )
         fields = {
-            pointer: _kept_or_new(carried.get(pointer), audit) if audited else audit
+            pointer: carried[pointer]
+            if self._keeps(pointer, carried.get(pointer), audit)
+            else audit
             for pointer, audit in result.fields.items()
         }
         return replace(
@@ -108,13 +133,19 @@ class ReusingExtractor:
             stated_status=None,
         )
 
-    def _is_carried(self, pointer: str) -> bool:
-        return any(json_pointer.is_under(pointer, unchanged) for unchanged in self._unchanged)
+    def _put(self, data: Any, pointer: str, value: Any) -> Any:
+        """An object that the model now left null is opened, with its other members null."""
+        holder = json_pointer.parent(pointer)
+        if pointer and not isinstance(json_pointer.find(data, holder), dict):
+            names = SchemaNode.root(self._auditor.schema).at(holder).property_names()
+            data = self._put(data, holder, dict.fromkeys(names))
+        return json_pointer.put(data, pointer, value)
 
-
-def _kept_or_new(carried: FieldAudit | None, judged: FieldAudit) -> FieldAudit:
-    """A carried value keeps its flag, or its lack of one, unless the contract asks otherwise."""
-    if carried is None:
-        return judged
-    is_asked_alike = _OF_THE_CONTRACT.isdisjoint(set(carried.reasons) ^ set(judged.reasons))
-    return carried if is_asked_alike else judged
+    def _keeps(self, pointer: str, carried: FieldAudit | None, judged: FieldAudit) -> bool:
+        """A carried value keeps its flag, or its lack of one, unless more is asked of it now."""
+        if carried is None or self._reuse.is_scored_anew or not self._settings.audit:
+            return False
+        old, new = self._earlier_options(pointer), self._auditor.options(pointer)
+        has_same_options = (old.review, old.require_evidence) == (new.review, new.require_evidence)
+        differing = set(carried.reasons) ^ set(judged.reasons)
+        return has_same_options and _NOT_OF_THE_MODEL.isdisjoint(differing)

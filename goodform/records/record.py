@@ -87,8 +87,8 @@ class ReviewResult:
     """Those of `confirmed` and `changed` that nobody looked at. It follows from the decisions."""
     unasked: tuple[str, ...] = ()
     """Those of `changed` that were not flagged."""
-    origins: tuple[str, ...] = ()
-    """The pointers, in the model's own data, of the fields that are still there."""
+    keys: tuple[str, ...] = ()
+    """For each field, a name that stays the same when items move."""
     unchecked_rules: tuple[str, ...] = ()
     """Those that are skipped only because a reviewer left a value absent."""
 

@@ -1,8 +1,7 @@
 """`RUN/certificate.json`: what `goodform certify` last found, and whether that still holds."""
 
-from typing import Literal
+from typing import Any, Literal
 
-import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from goodform import jsontext
@@ -11,7 +10,6 @@ from goodform.records.run_folder import RESCORING_MARK, Json, RunFolder
 from goodform.review.keys import key_of
 from goodform.review.reviewed_record import ReviewedRecord
 from goodform.review.store.repository import RecordRepository
-from goodform.review.store.tables import decisions, records
 
 CERTIFICATE_FILE = "certificate.json"
 
@@ -53,8 +51,10 @@ def scoring_key(manifest: Json) -> str:
     return key_of(manifest.get("started"), manifest.get("terms"), manifest.get("contract"))
 
 
-def records_key(manifest: Json) -> str:
-    return key_of(manifest.get("state"), manifest.get("counts"))
+def records_key(folder: RunFolder, manifest: Json) -> str:
+    """It takes the sizes of the parts, which are quick to list and stay when a run is copied."""
+    parts = (entry for entry in (folder.path / "records").entries() if entry.name[0] != ".")
+    return key_of(manifest.get("state"), manifest.get("counts"), [part.size for part in parts])
 
 
 def write_certificate(folder: RunFolder, certificate: Certificate) -> None:
@@ -72,38 +72,32 @@ def current_certificate(
     except ValidationError as cause:
         path = folder.path / CERTIFICATE_FILE
         raise InputError(f"{path} is damaged or newer: {one_line(cause)}") from None
-    if cause_of_lapse := certificate.lapsed or _cause_of_lapse(certificate, manifest, repository):
-        return certificate.model_copy(update={"certified": False, "lapsed": cause_of_lapse})
+    lapsed = certificate.lapsed or _change_in_run(certificate, folder, manifest)
+    if lapsed := lapsed or _change_in_review(certificate, repository):
+        return certificate.model_copy(update={"certified": False, "lapsed": lapsed})
     return certificate
 
 
-def _cause_of_lapse(
-    certificate: Certificate, manifest: Json, repository: RecordRepository | None
-) -> str | None:
+def exported_data(reviewed: ReviewedRecord) -> list[Any]:
+    """Empty if the record is held back."""
+    record = reviewed.merged()
+    return [record.data] if record.status == "ok" else []
+
+
+def _change_in_run(certificate: Certificate, folder: RunFolder, manifest: Json) -> str | None:
     if certificate.scoring != scoring_key(manifest) or manifest.get(RESCORING_MARK):
         return "the run has been rescored"
-    if certificate.records != records_key(manifest):
+    if certificate.records != records_key(folder, manifest):
         return "the run's records have changed"
-    if (repository.latest_decision() if repository else 0) < certificate.last_decision:
-        return "the decisions that it rests on can't be found"
-    if repository and _has_other_data(repository, certificate.last_decision):
-        return "reviewers have changed what is exported"
     return None
 
 
-def _has_other_data(repository: RecordRepository, last_decision: int) -> bool:
-    """Whether any record is exported otherwise than it was after that decision."""
-    query = sa.select(decisions.c.record_id, sa.func.count())
-    query = query.join(records, records.c.id == decisions.c.record_id)
-    query = query.where(decisions.c.id > last_decision, records.c.run_id == repository.run_id)
-    with repository.database.reading() as connection:
-        for number, newer in connection.execute(query.group_by(decisions.c.record_id)).all():
-            now = repository.one(connection, number).reviewed
-            if not jsontext.same(_exported(now), _exported(now.replayed(now.history[:-newer]))):
-                return True
-    return False
-
-
-def _exported(reviewed: ReviewedRecord) -> list[object]:
-    record = reviewed.merged()
-    return [record.data] if record.status == "ok" else []
+def _change_in_review(certificate: Certificate, repository: RecordRepository | None) -> str | None:
+    if (repository.latest_decision() if repository else 0) < certificate.last_decision:
+        return "the decisions that it rests on can't be found"
+    for before, now in repository.decided_since(certificate.last_decision) if repository else ():
+        if not jsontext.same(exported_data(before), exported_data(now.reviewed)):
+            return "reviewers have changed what is exported"
+        if any(check.unseen(now.reviewed) and not check.unseen(before) for check in now.checks):
+            return "a reviewer has taken back one of its checks"
+    return None

@@ -13,8 +13,8 @@ from goodform.schema import json_pointer
 class Check:
     """Only decisions that were made after it was drawn count towards it."""
 
-    origin: str | None
-    """The field's pointer in the model's data, or None for the whole document."""
+    field: str | None
+    """The field's `key`, or None for the whole document."""
     rank: float
     """Its random number. Checks count in this order."""
     since: int
@@ -26,7 +26,7 @@ class Check:
         return [
             pointer
             for pointer in reviewed.pointers()
-            if self.origin in (None, reviewed.fields[pointer].origin)
+            if self.field in (None, reviewed.fields[pointer].key)
             and reviewed.fields[pointer].seen_in not in saves
         ]
 
@@ -35,22 +35,26 @@ class Check:
         drawn = reviewed.replayed(reviewed.history[: self.since])
         if jsontext.same(drawn.data, reviewed.data):
             return []
-        now = {field.origin: pointer for pointer, field in reviewed.fields.items()}
+        now = {field.key: pointer for pointer, field in reviewed.fields.items()}
         wrong = []
         for pointer, field in drawn.fields.items():
-            if field.origin is None or self.origin not in (None, field.origin):
+            if self.field not in (None, field.key):
                 continue
             before = json_pointer.find(drawn.data, pointer)
-            after = json_pointer.find(reviewed.data, now.get(field.origin, pointer))
+            after = json_pointer.find(reviewed.data, now.get(field.key, pointer))
             if isinstance(before, list) and isinstance(after, list):
                 # What is in a list's items counts as other fields.
-                before, after = len(before), len(after)
-            if field.origin not in now or not jsontext.same(before, after):
+                before, after = _keys_in(drawn, pointer), _keys_in(reviewed, now.get(field.key, ""))
+            if field.key not in now or not jsontext.same(before, after):
                 wrong.append(field.audit)
-        # What was wrong may be a value that an earlier reviewer added.
-        return wrong or ([FieldAudit()] if self.origin is None else [])
+        return wrong or ([FieldAudit()] if self.field is None else [])
 
 
 def unseen_fields(reviewed: ReviewedRecord, checks: Iterable[Check]) -> dict[str, float]:
     """The pointers that these checks still ask about, each with its check's rank."""
     return {pointer: check.rank for check in checks for pointer in check.unseen(reviewed)}
+
+
+def _keys_in(reviewed: ReviewedRecord, pointer: str) -> list[str]:
+    inside = (at for at in reviewed.pointers() if json_pointer.is_under(at, pointer))
+    return [reviewed.fields[at].key for at in inside]

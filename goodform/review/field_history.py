@@ -46,6 +46,8 @@ class ReviewedField:
     origin: str | None
     """Its pointer in the model's data, or None if a reviewer added it."""
     audit: FieldAudit = _NO_AUDIT
+    added_in: str = ""
+    """When and where a reviewer added it."""
     approvers: list[str] = dataclasses.field(default_factory=list)
     """Who has approved the value that it has now."""
     skippers: list[str] = dataclasses.field(default_factory=list)
@@ -61,6 +63,11 @@ class ReviewedField:
     """It is a list, and an item was inserted, deleted or moved."""
     half_done: bool = False
     """It was reshaped, and nobody has confirmed since that the list is right."""
+
+    @property
+    def key(self) -> str:
+        """Tells it from the record's other fields, wherever its item has moved."""
+        return self.added_in if self.origin is None else self.origin
 
     @property
     def flagged(self) -> bool:
@@ -240,7 +247,7 @@ class FieldHistory:
 
     def _add_field(self, pointer: str, decision: Decision) -> None:
         """A blank is not approved, since nobody has said that the document lacks the value."""
-        field = self.fields[pointer] = ReviewedField(None)
+        field = self.fields[pointer] = ReviewedField(None, added_in=f"{decision.at}{pointer}")
         self._pointers = None
         if not is_blank(json_pointer.find(self.data, pointer)):
             field.approve(decision)

@@ -153,7 +153,7 @@ class ReviewedRecord(FieldHistory):
     def merged(self) -> Record:
         """The record with its reviewed data. A field stays flagged until it is settled."""
         if not in_force(self.history):
-            review = ReviewResult(decisions=tuple(self.history), origins=tuple(self.record.fields))
+            review = ReviewResult(decisions=tuple(self.history), keys=tuple(self.record.fields))
             return replace(self.record, review=review)
         audits: dict[str, FieldAudit] = {}
         confirmed = []
@@ -166,7 +166,6 @@ class ReviewedRecord(FieldHistory):
             elif self.state(pointer) == "done":
                 confirmed.append(pointer)
         in_bulk = [pointer for pointer in (*confirmed, *changed) if self.fields[pointer].is_bulk]
-        origins = [field.origin for field in self.fields.values() if field.origin is not None]
         rules = {name: str(rule.state) for name, rule in self.rules.items()}
         return replace(
             self.record.judged_again(audits, rules),
@@ -178,7 +177,7 @@ class ReviewedRecord(FieldHistory):
                 decisions=tuple(self.history),
                 in_bulk=tuple(in_bulk),
                 unasked=tuple(at for at in changed if not self.fields[at].flagged),
-                origins=tuple(origins),
+                keys=tuple(field.key for field in self.fields.values()),
                 unchecked_rules=self._unchecked_rules(),
             ),
         )

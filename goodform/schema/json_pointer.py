@@ -100,17 +100,6 @@ def put(data: Any, pointer: str, value: Any) -> Any:
     return put(data, above, members)
 
 
-def overlaid(data: Any, other: Any, pointers: Iterable[str]) -> Any:
-    """A copy of `data` with the values that `other` has at these pointers, which pass no list.
-
-    A key that `other` leaves out is left out. Where it has no such object, `data` stays as it is.
-    """
-    for pointer in pointers:
-        if not pointer or isinstance(find(other, parent(pointer)), dict):
-            data = put(data, pointer, find(other, pointer, MISSING))
-    return data
-
-
 def walk(value: Any, pointer: str = "") -> Iterator[tuple[str, Any]]:
     """Yield `value` and every value inside it with its pointer, parents first."""
     yield pointer, value

@@ -9,7 +9,7 @@ from goodform.contracts.calibration import Calibration, document_key
 from goodform.errors import InputError
 from goodform.pipelines.certification.evidence import Evidence, Population, rank_of
 from goodform.pipelines.evaluation import Gold, judge
-from goodform.records.record import FieldAudit, Record
+from goodform.records.record import FieldAudit, Record, ReviewResult
 from goodform.records.run_folder import Json
 from goodform.review.keys import key_of
 from goodform.schema import json_pointer
@@ -23,7 +23,8 @@ class _Labelled(NamedTuple):
     wrong: list[FieldAudit]
     unlabelled: list[FieldAudit]
     corrected: list[FieldAudit]
-    """Though they were not flagged."""
+    is_unasked: bool
+    """Whether one of those was not flagged."""
 
 
 def judge_by_gold(records: Iterable[Record], gold: Gold, calibration: Calibration) -> Evidence:
@@ -46,17 +47,18 @@ def judge_by_gold(records: Iterable[Record], gold: Gold, calibration: Calibratio
             counts["fitted on"] += 1
             continue
         population.add(record)
-        unasked = record.review.unasked if record.review else ()
+        review = record.review or ReviewResult()
         if row:
-            corrected = [record.fields[pointer] for pointer in unasked]
+            corrected = [record.fields[pointer] for pointer in review.changed]
             rank = rank_of(key_of(record.source))
-            sample.append(_Labelled(rank, *_wrong_and_unlabelled(record, row), corrected))
-        elif unasked:
-            counts["corrected elsewhere"] += 1
+            wrong, unlabelled = _wrong_and_unlabelled(record, row)
+            sample.append(_Labelled(rank, wrong, unlabelled, corrected, bool(review.unasked)))
+        else:
+            counts.update(others=1, corrected=bool(review.changed), unasked=bool(review.unasked))
     if not counts["matched"]:
         raise InputError("no line of the gold file is for a record of the run")
     sample.sort(key=lambda labelled: labelled.rank)
-    is_favoured = _is_favoured(sample, population.documents, counts["corrected elsewhere"])
+    is_favoured = _is_favoured(sample, counts["others"], counts["corrected"], counts["unasked"])
     findings = [
         [*each.wrong, *each.unlabelled, *(each.corrected if is_favoured else ())][
             : population.most_fields
@@ -64,17 +66,24 @@ def judge_by_gold(records: Iterable[Record], gold: Gold, calibration: Calibratio
         for each in sample
     ]
     notes = _notes(sample, counts["fitted on"], is_favoured=is_favoured)
-    return Evidence(population, population.documents, findings, list(notes))
+    return Evidence(
+        population, population.documents, findings, fitted_on=counts["fitted on"], notes=list(notes)
+    )
 
 
-def _is_favoured(sample: list[_Labelled], documents: int, corrected_elsewhere: int) -> bool:
-    """Whether the sample got more corrections than the rest, as if made with its labels in hand."""
-    corrected = sum(1 for labelled in sample if labelled.corrected)
-    others = documents - len(sample)
-    if not corrected or not others:
+def _is_favoured(sample: list[_Labelled], others: int, corrected: int, unasked: int) -> bool:
+    """Whether it got more corrections than the `others`, as if made with its labels in hand."""
+    if not sample or not others:
         return False
-    low, _ = wilson(corrected / len(sample), len(sample))
-    return low > corrected_elsewhere / others
+
+    def least_share(count: int) -> float:
+        return wilson(count / len(sample), len(sample))[0]
+
+    _, most_corrected = wilson(corrected / others, others)
+    if least_share(sum(1 for each in sample if each.corrected)) > most_corrected:
+        return True
+    # It takes less to doubt corrections that no flag asked for.
+    return least_share(sum(1 for each in sample if each.is_unasked)) > unasked / others
 
 
 def _notes(sample: list[_Labelled], fitted_on: int, *, is_favoured: bool) -> Iterator[str]:
@@ -86,7 +95,7 @@ def _notes(sample: list[_Labelled], fitted_on: int, *, is_favoured: bool) -> Ite
         yield f"A field without a label counts as wrong, as in {rows}."
     if is_favoured:
         yield (
-            "Unflagged values were corrected more often in the labelled documents than in the "
+            "Values were corrected more often in the labelled documents than in the "
             "rest, so those corrections count as errors."
         )
 

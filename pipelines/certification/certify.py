@@ -27,6 +27,7 @@ from goodform.review.certificate import (
     scoring_key,
     write_certificate,
 )
+from goodform.review.keys import key_of
 from goodform.review.results import with_decisions
 from goodform.review.store.link import attached, read_run
 from goodform.review.store.repository import RecordRepository
@@ -95,20 +96,22 @@ class _Certification:
         # Taken first, so that a decision made meanwhile can only make the certificate lapse.
         last_decision = repository.latest_decision() if repository else 0
         in_review = None
+        calibration = Calibration.model_validate(manifest["contract"].get("calibration", {}))
         if gold:
-            calibration = Calibration.model_validate(manifest["contract"].get("calibration", {}))
             evidence = judge_by_gold(self._records(), gold, calibration)
         else:
             assert repository
-            in_review = ReviewSample(repository, scoring_key(manifest), options.per)
+            in_review = ReviewSample(repository, self._run_key(calibration), options.per)
             evidence = in_review.judge(self._records())
         sample = self._sample_of(evidence)
         size = evidence.population.size(options.per)
         allowed = math.floor(Fraction(str(options.max_error)) * size)
-        most_left = most_errors_left(sample, options.confidence)
+        most_left = most_errors_left(sample, options.confidence) + evidence.unknown
         certified = size > 0 and most_left <= allowed
         bound = min(most_left / size, 1) if size else 1.0
 
+        # Checks can lower only the part of the bound that comes from the sample.
+        allowed = max(allowed - evidence.unknown, 0)
         checked, errors = len(sample.errors), sum(sample.errors)
         needed = checks_needed(sample, allowed, options.confidence, errors / max(checked, 1))
         more_checks = sample.population - checked if needed is None else needed
@@ -134,13 +137,19 @@ class _Certification:
             per=options.per,
             labels="gold" if gold else "review",
             documents=evidence.population.documents,
-            claim=self._claim(bound, evidence.population.documents),
+            claim=self._claim(bound, evidence),
             advice=tuple(filter(None, advice)),
             made=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
             scoring=scoring_key(manifest),
-            records=records_key(manifest),
+            records=records_key(self._folder, manifest),
             last_decision=last_decision,
         )
+
+    def _run_key(self, calibration: Calibration) -> str:
+        key = key_of(calibration.fitted_on)
+        for record in self._folder.records():
+            key = key_of(key, record.source, record.data, record.flagged)
+        return key
 
     def _records(self) -> Iterator[Record]:
         """As they would be exported."""
@@ -166,12 +175,15 @@ class _Certification:
         counts = [1 if wrong else 0 for wrong in evidence.findings]
         return ErrorSample(evidence.units, counts, is_corrected=not self._options.gold)
 
-    def _claim(self, bound: float, documents: int) -> str:
+    def _claim(self, bound: float, evidence: Evidence) -> str:
+        documents = evidence.population.documents
         if not documents:
             return "There is no document to certify."
         # A bound is rounded up, so that it stays one.
         rate = f"{math.ceil(round(bound * 10_000, 6)) / 100:g}%"
         exported = f"the {counted(documents, 'document')} exported as ok"
+        if evidence.fitted_on:
+            exported += f", apart from {evidence.fitted_on:,} that the risk was fitted on,"
         confidence = f"With {self._options.confidence * 100:g}% confidence"
         if self._options.per == "field":
             return f"{confidence}, at most {rate} of the fields in {exported} are wrong."

@@ -44,4 +44,8 @@ class Evidence:
     """How many documents, or fields, the sample was drawn from."""
     findings: list[list[FieldAudit]]
     """For each checked unit in the order of drawing, the audits of its wrong fields."""
+    unknown: int = 0
+    """Documents or fields that the sample says nothing of, and that count as wrong."""
+    fitted_on: int = 0
+    """Documents that are left out of the bound."""
     notes: list[str] = field(default_factory=list)

@@ -12,9 +12,10 @@ from goodform.contracts.rules.rule_set import RuleSet
 from goodform.contracts.unchanged import ContractInUse, unchanged_fields
 from goodform.documents.document import Document
 from goodform.errors import InputError
+from goodform.extraction.reuse import Reuse
 from goodform.records import record_json
 from goodform.records.record import Record
-from goodform.records.run_folder import RunFolder, caveats
+from goodform.records.run_folder import Json, RunFolder, caveats
 from goodform.review import ReviewService
 from goodform.review.carrying import carry_decisions
 from goodform.review.keys import key_of
@@ -71,6 +72,8 @@ class EarlierRun:
         began = manifest.get("settings", {})
         if settings.audit and not began.get("audit", True):
             raise InputError(f"{self.folder} was run with --no-audit, so its values have no risks")
+        if settings.vision or began.get("vision"):
+            raise InputError("--reuse knows a document by its text, so it can't go with --vision")
         self.key = key_of(manifest.get("started"), manifest["contract"]["schema"])
         self._settings = settings
         self._contract = contract
@@ -81,6 +84,9 @@ class EarlierRun:
         )
         if not self.unchanged:
             raise InputError(f"no field is defined as it is in {self.folder}; leave out --reuse")
+        self.fitted_on = self._old_contract.calibration.fitted_on
+        is_scored_anew = _asks_for_other_scoring(contract, settings, self._old_contract, began)
+        self.reuse = Reuse(self.unchanged, self._old_contract, is_scored_anew)
         # A store that can't be reached is better known of before the model has done its work.
         with self._store():
             pass
@@ -131,6 +137,15 @@ class EarlierRun:
 
     def _is_unchanged(self, pattern: str) -> bool:
         return any(json_pointer.is_under(pattern, pointer) for pointer in self.unchanged)
+
+
+def _asks_for_other_scoring(new: Contract, settings: Settings, old: Contract, began: Json) -> bool:
+    """The defaults don't count, since the earlier run may have been rescored to better ones."""
+    wanted = new.scoring(settings)
+    is_threshold_given = settings.risk_threshold or "threshold" in new.calibration.model_fields_set
+    if is_threshold_given and wanted.threshold != began.get("risk_threshold"):
+        return True
+    return wanted.weights not in (None, old.calibration.weights)
 
 
 def _digest(document: Document) -> bytes:

@@ -71,12 +71,10 @@ class ReusingTask(ExtractionTask):
     ) -> None:
         super().__init__(spec, contract, settings)
         self._records = earlier.records
-        self._unchanged = earlier.unchanged
+        self._reuse = earlier.reuse
 
     def _begin(self) -> None:
-        self._reusing = ReusingExtractor(
-            self.engine, self._contract, self.settings, self._unchanged
-        )
+        self._reusing = ReusingExtractor(self.engine, self._contract, self.settings, self._reuse)
 
     async def _extract(self, document: Document) -> Record:
         earlier = await asyncio.to_thread(self._records.record_for, document)
@@ -114,6 +112,11 @@ class ExtractJob(EngineJob):
             rescored = Contract.model_validate((self.folder.manifest() or {})["contract"])
             contract = contract.model_copy(update={"calibration": rescored.calibration})
             settings = settings.model_copy(update={"risk_threshold": None})
+        if self.earlier:
+            # The carried flags come from the earlier fit, so its labels can't certify this run.
+            fitted_on = tuple(sorted({*contract.calibration.fitted_on, *self.earlier.fitted_on}))
+            calibration = contract.calibration.model_copy(update={"fitted_on": fitted_on})
+            contract = contract.model_copy(update={"calibration": calibration})
         scoring = contract.scoring(settings)
         fingerprint = {
             **answer_fingerprint(contract, settings.on_absent),

@@ -50,6 +50,7 @@ class ThresholdSearch:
         self._risks = Counter[float]()
         self._gold: list[LabelledField] = []
         self._always_flagged = 0
+        self._exempt = 0
         for record in answered(folder):
             # Reviewers see risky fields first, so only a gold file is a fair sample.
             is_right = labels.by_gold(record)
@@ -58,7 +59,9 @@ class ThresholdSearch:
             for pointer, audit in result.fields.items():
                 if audit.flagged:
                     self._always_flagged += 1
-                elif auditor.options(pointer).review != "never":
+                elif auditor.options(pointer).review == "never":
+                    self._exempt += 1
+                else:
                     self._risks[audit.risk or 0] += 1
                     if pointer in is_right and pointer in result.signals:
                         signals = result.signals[pointer]
@@ -73,7 +76,13 @@ class ThresholdSearch:
         if target.review_budget is not None and self._always_flagged > target.review_budget:
             say(f"{self._always_flagged} fields are flagged whatever their risk: over the budget.")
         unflagged = self._always_flagged + self._risks.total() - best.flagged
-        say(_expectation(unflagged, best.mean_risk, self._estimate(target, scored), bool(scored)))
+        estimate = self._estimate(target, scored)
+        say(_expectation(unflagged, best.mean_risk, estimate, bool(scored)))
+        limit = 1 if target.error_rate is None else target.error_rate
+        if unflagged and estimate and estimate.value > limit:
+            say("That is above the target, which new documents are thus unlikely to meet.")
+        if self._exempt:
+            say(f"This leaves out {counted(self._exempt, 'field')} with `review: never`.")
         return max(best.threshold, _LEAST_THRESHOLD)
 
     def _out_of_fold(self, fitted: Sequence[LabelledField]) -> Iterator[_Scored]:

@@ -7,9 +7,10 @@ from goodform.errors import GoodformError, one_line
 from goodform.pipelines.report.page import ReviewState, render_report
 from goodform.pipelines.report.summary import RunSummary, summarise
 from goodform.records.run_folder import RESCORING_MARK, Json, RunFolder
-from goodform.review.certificate import current_certificate, write_certificate
+from goodform.review.certificate import Certificate, current_certificate, write_certificate
 from goodform.review.results import with_decisions
 from goodform.review.store.link import LINK_FILE, attached
+from goodform.review.store.repository import RecordRepository
 
 
 def write_report(
@@ -21,6 +22,8 @@ def write_report(
     except GoodformError as cause:
         # The job itself has no need of the store, and must not fail for the lack of it.
         review = ReviewState(unread=one_line(cause))
+        with contextlib.suppress(GoodformError):
+            _certificate(folder, manifest, None)
     (folder.path / "report.html").write(render_report(manifest, extracted, review).encode())
     return review.summary or extracted
 
@@ -38,14 +41,21 @@ def update_report(folder: RunFolder, database: str | None) -> bool:
 
 
 def _review_state(folder: RunFolder, manifest: Json, database: str | None) -> ReviewState:
-    """A certificate that has lapsed is also marked so in its own file."""
     # Without a link nobody has opened the run for review, and no database need be reached.
     repository = attached(folder, database) if (folder.path / LINK_FILE).entry() else None
     with contextlib.closing(repository.database) if repository else contextlib.nullcontext():
-        certificate = current_certificate(folder, manifest, repository)
-        if certificate and certificate.lapsed:
-            write_certificate(folder, certificate)
+        certificate = _certificate(folder, manifest, repository)
         if not (repository and repository.latest_decision()):
             return ReviewState(certificate=certificate)
         records = with_decisions(repository, folder, folder.records(), Counter())
         return ReviewState(summarise(records), certificate)
+
+
+def _certificate(
+    folder: RunFolder, manifest: Json, repository: RecordRepository | None
+) -> Certificate | None:
+    """One that has lapsed is also marked so in its own file."""
+    certificate = current_certificate(folder, manifest, repository)
+    if certificate and certificate.lapsed:
+        write_certificate(folder, certificate)
+    return certificate

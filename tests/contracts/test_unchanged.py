@@ -35,6 +35,7 @@ def unchanged(new, old=OLD, on_absent="allow", **terms):
         (changed(total={"type": "integer"}), ALL[1:]),
         (changed(seller=record(name=TEXT, vat=TEXT)), ["/total", "/seller/name", "/lines"]),
         (changed(lines={"type": "array", "items": record(cost=NUMBER, what=TEXT)}), ALL[:2]),
+        (changed(seller=PARTY | {"description": "The buyer."}), ["/total", "/lines"]),
         ({"type": "array", "items": OLD}, []),
     ],
 )
@@ -58,4 +59,6 @@ def test_a_field_may_be_named_like_a_keyword():
 def test_options_count_only_if_they_shape_the_answer():
     assert unchanged(OLD, fields={"/total": {"review": "always"}}, instructions="Read.") == [""]
     assert unchanged(OLD, fields={"/lines/*/cost": {"verbatim": False}}) == ALL[:2]
+    assert unchanged(OLD, locale="de-DE") == ["/seller"]
+    assert unchanged(OLD, OLD | {"required": ["total"]}) == ["/total"]
     assert unchanged(OLD, on_absent="force") == []

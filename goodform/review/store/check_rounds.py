@@ -19,7 +19,16 @@ class Unit(NamedTuple):
 
     rank: float
     source: str
-    origin: str | None
+    field: str | None
+
+
+def rounds_of(repository: RecordRepository) -> dict[str, int]:
+    """Each round of the run, with the latest decision that there was when it began."""
+    query = sa.select(checks.c.round, sa.func.min(checks.c.last_decision)).group_by(checks.c.round)
+    query = query.join(records, records.c.id == checks.c.record_id)
+    with repository.database.reading() as connection:
+        rows = connection.execute(query.where(records.c.run_id == repository.run_id))
+        return {row[0]: row[1] for row in rows}
 
 
 def checks_of(repository: RecordRepository, round_key: str) -> Iterator[tuple[StoredRecord, Check]]:
@@ -35,12 +44,13 @@ def checks_of(repository: RecordRepository, round_key: str) -> Iterator[tuple[St
             query = sa.select(checks).where(in_round, checks.c.record_id.in_(loaded))
             rows = connection.execute(query).all()
         for row in rows:
-            yield loaded[row.record_id], Check(row.origin, row.rank, row.since)
+            yield loaded[row.record_id], Check(row.field, row.rank, row.since)
 
 
 def ask_for(repository: RecordRepository, round_key: str, units: Sequence[Unit]) -> None:
     """Adds checks to the round, and makes it the one whose checks are in the queue."""
     _switch_to(repository, round_key)
+    last_decision = repository.latest_decision()
     for start in range(0, len(units), RECORDS_AT_ONCE):
         batch = units[start : start + RECORDS_AT_ONCE]
         keys = [key_of(unit.source) for unit in batch]
@@ -52,11 +62,12 @@ def ask_for(repository: RecordRepository, round_key: str, units: Sequence[Unit])
             rows = [
                 {
                     "record_id": by_source[unit.source].id,
-                    "key": key_of(round_key, unit.origin),
+                    "key": key_of(round_key, unit.field),
                     "round": round_key,
-                    "origin": unit.origin,
+                    "field": unit.field,
                     "rank": unit.rank,
                     "since": len(by_source[unit.source].reviewed.history),
+                    "last_decision": last_decision,
                     "is_asked": True,
                 }
                 for unit in batch

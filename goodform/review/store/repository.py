@@ -141,6 +141,16 @@ class RecordRepository:
         with self.database.reading() as connection:
             return connection.scalar(sa.select(sa.func.max(decisions.c.id))) or 0
 
+    def decided_since(self, last_decision: int) -> Iterator[tuple[ReviewedRecord, StoredRecord]]:
+        """Each record that has later decisions: as it was without them, and as it is."""
+        query = sa.select(decisions.c.record_id, sa.func.count())
+        query = query.join(records, records.c.id == decisions.c.record_id)
+        query = query.where(decisions.c.id > last_decision, records.c.run_id == self.run_id)
+        with self.database.reading() as connection:
+            for number, later in connection.execute(query.group_by(decisions.c.record_id)).all():
+                stored = self.one(connection, number)
+                yield stored.reviewed.replayed(stored.reviewed.history[:-later]), stored
+
     def with_history(self) -> Iterator[StoredRecord]:
         """Every record that has a decision. They are read some hundreds at a time."""
         last = 0
@@ -269,7 +279,7 @@ def _asked_checks(connection: sa.Connection, numbers: list[int]) -> dict[int, li
     asked: dict[int, list[Check]] = defaultdict(list)
     query = sa.select(checks).where(checks.c.record_id.in_(numbers), checks.c.is_asked)
     for row in connection.execute(query):
-        asked[row.record_id].append(Check(row.origin, row.rank, row.since))
+        asked[row.record_id].append(Check(row.field, row.rank, row.since))
     return asked
 
 

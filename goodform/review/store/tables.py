@@ -126,9 +126,11 @@ checks = sa.Table(
     _column("record_id", sa.BigInteger, sa.ForeignKey(records.c.id), primary_key=True),
     _column("key", _KEY, primary_key=True),
     _column("round", _KEY),
-    _column("origin", AsciiJson),
+    _column("field", AsciiJson),
     _column("rank", sa.Double),
     _column("since", sa.Integer),
+    # The store's latest decision at the time.
+    _column("last_decision", sa.BigInteger),
     _column("is_asked", sa.Boolean),
 )
 

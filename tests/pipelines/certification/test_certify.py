@@ -11,7 +11,7 @@ from goodform.settings import Settings
 from goodform.storage import storage_path
 from tests.support.review.browser import expect, is_on, press
 from tests.support.review.desks import exported
-from tests.support.review.runs import flag, record_of, write_run
+from tests.support.review.runs import flag, record_of, write_part, write_run
 from tests.support.schemas import record
 
 SCHEMA = record(shop={"type": "string"}, total={"type": "number"})
@@ -109,21 +109,63 @@ def test_checks_count_in_their_order_and_only_if_made_after_the_draw(queue_of):
     assert certified(queue.run).certified
 
 
-def test_a_new_threshold_gets_a_new_sample_and_the_old_one_is_not_forgotten(queue_of):
-    queue = queue_of(receipts(200, wrong=range(100)), schema=SCHEMA)
+def test_only_new_flags_get_a_new_sample_and_the_old_one_is_not_forgotten(queue_of):
+    queue = queue_of(records := receipts(200, wrong=range(100)), schema=SCHEMA)
     ada = queue.reviewer()
     certified(queue.run)
     do_checks(ada)
     before = certified(queue.run)
-    change_manifest(queue.run, lambda manifest: manifest.update(terms={"threshold": "other"}))
+    change_manifest(queue.run, lambda manifest: manifest["contract"].update(version=2))
     assert "rescored" in ada.get("statistics")["certificate"]["lapsed"]
-    after = certified(queue.run)
-    assert (after.checked, ada.get("overview")["progress"]["checks_waiting"]) == (
-        0,
-        2 * after.waiting,
-    )
-    change_manifest(queue.run, lambda manifest: manifest.pop("terms"))
     assert certified(queue.run).errors == before.errors > 0
+
+    write_part(queue.run, 0, [*records[:-1], record_of("199", RIGHT, {"/shop": flag()}, "Oak 199")])
+    assert "records have changed" in ada.get("statistics")["certificate"]["lapsed"]
+    after = certified(queue.run)
+    assert (after.checked, after.advice[0]) == (0, "The run has had 1 other sample drawn.")
+    assert ada.get("overview")["progress"]["checks_waiting"] == 2 * after.waiting
+    write_part(queue.run, 0, records)
+    assert certified(queue.run).errors == before.errors
+
+
+def test_the_sample_does_not_vouch_for_later_changes_or_for_checks_taken_back(queue_of):
+    queue = queue_of(receipts(30), schema=SCHEMA)
+    ada = queue.reviewer()
+    certified(queue.run)
+    do_checks(ada)
+    assert certified(queue.run).certified
+    ada.post("undo", save=ada.get("internal/saves")["saves"][0]["save"])
+    assert "taken back" in ada.get("statistics")["certificate"]["lapsed"]
+    do_checks(ada)
+    for number in range(1, 31):
+        if not (unchecked := ada.get(f"records/{number}")["record"])["decisions"]:
+            ada.save(unchecked, ("edit", "/total", 0))
+    renewed = certified(queue.run)
+    assert (renewed.certified, renewed.bound >= (30 - renewed.checked) / 30) == (False, True)
+
+
+def test_fields_that_a_reviewer_added_are_drawn_too(queue_of):
+    schema = record(tags={"type": "array", "items": {"type": "string"}})
+    queue = queue_of([record_of("a", {"tags": []})], schema=schema)
+    ada = queue.reviewer()
+    ada.save(ada.get("records/1")["record"], ("insert", "/tags/0", "x"), ("insert", "/tags/0", "y"))
+    certified(queue.run, 0, per="field")
+    found = ada.next(reason="check")
+    assert sorted(found["todo"]) == ["/tags", "/tags/0", "/tags/1"]
+    ada.save(found, ("edit", "/tags/1", "z"), ("keep", "/tags/0"), ("keep", "/tags"))
+    assert certified(queue.run, 0, per="field").errors == 1
+
+
+def test_careful_review_of_only_the_labelled_documents_certifies_nothing(queue_of, tmp_path):
+    records = [
+        record_of(str(n), RIGHT | {"shop": "Elm"}, {"/shop": flag()}, str(n)) for n in range(60)
+    ]
+    queue = queue_of(records, schema=SCHEMA)
+    ada = queue.reviewer()
+    for number in range(1, 31):
+        ada.save(ada.get(f"records/{number}")["record"], ("edit", "/shop", "Oak"))
+    ada.bulk("keep")
+    assert not certified(queue.run, gold=gold_file(tmp_path, range(30))).certified
 
 
 def test_a_gold_file_is_judged_after_the_corrections(queue_of, tmp_path):

@@ -16,7 +16,16 @@ from goodform.settings import Settings
 from goodform.storage import storage_path
 from tests.support.copying_model import CopyingModel
 from tests.support.review.fixtures import OpenQueue
-from tests.support.review.runs import ADDS_UP, DATA, SCHEMA, TEXT, flag, invoice, write_run
+from tests.support.review.runs import (
+    ADDS_UP,
+    DATA,
+    SCHEMA,
+    TEXT,
+    flag,
+    invoice,
+    record_of,
+    write_run,
+)
 from tests.support.schemas import record
 
 BAKERY = TEXT.splitlines()[0]
@@ -33,7 +42,7 @@ async def reused(run, folder, documents, database=None, **terms):
     )
     earlier = EarlierRun(run, contract, settings)
     model = CopyingModel({"deposit": ["1,250.50"], "supplier": [BAKERY]})
-    extractor = ReusingExtractor(model, contract, settings, earlier.unchanged)
+    extractor = ReusingExtractor(model, contract, settings, earlier.reuse)
     records = [
         await extractor.extract(each, earlier.records.record_for(each)) for each in documents
     ]
@@ -102,6 +111,45 @@ async def test_a_failing_rule_stays_accepted_only_if_it_is_the_same(
     run, model, _ = await reused(queue.run, tmp_path, documents, schema=SCHEMA, rules=[rule])
     with reviewing(run) as (service, _):
         assert (service.reviewed("a").status == "review", model.requests) == (is_held, [])
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [{"fields": {"/tax": {"require_evidence": True}}}, {"calibration": {"threshold": 1e-6}}],
+)
+async def test_a_kept_value_is_flagged_if_the_new_contract_asks_for_that(queue_of, tmp_path, terms):
+    queue = queue_of([invoice("a", tax=5555)])
+    run, *_ = await reused(queue.run, tmp_path, [Document("a", "a", TEXT)], schema=SCHEMA, **terms)
+    with reviewing(run) as (service, _):
+        assert "/tax" in service.reviewed("a").flagged
+
+
+async def test_what_a_reviewer_filled_in_outlives_the_new_members_of_its_object(queue_of, tmp_path):
+    text = {"type": "string"}
+    old, new = (record(shop=record(supplier=text, **more)) for more in ({}, {"deposit": text}))
+    queue = queue_of([record_of("a", {"shop": None}, {"/shop": flag()})], schema=old)
+    ada = queue.reviewer()
+    ada.save(ada.next(), ("edit", "/shop", {"supplier": "Mill"}))
+    run, *_ = await reused(queue.run, tmp_path, [Document("a", "a", TEXT)], schema=new)
+    with reviewing(run) as (service, _):
+        reviewed = service.reviewed("a")
+    assert (reviewed.data["shop"]["supplier"], reviewed.review.changed) == (
+        "Mill",
+        ("/shop/supplier",),
+    )
+    assert reviewed.fields["/shop/deposit"].share is not None
+
+
+async def test_figures_that_were_saved_anyway_stay_accepted(queue_of, tmp_path):
+    queue = queue_of([invoice("a")], rules=[ADDS_UP])
+    ada, changes = queue.reviewer(), [("edit", "/total", 1), ("edit", "/items/0/amount", 2)]
+    ada.save(ada.get("records/1")["record"], *changes, accept_rules=["adds_up"])
+    schema = record(**SCHEMA["properties"]) | {"title": "Renamed"}
+    run, *_ = await reused(
+        queue.run, tmp_path, [Document("a", "a", TEXT)], schema=schema, rules=[ADDS_UP]
+    )
+    with reviewing(run) as (service, _):
+        assert (service.reviewed("a").status, service.reviewed("a").data["total"]) == ("ok", 1)
 
 
 def test_what_can_not_be_reused_is_refused_before_any_work(queue_of, tmp_path):

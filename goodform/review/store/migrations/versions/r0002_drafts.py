@@ -34,9 +34,10 @@ def upgrade() -> None:
         sa.Column("record_id", sa.BigInteger, sa.ForeignKey("review_records.id"), primary_key=True),
         sa.Column("key", sa.String(32), primary_key=True),
         sa.Column("round", sa.String(32), nullable=False),
-        sa.Column("origin", sa.Text, nullable=False),
+        sa.Column("field", sa.Text, nullable=False),
         sa.Column("rank", sa.Double, nullable=False),
         sa.Column("since", sa.Integer, nullable=False),
+        sa.Column("last_decision", sa.BigInteger, nullable=False),
         sa.Column("is_asked", sa.Boolean, nullable=False),
     )
     op.create_table(
