@@ -85,7 +85,7 @@ export function editor(pointer, shape, before, { onSave, onCancel, onInput, read
   function changed() {
     fill(problem);
     input.removeAttribute("aria-invalid");
-    onInput();
+    onInput(input.value);
     clearTimeout(previewing);
     if (READ_BY_SERVER.includes(type) && input.value !== known?.text) previewing = setTimeout(preview, PREVIEW_MS);
   }
@@ -155,7 +155,6 @@ export function editor(pointer, shape, before, { onSave, onCancel, onInput, read
     input: h("div.editor.inputs", { onkeydown }, input),
     controls: h("div.editor", { onkeydown }, problem,
       h("div.actions", {}, button("Save", "Enter", () => submit(), "primary"), button("Cancel", "Esc", () => onCancel()), type === "date" && calendar(input), remark)),
-    text: () => input.value,
     type: put,
     cancel: () => onCancel(),
     complain, press, focus, pick, isDirty,

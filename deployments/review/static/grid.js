@@ -14,7 +14,7 @@ function cell(field, { pointer, editing, act }) {
   const attributes = { class: kinds, role: "gridcell", "data-pointer": field.pointer };
   if (isCurrent && editing && !editing.isJson) return h("td.field.editing", { ...attributes, ...currentAttributes(field) }, editing.input);
   // So a double click edits any cell.
-  const onclick = () => (isCurrent ? act.editAt : act.goTo)(field.pointer);
+  const onclick = () => (isCurrent ? act.edit() : act.goTo(field.pointer));
   return h("td.field", { ...attributes, ...(isCurrent && currentAttributes(field)), onclick }, value(field.value_json, { brief: true }));
 }
 
@@ -23,7 +23,7 @@ function footer(list, firstCell, { record, act }) {
   const turn = (label, index) => index >= 0 && index < length && button(label, null, () => act.goTo(inRow(firstCell, index)), "plain");
   const tone = sum?.matches == null ? null : sum.matches ? "good" : "flag";
   return h("div.grid-foot", {},
-    button("Add a row", null, () => act.insert(list), "plain"),
+    button("Add a row", null, () => act.addRow(list), "plain"),
     length > rows && [
       turn("Earlier", start - rows),
       h("span.hint", {}, `Rows ${number(start + 1)} to ${number(Math.min(start + rows, length))} of ${number(length)}`),

@@ -40,8 +40,13 @@ export function pagesView(record, { pages }, { onPick, onGoTo, onPage, onFailure
   }, { root: element, rootMargin: "25% 0px" });
   for (const sheet of sheets) watcher.observe(sheet.element);
 
-  function load(sheet) {
+  // The page with the current value is drawn before its neighbours, which would slow it.
+  let foremost = null;
+
+  async function load(sheet) {
     sheet.isNear = true;
+    if (sheet !== foremost) await foremost?.image?.decode().catch(() => {});
+    if (!sheet.isNear) return;
     loadImage(sheet);
     loadWords(sheet);
     drawSheet(sheet);
@@ -132,6 +137,8 @@ export function pagesView(record, { pages }, { onPick, onGoTo, onPage, onFailure
     element.scrollBy(shift(x(left), x(right), element.clientWidth, 0.02), shift(y(top), y(bottom), element.clientHeight, 0.12));
     turnedTo = element.scrollTop;
     onPage(sheet.number);
+    foremost = sheet;
+    load(sheet);
   }
 
   // Where the page itself last scrolled to. There, it knows better which page is meant.

@@ -1,15 +1,24 @@
 // The document's text, with each value marked in it.
 import { fill, h } from "./dom.js";
 
+const BLOCK_LINES = 100;
+
+// A long text without pages is cut too, so that a new mark has only its own block laid out again.
+function blockStarts(letters) {
+  const lineStarts = letters.flatMap((_, at) => (at === 0 || letters[at - 1] === "\n" ? [at] : []));
+  return lineStarts.length ? lineStarts.filter((_, line) => line % BLOCK_LINES === 0) : [0];
+}
+
 export function textView({ text, pages }, { onPick, onGoTo, onPage }) {
   // Spans count code points, and JavaScript's strings don't.
   const letters = Array.from(text);
   const element = h("div.text", { tabindex: 0, role: "document", "aria-label": "The document's text", dir: "auto", onpointerdown, onscroll });
-  const starts = pages.length > 1 ? pages.map((page) => page.start) : [0];
+  const isPaged = pages.length > 1;
+  const starts = isPaged ? pages.map((page) => page.start) : blockStarts(letters);
   const sections = starts.map((start, n) => ({
     start,
     end: starts[n + 1] ?? letters.length,
-    element: starts.length > 1 ? h("div.page", { "data-page": `Page ${n + 1}` }) : element,
+    element: starts.length > 1 ? h("div.page", { "data-page": isPaged && `Page ${n + 1}` }) : element,
   }));
   if (sections.length > 1) fill(element, sections.map((section) => section.element));
 
@@ -60,6 +69,7 @@ export function textView({ text, pages }, { onPick, onGoTo, onPage }) {
   }
 
   function onscroll() {
+    if (!isPaged) return;
     const line = element.getBoundingClientRect().top + element.clientHeight / 3;
     onPage(Math.max(1, sections.findLastIndex((section) => section.element.getBoundingClientRect().top <= line) + 1));
   }
@@ -68,6 +78,6 @@ export function textView({ text, pages }, { onPick, onGoTo, onPage }) {
     element,
     draw,
     reveal: ({ span }) => element.querySelector(`mark[data-start="${span[0]}"]`)?.scrollIntoView({ block: "nearest" }),
-    turnTo: (number) => sections.length > 1 && (element.scrollTop = sections[number - 1].element.offsetTop),
+    turnTo: (number) => isPaged && (element.scrollTop = sections[number - 1].element.offsetTop),
   };
 }
