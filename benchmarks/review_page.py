@@ -27,7 +27,7 @@ from tests.support.review.desks import serving
 from tests.support.review.files import paged_record
 from tests.support.review.runs import ADDS_UP, contract_and_schema, flag, invoice
 
-ROUNDS = 9
+ROUNDS = 21
 MOST_OPENING_RATIO = 1.3
 
 # Timed inside the page, since Playwright itself takes tens of milliseconds to notice a change.
