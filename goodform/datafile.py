@@ -44,14 +44,19 @@ for _name, _pattern in {
 def read(path: Path, what: str, error: type[UsageError]) -> Any:
     """The file's JSON value. Raises `error`, with a message that calls the file `what`."""
     try:
-        raw = path.read_bytes()
+        return parse(path.read_bytes(), str(path), what, error)
+    except OSError as cause:
+        raise error(f"can't read the {what} {path}: {cause.strerror or one_line(cause)}") from None
+
+
+def parse(raw: bytes, path: str, what: str, error: type[UsageError]) -> Any:
+    """The same, for a file that has been read."""
+    try:
         # JSON and YAML are Unicode by their standards, so no code page is guessed.
         text = raw.decode(json.detect_encoding(raw))
-        if path.suffix.lower() == ".json":
+        if path.lower().endswith(".json"):
             return jsontext.loads(text)
         return jsontext.loads(json.dumps(yaml.load(text, _JsonLikeLoader)))
-    except OSError as cause:
-        reason = cause.strerror or one_line(cause)
     except UnicodeDecodeError:
         reason = "it is not UTF-8 text"
     except json.JSONDecodeError as cause:

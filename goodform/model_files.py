@@ -63,17 +63,21 @@ class ModelFiles:
         """A value that differs between models, and stays the same if a folder is moved."""
         if self.revision:
             return f"{self.name}@{self.revision}"
-        digest = hashlib.sha256()
         patterns = (*_SMALL_FILES, *_WEIGHT_FILES)
-        paths = [path for pattern in patterns for path in self.folder.glob(pattern)]
-        for path in sorted(paths):
-            size = path.stat().st_size
-            with path.open("rb") as file:
-                # Samples from across a file tell two sets of weights apart.
-                for start in range(0, size, size // 64 + 1):
-                    file.seek(start)
-                    digest.update(file.read(4096))
-        return digest.hexdigest()[:16]
+        return _sampled_digest([path for each in patterns for path in self.folder.glob(each)])
+
+    @property
+    def architecture(self) -> str:
+        """Its kind and its sizes, which are known before its weights are fetched."""
+        keys = ("model_type", "num_hidden_layers", "hidden_size", "vocab_size")
+        return "-".join(str(self.config.get(key)) for key in keys)
+
+    def weights_digest(self) -> str | None:
+        """The same on the hub and in a copy. None until the weights have been fetched."""
+        for pattern in _WEIGHT_FILES:
+            if paths := list(self.folder.glob(pattern)):
+                return _sampled_digest(paths)
+        return None
 
     def read_json(self, filename: str) -> dict[str, Any]:
         try:
@@ -120,6 +124,18 @@ class ModelFiles:
         except (OSError, ValueError):
             return 0
         return int(getattr(config.get_text_config(), "vocab_size", 0))
+
+
+def _sampled_digest(paths: list[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(paths):
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            # Samples from across a file tell two sets of weights apart.
+            for start in range(0, size, size // 64 + 1):
+                file.seek(start)
+                digest.update(file.read(4096))
+    return digest.hexdigest()[:16]
 
 
 def _download(name: str, revision: str | None, patterns: list[str]) -> Path:

@@ -10,18 +10,20 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 from goodform import datafile
 from goodform.contracts.calibration import Calibration
 from goodform.contracts.forced_fields import Forcing
+from goodform.contracts.learnt import Learnt
 from goodform.contracts.locales import of_locale
 from goodform.contracts.nullable import make_nullable
 from goodform.contracts.options import Example, FieldOptions, RetryOptions, Rule
 from goodform.contracts.rules.rule_set import RuleSet
 from goodform.contracts.schema_paths import check_pointer
-from goodform.errors import ConstraintError, ContractError, one_line
+from goodform.errors import ConstraintError, ContractError, StorageError, one_line
 from goodform.grammar.lowering.json_schema import lower
 from goodform.schema import json_pointer
 from goodform.schema.document import SchemaDocument
 from goodform.schema.validation import Validator
 from goodform.schema.walker import SchemaNode
 from goodform.settings import OnAbsent, Settings
+from goodform.storage import storage_path
 
 _DESCRIBES_VALUES = {"type", "properties", "items", "enum", "$ref", "allOf", "anyOf", "oneOf"}
 _MASK_OPTIONS = {"verbatim", "on_absent"}
@@ -46,6 +48,12 @@ class Contract(BaseModel):
     mask: bool = True
     canary: float | None = Field(None, ge=0, le=1)
     """The share of requests without a version that this one gets, while it is on trial."""
+    learnt: Learnt | None = Field(None, exclude_if=lambda learnt: learnt is None)
+
+    @property
+    def with_adapter(self) -> Learnt | None:
+        """Its `learnt` section, if that has an adapter."""
+        return self.learnt if self.learnt and self.learnt.adapter else None
 
     def options(self, pointer: str) -> FieldOptions:
         """The options for one field. Those of a list or object hold for all inside it."""
@@ -86,25 +94,31 @@ class Contract(BaseModel):
         return self.options(pointer).on_absent or on_absent
 
 
-def load_contract(path: Path) -> Contract:
-    values = datafile.read(path, "contract", ContractError)
+def load_contract(path: Path | str) -> Contract:
+    """`path` may be an s3:// URL."""
+    values = _read(path, "contract")
     if not isinstance(values, dict):
         raise ContractError(f"the contract {path} must be a mapping with a `schema`")
     if "schema" not in values and values.keys() & {"type", "properties", "$schema"}:
         raise ContractError(f"{path} looks like a JSON Schema: pass it with --schema")
     if isinstance(named := values.get("schema"), str):
-        values["schema"] = _named_schema(named, path.parent)
+        may_import = "learnt" not in values and not _is_in_s3(path)
+        values["schema"] = _named_schema(named, path, may_import=may_import)
     if isinstance(named := values.get("calibration"), str):
-        values["calibration"] = datafile.read(path.parent / named, "calibration", ContractError)
-    return validated_contract({"name": path.stem, **values}, f"the contract {path}")
+        values["calibration"] = _read(_beside(path, named), "calibration")
+    contract = validated_contract({"name": Path(path).stem, **values}, f"the contract {path}")
+    if not contract.learnt:
+        return contract
+    folder = str(path).rpartition("/")[0] if _is_in_s3(path) else str(Path(path).parent.resolve())
+    return contract.model_copy(update={"learnt": contract.learnt.located_in(folder)})
 
 
-def contract_from_schema(path: Path) -> Contract:
-    schema = datafile.read(path, "schema", ContractError)
+def contract_from_schema(path: Path | str) -> Contract:
+    schema = _read(path, "schema")
     if looks_like_a_contract(schema):
         raise ContractError(f"{path} looks like a contract: pass it with --contract")
     return validated_contract(
-        {"name": path.name.split(".")[0] or "schema", "schema": schema}, str(path)
+        {"name": Path(path).name.split(".")[0] or "schema", "schema": schema}, str(path)
     )
 
 
@@ -112,12 +126,39 @@ def looks_like_a_contract(values: Any) -> bool:
     return isinstance(values, dict) and "schema" in values and "properties" not in values
 
 
-def _named_schema(name: str, folder: Path) -> Any:
+def _is_in_s3(path: Path | str) -> bool:
+    return str(path).startswith("s3://")
+
+
+def _beside(path: Path | str, name: str) -> Path | str:
+    if _is_in_s3(path):
+        return f"{str(path).rpartition('/')[0]}/{name}"
+    return Path(path).parent / name
+
+
+def _read(path: Path | str, what: str) -> Any:
+    if not _is_in_s3(path):
+        return datafile.read(Path(path), what, ContractError)
+    try:
+        found = storage_path(str(path)).read()
+    except StorageError as cause:
+        raise ContractError(f"can't read the {what}: {cause}") from None
+    if found is None:
+        raise ContractError(f"can't read the {what} {path}: there is no such file")
+    return datafile.parse(found[0], str(path), what, ContractError)
+
+
+def _named_schema(name: str, contract: Path | str, *, may_import: bool) -> Any:
     """`name` is a file, or a pydantic class as `module:Class`."""
     module, _, attribute = name.partition(":")
     if not attribute.isidentifier():
-        return datafile.read(folder / name, "schema", ContractError)
-    import_paths = [str(folder.resolve()), str(Path.cwd())]
+        return _read(_beside(contract, name), "schema")
+    if not may_import:
+        raise ContractError(
+            f"{contract} names the class {name}, but a learnt contract, or one in S3, runs no "
+            "code; write the schema out"
+        )
+    import_paths = [str(Path(contract).parent.resolve()), str(Path.cwd())]
     sys.path[:0] = import_paths
     try:
         return getattr(importlib.import_module(module), attribute).model_json_schema()

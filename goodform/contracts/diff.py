@@ -17,7 +17,7 @@ _STRICTNESS: dict[str, tuple[object, ...]] = {
 # Each of these has a comparison of its own, except `canary`, which changes no answer.
 _NOT_SETTINGS = {
     *("json_schema", "rules", "fields", "on_absent", "locale"),
-    *("name", "version", "canary"),
+    *("name", "version", "canary", "learnt"),
 }
 
 
@@ -34,6 +34,9 @@ def changes(old: Contract, new: Contract, *, versioned: bool = True) -> list[Con
         if name not in _NOT_SETTINGS and getattr(old, name) != getattr(new, name):
             message = f"`{declaration.alias or name}` changed, so answers may differ"
             found.append(ContractChange("setting_changed", "", message, None))
+    if (old.learnt and old.learnt.digest) != (new.learnt and new.learnt.digest):
+        message = "what was learnt changed, so answers may differ"
+        found.append(ContractChange("setting_changed", "", message, None))
     if versioned:
         found += _name_and_version_changes(old, new, tuple(found))
     return sorted(found, key=lambda change: change.breaks is None)

@@ -62,7 +62,12 @@ class ChoiceGenerator:
         self, prompt: Prompt, sampling: Sampling, grammar_key: str | None, *, stream: bool
     ) -> AsyncGenerator[Delta | Attempt]:
         return self.host.generate(
-            prompt.tokens, sampling, grammar_key, stream=stream, image_input=prompt.image_input
+            prompt.tokens,
+            sampling,
+            grammar_key,
+            stream=stream,
+            image_input=prompt.image_input,
+            adapter=self.request.adapter,
         )
 
     def _reasoning_sampling(self, room: int) -> Sampling:

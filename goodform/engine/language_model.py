@@ -20,6 +20,8 @@ class Capabilities:
     """Whether its token probabilities are from before the mask."""
     max_images: int = 0
     """How many images one prompt may have. It is 0 for a model that can't see."""
+    adapters: frozenset[str] = frozenset()
+    """The digests of the learnt contracts whose adapters it has."""
 
     def check_can_audit(self, message_prefix: str = "") -> None:
         if not self.raw_probabilities:
@@ -81,3 +83,31 @@ class LanguageModel(ABC):
                 elif on_tokens:
                     on_tokens(event.tokens)
         return answer
+
+
+class AdaptedModel(LanguageModel):
+    """A model whose every request goes to one of its adapters."""
+
+    def __init__(self, base: LanguageModel, adapter: str) -> None:
+        self._base = base
+        self._adapter = adapter
+
+    @property
+    def context_length(self) -> int:
+        return self._base.context_length
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return self._base.capabilities
+
+    def count_prompt_tokens(self, request: Request) -> int:
+        return self._base.count_prompt_tokens(request)
+
+    def count_tokens(self, text: str) -> int:
+        return self._base.count_tokens(text)
+
+    async def count_image_tokens(self, image: Image) -> int:
+        return await self._base.count_image_tokens(image)
+
+    def generate(self, request: Request) -> AsyncGenerator[Event]:
+        return self._base.generate(replace(request, adapter=self._adapter))

@@ -113,6 +113,8 @@ class Request:
     """Without the mask, only validation and retries enforce the constraint."""
     caller_retries: bool = False
     """If so, one attempt is made, and it is returned even if it is not valid."""
+    adapter: str | None = None
+    """The digest of a learnt contract, whose adapter is to answer."""
 
     @property
     def texts(self) -> Sequence[str | tuple[int, ...]]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,12 +10,14 @@ from goodform.audit.auditor import Auditor
 from goodform.audit.reasons import Reason
 from goodform.audit.signals.support import Support
 from goodform.contracts.contract import Contract
+from goodform.contracts.options import Example
 from goodform.engine.language_model import LanguageModel
 from goodform.engine.requests import Image, Request, Sampling
 from goodform.errors import PromptTooLongError
 from goodform.extraction import field_questions
 from goodform.extraction.answer_checker import AnswerChecker
 from goodform.extraction.concurrency import run_together
+from goodform.extraction.example_leaks import strings_in
 from goodform.extraction.prompt import ExtractionPrompt
 from goodform.extraction.repair import Repair
 from goodform.extraction.retries import Retrier, RetryResult
@@ -38,6 +40,15 @@ class ChunkResult:
     """By pointer, what the model did at each field. The auditor adds the risks and flags."""
     unconstrained_text: str | None = None
 
+    def written(self) -> Iterator[str]:
+        """All of the model's output that a record would keep."""
+        yield from (attempt.text for attempt in self.retry_result.attempts)
+        yield self.unconstrained_text or ""
+        yield from strings_in(self.data)
+        for audit in self.observed.values():
+            for reading in filter(None, (audit.unconstrained, audit.withheld)):
+                yield from strings_in(reading.value)
+
 
 class ChunkExtractor:
     def __init__(
@@ -54,16 +65,23 @@ class ChunkExtractor:
             model, contract, self.checker, auditor.rules, self._copy_mask, masked=self._masked
         )
 
-    def request(self, text: str, images: tuple[Image, ...] = ()) -> Request:
+    def request(
+        self, text: str, images: tuple[Image, ...] = (), retrieved: Sequence[Example] = ()
+    ) -> Request:
         top_logprobs = _TOP_LOGPROBS if self._settings.audit else None
         sampling = Sampling(self._settings.max_tokens, temperature=0, top_logprobs=top_logprobs)
-        return replace(self._prompt.request(text, images), sampling=sampling)
+        return replace(self._prompt.request(text, images, retrieved), sampling=sampling)
 
     async def extract(
-        self, text: str, images: tuple[Image, ...] = (), *, retry_cut_off: bool
+        self,
+        text: str,
+        images: tuple[Image, ...] = (),
+        retrieved: Sequence[Example] = (),
+        *,
+        retry_cut_off: bool,
     ) -> ChunkResult:
         """Every request for this chunk shows `images`, and the audit looks only at `text`."""
-        request = self.request(text, images)
+        request = self.request(text, images, retrieved)
         with contextlib.closing(UnconstrainedPass(self._model, request)) as unconstrained:
             on_tokens = unconstrained.follow if self._masked and self._settings.audit else None
             result = await self._retrier.ask(request, text, on_tokens, retry_cut_off=retry_cut_off)

@@ -14,12 +14,15 @@ from goodform.contracts.options import Example
 from goodform.documents.document import Document
 from goodform.engine.language_model import LanguageModel
 from goodform.errors import ConstraintError, PromptTooLongError
+from goodform.extraction import learnt_files
 from goodform.extraction.concurrency import run_together
 from goodform.extraction.field_kinds import FieldKinds
 from goodform.extraction.one_prompt import DocumentAnswer, OnePromptReader
-from goodform.extraction.staged.field_reader import Asker
-from goodform.extraction.staged.questions import plan_questions
-from goodform.extraction.staged.reader import StagedAnswer, StagedReader
+from goodform.extraction.staged.field_reader import Asker, FieldReader
+from goodform.extraction.staged.learnt_priors import Experience
+from goodform.extraction.staged.questions import AnyQuestion, plan_questions
+from goodform.extraction.staged.ranking import Trust
+from goodform.extraction.staged.reader import MakeReader, StagedAnswer, StagedReader
 from goodform.extraction.vision import PageImages
 from goodform.records.record import StoredAttempt
 from goodform.schema import json_pointer
@@ -46,45 +49,67 @@ class DocumentReader:
         self._model = model
         self._contract = contract
         self._settings = settings
-        self._whole = OnePromptReader(model, contract, settings)
-        self.auditor = self._whole.auditor
-        self._locale = _conventions(contract, self.auditor.schema)
-        self._planned = {}
-        if _can_be_staged(contract, self.auditor.schema, settings):
-            kinds = FieldKinds(contract, settings.on_absent)
-            self._planned = plan_questions(contract, kinds, self._locale)
+        self.whole = OnePromptReader(model, contract, settings)
+        self.auditor = self.whole.auditor
+        self._locale = conventions(contract, self.auditor.schema)
+        self._planned = planned_questions(contract, settings)
         self._reader_of = functools.lru_cache(32)(self._reader_for_keys)
+        self._learnt = learnt_files.load(contract.learnt) if contract.learnt else None
 
     async def read(self, document: Document, pages: PageImages | None) -> DocumentAnswer:
         """Raises RequestError or FileError."""
         if self._planned and not pages:
-            staged = await asyncio.to_thread(self._staged_reader, document.text)
-            if staged and staged.keys and (answer := await self._in_stages(document, staged)):
+            staged = await asyncio.to_thread(self.staged_reader, document.text)
+            if staged and (answer := await self._in_stages(document, staged)):
                 return answer
-        return await self._whole.read(document, pages)
+        return await self.whole.read(document, pages)
 
-    def _staged_reader(self, text: str) -> StagedReader | None:
-        """None where one prompt is likely to do better."""
-        context, settings = self._model.context_length, self._settings
-        if settings.prompting == "auto":
-            most_tokens = _SHORT_DOCUMENT_TOKENS if self._contract.examples else 0
-            if context >= _LONG_CONTEXT:
-                most_tokens = context // 4
-            if most_tokens and self._model.count_tokens(text) <= most_tokens:
-                return None
+    def staged_reader(
+        self, text: str, make_reader: MakeReader = FieldReader, *, is_example: bool = False
+    ) -> StagedReader | None:
+        """None where one prompt is likely to do better. An example is not retrieved for itself."""
+        contract, learnt = self._contract, self._contract.learnt
+        context, trust = self._model.context_length, Trust()
+        if learnt and learnt.adapter:
+            context, trust = learnt.adapter.context_length, Trust.in_adapter(learnt.model_weight)
+        elif learnt:
+            trust = Trust(learnt.model_weight)
+        if not self._planned or self._suits_one_prompt(text, context):
+            return None
         passage_tokens = max(context // _PASSAGES_IN_A_CONTEXT, _LEAST_PASSAGE_TOKENS)
-        asker = Asker(self._model, self._contract.instructions, passage_tokens, settings.audit)
-        return StagedReader(asker, text, self._planned, self._locale)
+        audit = self._settings.audit
+        asker = Asker(self._model, contract.instructions, passage_tokens, audit, trust)
+        experience = None
+        if self._learnt:
+            alike = self._learnt.index.alike(text)
+            others = [each for each in alike if not (is_example and each.example.text == text)]
+            experience = Experience(self._learnt.weights, others)
+        staged = StagedReader(asker, text, self._planned, self._locale, experience, make_reader)
+        return staged if staged.keys else None
+
+    def readers_beside(self, staged: StagedReader) -> list[OnePromptReader]:
+        """For the keys that are not read in stages. Raises ConstraintError."""
+        names = SchemaNode.root(self.auditor.schema).property_names()
+        rest = [name for name in names if name not in staged.keys]
+        return [
+            self._reader_of(tuple(rest[at : at + _MOST_KEYS_A_PROMPT]))
+            for at in range(0, len(rest), _MOST_KEYS_A_PROMPT)
+        ]
+
+    def _suits_one_prompt(self, text: str, context: int) -> bool:
+        if self._settings.prompting != "auto":
+            return False
+        most_tokens = 0
+        if context >= _LONG_CONTEXT:
+            most_tokens = context // 4
+        elif self._contract.examples and not self._contract.learnt:
+            most_tokens = _SHORT_DOCUMENT_TOKENS
+        return bool(most_tokens) and self._model.count_tokens(text) <= most_tokens
 
     async def _in_stages(self, document: Document, staged: StagedReader) -> DocumentAnswer | None:
         """None if the fields can't be answered apart, as where one value constrains another."""
-        names = SchemaNode.root(self.auditor.schema).property_names()
-        rest = [name for name in names if name not in staged.keys]
         try:
-            readers = [
-                await asyncio.to_thread(self._reader_of, tuple(rest[at : at + _MOST_KEYS_A_PROMPT]))
-                for at in range(0, len(rest), _MOST_KEYS_A_PROMPT)
-            ]
+            readers = await asyncio.to_thread(self.readers_beside, staged)
             work: list[Any] = [staged.read(), *(reader.read(document) for reader in readers)]
             copied, *composed = await run_together(work)
         except (ConstraintError, PromptTooLongError):
@@ -99,7 +124,7 @@ class DocumentReader:
             data |= answer.data
             observed |= answer.observed
         data = in_schema_order(self.auditor.schema, data)
-        if self._whole.checker.errors(data, text):
+        if self.whole.checker.errors(data, text):
             return None
         failed = [attempt for answer in composed for attempt in answer.attempts if attempt.errors]
         unconstrained = {
@@ -119,7 +144,16 @@ class DocumentReader:
         return OnePromptReader(self._model, with_only(self._contract, keys), self._settings)
 
 
-def _conventions(contract: Contract, schema: SchemaDocument) -> Conventions:
+def planned_questions(contract: Contract, settings: Settings) -> dict[str, list[AnyQuestion]]:
+    """By top-level key. Empty for a contract that can't be read in stages."""
+    schema = SchemaDocument(contract.json_schema)
+    if not _can_be_staged(contract, schema, settings):
+        return {}
+    kinds = FieldKinds(contract, settings.on_absent)
+    return plan_questions(contract, kinds, conventions(contract, schema))
+
+
+def conventions(contract: Contract, schema: SchemaDocument) -> Conventions:
     """What one description says of the order of dates holds for the document's other dates too."""
     locale = for_reading(contract.locale)
     orders = {order_described(str(node.get("description", ""))) for node in schema.nodes} - {None}

@@ -6,8 +6,9 @@ import functools
 from goodform import jsontext, telemetry
 from goodform.contracts.contract import Contract
 from goodform.documents.document import Document, Failure
-from goodform.engine.language_model import LanguageModel
+from goodform.engine.language_model import AdaptedModel, LanguageModel
 from goodform.errors import (
+    ContractError,
     FileError,
     RequestError,
     StorageError,
@@ -29,8 +30,15 @@ class DocumentExtractor:
             model.capabilities.check_can_see()
         self._contract_id = ContractId(contract.name, contract.version)
         self._settings = settings
-        self._reader = DocumentReader(model, contract, settings)
         self._cache = RecordCache(model)
+        if learnt := contract.with_adapter:
+            if learnt.digest not in model.capabilities.adapters:
+                raise ContractError(
+                    f"{contract.name}@{contract.version} has an adapter, which only its base "
+                    f"model, {contract.model}, can run"
+                )
+            model = AdaptedModel(model, learnt.digest)
+        self._reader = DocumentReader(model, contract, settings)
 
     async def extract(self, document: Document) -> Record:
         """Always gives a record, unless the model itself is out of service."""

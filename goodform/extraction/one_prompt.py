@@ -13,15 +13,18 @@ from goodform.contracts.contract import Contract
 from goodform.documents.chunking import Chunk, split
 from goodform.documents.document import Document
 from goodform.engine.language_model import LanguageModel
+from goodform.engine.requests import Request
 from goodform.errors import (
     InvalidAnswerError,
     PromptTooLongError,
     RequestError,
 )
+from goodform.extraction import example_leaks
 from goodform.extraction.chunk_extractor import ChunkExtractor, ChunkResult
 from goodform.extraction.concurrency import run_together
 from goodform.extraction.merging import ChunkValue, Merged, merge
 from goodform.extraction.page_chunks import ChunkLimits, PagedChunk, part_of, split_at_pages
+from goodform.extraction.retrieved_examples import RetrievedExamples
 from goodform.extraction.synthetic_examples import prompt_examples
 from goodform.extraction.vision import PageImages, tokens_a_page
 from goodform.records.record import ChunkOutput, FieldAudit, StoredAttempt
@@ -92,10 +95,20 @@ class OnePromptReader:
         self.checker = self._chunk_extractor.checker
         self._has_lists = any("items" in node for node in self.auditor.schema.nodes)
         self._tokens_a_page: int | None = None
+        self._retrieved = None
+        if contract.learnt and not contract.with_adapter:
+            self._retrieved = RetrievedExamples(contract, model.count_tokens)
+
+    def prompts(self, text: str) -> list[tuple[str, Request]]:
+        """Each chunk of a text, with the request that reads it."""
+        parts = (text[chunk.start : chunk.end] for chunk in self._chunks(text))
+        return [(part, self._chunk_extractor.request(part)) for part in parts]
 
     async def read(self, document: Document, pages: PageImages | None = None) -> DocumentAnswer:
         """Raises RequestError or FileError."""
         text = document.text
+        if not pages and (result := await self._with_retrieved_examples(text)):
+            return _answer_of(result)
         if pages:
             chunks = await self._chunks_with_pages(document)
         else:
@@ -106,10 +119,26 @@ class OnePromptReader:
         if isinstance(root, _SplitChunk):
             data, observed = await asyncio.to_thread(self._merged, text, root)
             return DocumentAnswer(data, observed, chunks=tuple(root.outputs()))
-        result = root.result
-        return DocumentAnswer(
-            result.data, result.observed, result.retry_result.attempts, result.unconstrained_text
+        return _answer_of(root.result)
+
+    async def _with_retrieved_examples(self, text: str) -> ChunkResult | None:
+        """None if none fits beside the text, or if the model wrote one of their values."""
+        if not self._retrieved:
+            return None
+        examples = await asyncio.to_thread(self._retrieved.for_text, text, self._chunk_tokens)
+        if not examples:
+            return None
+        try:
+            result = await self._chunk_extractor.extract(text, (), examples, retry_cut_off=False)
+        except PromptTooLongError:
+            return None
+        if not result.retry_result.parsed:
+            return None
+        private = self._retrieved.with_all_values(examples)
+        has_leak = await asyncio.to_thread(
+            example_leaks.has_leak, result.written(), text, private, self.auditor.schema
         )
+        return None if has_leak else result
 
     def _chunks(self, text: str) -> list[Chunk]:
         whole = Chunk(0, len(text))
@@ -215,3 +244,9 @@ class OnePromptReader:
                     span = chunk.start + audit.span[0], chunk.start + audit.span[1]
                 observed[pointer] = replace(observed[pointer], span=span, risk=audit.risk)
         return ChunkValue(chunk, data, observed)
+
+
+def _answer_of(result: ChunkResult) -> DocumentAnswer:
+    return DocumentAnswer(
+        result.data, result.observed, result.retry_result.attempts, result.unconstrained_text
+    )

@@ -1,9 +1,11 @@
 """The extraction prompts. All that documents share comes first, so the prefix cache serves it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from goodform import jsontext
 from goodform.contracts.contract import Contract
+from goodform.contracts.options import Example
 from goodform.engine.requests import Image, Message, Request, Tool, ToolCall, Tools
 from goodform.extraction.outline import outline
 from goodform.extraction.synthetic_examples import prompt_examples
@@ -41,8 +43,15 @@ class ExtractionPrompt:
         for number, (text, data) in enumerate(self._examples):
             self._shared += [_document(text), *self._answer(str(number), jsontext.dumps(data))]
 
-    def request(self, text: str, images: tuple[Image, ...] = ()) -> Request:
-        return Request((*self._shared, _document(text, images)), tools=self._tools, reasoning=False)
+    def request(
+        self, text: str, images: tuple[Image, ...] = (), retrieved: Sequence[Example] = ()
+    ) -> Request:
+        """`retrieved` are further examples, for this document alone."""
+        messages = list(self._shared)
+        for number, example in enumerate(retrieved, len(self._examples)):
+            written = jsontext.dumps(example.data)
+            messages += [_document(example.text), *self._answer(str(number), written)]
+        return Request((*messages, _document(text, images)), tools=self._tools, reasoning=False)
 
     def question(self, text: str, name: str, images: tuple[Image, ...] = ()) -> Request:
         """Asks for one top-level field alone. The answer is begun, up to that field's value."""

@@ -33,7 +33,9 @@ _MAX_FACTS = 40
 
 
 def prompt_examples(contract: Contract, prompting: Prompting = "whole") -> tuple[Example, ...]:
-    """The contract's own examples, or synthetic ones where it has none."""
+    """The contract's own examples, or synthetic ones where it has none. An adapter needs none."""
+    if contract.with_adapter:
+        return ()
     if contract.examples:
         return contract.examples
     nullable = SchemaDocument(contract.nullable_schema())

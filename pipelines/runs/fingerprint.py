@@ -26,6 +26,7 @@ def answer_fingerprint(contract: Contract, on_absent: OnAbsent) -> Json:
         "schema": _digest([dumped["schema"], contract.run_schema(on_absent)]),
         "prompt": _digest([dumped["instructions"], dumped["examples"]]),
         "mask or ladder": _digest([verbatim, dumped["mask"], dumped["ladder"]]),
+        "learnt folder": contract.learnt.digest if contract.learnt else None,
     }
 
 

@@ -5,9 +5,11 @@ import codecs
 import contextlib
 import functools
 import math
+import tempfile
 import uuid
 from collections.abc import AsyncGenerator, Awaitable, Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import psutil
@@ -15,12 +17,14 @@ import psutil
 from goodform import telemetry
 from goodform.engine.requests import Attempt, Candidate, Delta, Sampling, Token
 from goodform.engine.tools.call_format import THINK_END
+from goodform.engine.vllm.adapters import lora_requests
 from goodform.engine.vllm.image_inputs import ImageInputs
 from goodform.engine.vllm.launch import launch
 from goodform.engine.vllm.spec import EngineSpec
 from goodform.errors import (
     EngineError,
     MaskError,
+    ModelError,
     PromptError,
     PromptTooLongError,
     SpeculationError,
@@ -32,6 +36,7 @@ from goodform.grammar.masks.registry import GRAMMAR_ARGUMENT
 if TYPE_CHECKING:
     from vllm import SamplingParams
     from vllm.logprobs import Logprob
+    from vllm.lora.request import LoRARequest
     from vllm.v1.engine.async_llm import AsyncLLM
 
 
@@ -44,6 +49,7 @@ class VllmHost:
         self.vocabulary = vocabulary
         self._watchdog: asyncio.Task[None] | None = None
         self._how_it_failed = "died"
+        self._adapters: dict[str | None, LoRARequest] = {}
         self.spec = spec
 
     @classmethod
@@ -54,12 +60,27 @@ class VllmHost:
             if spec.device == "cpu":
                 await host.call_workers("allow_seeds_on_cpu")
                 await host.call_workers("keep_temperature_for_drafts_on_cpu")
+            if spec.adapters and not spec.merges_adapter:
+                await host._load_adapters()
             workers = list(map(psutil.Process, await host.call_workers("process_id")))
         except BaseException:
             host.shutdown()
             raise
         host._watchdog = asyncio.create_task(host._watch(workers))
         return host
+
+    async def _load_adapters(self) -> None:
+        if self.spec.device == "cpu":
+            await self.call_workers("speed_up_adapters_on_cpu")
+        with tempfile.TemporaryDirectory(prefix="goodform-") as scratch:
+            requests = await asyncio.to_thread(lora_requests, self.spec, Path(scratch))
+            for learnt in self.spec.adapters:
+                self._adapters[learnt.digest] = requests[learnt.digest]
+                try:
+                    await self.llm.add_lora(requests[learnt.digest])
+                except Exception as cause:
+                    reason = f"vLLM can't load the adapter in {learnt.folder}: {one_line(cause)}"
+                    raise ModelError(reason) from None
 
     @property
     def context_length(self) -> int:
@@ -119,6 +140,7 @@ class VllmHost:
         *,
         stream: bool,
         image_input: Mapping[str, Any] | None = None,
+        adapter: str | None = None,
     ) -> AsyncGenerator[Delta | Attempt]:
         """Yield deltas if streaming, and then the whole attempt.
 
@@ -138,7 +160,9 @@ class VllmHost:
         )
         with timed as timing, self._translated_errors():
             params = self._params(prompt, sampling, grammar_key)
-            outputs = self.llm.generate(engine_input, params, uuid.uuid4().hex)
+            outputs = self.llm.generate(
+                engine_input, params, uuid.uuid4().hex, lora_request=self._adapters.get(adapter)
+            )
             async with contextlib.aclosing(outputs):
                 async for step in outputs:
                     output = step.outputs[0]

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from goodform.engine.vllm.adapters import lora_arguments, write_merged_model
 from goodform.engine.vllm.spec import EngineSpec
 from goodform.errors import EngineError, ModelError, SettingsError, one_line
 from goodform.garbage import collect_garbage_rarely
@@ -43,8 +44,15 @@ def prepare_environment(spec: EngineSpec) -> None:
 def launch(spec: EngineSpec) -> "AsyncLLM":
     from vllm.v1.engine.async_llm import AsyncLLM
 
-    config = _configure(spec)
+    if spec.adapters:
+        spec.fetch_weights(spec.files())
     with tempfile.TemporaryDirectory(prefix="goodform-") as folder:
+        if spec.merges_adapter:
+            merged = Path(folder, "model")
+            merged.mkdir()
+            write_merged_model(spec, merged)
+            spec = dataclasses.replace(spec, location=str(merged), revision=None)
+        config = _configure(spec)
         note = Path(folder, "crash")
         os.environ[CRASH_NOTE_VARIABLE] = str(note)
         try:
@@ -72,7 +80,7 @@ def _configure(spec: EngineSpec) -> "VllmConfig":
             revision=spec.revision,
             worker_extension_cls="goodform.engine.vllm.worker.WorkerExtension",
             async_scheduling=False,
-            **attachment | spec.arguments,
+            **attachment | spec.arguments | lora_arguments(spec),
         )
         return arguments.create_engine_config()
     except Exception as cause:

@@ -3,11 +3,13 @@
 import importlib.metadata
 import importlib.util
 import os
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import psutil
 
+from goodform.contracts.learnt import Learnt
 from goodform.engine.language_model import Capabilities
 from goodform.errors import SettingsError, UsageError
 from goodform.grammar.isolation import CompileLimits
@@ -62,6 +64,22 @@ class EngineSpec:
     speculates: bool = False
     max_images: int = 0
     """In one prompt. It is 0 for a model that can't see."""
+    adapters: tuple[Learnt, ...] = ()
+    merges_adapter: bool = False
+    """Whether its one adapter is added to the weights, and so answers every request."""
+
+    def with_adapters(self, adapters: Iterable[Learnt], files: ModelFiles) -> "EngineSpec":
+        """Raises ModelError for one that was trained on another model."""
+        distinct = {learnt.digest: learnt for learnt in adapters}
+        for learnt in distinct.values():
+            learnt.check_base(files)
+        return replace(self, adapters=tuple(distinct.values()))
+
+    def only_for(self, learnt: Learnt | None, files: ModelFiles) -> "EngineSpec":
+        """For a job, with its contract's adapter. On a CPU, merged weights are faster."""
+        if learnt is None:
+            return self
+        return replace(self.with_adapters([learnt], files), merges_adapter=self.device == "cpu")
 
     @property
     def gpus(self) -> int:
@@ -76,7 +94,11 @@ class EngineSpec:
 
     @property
     def capabilities(self) -> Capabilities:
-        return Capabilities(raw_probabilities=not self.speculates, max_images=self.max_images)
+        return Capabilities(
+            raw_probabilities=not self.speculates,
+            max_images=self.max_images,
+            adapters=frozenset(learnt.digest for learnt in self.adapters),
+        )
 
     def files(self) -> ModelFiles:
         return ModelFiles.find(self.location, self.revision)
@@ -104,6 +126,8 @@ class EngineSpec:
     def fetch_weights(self, files: ModelFiles) -> None:
         if self.arguments.get("load_format", "auto") in ("auto", "safetensors"):
             files.fetch_weights()
+        for learnt in self.adapters:
+            learnt.check_base(files)
 
 
 def plan_engine(settings: Settings) -> tuple[EngineSpec, ModelFiles]:

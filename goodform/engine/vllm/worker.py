@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 
+from goodform.engine.vllm import cpu_lora
 from goodform.engine.vllm.launch import CRASH_NOTE_VARIABLE
 from goodform.engine.vllm.processor import WorkerMasks
 from goodform.errors import one_line
@@ -29,6 +30,9 @@ class WorkerExtension:
 
     def process_id(self) -> int:
         return os.getpid()
+
+    def speed_up_adapters_on_cpu(self) -> None:
+        cpu_lora.install()
 
     def allow_seeds_on_cpu(self) -> None:
         """vLLM rewinds a seeded generator after each prompt chunk, by calls that only GPUs have."""

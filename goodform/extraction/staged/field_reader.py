@@ -15,7 +15,7 @@ from goodform.extraction.staged.passages import Passage, passage_for
 from goodform.extraction.staged.priors import Priors
 from goodform.extraction.staged.prompts import FieldPrompts
 from goodform.extraction.staged.questions import Question
-from goodform.extraction.staged.ranking import Option, PassageAnswer, model_scores
+from goodform.extraction.staged.ranking import Option, PassageAnswer, Trust, model_scores
 from goodform.extraction.staged.token_shares import SpellingProbability, spelling_probabilities
 from goodform.records.record import Reading
 
@@ -30,6 +30,7 @@ class Asker:
     instructions: str
     passage_tokens: int
     audit: bool
+    trust: Trust = Trust()
 
 
 class FieldReader:
@@ -101,16 +102,16 @@ class FieldReader:
         if self.question.kind is Kind.TEXT and allows_runs:
             texts = [self.lines.text[start:end] for start, end in passage.stretches()]
         spellings = {spelling for candidate in candidates for spelling in candidate.spellings}
+        requests = [prompts.as_json(earlier)]
+        if not self.asker.trust.is_trained:
+            requests.append(prompts.as_sentence(earlier))
         copies = await asking.ask_for_copies(
-            self.asker.model,
-            [prompts.as_json(earlier), prompts.as_sentence(earlier)],
-            copy_grammar(spellings, texts),
-            audit=self.asker.audit,
+            self.asker.model, requests, copy_grammar(spellings, texts), audit=self.asker.audit
         )
         written = list(map(asking.copied_text, copies.attempts))
         runs = [text for text in dict.fromkeys(written) if text not in {*spellings, NO_VALUE, ""}]
         if texts:
-            candidates = [*candidates, *filter(None, (self._run(text, passage) for text in runs))]
+            candidates = [*candidates, *filter(None, (self.run_of(text, passage) for text in runs))]
         wordings = [
             spelling_probabilities(attempt.tokens, {*spellings, *runs, NO_VALUE})
             for attempt in copies.attempts
@@ -124,10 +125,10 @@ class FieldReader:
         answer = PassageAnswer(
             prompts,
             _reading(copies.unconstrained, candidates),
-            _reading(written[1] or None, candidates),
+            _reading(written[1] or None, candidates) if len(written) > 1 else None,
             probability([NO_VALUE]),
         )
-        scores = zip(candidates, model_scores(candidates, wordings), strict=True)
+        scores = zip(candidates, model_scores(candidates, wordings, self.asker.trust), strict=True)
         return [
             Option(None, self.priors.of_null(), answer.null_probability, answer),
             *(
@@ -136,13 +137,17 @@ class FieldReader:
             ),
         ]
 
+    async def list_goes_on(self, prompts: FieldPrompts, items: tuple[str, ...]) -> float:
+        """The probability that another item follows these."""
+        return await asking.list_goes_on(self.asker.model, prompts, items)
+
     def _unseen_spans(self) -> list[Span]:
         """Of lines, those that mention the field most coming first."""
         numbers = sorted(self._unseen_lines or range(len(self.lines)))
         numbers.sort(key=self.priors.mentions.in_line, reverse=True)
         return [self.lines.spans[number] for number in numbers]
 
-    def _run(self, written: str, passage: Passage) -> Candidate | None:
+    def run_of(self, written: str, passage: Passage) -> Candidate | None:
         """The likeliest place of a run of words that the model chose and no candidate spells."""
         pattern = regex.compile(r"\s+".join(map(regex.escape, written.split())))
         found = (

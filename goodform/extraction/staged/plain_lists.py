@@ -9,7 +9,6 @@ import regex
 from goodform.documents.document import Span
 from goodform.extraction.concurrency import run_together
 from goodform.extraction.field_kinds import Kind
-from goodform.extraction.staged import asking
 from goodform.extraction.staged.candidates import Candidate
 from goodform.extraction.staged.enumerations import enumerated
 from goodform.extraction.staged.field_reader import FieldReader
@@ -104,7 +103,7 @@ class _ChosenItems:
                 break
             self._add(ranked, best.candidate, free)
             so_far = (*earlier, best.candidate.spellings[0])
-            goes_on = await asking.list_goes_on(reader.asker.model, best.answer.prompts, so_far)
+            goes_on = await reader.list_goes_on(best.answer.prompts, so_far)
             last_line = reader.lines.number_at(best.candidate.span[0])
             if last_line == max(passage.numbers) < len(reader.lines) - 1:
                 passage = _passage_from(reader, last_line)

@@ -19,7 +19,7 @@ from goodform.extraction.staged.mentions import Mentions, words_in
 from goodform.extraction.staged.questions import Question
 
 # In log-odds, for a cue at its full strength.
-_WEIGHTS = {
+DEFAULT_WEIGHTS = {
     "label": 3.5,
     "label_after": 6.0,
     "column": 8.0,
@@ -102,6 +102,7 @@ class Priors:
     ) -> None:
         """`rivals` are the mentions of the other fields of this kind."""
         self.mentions = mentions
+        self._weights = DEFAULT_WEIGHTS
         self._question = question
         self._lines = lines
         self._rivals = rivals
@@ -129,11 +130,11 @@ class Priors:
 
     def of(self, candidate: Candidate) -> float:
         if candidate.span not in self._priors:
-            self._priors[candidate.span] = _weighed(self.cues(candidate))
+            self._priors[candidate.span] = self._weighed(self.cues(candidate))
         return self._priors[candidate.span]
 
     def of_null(self) -> float:
-        return _weighed(self.null_cues())
+        return self._weighed(self.null_cues())
 
     def null_cues(self) -> dict[str, float]:
         if self._is_in_table:
@@ -175,6 +176,9 @@ class Priors:
         # What a document is about, and who it is from, stands at its top without a label.
         early = _EARLY_LINES / (_EARLY_LINES + number)
         return cues | {"early": early, "early_unlabelled": early * (1 - self._named_elsewhere)}
+
+    def _weighed(self, cues: dict[str, float]) -> float:
+        return sum(self._weights.get(name, 0.0) * strength for name, strength in cues.items())
 
     def _rival_label(self, label: str) -> float:
         return max((rival.in_label(label) for rival in self._rivals), default=0.0)
@@ -223,10 +227,6 @@ class Priors:
             "sentence_like": min(lower_case_words(spelling) / 3, 1.0),
             "short": len(spelling) < 4,
         }
-
-
-def _weighed(cues: dict[str, float]) -> float:
-    return sum(_WEIGHTS[name] * strength for name, strength in cues.items())
 
 
 def _shape_fit(question: Question, spelling: str) -> float:

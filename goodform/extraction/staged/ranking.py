@@ -13,15 +13,26 @@ from goodform.extraction.staged.token_shares import SpellingProbability
 from goodform.extraction.token_probabilities import rounded
 from goodform.records.record import Alternative, FieldAudit, Reading
 
-# What the model's answers count for, beside a prior's log-odds.
-_MODEL_WEIGHT = 0.75
-# No value is ruled out by the model alone.
-_LEAST_SHARE = 0.01
-# A model would rather copy something, so a firm refusal says more than a firm choice.
-_REFUSAL_WEIGHT = 4.0
 _SHARED_PLACE_PENALTY = 6.0
 _MOST_ALTERNATIVES = 3
 _LEAST_ALTERNATIVE_SHARE = 0.001
+
+
+@dataclass(frozen=True)
+class Trust:
+    """How far the model's answers count, beside a prior's log-odds."""
+
+    weight: float = 0.75
+    least_share: float = 0.01
+    """No value is ruled out by the model alone."""
+    refusal_weight: float = 4.0
+    """An untrained model would rather copy something, so a firm refusal says more."""
+    is_trained: bool = False
+    """Whether an adapter was trained on the JSON wording, which is then the only one asked."""
+
+    @classmethod
+    def in_adapter(cls, weight: float) -> "Trust":
+        return cls(weight, least_share=0.001, refusal_weight=0.0, is_trained=True)
 
 
 @dataclass(frozen=True)
@@ -51,22 +62,24 @@ class Option:
 
 
 def model_scores(
-    candidates: Sequence[Candidate], wordings: Sequence[Mapping[str, SpellingProbability]]
+    candidates: Sequence[Candidate],
+    wordings: Sequence[Mapping[str, SpellingProbability]],
+    trust: Trust,
 ) -> list[float]:
     """For each candidate, the model's log-odds of it against null, over all the wordings."""
     scores = [0.0] * len(candidates)
     for by_spelling in wordings:
         null = by_spelling.get(NO_VALUE, SpellingProbability()).share
-        for index, share in enumerate(_shares(candidates, by_spelling)):
-            scores[index] += math.log((share + _LEAST_SHARE) / (null + _LEAST_SHARE))
-            scores[index] -= _REFUSAL_WEIGHT * null**2
-    return [_MODEL_WEIGHT * score / len(wordings) for score in scores]
+        for index, share in enumerate(_shares(candidates, by_spelling, trust)):
+            scores[index] += math.log((share + trust.least_share) / (null + trust.least_share))
+            scores[index] -= trust.refusal_weight * null**2
+    return [trust.weight * score / len(wordings) for score in scores]
 
 
 def _shares(
-    candidates: Sequence[Candidate], by_spelling: Mapping[str, SpellingProbability]
+    candidates: Sequence[Candidate], by_spelling: Mapping[str, SpellingProbability], trust: Trust
 ) -> list[float]:
-    """A model finds a value's place better than its ends, so overlapping spans share credit."""
+    """Untrained, a model finds a place better than its ends, so overlapping spans share credit."""
     own = [
         sum(
             by_spelling.get(spelling, SpellingProbability()).share
@@ -74,6 +87,8 @@ def _shares(
         )
         for candidate in candidates
     ]
+    if trust.is_trained:
+        return own
     liked = [(other, share) for other, share in zip(candidates, own, strict=True) if share > 1e-3]
     return [
         max((share * _likeness(candidate, other) for other, share in liked), default=0.0)

@@ -1,7 +1,7 @@
 """Answers the planned questions for one document, and gathers what the audit needs."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,8 +9,9 @@ from goodform.audit.reasons import Reason
 from goodform.contracts.locales import Conventions
 from goodform.extraction.concurrency import run_together
 from goodform.extraction.staged import asking
-from goodform.extraction.staged.candidates import Candidates
+from goodform.extraction.staged.candidates import Candidate, Candidates
 from goodform.extraction.staged.field_reader import Asker, FieldReader
+from goodform.extraction.staged.learnt_priors import Experience, LearntPriors, known_candidates
 from goodform.extraction.staged.lines import Lines
 from goodform.extraction.staged.mentions import Mentions
 from goodform.extraction.staged.plain_lists import can_read_list, read_list
@@ -22,6 +23,8 @@ from goodform.records.record import FieldAudit
 from goodform.schema import json_pointer
 
 _PARTLY_READ = (Reason.PARTLY_READ.code,)
+
+MakeReader = Callable[[Asker, Question, Candidates, Sequence[Candidate], Priors], FieldReader]
 
 
 @dataclass
@@ -46,11 +49,17 @@ class StagedReader:
         text: str,
         planned: Mapping[str, Sequence[AnyQuestion]],
         locale: Conventions,
+        experience: Experience | None = None,
+        make_reader: MakeReader = FieldReader,
     ) -> None:
         self._asker = asker
         self._answer = StagedAnswer()
         plain = [each for asked in planned.values() for one in asked for each in one.questions]
-        self._readers = _field_readers(asker, plain, Candidates(Lines(text), locale))
+        source = Candidates(Lines(text), locale)
+        self._readers = {
+            question.pattern: make_reader(asker, question, source, candidates, priors)
+            for question, candidates, priors in candidates_and_priors(plain, source, experience)
+        }
         self._tables = {
             question.pointer: TableReader([self._readers[c.pattern] for c in question.columns])
             for asked in planned.values()
@@ -122,7 +131,8 @@ class StagedReader:
 
     async def _checked(self, ranked: Sequence[Option]) -> FieldAudit:
         best = ranked[0]
-        if not (self._asker.audit and best.candidate):
+        # An adapter has learnt to copy, and no longer answers Yes or No well.
+        if not (self._asker.audit and best.candidate) or self._asker.trust.is_trained:
             return observed(ranked)
         spelling = best.candidate.spellings[0]
         probability = await asking.self_check(self._asker.model, best.answer.prompts, spelling)
@@ -130,19 +140,24 @@ class StagedReader:
         return replace(observed(ranked), self_check=rounded)
 
 
-def _field_readers(
-    asker: Asker, questions: Sequence[Question], source: Candidates
-) -> dict[str, FieldReader]:
-    """By pattern."""
-    mentions = {each.pattern: Mentions(each.label_words, source.lines) for each in questions}
-    readers = {}
+def candidates_and_priors(
+    questions: Sequence[Question], source: Candidates, experience: Experience | None
+) -> Iterator[tuple[Question, list[Candidate], Priors]]:
+    lines = source.lines
+    mentions = {each.pattern: Mentions(each.label_words, lines) for each in questions}
     for question in questions:
+        own = mentions[question.pattern]
         rivals = [
             mentions[other.pattern]
             for other in questions
             if other is not question and other.kind is question.kind
         ]
         candidates = source.of(question)
-        priors = Priors(question, source.lines, candidates, mentions[question.pattern], rivals)
-        readers[question.pattern] = FieldReader(asker, question, source, candidates, priors)
-    return readers
+        if experience and question.pattern in experience.weights:
+            known = known_candidates(question, source, experience.alike)
+            by_span = {each.span: each for each in (*candidates, *known)}
+            candidates = [by_span[span] for span in sorted(by_span)]
+            priors: Priors = LearntPriors(question, lines, candidates, own, rivals, experience)
+        else:
+            priors = Priors(question, lines, candidates, own, rivals)
+        yield question, candidates, priors
