@@ -1,4 +1,4 @@
-"""Reads the JSON and YAML files that people write: settings, contracts and schemas."""
+"""The JSON and YAML files that people write: settings, contracts and schemas."""
 
 import json
 import re
@@ -31,6 +31,10 @@ class _JsonLikeLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+class _Dumper(yaml.SafeDumper):
+    """Quotes a text that either YAML 1.1 or our loader would take for something else."""
+
+
 for _name, _pattern in {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
@@ -38,7 +42,13 @@ for _name, _pattern in {
     "float": r"-?((0|[1-9][0-9]*)(\.[0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]+)?",
     "merge": r"<<",
 }.items():
-    _JsonLikeLoader.add_implicit_resolver(_TAG + _name, re.compile(f"(?:{_pattern})$"), None)
+    for _class in (_JsonLikeLoader, _Dumper):
+        _class.add_implicit_resolver(_TAG + _name, re.compile(f"(?:{_pattern})$"), None)
+
+
+def to_yaml(value: Any) -> str:
+    """YAML that `read` gives back as this JSON value."""
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, width=100)
 
 
 def read(path: Path, what: str, error: type[UsageError]) -> Any:

@@ -105,4 +105,8 @@ class ExtractRoute:
 @functools.lru_cache(_KEPT_CONTRACTS)
 def _inline_contract(text: str) -> Contract:
     """Unlike a contract in a file, it can name no file or module."""
-    return validated_contract({"name": "inline", **jsontext.loads(text)}, "the request")
+    values = jsontext.loads(text)
+    if "learnt" in values:
+        reason = "a learnt contract can't be sent; serve its folder with --contracts, and name it"
+        raise bad_request(reason, "contract")
+    return validated_contract({"name": "inline", **values}, "the request")

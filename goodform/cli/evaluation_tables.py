@@ -1,13 +1,9 @@
 """Shows an evaluation as text."""
 
-from collections.abc import Container, Iterable, Sequence
-
-from rich import box
-from rich.console import Console
 from rich.table import Table
-from rich.text import Text
 
 from goodform.cli.console import printable
+from goodform.cli.text_tables import print_tables, text_table
 from goodform.pipelines.evaluation.evaluate import GAPS, Evaluation
 from goodform.pipelines.evaluation.metrics import METRICS
 from goodform.pipelines.evaluation.statistics import Estimate
@@ -36,20 +32,14 @@ _AUDIT_COLUMNS = {
 
 
 def print_evaluation(evaluation: Evaluation) -> None:
-    console = Console(highlight=False)
-    if not console.is_terminal:
-        console.width = 140
     labelled = f", {evaluation.documents:,} with labels" if evaluation.documents else ""
     print(printable(f"{evaluation.run}: {evaluation.records:,} records{labelled}"))
-    tables = (
+    print_tables(
         _overall_table(evaluation),
         _field_table(evaluation, _VALUE_COLUMNS),
         _field_table(evaluation, _AUDIT_COLUMNS),
         _mistake_table(evaluation),
     )
-    for table in tables:
-        if table.row_count:
-            console.print("", table)
     if notes := _notes(evaluation):
         print("", *map(printable, notes), sep="\n")
 
@@ -59,7 +49,7 @@ def _overall_table(evaluation: Evaluation) -> Table:
         (name, _number(name, found.value), _interval(name, found), f"{found.n:,}", METRICS[name])
         for name, found in evaluation.overall.items()
     ]
-    return _table(("metric", "value", "95% interval", "of", ""), rows, numeric=range(1, 4))
+    return text_table(("metric", "value", "95% interval", "of", ""), rows, numeric=range(1, 4))
 
 
 def _field_table(evaluation: Evaluation, columns: dict[str, str]) -> Table:
@@ -71,7 +61,7 @@ def _field_table(evaluation: Evaluation, columns: dict[str, str]) -> Table:
         [pointer or "/", *(_cell(name, estimates) for name in measured)]
         for pointer, estimates in evaluation.fields.items()
     ]
-    return _table(headings, rows, numeric=range(1, len(headings)))
+    return text_table(headings, rows, numeric=range(1, len(headings)))
 
 
 def _mistake_table(evaluation: Evaluation) -> Table:
@@ -85,7 +75,7 @@ def _mistake_table(evaluation: Evaluation) -> Table:
         )
         for mistake in evaluation.mistakes[:_MISTAKES]
     ]
-    return _table(("first mistakes", "field", "value", "gold", "flagged"), rows)
+    return text_table(("first mistakes", "field", "value", "gold", "flagged"), rows)
 
 
 def _notes(evaluation: Evaluation) -> list[str]:
@@ -95,18 +85,6 @@ def _notes(evaluation: Evaluation) -> list[str]:
             names = ", ".join(listed.examples[:5]) + (", ..." if listed.count > 5 else "")
             notes.append(f"{GAPS[name]}: {listed.count:,} ({names}).")
     return notes
-
-
-def _table(
-    headings: Sequence[str], rows: Iterable[Sequence[str]], numeric: Container[int] = ()
-) -> Table:
-    """`numeric` holds the indexes of the columns that are aligned to the right."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for index, heading in enumerate(headings):
-        table.add_column(heading, overflow="fold", justify="right" if index in numeric else "left")
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    return table
 
 
 def _cell(name: str, estimates: dict[str, Estimate]) -> str:

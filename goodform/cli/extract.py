@@ -2,19 +2,26 @@
 
 import sys
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from goodform import jsontext
 from goodform.cli.batch import MaxFailed, RetryFailed, exit_if_too_many_failed, path_in_run, run_job
-from goodform.cli.options import Config, Model, Verbose
+from goodform.cli.options import (
+    Config,
+    ContractFile,
+    IdColumn,
+    Model,
+    SchemaFile,
+    TextColumn,
+    Verbose,
+    read_contract,
+)
 from goodform.errors import UsageError
 from goodform.settings import Method, OcrMode, OnAbsent, Settings, load_settings
 
 if TYPE_CHECKING:
-    from goodform.contracts.contract import Contract
     from goodform.pipelines.jobs.extract_job import ExtractJob
     from goodform.pipelines.runs.input_scan import DocumentSelection
 
@@ -24,24 +31,15 @@ def extract(
         list[str],
         typer.Argument(metavar="INPUT...", help="Files, folders or globs, local or s3://."),
     ],
-    contract_file: Annotated[
-        Path | None,
-        typer.Option("--contract", metavar="FILE", help="A schema with instructions and examples."),
-    ] = None,
-    schema_file: Annotated[
-        Path | None, typer.Option("--schema", metavar="FILE", help="A JSON Schema.")
-    ] = None,
+    contract_file: ContractFile = None,
+    schema_file: SchemaFile = None,
     output: Annotated[
         str | None, typer.Option(metavar="RUN", help="A new run folder, or one to resume.")
     ] = None,
     model: Model = None,
     config: Config = None,
-    text_column: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The documents' column.", show_default="text")
-    ] = None,
-    id_column: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The ids' column.", show_default="id")
-    ] = None,
+    text_column: TextColumn = None,
+    id_column: IdColumn = None,
     encoding: Annotated[
         str | None,
         typer.Option(
@@ -105,7 +103,7 @@ def extract(
     """Extract one valid, audited record from each document."""
     from goodform.pipelines.runs.input_scan import DocumentSelection
 
-    contract = _read_contract(contract_file, schema_file)
+    contract = read_contract(contract_file, schema_file)
     flags = {
         "model": model,
         "text_column": text_column,
@@ -140,16 +138,6 @@ def extract(
     from goodform.pipelines.jobs.job import JobOptions
 
     return _run(ExtractJob(JobOptions(inputs, output, settings, selection, retry_failed), contract))
-
-
-def _read_contract(contract_file: Path | None, schema_file: Path | None) -> "Contract | None":
-    from goodform.contracts.contract import contract_from_schema, load_contract
-
-    if contract_file and schema_file:
-        raise UsageError("give --contract or --schema, not both")
-    if contract_file:
-        return load_contract(contract_file)
-    return contract_from_schema(schema_file) if schema_file else None
 
 
 def _print_documents(inputs: list[str], settings: Settings, selection: "DocumentSelection") -> None:

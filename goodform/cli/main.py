@@ -15,6 +15,7 @@ from goodform.cli.console import say
 from goodform.cli.evaluate import evaluate
 from goodform.cli.export import export
 from goodform.cli.extract import extract
+from goodform.cli.learn import learn
 from goodform.cli.openai_batch import openai_batch
 from goodform.cli.rescore import rescore
 from goodform.cli.review import review
@@ -27,7 +28,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (extract, serve, openai_batch, check, evaluate, rescore, review, certify, export):
+_COMMANDS = extract, serve, openai_batch, check, evaluate, rescore, review, learn, certify, export
+for command in _COMMANDS:
     app.command()(command)
 
 

@@ -1,6 +1,5 @@
 """goodform rescore"""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,7 +14,7 @@ from goodform.settings import load_settings
 def rescore(
     run: Run,
     contract_file: Annotated[
-        Path | None,
+        str | None,
         typer.Option(
             "--contract",
             metavar="FILE",

@@ -83,6 +83,11 @@ class Extractor(Connection, Generic[_T]):
             terms["examples"] = [_as_mapping(example) for example in examples]
         contract = _contract(schema, to_jsonable_python(terms), is_remote=bool(url))
         contract_model = contract.pop("model") if isinstance(contract, dict) else None
+        if isinstance(contract, dict) and "learnt" in contract:
+            name = f"{contract['name']}@{contract['version']}"
+            _check_learnt_use(name, terms, is_remote=bool(url))
+            settings = {**(settings or {}), "contracts": contract["learnt"]["folder"]}
+            contract = name
         super().__init__(url, api_key, model or contract_model, settings or {})
         self._body: dict[str, Any] = {"contract": contract, "audit": audit, "thorough": thorough}
         self._reading = {
@@ -151,6 +156,17 @@ class Extractor(Connection, Generic[_T]):
 def _failed(cause: Exception) -> Extraction[Any]:
     """For a document that was refused before it had a record."""
     return Extraction("failed", None, {}, str(cause), {})
+
+
+def _check_learnt_use(name: str, terms: Mapping[str, Any], *, is_remote: bool) -> None:
+    """A learnt contract is served from its folder, as it stands there."""
+    if is_remote:
+        raise UsageError(
+            "a learnt contract can't be sent; start the endpoint with its folder in --contracts, "
+            f"and pass '{name}'"
+        )
+    if terms:
+        raise UsageError(f"put {', '.join(terms)} in the learnt contract's file")
 
 
 def _as_mapping(example: Any) -> Mapping[str, Any]:

@@ -1,1 +1,1 @@
-"""What is learnt from labels: bounds on the errors that remain."""
+"""What is learnt from labels: a ranking, an adapter, and bounds on the errors that remain."""

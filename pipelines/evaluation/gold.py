@@ -14,6 +14,7 @@ from goodform.schema.document import SchemaDocument
 from goodform.schema.walker import SchemaNode
 
 _ROW_NUMBER = re.compile(r":\d+$")
+_FILE_NAME = re.compile(r"[^/]+\.[A-Za-z]\w{1,4}")
 _WHOLE_FRACTION = re.compile(r"(-?\d+)\.0")
 
 
@@ -28,6 +29,7 @@ class Gold:
         self._by_source: dict[str, Json] = {}
         self._by_id: dict[str, list[Json]] = defaultdict(list)
         self._pinned: set[str] = set()
+        self._files_by_name: dict[str, set[str]] = defaultdict(set)
         self._first_text: str | None = None
         """The location of the first row whose `gold` is plain text."""
         for location, given in rows:
@@ -62,16 +64,26 @@ class Gold:
             )
 
     def pin(self, records: Iterable[Record]) -> None:
-        """A row whose `source` is among these records' is no longer matched by its id."""
-        if self._by_source:
-            sources = (record.source for record in records)
-            self._pinned.update(source for source in sources if source in self._by_source)
+        """Tells it all the records that it is to be matched with.
+
+        A row whose `source` is among theirs is no longer matched by its id. A row may name a file
+        without its folder, if no other file has that name.
+        """
+        if not self._by_source and not any(map(_FILE_NAME.fullmatch, self._by_id)):
+            return
+        for record in records:
+            if record.source in self._by_source:
+                self._pinned.add(record.source)
+            if record.id == record.source and _file_name(record) in self._by_id:
+                self._files_by_name[_file_name(record)].add(record.source)
 
     def row_for(self, record: Record) -> Json | None:
         """By `source`, or else by id. Of several, the one with the same text, or else the last."""
         source, name = record.source, record.id
         if source in self._by_source:
             return self._by_source[source]
+        if name not in self._by_id and self._files_by_name.get(_file_name(record)) == {source}:
+            name = _file_name(record)
         rows = self._by_id.get(name) or self._by_id.get(_respelt(name), [])
         rows = [row for row in rows if not self._is_for_another(row, source)]
         same_text = [row for row in rows if "text" in row and row["text"] == record.document.text]
@@ -93,6 +105,10 @@ class Gold:
         if not named:
             return False
         return named in self._pinned or _ROW_NUMBER.sub("", named) == _ROW_NUMBER.sub("", source)
+
+
+def _file_name(record: Record) -> str:
+    return record.source.rpartition("/")[2]
 
 
 def _respelt(name: str) -> str:

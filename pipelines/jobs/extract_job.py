@@ -1,6 +1,7 @@
 """The job that extracts one audited record from each document."""
 
 import asyncio
+import functools
 from collections import Counter
 
 from goodform import telemetry
@@ -10,16 +11,17 @@ from goodform.contracts.contract import Contract
 from goodform.documents.document import Document, Failure
 from goodform.documents.readers import ReadOptions
 from goodform.engine.prompting import Prompter
-from goodform.engine.vllm.spec import EngineSpec
+from goodform.engine.vllm.spec import EngineSpec, plan_engine
 from goodform.errors import ContractError, InputError
 from goodform.extraction.extractor import DocumentExtractor
 from goodform.extraction.prompt import ExtractionPrompt
 from goodform.extraction.reuse import ReusingExtractor
 from goodform.grammar import JsonSchema
 from goodform.grammar.planning import make_plan
+from goodform.model_files import ModelFiles
 from goodform.pipelines.jobs.earlier_run import EarlierRun
 from goodform.pipelines.jobs.engine_job import EngineJob, EngineTask
-from goodform.pipelines.jobs.job import JobOptions
+from goodform.pipelines.jobs.job import JobOptions, check_nodes_share
 from goodform.pipelines.jobs.worker import DocumentTask
 from goodform.pipelines.report.reviewed import write_report
 from goodform.pipelines.report.summary import RunSummary
@@ -98,8 +100,15 @@ class ExtractJob(EngineJob):
         if self.earlier and str(self.earlier.folder) == str(self.folder):
             raise InputError("--reuse names the run to take from, so give another --output")
 
+    @functools.cached_property
+    def model(self) -> tuple[EngineSpec, ModelFiles]:
+        spec, files = plan_engine(self.options.settings)
+        return spec.only_for(self.contract.with_adapter, files), files
+
     def describe(self) -> tuple[DocumentTask, Json, Json]:
         spec, _ = self.model
+        if learnt := self.contract.learnt:
+            check_nodes_share(learnt.folder, "the learnt folder", self.options.settings)
         settings = self._with_run_prompting()
         contract = self._with_run_weights()
         if settings.vision:

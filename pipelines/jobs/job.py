@@ -135,17 +135,8 @@ class Job(ABC):
                 "the cluster has several nodes, and each would write to its own disk; give an "
                 "s3:// output, or set GOODFORM_SHARED_FILESYSTEM=true if they all mount this path"
             )
-        reuse = self.options.settings.reuse
-        is_reuse_local = reuse and not reuse.startswith("s3://")
-        if (
-            is_reuse_local
-            and not self.options.settings.shared_filesystem
-            and cluster.node_count() > 1
-        ):
-            raise InputError(
-                "with --reuse every node reads the earlier run; give one in S3, or set "
-                "GOODFORM_SHARED_FILESYSTEM=true if all nodes mount its path"
-            )
+        if reuse := self.options.settings.reuse:
+            check_nodes_share(reuse, "the run that --reuse names", self.options.settings)
         if self.options.settings.vision and self._has_unshared_input() and cluster.node_count() > 1:
             raise InputError(
                 "with --vision every node opens the input files; give s3:// inputs, or set "
@@ -302,6 +293,16 @@ class Job(ABC):
         # Reading every record of a large run would look like a hang.
         if self.backlog.documents <= _MOST_SUMMARISED_ON_FAILURE:
             self._close(state, self._summarise())
+
+
+def check_nodes_share(location: str, what: str, settings: Settings) -> None:
+    """Refuses a path on one node's disk that the others must use. Call once Ray is joined."""
+    is_shared = location.startswith("s3://") or settings.shared_filesystem
+    if not is_shared and cluster.is_given() and cluster.node_count() > 1:
+        raise InputError(
+            f"the cluster has several nodes, and any of them may need {what}; give one in S3, or "
+            "set GOODFORM_SHARED_FILESYSTEM=true if all nodes mount its path"
+        )
 
 
 def _now() -> str:

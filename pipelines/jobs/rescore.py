@@ -124,9 +124,12 @@ def _contract(
         raise InputError(f"the contract's {what} is not the run's; that needs a new `extract`")
     if before != after:
         say("Changes to the prompt, `verbatim` or the ladder are left out: they need `extract`.")
+    is_learnt_alike = before["learnt folder"] == after["learnt folder"]
+    if not is_learnt_alike:
+        say("What the contract has learnt is left out too, with the risk that was fitted to it.")
     merged, given = old.model_dump(mode="json"), new.model_dump(mode="json")
     merged |= {key: given[key] for key in _RESCORED_KEYS}
-    if "calibration" in new.model_fields_set:
+    if "calibration" in new.model_fields_set and is_learnt_alike:
         merged["calibration"] = given["calibration"]
     merged["fields"] = _field_options(merged["fields"], given["fields"])
     return Contract.model_validate(merged)

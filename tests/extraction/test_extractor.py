@@ -125,7 +125,7 @@ async def test_an_unconstrained_pass_runs_beside_the_first_and_ends_at_its_budge
 
     schema, text = object_of(tag={"const": "a long constant " * 4}), "Anything."
     forcing = extractor(engine, schema, on_absent="force", max_tokens=400)
-    request = forcing._reader._whole._chunk_extractor.request(text)
+    request = forcing._reader.whole._chunk_extractor.request(text)
     first = (await engine.answer(replace(request, constraint=JsonSchema(schema)))).final
     budget = Sampling(2 * first.token_count + 64, temperature=0, top_logprobs=0)
     whole = (await engine.answer(replace(request, sampling=budget))).final

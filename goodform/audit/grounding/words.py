@@ -24,6 +24,11 @@ def bare(text: str) -> str:
     return re.sub(r"[\W_]+", "", text.casefold())
 
 
+def unspaced(text: str) -> str:
+    """In lower case, and with its punctuation."""
+    return "".join(text.casefold().split())
+
+
 def meaningful_parts(text: str) -> list[str]:
     """The words, numbers and symbols of a text."""
     return _MEANINGFUL.findall(text)

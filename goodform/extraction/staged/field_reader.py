@@ -1,7 +1,7 @@
 """Reads one field of one document: finds its passages, asks the model, and ranks its values."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import regex
 
@@ -30,7 +30,7 @@ class Asker:
     instructions: str
     passage_tokens: int
     audit: bool
-    trust: Trust = Trust()
+    trust: Trust = field(default_factory=Trust)
 
 
 class FieldReader:

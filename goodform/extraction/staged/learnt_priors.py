@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from goodform.audit.grounding import search
-from goodform.audit.grounding.words import bare
+from goodform.audit.grounding.words import bare, unspaced
 from goodform.extraction.field_kinds import Kind
 from goodform.extraction.retrieval import Alike
 from goodform.extraction.staged.candidates import Candidate, Candidates
@@ -19,6 +19,7 @@ from goodform.schema.json_pointer import MISSING
 # What the cues count for until labels say more, in log-odds.
 STARTING_WEIGHTS = DEFAULT_WEIGHTS | {
     "alike_value": 4.0,
+    "alike_spelling": 3.0,
     "alike_before": 3.0,
     "alike_after": 0.5,
     "alike_header": 1.0,
@@ -76,6 +77,7 @@ class LearntPriors(Priors):
         self._weights = STARTING_WEIGHTS | dict(experience.weights[question.pattern])
         self._place_cues = PlaceCues(question.kind, lines, candidates)
         self._known_values: dict[str, float] = {}
+        self._known_spellings: set[str] = set()
         self._known_surroundings: dict[tuple[str, str], float] = {}
         self._null_likeness = 0.0
         # The most alike come last, and so have the last word.
@@ -83,6 +85,7 @@ class LearntPriors(Priors):
             label = example.label(question.pattern)
             if isinstance(label, str) and question.kind is Kind.TEXT:
                 self._known_values[bare(label)] = (1 + likeness) / 2
+                self._known_spellings.add(unspaced(label))
             if rank < _NEAREST:
                 self._note_places(example.places.get(question.pattern, []), likeness)
                 if label is None:
@@ -94,6 +97,7 @@ class LearntPriors(Priors):
         for side, words in around.items():
             cues[f"alike_{side}"] = self._known_surroundings.get((side, words), 0.0)
         cues["alike_value"] = self._known_values.get(bare(str(candidate.value)), 0.0)
+        cues["alike_spelling"] = unspaced(str(candidate.value)) in self._known_spellings
         return cues
 
     def null_cues(self) -> dict[str, float]:

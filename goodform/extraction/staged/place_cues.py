@@ -73,6 +73,7 @@ class PlaceCues:
         if self._kind is Kind.TEXT and (words := _words(spelling)):
             yield f"first={words[0]}"
             yield f"last={words[-1]}"
+            yield f"ends={_shape(spelling[-1])}"
         if (rank := self._ranks.get(candidate.value)) is not None:
             yield f"from_least={min(rank, 2)}"
             yield f"from_greatest={min(len(self._in_order) - 1 - rank, 4)}"

@@ -130,11 +130,11 @@ class Priors:
 
     def of(self, candidate: Candidate) -> float:
         if candidate.span not in self._priors:
-            self._priors[candidate.span] = self._weighed(self.cues(candidate))
+            self._priors[candidate.span] = self.weighed(self.cues(candidate))
         return self._priors[candidate.span]
 
     def of_null(self) -> float:
-        return self._weighed(self.null_cues())
+        return self.weighed(self.null_cues())
 
     def null_cues(self) -> dict[str, float]:
         if self._is_in_table:
@@ -177,7 +177,7 @@ class Priors:
         early = _EARLY_LINES / (_EARLY_LINES + number)
         return cues | {"early": early, "early_unlabelled": early * (1 - self._named_elsewhere)}
 
-    def _weighed(self, cues: dict[str, float]) -> float:
+    def weighed(self, cues: dict[str, float]) -> float:
         return sum(self._weights.get(name, 0.0) * strength for name, strength in cues.items())
 
     def _rival_label(self, label: str) -> float:
