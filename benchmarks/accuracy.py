@@ -24,11 +24,10 @@ from goodform.settings import Settings, load_settings
 DOCUMENTS_AT_ONCE = 12
 
 
-async def extract_set(
-    model: LanguageModel, settings: Settings, labelled: LabelledSet, options: argparse.Namespace
-) -> None:
-    documents = labelled.documents(options.data, options.limit)
-    extractor = DocumentExtractor(model, labelled.contract(options.data), settings)
+async def extract_all(
+    extractor: DocumentExtractor, documents: list[Document]
+) -> tuple[list[Record], float]:
+    """Also returns the seconds a document."""
     slots = asyncio.Semaphore(DOCUMENTS_AT_ONCE)
 
     async def extract(document: Document) -> Record:
@@ -37,7 +36,15 @@ async def extract_set(
 
     started = time.monotonic()
     records = await asyncio.gather(*map(extract, documents))
-    seconds = (time.monotonic() - started) / len(records)
+    return records, (time.monotonic() - started) / len(records)
+
+
+async def extract_set(
+    model: LanguageModel, settings: Settings, labelled: LabelledSet, options: argparse.Namespace
+) -> None:
+    documents = labelled.documents(options.data, options.limit)
+    extractor = DocumentExtractor(model, labelled.contract(options.data), settings)
+    records, seconds = await extract_all(extractor, documents)
     (options.records / f"{labelled.name}.jsonl").write_bytes(records_to_lines(records))
     golds = labelled.golds(options.data)
     right: Counter[str] = Counter()

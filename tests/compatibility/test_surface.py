@@ -146,6 +146,19 @@ extract --whole-files
 extract 1:INPUT...
 goodform
 goodform --version
+learn
+learn --config VALUE
+learn --contract VALUE
+learn --database VALUE
+learn --gold VALUE
+learn --id-column VALUE
+learn --minutes VALUE
+learn --model VALUE
+learn --output VALUE
+learn --schema VALUE
+learn --text-column VALUE
+learn --verbose
+learn 1:RUN...
 openai-batch
 openai-batch --config VALUE
 openai-batch --max-failed VALUE
@@ -295,7 +308,9 @@ def gateway_routes():
 
 
 def review_routes():
-    return routes_of(review_app(mock.Mock(), ReviewAccess.of(Settings())))
+    """The manual says that /api/internal/ is private."""
+    routes = routes_of(review_app(mock.Mock(), ReviewAccess.of(Settings())))
+    return (route for route in routes if " /api/internal/" not in route)
 
 
 @pytest.mark.parametrize(

@@ -30,22 +30,22 @@ class CopyingModel(FakeModel):
         self.requests.append(request)
         system, lead = request.messages[0].content, request.answer_lead
         if "The value to find" not in system:
-            return _written(json.dumps(self.composed))
+            return written(json.dumps(self.composed))
         name = system.partition("The value to find is the ")[2].partition(".")[0]
         passage = " ".join(request.messages[1].content.split())
         left = [text for text in self.wanted.get(name, ()) if text in passage and text not in lead]
         if request.sampling.max_tokens == 1:
-            return _written(('",' if left else '"]') if lead else "Yes")
+            return written(('",' if left else '"]') if lead else "Yes")
         if name not in self.wanted:
             return Attempt("", "length", 0)
-        return _written(f'{left[0] if left else "N/A"}"')
+        return written(f'{left[0] if left else "N/A"}"')
 
     @property
     def passages(self):
         return {request.messages[1].content for request in self.requests if request.answer_lead}
 
 
-def _written(text):
+def written(text):
     piece = Candidate(0, text.encode(), math.log(0.9))
     return Attempt(text, "stop", 1, (Token(*vars(piece).values(), (piece,)),))
 
