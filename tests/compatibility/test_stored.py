@@ -76,8 +76,11 @@ def test_its_review_goes_on_through_a_rescoring(machine, run):
         progress = bo.get("overview")["progress"]
         assert (progress["waiting"], progress["decided"], progress["sample_waiting"]) == (3, 2, 6)
         assert [item["id"] for item in bo.get("items", state="skipped")["items"]] == ["oakline"]
-        (listed,) = bo.get("items", reason="disagrees")["items"]
-        assert (listed["model_json"], listed["other_json"]) == ("null", '"2025-06-17"')
+        # One date was withheld, but the model wrote the same with and without the mask.
+        assert bo.get("items", reason="disagrees")["items"] == []
+        (withheld,) = bo.get("records", q="Fern & Flint")["records"]
+        date = field(bo.get(f"records/{withheld['record']}")["record"], "/date")
+        assert (date["model_json"], date["other_json"]) == ("null", '"2025-06-17"')
         (found,) = bo.get("records", q="Nordlys Catering")["records"]
         history = bo.get(f"records/{found['record']}")["record"]["decisions"]
         assert [decision["action"] for decision in history] == ["edit", "undo", "keep"]

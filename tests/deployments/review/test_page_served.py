@@ -10,7 +10,8 @@ SCHEMA = json.dumps(object_of(total={"type": "string", "pattern": "^186[.]50$|^9
 
 
 def test_an_upload_is_reviewed_on_its_page_at_the_endpoint(server, visit):
-    send_file(server, "photo.png", scanned_receipt(), id="seen-in-a-browser", schema=SCHEMA)
+    fields = {"id": "seen-in-a-browser", "schema": SCHEMA, "on_absent": "allow"}
+    send_file(server, "photo.png", scanned_receipt(), **fields)
     page = visit(f"{server.url}/review/", "#browse?q=seen-in-a-browser&state=all")
     page.get_by_role("link", name="seen-in-a-browser").first.click()
     page.locator("[data-pointer='/total']").click()

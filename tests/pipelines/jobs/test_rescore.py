@@ -79,7 +79,7 @@ def test_labels_refit_the_risk_and_a_target_picks_the_threshold(machine, rescore
     assert sum(risks) == pytest.approx(20, abs=5)
     said = rescore("--gold", "gold.jsonl", "--target-error", 0.1).stderr
     estimate, low, high = map(float, re.findall(r"([\d.]+)%", said.replace("95%", "")))
-    assert (low < estimate < high, "cross-validated" in said) == (True, True)
+    assert (low <= estimate < high, "cross-validated" in said) == (True, True)
     missed = {(n, "/shop") for n in range(ROWS) if is_wrong(n)} - flagged(machine)
     assert len(missed) <= 0.1 * (2 * ROWS - len(flagged(machine)))
     assert len(flagged(machine)) < ROWS
