@@ -18,19 +18,15 @@ from tests.support import models, notes
 from tests.support.commands import free_port
 from tests.support.ray_cluster import RayCluster
 from tests.support.review.fixtures import OpenQueue
-from tests.support.schemas import record
 
-# No document names the desk, and the model follows no example, so only an adapter can learn it.
-DESKS = ["north", "south", "east", "west", "harbour"]
-SCHEMA = record(**notes.SCHEMA["properties"], desk={"enum": DESKS})
 FIRST, LATER = range(28), range(100, 116)
 
 
-def right(name, desk):
-    return notes.note(int(name))[1] | {"desk": desk}
+def right(name):
+    return notes.note(int(name))[1]
 
 
-def review(run, desk):
+def review(run):
     """Through the API. Every field of each record is checked."""
     with contextlib.closing(ReviewService.of_run(str(run), None, 0)) as service:
         service.sync.once()
@@ -40,13 +36,14 @@ def review(run, desk):
             while found := ada.next():
                 changes = [
                     ("keep", f"/{key}") if found["data"][key] == value else ("edit", f"/{key}", value)
-                    for key, value in right(found["id"], desk).items()
+                    for key, value in right(found["id"]).items()
                 ]
                 ada.save(found, *changes)
 
 
-def desk_probability(found):
-    return found["fields"]["/desk"]["probability"]
+def babble(found):
+    """What the model began to write without the mask, which tells its weights apart."""
+    return [audit["unconstrained"].split()[0] for audit in found["fields"].values()]
 
 
 def contracts_to_serve(machine, s3, bucket):
@@ -74,15 +71,15 @@ def test_a_review_gives_a_better_contract(machine, random_model, s3):
     search_path = f"{Path(sys.executable).parent}:{machine.environment['PATH']}"
     machine.provide_model(models.SMALL_MODEL)
     cluster = RayCluster(machine, cpus=2, **s3.variables, PATH=search_path)
-    machine.write("note.json", {"name": "note", "schema": SCHEMA, "model": random_model})
+    machine.write("note.json", {"name": "note", "schema": notes.SCHEMA, "model": random_model})
     machine.write("first.jsonl", notes.rows(FIRST))
     machine.write("later.jsonl", notes.rows(LATER))
 
     job = machine.run("extract", "first.jsonl", "--contract", "note.json", "--output", "first")
     assert job.code == 0, job.stderr
     first = machine.records("first")
-    desk = next(name for name in DESKS if all(each["data"]["desk"] != name for each in first))
-    review(machine.folder / "first", desk)
+    assert not any(each["data"] == right(each["id"]) for each in first)
+    review(machine.folder / "first")
 
     learn = "learn", machine.folder / "first", "--output", learnt, "--minutes", "10"
     interrupted = machine.start(*learn)
@@ -91,10 +88,11 @@ def test_a_review_gives_a_better_contract(machine, random_model, s3):
     resumed = cluster.ray("job", "submit", "--address", cluster.dashboard, "--", "goodform", *learn)
     assert resumed.wait().code == 0, resumed.stdout[-3000:]
     assert "Resuming" in resumed.stdout
+    # The ranking gets every field right, and an adapter that does as well is kept for its speed.
     report = json.loads(*s3.read(bucket, "v2/report.json"))
     assert (report["contract"], report["kept"]) == ("note@2", "adapter"), resumed.stdout
     assert not s3.read(bucket, "v2/.learning")
-    assert "/desk right" in machine.run(*learn).stdout
+    assert "/total right" in machine.run(*learn).stdout
 
     extract = "extract", "later.jsonl", "--contract", f"{learnt}/contract.yaml", "--output"
     refused = machine.run(*extract, "refused", "--model", models.SMALL_MODEL)
@@ -102,12 +100,12 @@ def test_a_review_gives_a_better_contract(machine, random_model, s3):
     job = machine.run(*extract, "later")
     assert job.code == 0, job.stderr
     later = machine.records("later")
-    assert [each["data"] for each in later] == [right(each["id"], desk) for each in later]
+    assert [each["data"] for each in later] == [right(each["id"]) for each in later]
     assert machine.run("rescore", "later").code == 0
     assert machine.records("later") == later
 
-    review(machine.folder / "later", desk)
-    machine.write("gold.jsonl", [{"id": n, "gold": right(n, desk)} for n in LATER])
+    review(machine.folder / "later")
+    machine.write("gold.jsonl", [{"id": n, "gold": right(n)} for n in LATER])
     certified = machine.run("certify", "later", "--max-error", "0.3", "--gold", "gold.jsonl")
     assert certified.code == 0, certified.stdout + certified.stderr
 
@@ -124,9 +122,8 @@ def test_a_review_gives_a_better_contract(machine, random_model, s3):
     with ThreadPoolExecutor(3) as pool:
         old, new, other = pool.map(ask, ["note@1", "note@2", "other"], [first[0], *later[:1] * 2])
     assert (old["data"], new["data"]) == (first[0]["data"], later[0]["data"])
-    assert desk_probability(old) == pytest.approx(desk_probability(first[0]), abs=0.01)
-    assert desk_probability(new) == pytest.approx(desk_probability(later[0]), abs=0.01)
-    assert desk_probability(other) < desk_probability(new) / 2
+    assert (babble(old), babble(new)) == (babble(first[0]), babble(later[0]))
+    assert babble(other) != babble(new)
     assert {ask("note", each)["contract"]["version"] for each in later} == {1, 2}
-    assert "can't be sent" in ask({"schema": SCHEMA, "learnt": {}}, later[0])["error"]["message"]
+    assert "can't be sent" in ask({"schema": notes.SCHEMA, "learnt": {}}, later[0])["error"]["message"]
     assert machine.outside_contacts() == ""
