@@ -46,7 +46,7 @@ def _cautions(report: LearningReport, overall: Change) -> list[str]:
         )
     before, after = overall.before, overall.after
     if report.kept == "before":
-        cautions.append("Nothing helped. The new version reads documents as the old one does.")
+        cautions.append("Nothing helped. The new version keeps the labels for the next round.")
     elif before and after and after.value <= (before.high or 1):
         cautions.append("The gain is within the interval, so it may be chance. More labels tell.")
     return cautions

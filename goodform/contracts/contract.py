@@ -22,7 +22,7 @@ from goodform.schema import json_pointer
 from goodform.schema.document import SchemaDocument
 from goodform.schema.validation import Validator
 from goodform.schema.walker import SchemaNode
-from goodform.settings import OnAbsent, Settings
+from goodform.settings import OnAbsent, Prompting, Settings
 from goodform.storage import storage_path
 
 _DESCRIBES_VALUES = {"type", "properties", "items", "enum", "$ref", "allOf", "anyOf", "oneOf"}
@@ -54,6 +54,10 @@ class Contract(BaseModel):
     def with_adapter(self) -> Learnt | None:
         """Its `learnt` section, if that has an adapter."""
         return self.learnt if self.learnt and self.learnt.adapter else None
+
+    def prompting(self, setting: Prompting) -> Prompting:
+        """Under `auto`, a learnt contract is read in the way that it was learnt."""
+        return self.learnt.prompting if self.learnt and setting == "auto" else setting
 
     def options(self, pointer: str) -> FieldOptions:
         """The options for one field. Those of a list or object hold for all inside it."""

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveFloat
 
 from goodform.errors import ContractError, ModelError, StorageError
 from goodform.model_files import ModelFiles
+from goodform.settings import Prompting
 from goodform.storage import storage_path
 
 ADAPTER_CONFIG = "adapter_config.json"
@@ -69,6 +70,8 @@ class Learnt(_Section):
     ranking: _RelativePath
     model_weight: PositiveFloat = Field(le=100)
     """What the model's answer counts for, beside the ranking."""
+    prompting: Prompting = "auto"
+    """The setting that it was learnt under."""
     adapter: Adapter | None = None
 
     # Loading the contract sets these two.

@@ -46,6 +46,7 @@ _PLAIN_ROOT = {
 
 class DocumentReader:
     def __init__(self, model: LanguageModel, contract: Contract, settings: Settings) -> None:
+        settings = settings.model_copy(update={"prompting": contract.prompting(settings.prompting)})
         self._model = model
         self._contract = contract
         self._settings = settings
@@ -102,7 +103,7 @@ class DocumentReader:
         most_tokens = 0
         if context >= _LONG_CONTEXT:
             most_tokens = context // 4
-        elif self._contract.examples and not self._contract.learnt:
+        elif self._contract.examples and not (self._learnt and self._learnt.weights):
             most_tokens = _SHORT_DOCUMENT_TOKENS
         return bool(most_tokens) and self._model.count_tokens(text) <= most_tokens
 

@@ -16,6 +16,8 @@ class LabelledText:
     """The pointers or patterns of the checked values. None means all that `data` has."""
     places: dict[str, list[dict[str, str]]] = field(default_factory=dict)
     """By field, the surroundings of each place where the text spells its value."""
+    is_spare: bool = False
+    """Whether it is only kept for the next round of learning, since it did not help."""
 
     def label(self, pointer: str) -> Any:
         """The checked value, or MISSING. The members of a checked null are null."""

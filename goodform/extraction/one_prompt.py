@@ -19,7 +19,6 @@ from goodform.errors import (
     PromptTooLongError,
     RequestError,
 )
-from goodform.extraction import example_leaks
 from goodform.extraction.chunk_extractor import ChunkExtractor, ChunkResult
 from goodform.extraction.concurrency import run_together
 from goodform.extraction.merging import ChunkValue, Merged, merge
@@ -134,10 +133,8 @@ class OnePromptReader:
             return None
         if not result.retry_result.parsed:
             return None
-        private = self._retrieved.with_all_values(examples)
-        has_leak = await asyncio.to_thread(
-            example_leaks.has_leak, result.written(), text, private, self.auditor.schema
-        )
+        finds_leak = self._retrieved.leak_check.finds_leak
+        has_leak = await asyncio.to_thread(finds_leak, result.written(), text, examples)
         return None if has_leak else result
 
     def _chunks(self, text: str) -> list[Chunk]:

@@ -21,13 +21,13 @@ class ExampleIndex:
     """Compares runs of characters, which needs no language and survives OCR's mistakes."""
 
     def __init__(self, examples: Sequence[LabelledText]) -> None:
-        from sklearn.feature_extraction.text import TfidfVectorizer
-
-        self._examples = [example for example in examples if example.text.strip()]
-        self._vectorizer = TfidfVectorizer(
-            analyzer="char_wb", ngram_range=(4, 4), preprocessor=_layout_text, sublinear_tf=True
-        )
+        self._examples = [each for each in examples if each.text.strip() and not each.is_spare]
         if self._examples:
+            from sklearn.feature_extraction.text import TfidfVectorizer
+
+            self._vectorizer = TfidfVectorizer(
+                analyzer="char_wb", ngram_range=(4, 4), preprocessor=_layout_text, sublinear_tf=True
+            )
             self._vectors = self._vectorizer.fit_transform(each.text for each in self._examples)
 
     def alike(self, text: str) -> list[Alike]:

@@ -1,11 +1,12 @@
 """Chooses, for a document that is read with one prompt, the labelled documents to show first."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from goodform import jsontext
 from goodform.contracts.contract import Contract
 from goodform.contracts.options import Example
 from goodform.extraction import learnt_files
+from goodform.extraction.example_leaks import LeakCheck
 from goodform.extraction.labelled import LabelledText
 from goodform.schema.document import SchemaDocument
 from goodform.schema.fields import in_schema_order, list_pointers
@@ -26,8 +27,8 @@ class RetrievedExamples:
         self._count_tokens = count_tokens
         self._schema = SchemaDocument(contract.nullable_schema())
         self._validator = Validator(self._schema)
-        self._names = SchemaNode.root(self._schema).property_names()
-        self._all_values = {example.text: example.data for example in self._files.examples}
+        self._root = SchemaNode.root(self._schema)
+        self.leak_check = LeakCheck(self._files.examples, SchemaDocument(contract.json_schema))
 
     def for_text(self, text: str, most_tokens: int) -> list[Example]:
         """The most alike comes last. `most_tokens` is for the text and the examples together."""
@@ -42,15 +43,11 @@ class RetrievedExamples:
                     chosen.insert(0, example)
         return chosen
 
-    def with_all_values(self, examples: Sequence[Example]) -> list[Example]:
-        """With the values of other keys too, which a model could work into a summary."""
-        return [Example(example.text, self._all_values[example.text]) for example in examples]
-
     def _as_example(self, labelled: LabelledText) -> Example | None:
         """None unless every value that the prompt asks for was checked."""
         data = labelled.data
-        if self._names and isinstance(data, dict):
-            data = {name: data[name] for name in self._names if name in data}
+        if isinstance(data, dict) and not self._root.has_free_keys():
+            data = {name: data[name] for name in self._root.property_names() if name in data}
         pointers = list_pointers(self._schema, data)
         if any(labelled.label(pointer) is MISSING for pointer in pointers):
             return None

@@ -39,7 +39,9 @@ def prompt_examples(contract: Contract, prompting: Prompting = "whole") -> tuple
     if contract.examples:
         return contract.examples
     nullable = SchemaDocument(contract.nullable_schema())
-    return make_synthetic_examples(nullable, has_full_items=prompting != "whole")
+    return make_synthetic_examples(
+        nullable, has_full_items=contract.prompting(prompting) != "whole"
+    )
 
 
 def make_synthetic_examples(

@@ -9,7 +9,9 @@ from goodform.contracts.contract import Contract, load_contract
 from goodform.contracts.learnt import Adapter, BaseModelId, Learnt
 from goodform.extraction import learnt_files
 from goodform.extraction.labelled import LabelledText
+from goodform.extraction.staged.ranking import Trust
 from goodform.records.run_folder import CALIBRATION_FILE
+from goodform.settings import Prompting
 from goodform.storage.path import StoragePath
 
 CONTRACT_FILE = "contract.yaml"
@@ -31,10 +33,16 @@ class Knowledge:
 
     @classmethod
     def of_examples(
-        cls, examples: Sequence[LabelledText], ranking: learnt_files.RankingWeights
+        cls,
+        examples: Sequence[LabelledText],
+        ranking: learnt_files.RankingWeights,
+        prompting: Prompting = "auto",
     ) -> Self:
         section = Learnt(
-            examples=_EXAMPLES_FILE, ranking=_RANKING_FILE, model_weight=_UNTRAINED_WEIGHT
+            examples=_EXAMPLES_FILE,
+            ranking=_RANKING_FILE,
+            model_weight=_UNTRAINED_WEIGHT if ranking else Trust().weight,
+            prompting=prompting,
         )
         files = {
             _EXAMPLES_FILE: learnt_files.examples_file(examples),
@@ -43,9 +51,18 @@ class Knowledge:
         return cls(section, files)
 
     @classmethod
-    def of_contract(cls, contract: Contract) -> Self | None:
-        learnt = contract.learnt
-        return cls(learnt, {name: learnt.read(name) for name in learnt.files}) if learnt else None
+    def of_section(cls, learnt: Learnt) -> Self:
+        return cls(learnt, {name: learnt.read(name) for name in learnt.files})
+
+    def with_examples(self, examples: Sequence[LabelledText]) -> Self:
+        files = {**self.files, self.section.examples: learnt_files.examples_file(examples)}
+        return replace(self, files=files)
+
+    def with_adapter_of(self, contract: Contract) -> Self:
+        """Unchanged if the contract has none."""
+        if not (learnt := contract.with_adapter):
+            return self
+        return replace(self, section=learnt, files={**self.of_section(learnt).files, **self.files})
 
     def with_adapter(self, files: Mapping[str, bytes], base: BaseModelId, context: int) -> Self:
         """`files` are by their names in the adapter's own folder."""
@@ -59,15 +76,15 @@ def with_adapter(learnt: Learnt, base: BaseModelId, context_length: int) -> Lear
     return learnt.model_copy(update={"adapter": adapter, "model_weight": _TRAINED_WEIGHT})
 
 
-def write_folder(folder: StoragePath, contract: Contract, knowledge: Knowledge | None) -> Contract:
+def write_folder(folder: StoragePath, contract: Contract, knowledge: Knowledge) -> Contract:
     """Returns the contract as it loads from there. Its own file is written last."""
     values = contract.model_dump(mode="json", exclude_defaults=True, exclude={"learnt"})
     values = {"format": contract.format, **values, "calibration": CALIBRATION_FILE}
-    if knowledge:
-        for name, content in knowledge.files.items():
-            (folder / name).write(content)
-        left_out = {"folder", "digests"}
-        values["learnt"] = knowledge.section.model_dump(exclude=left_out, exclude_none=True)
+    values["learnt"] = knowledge.section.model_dump(
+        exclude={"folder", "digests"}, exclude_none=True
+    )
+    for name, content in knowledge.files.items():
+        (folder / name).write(content)
     (folder / CALIBRATION_FILE).write(contract.calibration.model_dump_json(indent=1).encode())
     (folder / CONTRACT_FILE).write(datafile.to_yaml(values).encode())
     return load_contract(str(folder / CONTRACT_FILE))

@@ -17,11 +17,13 @@ from goodform.schema.walker import SchemaNode
 def one_prompt_lessons(reader: OnePromptReader, example: LabelledText) -> Iterator[Lesson]:
     schema = reader.auditor.schema
     data = example.data
-    if isinstance(data, dict) and (names := SchemaNode.root(schema).property_names()):
-        data = {name: data.get(name) for name in names}
+    root = SchemaNode.root(schema)
+    if isinstance(data, dict):
+        declared = {name: data.get(name) for name in root.property_names()}
+        data = declared | data if root.has_free_keys() else declared
     for chunk, request in reader.prompts(example.text):
         writer = _AnswerWriter(example, chunk)
-        answer = list(writer.parts(in_schema_order(schema, data), ""))
+        answer = list(writer.parts(in_schema_order(schema, data), root))
         if writer.has_label:
             yield Lesson(request, answer, ends_turn=True)
 
@@ -35,21 +37,22 @@ class _AnswerWriter:
         self._chunk = chunk
         self._is_whole = chunk == example.text
 
-    def parts(self, value: Any, pointer: str) -> Iterator[AnswerPart]:
-        is_checked = self._example.label(pointer) is not MISSING
+    def parts(self, value: Any, node: SchemaNode) -> Iterator[AnswerPart]:
+        is_checked = self._example.label(node.pointer) is not MISSING
         if isinstance(value, dict):
-            yield AnswerPart("{")
+            are_keys_right = is_checked or not node.has_free_keys()
+            yield AnswerPart("{", are_keys_right)
             for number, (key, member) in enumerate(value.items()):
-                yield AnswerPart(f"{', ' if number else ''}{jsontext.dumps(key)}: ")
-                yield from self.parts(member, json_pointer.join([key], pointer))
-            yield AnswerPart("}")
+                yield AnswerPart(f"{', ' if number else ''}{jsontext.dumps(key)}: ", are_keys_right)
+                yield from self.parts(member, node.member(key))
+            yield AnswerPart("}", are_keys_right)
         elif isinstance(value, list):
             self.has_label |= is_checked
             yield AnswerPart("[", is_checked)
             indexes = [index for index, item in enumerate(value) if not self._is_elsewhere(item)]
             for number, index in enumerate(indexes):
                 yield AnswerPart(", " if number else "", is_checked)
-                yield from self.parts(value[index], f"{pointer}/{index}")
+                yield from self.parts(value[index], node.item(index))
             yield AnswerPart("]", is_checked)
         else:
             if self._is_elsewhere(value):

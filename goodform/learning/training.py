@@ -14,7 +14,7 @@ import transformers
 from goodform.contracts.learnt import ADAPTER_CONFIG, ADAPTER_WEIGHTS
 from goodform.engine.vllm.adapters import RANK
 from goodform.engine.vllm.spec import EngineSpec
-from goodform.errors import ModelError, RunError, one_line
+from goodform.errors import ModelError, one_line
 from goodform.learning.lessons import EncodedLesson
 from goodform.storage.path import StoragePath
 
@@ -108,10 +108,10 @@ class Trainer:
         try:
             for lesson in batch:
                 loss = self._loss(lesson) / taught
-                loss.backward()
+                torch.autograd.backward(loss)
                 total += loss.item()
         except torch.OutOfMemoryError:
-            raise RunError("the GPU has too little memory to train this model") from None
+            raise ModelError("the GPU has too little memory to train this model") from None
         for group in self._optimizer.param_groups:
             group["lr"] = rate
         if torch.nn.utils.clip_grad_norm_(self._parameters, 1.0).isfinite():

@@ -79,6 +79,11 @@ class SchemaNode:
         names = [name for branch in self.branches for name in branch.property_names()]
         return list(dict.fromkeys(names))
 
+    def has_free_keys(self) -> bool:
+        """Whether it declares no keys, or expressly allows others."""
+        others = self.values("additionalProperties") + self.values("patternProperties")
+        return not self.property_names() or any(other is not False for other in others)
+
     def requires(self, name: str) -> bool:
         """Whether an object must have this key, whichever branch it takes."""
         return bool(self.branches) and all(name in branch.required for branch in self.branches)

@@ -13,6 +13,7 @@ import ray
 from goodform.contracts.contract import Contract, load_contract
 from goodform.contracts.learnt import BaseModelId
 from goodform.engine.vllm.spec import EngineSpec
+from goodform.errors import ContractError, ModelError, one_line
 from goodform.learning.learnt_folder import CONTRACT_FILE, Knowledge, with_adapter, write_folder
 from goodform.learning.lessons import EncodedLesson
 from goodform.model_files import ModelFiles
@@ -38,6 +39,10 @@ _TITLES = {
     "examples": "Measuring it with examples",
     "adapter": "Measuring it with the adapter",
 }
+
+
+class _NoAdapterError(Exception):
+    """Says why none can be trained."""
 
 
 class Reporter(Protocol):
@@ -72,16 +77,22 @@ class Experiment:
             "before": self._trial("before", self.current),
             "examples": self._trial("examples", self._with_examples[0]),
         }
-        if obstacle := self._obstacle_to_an_adapter():
-            self.notes.append(f"No adapter was tried: {obstacle}.")
-        elif adapted := self._with_adapter():
-            if self.output.records("adapter") is None:
-                self._read_with_the_adapter(adapted)
-            trials["adapter"] = self._trial("adapter", adapted)
-            passes = self.output.noted("passes")
-            advice = " More --minutes may improve it." if passes < 1 else ""
-            self.notes.append(f"The adapter made {passes:.1f} passes over its labels.{advice}")
+        try:
+            trials["adapter"] = self._adapter_trial()
+        except (_NoAdapterError, ModelError, ContractError) as cause:
+            self.notes.append(f"No adapter was tried: {one_line(cause)}.")
         return trials
+
+    def _adapter_trial(self) -> Trial:
+        if obstacle := self._obstacle_to_an_adapter():
+            raise _NoAdapterError(obstacle)
+        adapted = self._with_adapter()
+        if self.output.records("adapter") is None:
+            self._read_with_the_adapter(adapted)
+        passes = self.output.noted("passes")
+        advice = " With more --minutes it may do better." if passes < 1 else ""
+        self.notes.append(f"The adapter made {passes:.1f} passes over its labels.{advice}")
+        return self._trial("adapter", adapted)
 
     @functools.cached_property
     def knowledge_of_all(self) -> Knowledge:
@@ -96,13 +107,21 @@ class Experiment:
     def _ranking_seconds(self) -> float:
         return max(self.seconds * _RANKING_SHARE, _LEAST_RANKING_SECONDS)
 
+    @property
+    def _measured(self) -> int:
+        return len(self.output.records("examples") or [])
+
     def _trial(self, name: TrialName, contract: Contract) -> Trial:
-        records = self.output.records(name) or []
+        """On the documents that the second trial had time for."""
+        records = (self.output.records(name) or [])[: self._measured]
         return Trial(contract, self.syllabus.kept_back[: len(records)], records)
 
     @functools.cached_property
     def _with_examples(self) -> list[Contract]:
-        """For each fold, a contract that has learnt from all other documents."""
+        """For each fold, a contract that has learnt from all other documents.
+
+        It keeps the adapter of the current contract, if that has one.
+        """
         contracts = []
         folds = self.syllabus.folds()
         for number, fold in enumerate(folds):
@@ -111,12 +130,15 @@ class Experiment:
                 knowledge = self.syllabus.knowledge_without(
                     fold, self._ranking_seconds / len(folds)
                 )
-                write_folder(folder, self.syllabus.contract, knowledge)
+                write_folder(
+                    folder, self.syllabus.contract, knowledge.with_adapter_of(self.current)
+                )
             contracts.append(load_contract(str(folder / CONTRACT_FILE)))
         return contracts
 
     def _read_with_the_base_model(self) -> None:
-        earlier = filter(None, [self.current.with_adapter])
+        tried = [self.current, *self._with_examples] if self.current.with_adapter else []
+        earlier = filter(None, (contract.with_adapter for contract in tried))
         with reading_worker(self.spec.with_adapters(earlier, self.files), self.settings) as worker:
             began = time.monotonic()
             started = worker.begin.remote()
@@ -131,7 +153,7 @@ class Experiment:
             most_seconds = self.seconds * _FIRST_TRIAL_SHARE
             measured = self._measure(worker, "before", [self.current] * kept_back, most_seconds)
             by_document = [contracts[index % len(contracts)] for index in range(measured)]
-            self._measure(worker, "examples", by_document)
+            measured = self._measure(worker, "examples", by_document, 2 * most_seconds)
             if not self._obstacle_to_an_adapter():
                 self._write_lessons(worker, contracts[0], measured)
         self.output.note(has_read=True)
@@ -144,7 +166,7 @@ class Experiment:
             # It is fitted now, since a core is idle while the engine starts.
             _ = self.knowledge_of_all
             ray.get(started)
-            self._measure(worker, "adapter", [contract] * len(self.output.records("before") or []))
+            self._measure(worker, "adapter", [contract] * self._measured)
 
     def _measure(
         self, worker: Any, name: TrialName, contracts: Sequence[Contract], seconds: float = math.inf
@@ -168,8 +190,8 @@ class Experiment:
         while running:
             running = self._wait(running, name, len(calls), len(calls))
         records: list[Record] = ray.get(calls)
+        self.output.note(**{f"{name}_seconds_each": (time.monotonic() - began) / len(records)})
         self.output.save_records(name, records)
-        self.output.note(**{f"{name}_seconds": time.monotonic() - began})
         return len(records)
 
     def _wait(self, running: list[Any], name: TrialName, begun: int, total: int) -> list[Any]:
@@ -182,7 +204,7 @@ class Experiment:
 
     def _obstacle_to_an_adapter(self) -> str | None:
         if self.syllabus.is_cross_validated:
-            return f"that takes at least {LEAST_FOR_AN_ADAPTER} labelled documents"
+            return f"that takes at least {LEAST_FOR_AN_ADAPTER} newly labelled documents"
         if self.files.has_vision:
             return "a vision model can't be trained"
         if "quantization_config" in self.files.config or self.spec.arguments.get("quantization"):
@@ -207,7 +229,7 @@ class Experiment:
     def _base(self) -> BaseModelId:
         return BaseModelId.model_validate(self.output.noted("base"))
 
-    def _with_adapter(self) -> Contract | None:
+    def _with_adapter(self) -> Contract:
         folder = self.output.step("adapter")
         if (folder / CONTRACT_FILE).entry():
             return load_contract(str(folder / CONTRACT_FILE))
@@ -215,28 +237,27 @@ class Experiment:
         lessons = [EncodedLesson(*lesson) for lesson in json.loads(written[0])] if written else []
         checkpoint = self.output.step("checkpoint.safetensors")
         # An adapter is asked less than the base model, so its trial is no slower.
-        reserve = self.output.noted("start_seconds") + self.output.noted("examples_seconds")
-        reserve += _SECONDS_TO_FINISH
+        trial_seconds = self.output.noted("before_seconds_each") * self._measured
+        reserve = self.output.noted("start_seconds") + trial_seconds + _SECONDS_TO_FINISH
         if not lessons:
-            self.notes.append("No adapter was tried: the documents don't spell their labels.")
-            return None
+            raise _NoAdapterError("the documents don't spell their labels")
         if self._left - reserve < _LEAST_TRAINING_SECONDS and not checkpoint.entry():
-            self.notes.append("No adapter was tried: no time was left for it. Raise --minutes.")
-            return None
+            raise _NoAdapterError("that takes more --minutes")
         self.reporter.say(f"Training an adapter on {counted(len(lessons), 'question')}.")
         with training_worker(self.spec) as worker:
             ray.get(worker.begin.remote(lessons, checkpoint))
             self._train(worker, reserve)
             files = ray.get(worker.adapter_files.remote())
-        knowledge = Knowledge.of_contract(self._with_examples[0])
-        assert knowledge
+        assert self._with_examples[0].learnt
+        knowledge = Knowledge.of_section(self._with_examples[0].learnt)
         adapted = knowledge.with_adapter(files, self._base, self.output.noted("context_length"))
         return write_folder(folder, self.syllabus.contract, adapted)
 
     def _train(self, worker: Any, reserve: float) -> None:
         noted_at = -math.inf
         passes = self.output.noted("passes") or 0.0
-        for progress in map(ray.get, worker.train.remote(max(self._left - reserve, 0))):
+        for step in worker.train.remote(max(self._left - reserve, 0)):
+            progress: Any = ray.get(step)
             passes = progress.passes
             message = f"Training: {passes:.2f} passes over the labels, loss {progress.loss:.3f}"
             self.reporter.progress(message, progress.seconds_left + reserve)

@@ -11,6 +11,7 @@ from goodform.documents.document import Document
 from goodform.documents.readers import ReadOptions, is_one_document
 from goodform.errors import InputError
 from goodform.extraction.labelled import LabelledText
+from goodform.learning.schema_fitter import SchemaFitter
 from goodform.pipelines.evaluation import Gold
 from goodform.pipelines.runs.input_scan import DocumentSelection, scan_inputs, without_repeats
 from goodform.pipelines.runs.inputs import find_inputs
@@ -20,8 +21,7 @@ from goodform.records.run_folder import Json, RunFolder
 from goodform.review import gold_rows
 from goodform.review.store.link import read_run
 from goodform.schema import json_pointer
-from goodform.schema.document import SchemaDocument
-from goodform.schema.walker import SchemaNode
+from goodform.schema.json_pointer import MISSING
 from goodform.storage import storage_path
 from goodform.wording import counted, listed
 
@@ -29,7 +29,10 @@ from goodform.wording import counted, listed
 @dataclass(frozen=True)
 class LabelledDocument:
     document: Document
-    example: LabelledText
+    data: Any
+    """With its unchecked values too, which tell the items of a list apart when it is scored."""
+    labelled: tuple[str, ...] | None = None
+    """The pointers or patterns of the checked values. None means all that `data` has."""
     extracted: Record | None = None
     """Its record in a reviewed run, without the review."""
 
@@ -39,7 +42,13 @@ class LabelledDocument:
 
     @property
     def gold_row(self) -> Json:
-        return {"gold": self.example.data, "labelled": self.example.labelled}
+        return {"gold": self.data, "labelled": self.labelled}
+
+    @property
+    def example(self) -> LabelledText:
+        """A value that nobody checked is null here, so that nothing can learn from it."""
+        data = self.data if self.labelled is None else _only_checked(self.data, "", self.labelled)
+        return LabelledText(self.document.id, self.document.text, data, self.labelled)
 
 
 def manifest_of(run: str) -> Json:
@@ -63,7 +72,7 @@ def from_run(
         if (row := rows.get(record.source)) and record.document.text.strip():
             labelled = _in_both(row["labelled"], unchanged)
             if labelled:
-                yield replace(_labelled(record.document, row["gold"], labelled), extracted=record)
+                yield LabelledDocument(record.document, row["gold"], labelled, record)
 
 
 def from_gold(
@@ -100,25 +109,17 @@ def from_gold(
         say(f"Left out {counted(len(failed), 'labelled document')} that can't be read: {names}.")
     if spare := len(gold.rows) - len({id(row) for _, row in matched}):
         say(f"No document has the id of {counted(spare, 'gold row')}.")
-    root = SchemaNode.root(SchemaDocument(contract.json_schema))
-    declared = (
-        (document, _only_declared(row["gold"], root), row.get("labelled"))
-        for document, row in matched
-        if not document.failure
-    )
-    return [
-        _labelled(document, data, labelled)
-        for document, data, labelled in declared
-        if data != {} and labelled != []
-    ]
-
-
-def _labelled(document: Document, data: Any, labelled: Sequence[str] | None) -> LabelledDocument:
-    """A value that nobody checked is made null here, so that nothing can learn from it."""
-    pointers = None if labelled is None else tuple(labelled)
-    checked = data if pointers is None else _only_checked(data, "", pointers)
-    example = LabelledText(document.id, document.text, checked, pointers)
-    return LabelledDocument(replace(document, file=None), example)
+    fitter = SchemaFitter(contract)
+    labelled = []
+    for document, row in matched:
+        data, pointers = fitter.fitted(row["gold"]), row.get("labelled")
+        if not document.failure and data not in (MISSING, {}) and pointers != []:
+            checked = tuple(pointers) if pointers else None
+            labelled.append(LabelledDocument(replace(document, file=None), data, checked))
+    if fitter.refused:
+        count, fields = counted(fitter.refused.total(), "label"), listed(list(fitter.refused)[:5])
+        say(f"Left out {count} that the schema doesn't allow, in {fields}.")
+    return labelled
 
 
 def _only_checked(value: Any, pointer: str, labelled: Sequence[str]) -> Any:
@@ -136,19 +137,7 @@ def _only_checked(value: Any, pointer: str, labelled: Sequence[str]) -> Any:
     return None
 
 
-def _only_declared(value: Any, node: SchemaNode) -> Any:
-    """Gold may hold more than the schema asks for."""
-    if isinstance(value, dict) and (names := node.property_names()):
-        return {
-            name: _only_declared(value[name], node.member(name)) for name in names if name in value
-        }
-    if isinstance(value, list):
-        item_node = node.at("/*")
-        return [_only_declared(item, item_node) for item in value]
-    return value
-
-
-def _in_both(labelled: Sequence[str], unchanged: Sequence[str]) -> list[str]:
+def _in_both(labelled: Sequence[str], unchanged: Sequence[str]) -> tuple[str, ...]:
     """The deeper of each two pointers that overlap."""
     deeper = (
         max(one, other, key=len)
@@ -156,7 +145,7 @@ def _in_both(labelled: Sequence[str], unchanged: Sequence[str]) -> list[str]:
         for other in unchanged
         if json_pointer.overlap(one, other)
     )
-    return list(dict.fromkeys(deeper))
+    return tuple(dict.fromkeys(deeper))
 
 
 def _schema_alone(contract: Contract) -> ContractInUse:

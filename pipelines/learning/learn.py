@@ -57,6 +57,7 @@ def learn(options: LearnOptions, reporter: "Reporter") -> LearningReport:
         spec.capabilities.check_can_audit()
         fingerprint = _fingerprint(syllabus, files, settings)
         if finished := output.finished_report(fingerprint):
+            reporter.say(f"{output.path} is finished. To learn again, choose another --output.")
             output.delete_work()
             return LearningReport.model_validate(finished)
         if output.resume(fingerprint):
@@ -137,20 +138,30 @@ def _conclude(
 ) -> LearningReport:
     syllabus, before = experiment.syllabus, trials["before"]
     kept = _best(trials)
-    calibration, after = refitted(trials[kept], experiment.settings)
-    earlier = before.contract.calibration
-    if kept == "before" and earlier.labels > calibration.labels:
+    notes = list(experiment.notes)
+    best, earlier = trials[kept], before.contract.calibration
+    if earlier.is_chosen and kept != "before":
+        unchosen = best.contract.model_copy(update={"calibration": Calibration()})
+        best = replace(best, contract=unchosen)
+        notes.append(
+            "The threshold had been chosen for the old version's risks, and is the default again. "
+            "`goodform rescore` can choose one for the next run."
+        )
+    calibration, after = refitted(best, experiment.settings)
+    is_same_model = before.contract.model == experiment.spec.location
+    if kept == "before" and is_same_model and earlier.labels > calibration.labels:
         calibration, after = earlier, before
     fitted_on = tuple(sorted({*earlier.fitted_on, *syllabus.keys}))
-    contract = trials[kept].contract.model_copy(
+    on_absent = experiment.settings.on_absent
+    contract = best.contract.model_copy(
         update={
             "version": before.contract.version + 1,
             "model": experiment.spec.location,
+            "on_absent": on_absent if on_absent != "allow" or best.contract.on_absent else None,
             "canary": None,
             "calibration": calibration.model_copy(update={"fitted_on": fitted_on}),
         }
     )
-    notes = list(experiment.notes)
     if syllabus.composed and kept != "before":
         notes.append(
             f"The labels of {listed(syllabus.composed)} are seldom in the text, so the contract "
@@ -184,12 +195,11 @@ def _best(trials: dict[TrialName, Trial]) -> TrialName:
     return best if accuracies[best] > accuracies["before"] else "before"
 
 
-def _knowledge(experiment: "Experiment", kept: TrialName, tried: Contract) -> Knowledge | None:
+def _knowledge(experiment: "Experiment", kept: TrialName, tried: Contract) -> Knowledge:
     """The adapter stays as it was measured. The examples and the ranking take all the labels."""
-    as_tried = Knowledge.of_contract(tried)
-    if kept == "before" or not as_tried:
-        return as_tried
-    return replace(as_tried, files={**as_tried.files, **experiment.knowledge_of_all.files})
+    if kept == "before":
+        return experiment.syllabus.added_as_spares(tried.learnt)
+    return experiment.knowledge_of_all.with_adapter_of(tried)
 
 
 def _as_extracted(before: Trial) -> dict[TrialName, Trial]:

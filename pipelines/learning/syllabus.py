@@ -2,9 +2,10 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from goodform.contracts.calibration import document_key
 from goodform.contracts.contract import Contract
+from goodform.contracts.learnt import Learnt
 from goodform.contracts.options import FieldOptions
 from goodform.errors import InputError
 from goodform.extraction import learnt_files
@@ -13,10 +14,13 @@ from goodform.extraction.labelled import LabelledText
 from goodform.extraction.staged.questions import Question
 from goodform.learning.labels import composed_fields, with_places
 from goodform.learning.learnt_folder import Knowledge
+from goodform.learning.merged_labels import by_document
 from goodform.learning.ranking_fit import fit_ranking
+from goodform.learning.schema_fitter import SchemaFitter
 from goodform.pipelines.learning.labelled_documents import LabelledDocument
 from goodform.pipelines.learning.trials import FOLDS
 from goodform.schema.document import SchemaDocument
+from goodform.schema.json_pointer import MISSING
 from goodform.settings import Settings
 from goodform.wording import counted
 
@@ -33,18 +37,21 @@ class Syllabus:
     def __init__(
         self, contract: Contract, labelled: Iterable[LabelledDocument], settings: Settings
     ) -> None:
-        earlier = {document_key(each.text): each for each in _examples_of(contract)}
-        by_key = {each.key: each for each in labelled}
+        self._prompting = contract.prompting(settings.prompting)
+        settings = settings.model_copy(update={"prompting": self._prompting})
+        earlier = by_document(_examples_of(contract))
+        documents = list(labelled)
+        examples = by_document([*earlier.values(), *(each.example for each in documents)])
         # Sorting by a digest shuffles them in the same way every time.
-        examples = earlier | {key: each.example for key, each in by_key.items()}
         self._examples = dict(sorted(examples.items()))
+        by_key = {each.key: each for each in documents}
         new = [by_key[key] for key in sorted(by_key.keys() - earlier.keys())]
         if len(new) < LEAST_DOCUMENTS:
             raise InputError(_too_few(len(new), len(by_key) - len(new)))
-        self.is_cross_validated = len(examples) < LEAST_FOR_AN_ADAPTER
+        self.is_cross_validated = len(new) < LEAST_FOR_AN_ADAPTER
         self.kept_back = new
         if not self.is_cross_validated:
-            self.kept_back = new[: min(max(len(examples) // 4, _LEAST_KEPT_BACK), _MOST_KEPT_BACK)]
+            self.kept_back = new[: min(max(len(new) // 4, _LEAST_KEPT_BACK), _MOST_KEPT_BACK)]
         unlike = composed_fields(list(examples.values()), _questions(contract, settings))
         self.composed = [pattern for pattern in unlike if not contract.options(pattern).verbatim]
         self.contract = _with_composed(contract, self.composed)
@@ -77,7 +84,23 @@ class Syllabus:
         examples = self.examples_without(documents)
         locale = conventions(self.contract, SchemaDocument(self.contract.json_schema))
         ranking = fit_ranking(examples, self._questions, locale, seconds)
-        return Knowledge.of_examples(examples, ranking)
+        return Knowledge.of_examples(examples, ranking, self._prompting)
+
+    def added_as_spares(self, learnt: Learnt | None) -> Knowledge:
+        """Knowledge that reads as this does, and holds all other labels for the next round."""
+        knowledge = Knowledge.of_examples([], {}, self._prompting)
+        in_use = []
+        if learnt:
+            knowledge = Knowledge.of_section(learnt)
+            in_use = [each for each in learnt_files.load(learnt).examples if not each.is_spare]
+        spares = [replace(each, is_spare=True) for each in self._examples.values()]
+        return knowledge.with_examples(
+            [*in_use, *(each for each in spares if _differs(each, in_use))]
+        )
+
+
+def _differs(example: LabelledText, others: Sequence[LabelledText]) -> bool:
+    return not any(other.text == example.text and other.data == example.data for other in others)
 
 
 def _examples_of(contract: Contract) -> list[LabelledText]:
@@ -86,7 +109,11 @@ def _examples_of(contract: Contract) -> list[LabelledText]:
         LabelledText(f"example {number}", example.text, example.data)
         for number, example in enumerate(contract.examples, 1)
     ]
-    return [*written, *(learnt_files.load(contract.learnt).examples if contract.learnt else ())]
+    learnt = learnt_files.load(contract.learnt).examples if contract.learnt else []
+    # The schema may have been edited since.
+    fitter = SchemaFitter(contract)
+    fitted = (replace(each, data=fitter.fitted(each.data), is_spare=False) for each in learnt)
+    return [*written, *(each for each in fitted if each.data is not MISSING)]
 
 
 def _questions(contract: Contract, settings: Settings) -> list[Question]:

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from goodform.learning.training import Progress
 
 _STOP_SECONDS = 30
+# A longer lesson takes too much time and memory for what it teaches.
+_MOST_LESSON_TOKENS = 8192
 
 
 class ReadingWorker(EngineTask):
@@ -56,10 +58,10 @@ class ReadingWorker(EngineTask):
         self._prompter = Prompter(self._tokenizer, [])
 
     async def lessons(self, example: LabelledText) -> list[EncodedLesson]:
-        """Those that fit the context and have something to teach."""
+        """Those that are not too long, and have something to teach."""
         lessons = await lessons_of(self._reader, example)
         found = (encoded(lesson, self._prompter, self._tokenizer) for lesson in lessons)
-        context = self.engine.context_length
+        context = min(self.engine.context_length, _MOST_LESSON_TOKENS)
         return [lesson for lesson in found if lesson.taught and len(lesson.tokens) <= context]
 
 

@@ -35,7 +35,9 @@ def review(run):
             ada = queue.reviewer()
             while found := ada.next():
                 changes = [
-                    ("keep", f"/{key}") if found["data"][key] == value else ("edit", f"/{key}", value)
+                    ("keep", f"/{key}")
+                    if found["data"][key] == value
+                    else ("edit", f"/{key}", value)
                     for key, value in right(found["id"]).items()
                 ]
                 ada.save(found, *changes)
@@ -125,5 +127,7 @@ def test_a_review_gives_a_better_contract(machine, random_model, s3):
     assert (babble(old), babble(new)) == (babble(first[0]), babble(later[0]))
     assert babble(other) != babble(new)
     assert {ask("note", each)["contract"]["version"] for each in later} == {1, 2}
-    assert "can't be sent" in ask({"schema": notes.SCHEMA, "learnt": {}}, later[0])["error"]["message"]
+    assert (
+        "can't be sent" in ask({"schema": notes.SCHEMA, "learnt": {}}, later[0])["error"]["message"]
+    )
     assert machine.outside_contacts() == ""

@@ -58,9 +58,9 @@ class Parrot(CopyingModel):
         return written([m.content for m in request.messages if m.role == "assistant"][-1])
 
 
-async def test_a_retrieved_example_is_shown_and_its_values_never_come_out(tmp_path):
+@pytest.mark.parametrize("secret", ["Mara Quill owes the clinic money", "Quill-1042"])
+async def test_a_retrieved_example_is_shown_and_its_values_never_come_out(tmp_path, secret):
     schema = record(summary={"type": "string"})
-    secret = "Mara Quill owes the clinic money"
     examples = [
         LabelledText("a", "Clinic bill for Mara Quill, unpaid", {"summary": secret}),
         LabelledText("b", "Weather: rain in the north", {"summary": "It rains up north today"}),
@@ -119,5 +119,5 @@ def test_it_is_not_sent_to_an_endpoint(folder):
 def test_a_written_contract_keeps_texts_that_look_like_other_values(tmp_path):
     choices = ["no", "1e3", "007", "2025-01-31", "~", "", "a: b", "größe\u2028", 1e-7, 1e22]
     given = notes.contract(record(kind={"enum": choices}), instructions="One\n  two\n")
-    loaded = write_folder(storage_path(str(tmp_path)), given, None)
-    assert loaded.model_dump() == given.model_dump()
+    loaded = write_folder(storage_path(str(tmp_path)), given, Knowledge.of_examples([], {}))
+    assert loaded.model_dump(exclude={"learnt"}) == given.model_dump()

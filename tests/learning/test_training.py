@@ -27,6 +27,8 @@ def test_an_interrupted_training_goes_on_and_its_merged_model_has_learnt(
     tmp_path, monkeypatch, random_model
 ):
     monkeypatch.setattr(training, "_CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(training, "_WARM_UP_STEPS", 1)
+    monkeypatch.setattr(training, "_LEARNING_RATE", 0.003)
     spec, files = plan_engine(Settings(model=models.SMALL_MODEL, engine={"threads": 1}))
     tokenizer = spec.tokenizer(files)
     lessons = [lesson(tokenizer, number) for number in range(8)]

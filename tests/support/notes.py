@@ -4,7 +4,6 @@ import random
 
 from goodform.contracts.contract import validated_contract
 from goodform.documents.document import Document
-from goodform.extraction.labelled import LabelledText
 from goodform.pipelines.learning.labelled_documents import LabelledDocument
 from tests.support.schemas import record
 
@@ -31,10 +30,7 @@ def rows(numbers):
 
 
 def labelled(numbers):
-    return [
-        LabelledDocument(Document(str(n), str(n), note(n)[0]), LabelledText(str(n), *note(n)))
-        for n in numbers
-    ]
+    return [LabelledDocument(Document(str(n), str(n), note(n)[0]), note(n)[1]) for n in numbers]
 
 
 def contract(schema=SCHEMA, **terms):

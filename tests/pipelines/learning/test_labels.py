@@ -6,13 +6,15 @@ import pytest
 
 from goodform.documents.readers import ReadOptions
 from goodform.errors import InputError
+from goodform.extraction.extractor import DocumentExtractor
 from goodform.learning.learnt_folder import write_folder
-from goodform.pipelines.learning.labelled_documents import from_gold, from_run
+from goodform.pipelines.learning.labelled_documents import LabelledDocument, from_gold, from_run
 from goodform.pipelines.learning.output_folder import OutputFolder
 from goodform.pipelines.learning.syllabus import Syllabus
 from goodform.settings import Settings
 from goodform.storage import storage_path
 from tests.support import notes
+from tests.support.copying_model import CopyingModel
 from tests.support.review.runs import flag, record_of
 from tests.support.schemas import record
 
@@ -85,9 +87,40 @@ def test_a_second_round_keeps_the_first_ones_labels_and_measures_only_new_ones(t
 def test_a_field_whose_labels_are_not_in_the_text_is_no_longer_copied():
     labelled = notes.labelled(range(6))
     for each in labelled:
-        each.example.data["reference"] = "wholesale"
+        each.data["reference"] = "wholesale"
     contract = Syllabus(notes.contract(), labelled, Settings()).contract
     assert contract.model_dump()["fields"] == {"/reference": {"verbatim": False}}
+
+
+def test_a_label_that_the_schema_forbids_is_left_out_and_reported(tmp_path):
+    rows = notes.rows(range(2))
+    rows[0]["gold"]["total"] = "12.50"
+    (path := tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    said = []
+    found = from_gold([str(path)], str(path), notes.contract(), ReadOptions(), said.append)
+    assert [list(each.data) for each in found] == [["reference"], ["reference", "total"]]
+    assert said == ["Left out 1 label that the schema doesn't allow, in /total."]
+
+
+def test_a_later_review_of_one_field_keeps_the_earlier_labels_of_the_others():
+    labelled = notes.labelled(range(5))
+    again = LabelledDocument(labelled[0].document, GUESS | {"total": 9}, ("/total",))
+    examples = Syllabus(notes.contract(), [*labelled, again], Settings()).examples_without([])
+    [merged] = (each for each in examples if each.id == "0")
+    assert merged.data == labelled[0].data | {"total": 9}
+
+
+async def test_labels_that_did_not_help_change_no_answer_and_count_in_the_next_round(tmp_path):
+    first = Syllabus(notes.contract(), notes.labelled(range(6)), Settings())
+    kept = write_folder(storage_path(str(tmp_path)), first.contract, first.added_as_spares(None))
+    document = notes.labelled([0])[0].document
+    old, new = [
+        await DocumentExtractor(CopyingModel(), contract, Settings()).extract(document)
+        for contract in (notes.contract(), kept)
+    ]
+    assert old == new
+    examples = Syllabus(kept, notes.labelled(range(6, 11)), Settings()).examples_without([])
+    assert [each.is_spare for each in examples] == [False] * 11
 
 
 def test_work_is_resumed_only_for_the_same_labels(tmp_path):
