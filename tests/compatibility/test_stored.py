@@ -14,8 +14,13 @@ from pathlib import Path
 import httpx
 import pytest
 
+from goodform.contracts.contract import load_contract
+from goodform.documents.document import Document
+from goodform.extraction.extractor import DocumentExtractor
 from goodform.review import ReviewService
 from goodform.review.originals import original_of
+from goodform.settings import Settings
+from tests.support.copying_model import CopyingModel
 from tests.support.records import data_and_flags
 from tests.support.review.desks import Desk, field
 from tests.support.review.fixtures import OpenQueue
@@ -179,3 +184,14 @@ def test_it_is_certified_until_it_is_rescored(machine, run):
     assert "has lapsed: the run has been rescored" in (run / "report.html").read_text()
     assert machine.read("run/certificate.json")["certified"] is False
     certify(2, "--confidence", 95)
+
+
+async def test_a_learnt_folder_of_format_1_reads_as_it_did():
+    contract = load_contract(FIXTURES / "learnt-1" / "contract.yaml")
+    text = "Ash Foods\nReference: R6965\nBeleg: K9151\nZahlbar 54.50\nTotal 62.50"
+    extractor = DocumentExtractor(CopyingModel(), contract, Settings())
+    record = await extractor.extract(Document("1", "1", text))
+    assert record.data == {"reference": "K9151", "total": 54.5}
+    assert [audit.share for audit in record.fields.values()] == [0.9965, 0.997]
+    # A run that began with it resumes only while this stays the same.
+    assert contract.learnt.digest == "b91ab3758d801a3b"
