@@ -182,8 +182,11 @@ class Auditor:
             return record.INVALID_ANSWER in signals or Reason.ALWAYS_REVIEW in demands
         if demands or (risk or 0) >= self.calibration.threshold:
             return True
+        outright = set(signals)
+        if self.calibration.trusts_ranking and choice.CHOSEN in signals:
+            outright.discard(model.DISAGREES)
         is_chosen = self.calibration.is_chosen
-        return any(signal.flags_outright(is_threshold_chosen=is_chosen) for signal in signals)
+        return any(signal.flags_outright(is_threshold_chosen=is_chosen) for signal in outright)
 
 
 def _is_from_an_earlier_release(calibration: Calibration) -> bool:

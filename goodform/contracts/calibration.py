@@ -19,6 +19,8 @@ class Calibration(BaseModel):
     threshold: float = Field(DEFAULT_THRESHOLD, gt=0)
     is_chosen: bool = False
     """Whether the threshold was picked for a target, which no signal may then overrule."""
+    trusts_ranking: bool = Field(False, exclude_if=lambda trusts: not trusts)
+    """Whether labels showed that a staged value of low risk is right despite a disagreement."""
     labels: int = 0
     fitted_on: tuple[str, ...] = Field((), exclude_if=lambda keys: not keys)
     """The `document_key` of each document that had one of the labels."""

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from goodform.audit.auditor import Auditor
-from goodform.audit.calibration import Signals, fit
-from goodform.contracts.calibration import Calibration
+from goodform.audit.calibration import Signals, fit, risk_of
+from goodform.audit.intervals import wilson
+from goodform.audit.signals import choice, model
+from goodform.contracts.calibration import DEFAULT_THRESHOLD, Calibration
 from goodform.contracts.contract import Contract
 from goodform.extraction.synthetic_examples import prompt_examples
 from goodform.pipelines.evaluation import judge
@@ -71,7 +73,22 @@ def _cases(auditor: Auditor, labelled: LabelledDocument, record: Record) -> list
 def _fitted(contract: Contract, by_document: Sequence[Sequence[_Case]]) -> Calibration:
     cases = [case for of_one in by_document for case in of_one]
     weights = fit(cases) if cases else None
-    return contract.calibration.model_copy(update={"weights": weights, "labels": len(cases)})
+    fitted = contract.calibration.model_copy(update={"weights": weights, "labels": len(cases)})
+    return fitted.model_copy(update={"trusts_ranking": _is_disagreement_harmless(fitted, cases)})
+
+
+def _is_disagreement_harmless(calibration: Calibration, cases: Sequence[_Case]) -> bool:
+    """Whether the staged values that only a disagreement would flag are surely wrong too seldom."""
+    are_wrong = [
+        is_wrong
+        for signals, is_wrong in cases
+        if {choice.CHOSEN.name, model.DISAGREES.name} <= signals.keys()
+        and risk_of(signals, calibration) < calibration.threshold
+    ]
+    if not are_wrong:
+        return False
+    _, most_wrong = wilson(sum(are_wrong) / len(are_wrong), len(are_wrong))
+    return most_wrong < min(calibration.threshold, DEFAULT_THRESHOLD)
 
 
 def _auditor(contract: Contract, calibration: Calibration, settings: Settings) -> Auditor:
