@@ -11,14 +11,14 @@ from goodform.settings import Settings
 from tests.support import notes
 
 
-def sure_record(labelled, calibration, wanted, *, is_right=True):
+def sure_record(labelled, calibration, wanted):
     """Its total was chosen in stages, while the model without the mask wrote `wanted`."""
     text = labelled.document.text
-    total = labelled.data["total"] if is_right else float(text.split()[-1])
+    total = labelled.data["total"]
     start = text.index(f"{total:.2f}")
     span = start, start + len(f"{total:.2f}")
     observed = {"/total": FieldAudit(span=span, share=0.999, unconstrained=Reading(wanted))}
-    data = labelled.data | {"total": total}
+    data = dict(labelled.data)
     auditor = Auditor(notes.contract(), "allow", calibration, ())
     fields = auditor.judge(labelled.document, data, observed, audited=True).fields
     return Record(labelled.document, ContractId("note", 1), True, data, fields)
@@ -29,10 +29,10 @@ def sure_record(labelled, calibration, wanted, *, is_right=True):
 )
 def test_only_enough_labels_stop_a_disagreement_from_flagging(count, wrong, is_trusted):
     contract, documents = notes.contract(), notes.labelled(range(count))
-    records = [
-        sure_record(each, contract.calibration, "15000", is_right=number >= wrong)
-        for number, each in enumerate(documents)
-    ]
+    records = [sure_record(each, contract.calibration, "15000") for each in documents]
+    # No signal tells these apart from the right ones.
+    for each in documents[:wrong]:
+        each.data["total"] += 1
     assert all(record.fields["/total"].flagged for record in records)
     calibration, after = refitted(Trial(contract, documents, records), Settings())
     assert calibration.trusts_ranking == is_trusted
