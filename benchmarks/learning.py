@@ -35,6 +35,7 @@ TESTED = {
     "forms": SETS["forms"],
     "cord": replace(SETS["cord"], examples=0),
 }
+ROWS_OF_THE_LARGE_MODEL = 8
 METRICS = ("accuracy", "flagged", "silently_wrong")
 
 
@@ -100,7 +101,7 @@ def measure(count: int, options: argparse.Namespace) -> None:
         shops = {bare(golds[each.id]["company"]) for each in labelled.documents(options.data)}
         unseen = [each for each in records if bare(golds[each.id]["company"]) not in shops]
         result["new_shops"] = scores_of(contract, unseen, golds)
-        result["first_rows"] = scores_of(contract, records[: len(SETS["sroie"].rows)], golds)
+        result["first_rows"] = scores_of(contract, records[:ROWS_OF_THE_LARGE_MODEL], golds)
     (folder / "result.json").write_text(json.dumps(result))
     print(json.dumps(result), flush=True)
 
