@@ -48,7 +48,7 @@ def composed_fields(examples: Sequence[LabelledText], questions: Sequence[Questi
         if question.kind in (Kind.DATE, Kind.MEASURE):
             continue
         are_found = [
-            _is_in(label, example.text)
+            is_spelt(label, example.text)
             for example in examples
             for label in itertools.islice(_labels_of(example, question.pattern), _MOST_PLACES)
         ]
@@ -67,6 +67,7 @@ def _labels_of(example: LabelledText, pattern: str) -> Iterator[str | float]:
                 yield label
 
 
-def _is_in(label: str | float, text: str) -> bool:
-    is_spelt = isinstance(label, str) and bare(label) in bare(text)
-    return is_spelt or search.find(label, text) is not None
+def is_spelt(label: str | float, text: str) -> bool:
+    """In any punctuation, or in a form that the audit knows."""
+    has_its_letters = isinstance(label, str) and bare(label) in bare(text)
+    return has_its_letters or search.find(label, text) is not None

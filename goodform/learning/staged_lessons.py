@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from goodform.audit.grounding import search
-from goodform.audit.grounding.words import bare
 from goodform.extraction.field_kinds import Kind
 from goodform.extraction.labelled import LabelledText
 from goodform.extraction.staged.candidates import Candidate, Candidates
@@ -15,7 +14,7 @@ from goodform.extraction.staged.priors import Priors
 from goodform.extraction.staged.prompts import FieldPrompts
 from goodform.extraction.staged.questions import Question
 from goodform.extraction.staged.ranking import Option, PassageAnswer
-from goodform.learning.labels import spelling_it
+from goodform.learning.labels import is_spelt, spelling_it
 from goodform.learning.lessons import AnswerPart, Lesson
 from goodform.schema import json_pointer
 from goodform.schema.json_pointer import MISSING
@@ -161,9 +160,5 @@ class FieldTeacher(FieldReader):
 
 def _share_spelt(item: Any, text: str) -> float:
     values = [value for _, value in json_pointer.walk(item) if search.can_be_found(value)]
-    spelt = [
-        value
-        for value in values
-        if (isinstance(value, str) and bare(value) in bare(text)) or search.find(value, text)
-    ]
+    spelt = [value for value in values if is_spelt(value, text)]
     return len(spelt) / len(values) if values else 0.0
