@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from goodform.contracts.catalogue import Catalogue
 from goodform.contracts.contract import Contract
 from goodform.contracts.learnt import Learnt
-from goodform.engine.vllm.spec import DEFAULT_MODELS, EngineSpec, installed_device, plan_engine
+from goodform.engine.vllm.installation import installed_device
+from goodform.engine.vllm.spec import DEFAULT_MODELS, EngineSpec, plan_engine
 from goodform.errors import ContractError, SettingsError
 from goodform.model_files import ModelFiles
 from goodform.settings import EngineSettings, Settings
@@ -69,9 +70,6 @@ def read_catalogue(models: list[ServedModel], settings: Settings) -> Catalogue:
     catalogue = _catalogue(settings)
     for contract in list(catalogue):
         model = _model_of(contract, models)
-        if settings.audit:
-            prefix = f"{_named(contract)} would run on '{model.name}', but "
-            model.spec.capabilities.check_can_audit(prefix)
         if contract.learnt:
             served = contract.model_copy(update={"model": model.name})
             catalogue.versions[contract.name][contract.version] = served

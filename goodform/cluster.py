@@ -65,7 +65,9 @@ def node_count() -> int:
 
 
 def engine_resources(spec: EngineSpec) -> dict[str, Any]:
-    return {"num_cpus": spec.threads, "num_gpus": spec.gpus}
+    # A private cluster has few CPUs of Ray's, which must not keep a job from using every GPU.
+    needs_cpus = is_given() or not spec.gpus
+    return {"num_cpus": spec.threads if needs_cpus else 0, "num_gpus": spec.gpus}
 
 
 def check_private_memory(needs: Mapping[str, int]) -> None:

@@ -76,7 +76,7 @@ class SpeculationError(UsageError):
 
     code = "unsupported_with_speculation"
 
-    def __init__(self, reason: str, param: str = "audit") -> None:
+    def __init__(self, reason: str, param: str) -> None:
         super().__init__(reason)
         self.param = param
 

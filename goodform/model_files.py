@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
 _WEIGHT_FILES = ("*.safetensors", "*.bin", "*.pt")
+# Mistral publishes its weights twice, and this is the copy in a format of its own.
+_MISTRAL_WEIGHTS = "consolidated*"
 
 
 @dataclass(frozen=True)
@@ -28,15 +31,19 @@ class ModelFiles:
     """The hub commit, or None for a folder of the user's."""
 
     @classmethod
-    def find(cls, name: str, revision: str | None = None) -> "ModelFiles":
-        """Fetch the configuration and tokenizer, but no weights."""
+    def find(
+        cls, name: str, revision: str | None = None, *, with_code: bool = False
+    ) -> "ModelFiles":
+        """Fetch the configuration and tokenizer, and the model's own code if it is trusted."""
         folder = Path(os.path.expanduser(name))  # noqa: PTH111
         if folder.is_dir():
             files = cls(name, folder.resolve(), None)
         elif name.startswith(("/", ".", "~")) or folder.exists():
             raise ModelError(f"the model '{name}' is not a folder")
         else:
-            folder = _download(name, revision, _SMALL_FILES)
+            folder = _download(
+                name, revision, [*_SMALL_FILES, "*.py"] if with_code else _SMALL_FILES
+            )
             files = cls(name, folder, folder.name)
         if not files.config:
             raise ModelError(f"the model '{name}' has no config.json")
@@ -59,6 +66,24 @@ class ModelFiles:
         config = self.read_json("config.json")
         return any(key.startswith("vision_") and isinstance(config[key], dict) for key in config)
 
+    @property
+    def dtype(self) -> str | None:
+        """That of the stored weights."""
+        return self.config.get("dtype") or self.config.get("torch_dtype")
+
+    @property
+    def is_also_in_mistrals_format(self) -> bool:
+        """Whether it has Mistral's files beside weights in Hugging Face's format."""
+        names = {path.name for path in self.folder.iterdir()}
+        has_usual_weights = not names.isdisjoint(
+            {"model.safetensors.index.json", "model.safetensors"}
+        )
+        return has_usual_weights and not names.isdisjoint({"params.json", "tekken.json"})
+
+    def weight_files(self, pattern: str) -> list[Path]:
+        paths = list(self.folder.glob(pattern))
+        return [path for path in paths if not path.match(_MISTRAL_WEIGHTS)] or paths
+
     def identity(self) -> str:
         """A value that differs between models, and stays the same if a folder is moved."""
         if self.revision:
@@ -75,7 +100,7 @@ class ModelFiles:
     def weights_digest(self) -> str | None:
         """The same on the hub and in a copy. None until the weights have been fetched."""
         for pattern in _WEIGHT_FILES:
-            if paths := list(self.folder.glob(pattern)):
+            if paths := self.weight_files(pattern):
                 return _sampled_digest(paths)
         return None
 
@@ -88,9 +113,10 @@ class ModelFiles:
             raise ModelError(f"can't read {filename} of '{self.name}': {one_line(cause)}") from None
 
     def fetch_weights(self) -> None:
-        for pattern in _WEIGHT_FILES:
+        wanted = [(pattern, [_MISTRAL_WEIGHTS]) for pattern in _WEIGHT_FILES]
+        for pattern, skipped in [*wanted, (f"{_MISTRAL_WEIGHTS}.safetensors", [])]:
             if self.revision:
-                _download(self.name, self.revision, [pattern])
+                _download(self.name, self.revision, [pattern], skipped)
             if any(self.folder.glob(pattern)):
                 return
         raise ModelError(f"the model '{self.name}' has no weights that vLLM can load")
@@ -98,9 +124,13 @@ class ModelFiles:
     def load_tokenizer(self, *, trust_remote_code: bool = False) -> "PreTrainedTokenizerBase":
         from transformers import AutoTokenizer
 
+        # Mistral's own class has no chat template. The converted one has a known fault in a regex.
+        options = {"mistral_format": False}
+        if (self.folder / "tekken.json").exists():
+            options["fix_mistral_regex"] = True
         try:
             tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
-                self.folder, trust_remote_code=trust_remote_code
+                self.folder, trust_remote_code=trust_remote_code, **options
             )
         except Exception as cause:
             reason = one_line(cause)
@@ -138,14 +168,16 @@ def _sampled_digest(paths: list[Path]) -> str:
     return digest.hexdigest()[:16]
 
 
-def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
+def _download(
+    name: str, revision: str | None, patterns: list[str], skipped: Sequence[str] = ()
+) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, RepositoryNotFoundError
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     try:
         with disable_progress_bars():
-            return _snapshot(name, revision, patterns)
+            return _snapshot(name, revision, patterns, skipped)
     except GatedRepoError:
         reason = "it is gated, so accept its terms on the hub and set HF_TOKEN"
     except RepositoryNotFoundError:
@@ -159,12 +191,14 @@ def _download(name: str, revision: str | None, patterns: list[str]) -> Path:
     raise ModelError(f"can't find the model '{name}': {reason}")
 
 
-def _snapshot(name: str, revision: str | None, patterns: list[str]) -> Path:
+def _snapshot(name: str, revision: str | None, patterns: list[str], skipped: Sequence[str]) -> Path:
     from huggingface_hub import hf_hub_download, snapshot_download
     from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
     # Subfolders hold other formats of the same weights.
-    fetch = partial(snapshot_download, name, allow_patterns=patterns, ignore_patterns=["*/*"])
+    fetch = partial(
+        snapshot_download, name, allow_patterns=patterns, ignore_patterns=["*/*", *skipped]
+    )
     try:
         return Path(fetch(revision=revision))
     except LocalEntryNotFoundError as error:

@@ -28,6 +28,7 @@ OnAbsent = Literal["allow", "review", "force"]
 OnTokenLimit = Literal["error", "partial", "close"]
 OcrMode = Literal["auto", "always", "never"]
 Device = Literal["cpu", "gpu"]
+ModelRunner = Literal["v1", "v2"]
 Method = Literal["constrained", "prompted", "tool"]
 Prompting = Literal["auto", "staged", "whole"]
 Route = Literal[
@@ -61,13 +62,20 @@ class EngineSettings(_Section):
     compile_seconds: PositiveInt = 20
     compile_megabytes: PositiveInt = 2048
     stall_seconds: PositiveFloat = 300
-    speculate: bool = False
+    speculate: bool | None = None
+    model_runner: ModelRunner = "v1"
     vllm: dict[str, Any] = {}
 
     @model_validator(mode="after")
     def _replicas_or_autoscaling(self) -> Self:
         if self.replicas and self.autoscaling:
             raise ValueError("give replicas or autoscaling, not both")
+        return self
+
+    @model_validator(mode="after")
+    def _drafts_need_v1(self) -> Self:
+        if self.speculate and self.model_runner == "v2":
+            raise ValueError("speculate needs model_runner v1")
         return self
 
     @property

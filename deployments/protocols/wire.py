@@ -36,6 +36,13 @@ _PASSED_ON = (
     *("temperature", "min_p", "seed", "min_tokens", "ignore_eos", "include_stop_str_in_output"),
     *("presence_penalty", "frequency_penalty", "repetition_penalty"),
 )
+# A model's generation_config.json may give these.
+_MODELS_OPTIONS = frozenset(
+    {
+        *("temperature", "top_p", "top_k", "min_p"),
+        *("presence_penalty", "frequency_penalty", "repetition_penalty"),
+    }
+)
 _REASONING_BUDGETS = {
     "minimal": 64,
     "low": 256,
@@ -196,6 +203,7 @@ class GenerationBody(VllmConstraints, RequestPart, ABC):
             logit_bias=self.logit_bias or None,
             stop=(self.stop,) if isinstance(self.stop, str) else tuple(self.stop),
             stop_token_ids=tuple(self.stop_token_ids),
+            left_to_the_model=_MODELS_OPTIONS - self.model_fields_set,
             **{name: getattr(self, name) for name in _PASSED_ON},
         )
         budget = budget or self.thinking_token_budget or _REASONING_BUDGETS.get(effort or "")

@@ -30,7 +30,7 @@ def serve(
     json: Annotated[bool, typer.Option("--json", help="Make every reply JSON.")] = False,
     speculate: Annotated[
         bool,
-        typer.Option("--speculate", help="Draft tokens from the grammar: faster, but no audit."),
+        typer.Option("--speculate", help="Draft the tokens that are easy to guess: faster."),
     ] = False,
     contracts: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A folder of contracts for /v1/extract.")

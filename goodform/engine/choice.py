@@ -68,6 +68,7 @@ class ChoiceGenerator:
             stream=stream,
             image_input=prompt.image_input,
             adapter=self.request.adapter,
+            draft_group=self.request.draft_group,
         )
 
     def _reasoning_sampling(self, room: int) -> Sampling:

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 from goodform import telemetry
 from goodform.engine.choice import ChoiceGenerator
-from goodform.engine.grammars import LoadedGrammars, SharedCache
+from goodform.engine.grammars import LoadedGrammars, SharedCache, hottest_grammars
 from goodform.engine.language_model import Capabilities, LanguageModel
 from goodform.engine.prompting import Prompt, Prompter
 from goodform.engine.requests import Answer, Event, Image, Message, Request
 from goodform.engine.vllm.host import VllmHost
-from goodform.engine.vllm.launch import prepare_environment
+from goodform.engine.vllm.launch import begin_start, import_vllm
 from goodform.engine.vllm.spec import EngineSpec
 from goodform.errors import (
     ConstraintError,
@@ -42,17 +42,22 @@ class Engine(LanguageModel):
 
     @classmethod
     async def start(cls, spec: EngineSpec, shared: SharedCache | None = None) -> "Engine":
-        prepare_environment(spec)
+        begin_start(spec)
         prompter, vocabulary = await asyncio.to_thread(_read_tokenizer, spec)
+        await asyncio.to_thread(import_vllm)
+        # These two take the core that is idle while the weights load.
         compiler = IsolatedCompiler(vocabulary, spec.compile_limits)
         compiler_start = asyncio.create_task(compiler.start())
+        hot_grammars = asyncio.create_task(hottest_grammars(vocabulary, shared))
         with contextlib.ExitStack() as undo:
             undo.callback(compiler.stop)
             undo.callback(compiler_start.cancel)
+            undo.callback(hot_grammars.cancel)
             host = await VllmHost.start(spec, vocabulary)
             undo.callback(host.shutdown)
             engine = cls(host, prompter, compiler, shared)
-            await asyncio.gather(compiler_start, engine._grammars.warm())
+            await engine._grammars.warm(await hot_grammars)
+            await compiler_start
             undo.pop_all()
         return engine
 
@@ -104,6 +109,8 @@ class Engine(LanguageModel):
     async def generate(self, request: Request) -> AsyncGenerator[Event]:
         """Yield each choice's deltas and then its answer. One choice that fails ends them all."""
         self.capabilities.check_image_count(len(request.images))
+        sampling = request.sampling.with_defaults(self.host.sampling_defaults)
+        request = replace(request, sampling=sampling)
         prompts = await asyncio.to_thread(self._prompter.prompts, request, self.host.context_length)
         for prompt in prompts:
             self.host.room_after(prompt.tokens, request.sampling)

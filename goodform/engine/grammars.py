@@ -41,6 +41,15 @@ class SharedCache(Protocol):
     ) -> dict[str, PackedGrammar]: ...
 
 
+async def hottest_grammars(
+    vocabulary: Vocabulary, shared: SharedCache | None
+) -> dict[str, PackedGrammar]:
+    """By key, those that the cluster uses most."""
+    if not shared:
+        return {}
+    return await shared.hottest(key_prefix(vocabulary), _WARM_ENTRIES, _MAX_BYTES // 2)
+
+
 @dataclass(frozen=True)
 class LoadedGrammar:
     key: str
@@ -81,14 +90,11 @@ class LoadedGrammars:
         # A key must not be loaded again while its drop is on the way.
         self._changing = asyncio.Lock()
 
-    async def warm(self) -> None:
-        """Load what the cluster uses most, before any request comes."""
-        if self._shared:
-            prefix = key_prefix(self._vocabulary)
-            hot = await self._shared.hottest(prefix, _WARM_ENTRIES, self._max_bytes // 2)
-            for key, packed in hot.items():
-                with contextlib.suppress(MaskError):
-                    await self._send(key, packed)
+    async def warm(self, grammars: Mapping[str, PackedGrammar]) -> None:
+        """Loads these before any request comes."""
+        for key, packed in grammars.items():
+            with contextlib.suppress(MaskError):
+                await self._send(key, packed)
 
     @contextlib.asynccontextmanager
     async def pinned(self, constraint: Constraint) -> AsyncIterator[LoadedGrammar]:

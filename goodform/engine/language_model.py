@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from goodform.engine.requests import Answer, Event, Image, Request, Token
-from goodform.errors import ImageError, SpeculationError, VisionError
+from goodform.errors import ImageError, VisionError
 
 TokenListener: TypeAlias = Callable[[Sequence[Token]], None]
 
@@ -16,19 +16,10 @@ TokenListener: TypeAlias = Callable[[Sequence[Token]], None]
 class Capabilities:
     """What some models can do and others can't."""
 
-    raw_probabilities: bool = True
-    """Whether its token probabilities are from before the mask."""
     max_images: int = 0
     """How many images one prompt may have. It is 0 for a model that can't see."""
     adapters: frozenset[str] = frozenset()
     """The digests of the learnt contracts whose adapters it has."""
-
-    def check_can_audit(self, message_prefix: str = "") -> None:
-        if not self.raw_probabilities:
-            raise SpeculationError(
-                f"{message_prefix}the audit needs probabilities from before the mask, which a "
-                "speculating engine hides; use a model without `speculate`, or turn the audit off"
-            )
 
     def check_can_see(self, message_prefix: str = "") -> None:
         if not self.max_images:

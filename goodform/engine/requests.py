@@ -74,6 +74,13 @@ class Sampling:
     ignore_eos: bool = False
     include_stop_str_in_output: bool = False
 
+    left_to_the_model: frozenset[str] = frozenset()
+    """The options that the caller did not give, for which a model may have values of its own."""
+
+    def with_defaults(self, defaults: Mapping[str, Any]) -> "Sampling":
+        taken = {name: defaults[name] for name in self.left_to_the_model & defaults.keys()}
+        return replace(self, left_to_the_model=frozenset(), **taken)
+
     def with_shifted_seed(self, shift: int) -> "Sampling":
         return self if self.seed is None else replace(self, seed=(self.seed + shift) % 2**63)
 
@@ -115,6 +122,8 @@ class Request:
     """If so, one attempt is made, and it is returned even if it is not valid."""
     adapter: str | None = None
     """The digest of a learnt contract, whose adapter is to answer."""
+    draft_group: str | None = None
+    """Requests that name the same group have similar answers, and are drafted from each other's."""
 
     @property
     def texts(self) -> Sequence[str | tuple[int, ...]]:

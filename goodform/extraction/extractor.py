@@ -24,8 +24,6 @@ from goodform.settings import Settings
 
 class DocumentExtractor:
     def __init__(self, model: LanguageModel, contract: Contract, settings: Settings) -> None:
-        if settings.audit:
-            model.capabilities.check_can_audit()
         if settings.vision:
             model.capabilities.check_can_see()
         self._contract_id = ContractId(contract.name, contract.version)

@@ -1,5 +1,6 @@
 """The extraction prompts. All that documents share comes first, so the prefix cache serves it."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -51,7 +52,12 @@ class ExtractionPrompt:
         for number, example in enumerate(retrieved, len(self._examples)):
             written = jsontext.dumps(example.data)
             messages += [_document(example.text), *self._answer(str(number), written)]
-        return Request((*messages, _document(text, images)), tools=self._tools, reasoning=False)
+        return Request(
+            (*messages, _document(text, images)),
+            tools=self._tools,
+            reasoning=False,
+            draft_group=draft_group_of(messages[0]),
+        )
 
     def question(self, text: str, name: str, images: tuple[Image, ...] = ()) -> Request:
         """Asks for one top-level field alone. The answer is begun, up to that field's value."""
@@ -74,6 +80,11 @@ class ExtractionPrompt:
             return [Message("assistant", written)]
         call = ToolCall(call_id, _TOOL, written)
         return [Message("assistant", "", (call,)), Message("tool", "Done.", call_id=call_id)]
+
+
+def draft_group_of(system: Message) -> str:
+    """Answers to the same instructions are alike, though each document has a grammar of its own."""
+    return hashlib.sha256(system.content.encode(errors="replace")).hexdigest()[:16]
 
 
 def _document(text: str, images: tuple[Image, ...] = ()) -> Message:

@@ -11,6 +11,7 @@ from typing import Any
 import ray
 from ray.exceptions import GetTimeoutError, RayError
 
+from goodform.actors import DETACHED_ON_THE_HEAD
 from goodform.settings import Settings
 from goodform.telemetry import runtime
 from goodform.telemetry.aggregator import AggregatorState, MetricAggregator, Snapshot
@@ -24,8 +25,7 @@ NAMESPACE = "goodform"
 _PUSH_SECONDS = 2
 _PUSHES_FOR_A_COPY = 3
 _CALL_SECONDS = 2
-# On a worker node, the actor would keep the autoscaler from ever removing it.
-_ON_THE_HEAD = {"node:__internal_head__": 0.001}
+
 
 logger = logging.getLogger(__name__)
 
@@ -49,9 +49,7 @@ def hub_actor() -> Any:
     """The cluster's one hub, started by whoever needs it first."""
     options = {"name": ACTOR_NAME, "namespace": NAMESPACE, "get_if_exists": True}
     actor: Any = ray.remote(MetricsHub)
-    return actor.options(
-        **options, lifetime="detached", num_cpus=0, resources=_ON_THE_HEAD, max_restarts=-1
-    ).remote()
+    return actor.options(**options, **DETACHED_ON_THE_HEAD).remote()
 
 
 def report(settings: Settings, role: runtime.Role, model: str = "") -> "MetricsReporter":

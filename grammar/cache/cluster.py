@@ -9,6 +9,7 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
+from goodform.actors import DETACHED_ON_THE_HEAD
 from goodform.errors import ConstraintError
 from goodform.grammar.cache.store import LEASE_SECONDS, Claim, CompileResult, GrammarStore
 from goodform.grammar.masks.packing import PackedGrammar
@@ -29,7 +30,7 @@ def cache_actor() -> Any:
     """The cluster's one cache, started by whoever needs it first."""
     options = {"name": ACTOR_NAME, "namespace": NAMESPACE, "get_if_exists": True}
     actor: Any = ray.remote(GrammarStore)
-    return actor.options(**options, lifetime="detached", num_cpus=0, max_restarts=-1).remote()
+    return actor.options(**options, **DETACHED_ON_THE_HEAD).remote()
 
 
 class ClusterCache:

@@ -1,5 +1,6 @@
-"""Guesses the next tokens of a constrained answer, for the model to check in one step."""
+"""Guesses the next tokens of an answer, for the model to check in one step."""
 
+import contextlib
 import functools
 import re
 from collections import Counter
@@ -7,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from goodform.errors import MaskError
-from goodform.grammar.backends.vocabulary import new_bits
+from goodform.grammar.backends.vocabulary import Vocabulary, new_bits
 from goodform.grammar.masks.mask import Mask, MaskState
 
 # How many tokens of context to look up, longest first.
@@ -20,7 +21,7 @@ _PROMPT_TOKENS = 8192
 _NUMBER_ENDINGS = (b', "', b"}", b"]")
 _STRING_ENDINGS = (b'", "', b'"}', b'"]', *_NUMBER_ENDINGS)
 # The string (group 1) or number (group 2) that JSON breaks off in.
-_OPEN_VALUE = re.compile(rb'(?:": "|\["|", "(?!\w+"))([^"]+)$|": (-?[\d.]+)$')
+_OPEN_VALUE = re.compile(rb'(?:": "|\["|", "(?!\w+")| is ")([^"\n]+)$|": (-?[\d.]+)$')
 _SHOULD_GO_ON = re.compile(rb"\w| [A-Z0-9]")
 # The weight, in trials, of what is assumed about a kind of guess before it has been tried.
 _PRIOR_TRIALS = 3
@@ -42,13 +43,12 @@ class Guess(NamedTuple):
 
 
 class DraftHistory:
-    """From earlier answers under one grammar: which tokens follow which, and what guesses hit."""
+    """From earlier answers of one kind: which tokens follow which, and what guesses hit."""
 
-    def __init__(self, mask: Mask) -> None:
+    def __init__(self) -> None:
         self.followers: dict[tuple[int, ...], Counter[int]] = {}
         self.last_prompt: Sequence[int] = ()
         self._trials: dict[Hashable, tuple[float, float]] = {}
-        self.can_draft = _can_roll_back(mask)
 
     def chance(self, guess: Guess) -> float:
         hits, trials = self._trials.get(guess.kind, (0, 0))
@@ -78,13 +78,32 @@ class DraftHistory:
         self.followers = common if len(common) < _MOST_CONTEXTS // 2 else {}
 
 
+class Unmasked:
+    """Takes the place of a mask's state, for a sequence that may write anything."""
+
+    def accept(self, token: int) -> None:
+        pass
+
+    def allows(self, token: int) -> bool:
+        return True
+
+    def try_accept(self, token: int) -> bool:
+        return True
+
+    def forced(self) -> bytes:
+        return b""
+
+    def on_trial(self) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()
+
+
 class Drafter:
     """Drafts for one sequence. Only `follow` moves the mask's state on."""
 
     def __init__(
         self,
-        mask: Mask,
-        state: MaskState,
+        vocabulary: Vocabulary,
+        state: MaskState | Unmasked,
         prompt: Sequence[int],
         history: DraftHistory,
         encode: Encode,
@@ -92,17 +111,18 @@ class Drafter:
         self._state = state
         self._history = history
         self._encode = encode
-        self._token_bytes = mask.vocabulary.tokens
+        self._token_bytes = vocabulary.tokens
         self._prompt = prompt[-_PROMPT_TOKENS:]
         # What this prompt shares with the one before is instructions, and the rest its document.
         pairs = enumerate(zip(self._prompt, history.last_prompt, strict=False))
         self._document_start = next((n for n, (token, earlier) in pairs if token != earlier), 0)
         history.last_prompt = self._prompt
-        self._written: list[int] = []
+        # The prompt may end inside a value, where the answer was begun for the model.
+        self._written = list(prompt[-_LOOK_BACK:])
 
     def follow(self, token: int, *, learn: bool) -> None:
         """Scores every guess, drafted or not, so that a distrusted kind can earn trust again."""
-        if learn and self._history.can_draft:
+        if learn:
             self._history.learn(self._written, list(self._guesses(self._written)), token)
         self._state.accept(token)
         self._written.append(token)
@@ -113,7 +133,7 @@ class Drafter:
         start = len(tokens)
         draft_chance = 1.0
         with self._state.on_trial():
-            while len(tokens) - start < most and self._history.can_draft:
+            while len(tokens) - start < most:
                 rated = ((self._history.chance(g), g.token) for g in self._guesses(tokens))
                 chance, token = max(rated, default=(0.0, 0))
                 draft_chance *= chance
@@ -179,7 +199,9 @@ class Drafter:
 
     @functools.cached_property
     def _text(self) -> bytes:
-        return b"".join(self._token_bytes[token] or b"\n" for token in self._prompt)
+        text = b"".join(self._token_bytes[token] or b"\n" for token in self._prompt)
+        # The last line is the start of the answer, if it has one.
+        return text.rpartition(b"\n")[0] or text
 
     @functools.cached_property
     def _document(self) -> bytes:
@@ -234,7 +256,7 @@ class StepCosts:
         return min(max(intercept / slope, self._LEAST), self._MOST)
 
 
-def _can_roll_back(mask: Mask) -> bool:
+def can_roll_back(mask: Mask) -> bool:
     """Tries it once, since llguidance can't roll back in a Lark grammar that has `stop=`."""
     state = MaskState(mask)
     bits = new_bits(mask.vocabulary)

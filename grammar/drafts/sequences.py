@@ -4,11 +4,14 @@ import itertools
 import logging
 import weakref
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TypeVar
+
+from cachetools import LRUCache
 
 from goodform.errors import MaskError
 from goodform.grammar.backends import Bits
-from goodform.grammar.drafts.drafter import Drafter, DraftHistory, Encode
+from goodform.grammar.drafts.drafter import Drafter, DraftHistory, Encode, Unmasked, can_roll_back
 from goodform.grammar.masks.mask import Mask, MaskState
 from goodform.grammar.masks.registry import GrammarRegistry
 
@@ -16,21 +19,37 @@ logger = logging.getLogger(__name__)
 
 _T = TypeVar("_T")
 
+_MOST_GROUPS = 64
+
+
+@dataclass(frozen=True)
+class _GrammarDrafts:
+    history: DraftHistory
+    can_draft: bool
+
 
 class SequenceContext:
-    """What all the guided sequences of one engine share."""
+    """What all the sequences of one engine share."""
 
     def __init__(self, registry: GrammarRegistry, encode: Encode) -> None:
         self.registry = registry
         self.encode = encode
-        self._history: dict[int, DraftHistory] = {}
+        self._by_grammar: dict[int, _GrammarDrafts] = {}
+        self._by_group: LRUCache[str, DraftHistory] = LRUCache(_MOST_GROUPS)
 
-    def history(self, mask: Mask) -> DraftHistory:
-        """A grammar's history, which lasts as long as the grammar is loaded."""
-        if id(mask) not in self._history:
-            self._history[id(mask)] = DraftHistory(mask)
-            weakref.finalize(mask, self._history.pop, id(mask))
-        return self._history[id(mask)]
+    def of_grammar(self, mask: Mask) -> _GrammarDrafts:
+        """It lasts as long as the grammar is loaded."""
+        if id(mask) not in self._by_grammar:
+            self._by_grammar[id(mask)] = _GrammarDrafts(DraftHistory(), can_roll_back(mask))
+            weakref.finalize(mask, self._by_grammar.pop, id(mask))
+        return self._by_grammar[id(mask)]
+
+    def of_group(self, group: str) -> DraftHistory:
+        return self._by_group.setdefault(group, DraftHistory())
+
+    def unmasked_drafter(self, group: str, prompt: Sequence[int]) -> Drafter:
+        history = self.of_group(group)
+        return Drafter(self.registry.vocabulary, Unmasked(), prompt, history, self.encode)
 
 
 class GuidedSequence:
@@ -39,28 +58,34 @@ class GuidedSequence:
     It never raises. After a fault it allows only the fault token, as a row of a batch does.
     """
 
-    def __init__(self, sequences: SequenceContext, key: str, prompt: Sequence[int]) -> None:
+    def __init__(
+        self, sequences: SequenceContext, key: str, prompt: Sequence[int], group: str | None = None
+    ) -> None:
         self._fault_token = sequences.registry.vocabulary.fault_token
         self._failed = False
 
         def begin() -> None:
             mask = sequences.registry.get(key)
             self._state = MaskState(mask)
-            history = sequences.history(mask)
-            self._can_draft = history.can_draft
-            self._drafter = Drafter(mask, self._state, prompt, history, sequences.encode)
+            of_grammar = sequences.of_grammar(mask)
+            self._can_draft = of_grammar.can_draft
+            history = sequences.of_group(group) if group else of_grammar.history
+            self._drafter = Drafter(mask.vocabulary, self._state, prompt, history, sequences.encode)
 
         self._guarded(begin, None)
 
     def follow(self, tokens: Sequence[int], *, learn: bool) -> None:
         def follow() -> None:
             for token in tokens:
-                self._drafter.follow(token, learn=learn)
+                self._drafter.follow(token, learn=learn and self._can_draft)
 
         self._guarded(follow, None)
 
     def draft(self, most: int, least_chance: float) -> list[int]:
-        return self._guarded(lambda: self._drafter.draft(most, least_chance), [])
+        def draft() -> list[int]:
+            return self._drafter.draft(most, least_chance) if self._can_draft else []
+
+        return self._guarded(draft, [])
 
     def allowed_start(self, draft: Sequence[int]) -> list[int]:
         """The draft, up to the first token that the grammar refuses."""

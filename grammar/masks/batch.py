@@ -2,7 +2,6 @@
 
 import itertools
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,10 +20,10 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass
-class _MaskedRow:
+class MaskedRow:
     key: str
-    tokens: Sequence[int]
-    """The engine's own list of output tokens, which grows in place."""
+    tokens: list[int]
+    """The sequence's output tokens. The list grows in place."""
     state: MaskState | None = None
     failed: bool = False
 
@@ -42,17 +41,17 @@ class BatchMask:
         self._registry = registry
         self._width = len(registry.vocabulary.tokens)
         self._fault_token = registry.vocabulary.fault_token
-        self._rows: dict[int, _MaskedRow] = {}
+        self._rows: dict[int, MaskedRow] = {}
         shape = xgrammar.get_bitmask_shape(max_rows, self._width)
         self._bitmask = torch.zeros(shape, dtype=torch.int32, device="cpu", pin_memory=pin_memory)
         self._bits = self._bitmask.numpy()
         self._device_bitmask = self._bitmask
 
-    def add(self, slot: int, key: str | None, tokens: Sequence[int]) -> None:
+    def add(self, slot: int, key: str | None, tokens: list[int]) -> None:
         if key is None:
             self.remove(slot)
         else:
-            self._rows[slot] = _MaskedRow(key, tokens)
+            self._rows[slot] = MaskedRow(key, tokens)
 
     def remove(self, slot: int) -> None:
         self._rows.pop(slot, None)
@@ -64,6 +63,10 @@ class BatchMask:
             self._rows[target] = moving
         if displaced and swap:
             self._rows[source] = displaced
+
+    def arrange(self, rows: dict[int, MaskedRow]) -> None:
+        """For an engine that lays its batch out anew at each step."""
+        self._rows = rows
 
     @property
     def has_rows(self) -> bool:

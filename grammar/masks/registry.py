@@ -15,6 +15,8 @@ from goodform.grammar.masks.packing import unpack
 
 GRAMMAR_ARGUMENT = "goodform_grammar"
 """The entry of `SamplingParams.extra_args` that holds a loaded grammar's key."""
+DRAFT_GROUP_ARGUMENT = "goodform_draft_group"
+"""The entry that names the earlier answers from which a sequence is drafted."""
 
 # Most grammars load within this time, which saves a second call. The engine waits meanwhile.
 _LOAD_PATIENCE_SECONDS = 0.002

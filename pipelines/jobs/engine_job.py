@@ -5,6 +5,7 @@ from abc import abstractmethod
 
 from goodform import cluster
 from goodform.engine.engine import Engine
+from goodform.engine.vllm.launch import begin_start
 from goodform.engine.vllm.spec import EngineSpec, plan_engine
 from goodform.model_files import ModelFiles
 from goodform.pipelines.jobs.job import Job, JobSpec
@@ -26,6 +27,9 @@ class EngineTask:
         secrets: dict[str, object] = {"api_keys": (), "reviewers": {}, "database": None}
         self.settings = settings.model_copy(update=secrets)
 
+    def prepare(self) -> None:
+        begin_start(self.spec)
+
     async def start(self) -> None:
         from goodform.grammar.cache.cluster import ClusterCache
         from goodform.telemetry import metrics_hub
@@ -40,7 +44,7 @@ class EngineTask:
 class EngineJob(Job):
     @functools.cached_property
     def model(self) -> tuple[EngineSpec, ModelFiles]:
-        return plan_engine(self.options.settings)
+        return plan_engine(self.options.settings, is_for_job=True)
 
     @abstractmethod
     def describe(self) -> tuple[DocumentTask, Json, Json]:

@@ -11,7 +11,7 @@ from goodform.contracts.contract import Contract
 from goodform.documents.document import Document, Failure
 from goodform.documents.readers import ReadOptions
 from goodform.engine.prompting import Prompter
-from goodform.engine.vllm.spec import EngineSpec, plan_engine
+from goodform.engine.vllm.spec import EngineSpec, plan_extraction_engine
 from goodform.errors import ContractError, InputError
 from goodform.extraction.extractor import DocumentExtractor
 from goodform.extraction.prompt import ExtractionPrompt
@@ -30,6 +30,8 @@ from goodform.records.record import ContractId, Record
 from goodform.records.run_folder import CALIBRATION_FILE, Json
 from goodform.settings import Settings
 
+# More than any chat template adds to a prompt.
+_TEMPLATE_TOKENS = 1024
 # A run can be resumed only if these have not changed.
 _BINDING_SETTINGS = ("on_absent", "audit", "thorough", "method")
 _RECORDED_SETTINGS = {
@@ -102,7 +104,7 @@ class ExtractJob(EngineJob):
 
     @functools.cached_property
     def model(self) -> tuple[EngineSpec, ModelFiles]:
-        spec, files = plan_engine(self.options.settings)
+        spec, files = plan_extraction_engine(self.options.settings)
         return spec.only_for(self.contract.with_adapter, files), files
 
     def describe(self) -> tuple[DocumentTask, Json, Json]:
@@ -113,8 +115,6 @@ class ExtractJob(EngineJob):
         contract = self._with_run_weights()
         if settings.vision:
             spec.capabilities.check_can_see()
-        if settings.audit:
-            spec.capabilities.check_can_audit()
         self._check_prompt_fits()
         # If the run was rescored, its new records must be scored as its old ones now are.
         if self.folder.read_json(CALIBRATION_FILE):
@@ -176,9 +176,12 @@ class ExtractJob(EngineJob):
     def _check_prompt_fits(self) -> None:
         spec, files = self.model
         request = ExtractionPrompt(self.contract, self.options.settings.method).request("")
-        [prompt] = Prompter(spec.tokenizer(files), []).prompts(request)
         context = spec.context_length(files)
-        if context and len(prompt.tokens) >= context:
+        # No token is shorter than a byte, which spares most jobs seconds of loading a tokenizer.
+        if not context or len(repr(request).encode()) + _TEMPLATE_TOKENS < context:
+            return
+        [prompt] = Prompter(spec.tokenizer(files), []).prompts(request)
+        if len(prompt.tokens) >= context:
             raise ContractError(
                 f"the instructions, schema and examples take {len(prompt.tokens)} tokens, and the "
                 f"context of {spec.name} holds {context}"

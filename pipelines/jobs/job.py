@@ -237,7 +237,7 @@ class Job(ABC):
         self.before_work()
         with contextlib.ExitStack() as stack:
             if not cluster.is_given():
-                cpus = spec.resources["num_cpus"] * max(settings.engine.most_replicas, 1)
+                cpus = max(spec.resources["num_cpus"] * settings.engine.most_replicas, 1)
                 stack.enter_context(cluster.connect(cpus, verbose=settings.verbose))
             from goodform.pipelines.jobs.dataset import OcrPool, UnitReader, WorkerPool, run_backlog
 

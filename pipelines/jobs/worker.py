@@ -30,6 +30,9 @@ logger = logging.getLogger(__name__)
 class DocumentTask(Protocol):
     """What a job does with each document. It is sent to the worker before it starts."""
 
+    def prepare(self) -> None:
+        """Begins what `start` will wait for, while the first documents are still being read."""
+
     async def start(self) -> None: ...
 
     def stop(self) -> None: ...
@@ -64,6 +67,7 @@ class Worker:
         self._engine_start: asyncio.Task[None] | None = None
         self._crashes = 0
         self._lock = _SharedLock()
+        self._task.prepare()
 
     async def __call__(self, batch: Mapping[str, Sequence[bytes]]) -> dict[str, list[bytes]]:
         outcomes = await asyncio.gather(*(self.do(pickle.loads(unit)) for unit in batch["unit"]))

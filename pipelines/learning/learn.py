@@ -53,8 +53,7 @@ def learn(options: LearnOptions, reporter: "Reporter") -> LearningReport:
     output.check()
     with output.path.tidied(), RunLock(output.path) as lock, contextlib.ExitStack() as stack:
         syllabus = Syllabus(options.contract, _labelled(options, output, reporter), settings)
-        spec, files = plan_engine(settings)
-        spec.capabilities.check_can_audit()
+        spec, files = plan_engine(settings, is_for_job=True)
         fingerprint = _fingerprint(syllabus, files, settings)
         if finished := output.finished_report(fingerprint):
             reporter.say(f"{output.path} is finished. To learn again, choose another --output.")

@@ -25,6 +25,9 @@ class StandIn:
         self.starts = 0
         self.is_dead = False
 
+    def prepare(self):
+        pass
+
     async def start(self):
         self.starts += 1
         self.is_dead = False

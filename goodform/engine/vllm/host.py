@@ -31,7 +31,7 @@ from goodform.errors import (
     one_line,
 )
 from goodform.grammar.backends.vocabulary import Vocabulary
-from goodform.grammar.masks.registry import GRAMMAR_ARGUMENT
+from goodform.grammar.masks.registry import DRAFT_GROUP_ARGUMENT, GRAMMAR_ARGUMENT
 
 if TYPE_CHECKING:
     from vllm import SamplingParams
@@ -57,7 +57,10 @@ class VllmHost:
         host = cls(await asyncio.to_thread(launch, spec), vocabulary, spec)
         try:
             await host.call_masks("attach", vocabulary.tokens, vocabulary.stop_tokens)
-            if spec.device == "cpu":
+            if spec.speculates:
+                await host.call_workers("keep_raw_logprobs")
+            if spec.device == "cpu" and spec.model_runner == "v1":
+                await host.call_workers("speed_up_steps_on_cpu")
                 await host.call_workers("allow_seeds_on_cpu")
                 await host.call_workers("keep_temperature_for_drafts_on_cpu")
             if spec.adapters and not spec.merges_adapter:
@@ -85,6 +88,14 @@ class VllmHost:
     @property
     def context_length(self) -> int:
         return self.llm.model_config.max_model_len
+
+    @functools.cached_property
+    def sampling_defaults(self) -> dict[str, Any]:
+        """From the model's generation_config.json, as vLLM's own server takes them."""
+        defaults = dict(self.llm.model_config.get_diff_sampling_param())
+        if self.spec.speculates:
+            defaults.pop("min_p", None)
+        return defaults
 
     @functools.cached_property
     def images(self) -> ImageInputs:
@@ -141,6 +152,7 @@ class VllmHost:
         stream: bool,
         image_input: Mapping[str, Any] | None = None,
         adapter: str | None = None,
+        draft_group: str | None = None,
     ) -> AsyncGenerator[Delta | Attempt]:
         """Yield deltas if streaming, and then the whole attempt.
 
@@ -159,7 +171,7 @@ class VllmHost:
             len(prompt), max_tokens=sampling.max_tokens, temperature=sampling.temperature
         )
         with timed as timing, self._translated_errors():
-            params = self._params(prompt, sampling, grammar_key)
+            params = self._params(prompt, sampling, grammar_key, draft_group)
             outputs = self.llm.generate(
                 engine_input, params, uuid.uuid4().hex, lora_request=self._adapters.get(adapter)
             )
@@ -213,7 +225,11 @@ class VllmHost:
                     worker.kill()
 
     def _params(
-        self, prompt: list[int], sampling: Sampling, grammar_key: str | None
+        self,
+        prompt: list[int],
+        sampling: Sampling,
+        grammar_key: str | None,
+        draft_group: str | None = None,
     ) -> "SamplingParams":
         from vllm.sampling_params import RequestOutputKind, SamplingParams
 
@@ -228,12 +244,13 @@ class VllmHost:
             "stop": list(sampling.stop),
             "stop_token_ids": [*ends, *sampling.stop_token_ids],
         }
+        del options["left_to_the_model"]
         return SamplingParams(
             logprobs=options.pop("top_logprobs"),
             detokenize=not grammar_key,
             # Reasoning ends at a tag, which may be a control token.
             skip_special_tokens=THINK_END not in sampling.stop,
-            extra_args={GRAMMAR_ARGUMENT: grammar_key} if grammar_key else None,
+            extra_args={GRAMMAR_ARGUMENT: grammar_key, DRAFT_GROUP_ARGUMENT: draft_group},
             output_kind=RequestOutputKind.DELTA,
             **options,
         )
@@ -248,7 +265,6 @@ class VllmHost:
 
     def _token(self, chosen: int, logprobs: "dict[int, Logprob]") -> Token:
         ranked = sorted(logprobs.items(), key=lambda item: (-item[1].logprob, item[0] != chosen))
-        # With speculation they are from after the mask.
         possible = ((n, entry.logprob) for n, entry in ranked if entry.logprob > -math.inf)
         alternatives = tuple(Candidate(n, self._piece(n), logprob) for n, logprob in possible)
         return Token(chosen, self._piece(chosen), logprobs[chosen].logprob, alternatives)

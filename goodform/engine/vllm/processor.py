@@ -1,6 +1,4 @@
-"""Attaches the mask to vLLM's V1 model runner. Both classes run in the engine's workers."""
-
-from typing import Any
+"""Attaches the mask to vLLM's V1 model runner. It runs in the engine's workers."""
 
 import torch
 from vllm.config import VllmConfig
@@ -38,11 +36,3 @@ class GrammarProcessor(LogitsProcessor):
             with self._timing():
                 self._mask.apply(logits)
         return logits
-
-
-class WorkerMasks(GrammarKeeper):
-    def __init__(self, model_runner: Any) -> None:
-        self._processors = model_runner.input_batch.logitsprocs.all
-
-    def on_attach(self) -> None:
-        next(p for p in self._processors if isinstance(p, GrammarProcessor)).attach(self)

@@ -8,6 +8,7 @@ import inspect
 import math
 import re
 import time
+import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -19,9 +20,9 @@ from vllm.v1.structured_output import StructuredOutputManager
 from vllm.v1.structured_output.request import StructuredOutputRequest
 
 from goodform.grammar.backends import Bits
-from goodform.grammar.drafts.drafter import StepCosts
+from goodform.grammar.drafts.drafter import Drafter, StepCosts
 from goodform.grammar.drafts.sequences import GuidedSequence, SequenceContext
-from goodform.grammar.masks.registry import GRAMMAR_ARGUMENT, GrammarKeeper
+from goodform.grammar.masks.registry import DRAFT_GROUP_ARGUMENT, GRAMMAR_ARGUMENT, GrammarKeeper
 
 _HOOKS = {
     (Scheduler, "add_request"): ["request"],
@@ -132,11 +133,17 @@ class GrammarScheduler(Scheduler):
         self.dynamic_sd_lookup = self.dynamic_sd_lookup or same
         self._costs = StepCosts()
         self._step_began = 0.0
+        self._unmasked: weakref.WeakKeyDictionary[Any, Drafter] = weakref.WeakKeyDictionary()
 
     def add_request(self, request: Any) -> None:
-        if key := (request.sampling_params.extra_args or {}).get(GRAMMAR_ARGUMENT):
-            guided: Any = GuidedSequence(self.masks.sequences, key, request.prompt_token_ids)
+        extra = request.sampling_params.extra_args or {}
+        key, group = extra.get(GRAMMAR_ARGUMENT), extra.get(DRAFT_GROUP_ARGUMENT)
+        prompt = request.prompt_token_ids
+        if key:
+            guided: Any = GuidedSequence(self.masks.sequences, key, prompt, group)
             request.structured_output_request = StructuredOutputRequest(_ANY_PARAMS, guided)
+        elif group:
+            self._unmasked[request] = self.masks.sequences.unmasked_drafter(group, prompt)
         super().add_request(request)
 
     def schedule(self, *arguments: Any, **options: Any) -> Any:
@@ -157,6 +164,10 @@ class GrammarScheduler(Scheduler):
                 self.masks.drafted += count - 1
                 self.masks.accepted += len(sampled) - 1
         self.masks.learns = len(self.running) <= _MOST_LEARNERS
+        for request, drafter in self._unmasked.items():
+            index = model_runner_output.req_id_to_index.get(request.request_id)
+            for token in () if index is None else model_runner_output.sampled_token_ids[index]:
+                drafter.follow(token, learn=self.masks.learns)
         return super().update_from_output(scheduler_output, model_runner_output)
 
     def update_draft_token_ids(self, draft_token_ids: Any) -> None:
@@ -170,10 +181,13 @@ class GrammarScheduler(Scheduler):
                 request.spec_token_ids = []
                 continue
             is_answering = request.num_output_tokens and not request.is_prefill_chunk
-            if not (self._adds_drafts and request.use_structured_output and is_answering):
+            drafter = (
+                _guided(request) if request.use_structured_output else self._unmasked.get(request)
+            )
+            if not (self._adds_drafts and drafter and is_answering):
                 continue
             most = min(self.num_spec_tokens, request.max_tokens - request.num_output_tokens - 1)
-            draft = _guided(request).draft(most, least_chance)
+            draft = drafter.draft(most, least_chance)
             request.spec_token_ids = max(draft, request.spec_token_ids, key=len)
 
 

@@ -1,20 +1,16 @@
 """What one engine needs, settled and checked before any model loads."""
 
-import importlib.metadata
-import importlib.util
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-import psutil
-
 from goodform.contracts.learnt import Learnt
 from goodform.engine.language_model import Capabilities
-from goodform.errors import SettingsError, UsageError
+from goodform.engine.vllm.installation import cores, cpu_has_bfloat16, installed_device
+from goodform.errors import SettingsError
 from goodform.grammar.isolation import CompileLimits
 from goodform.model_files import ModelFiles
-from goodform.settings import Device, Settings
+from goodform.settings import Device, ModelRunner, Settings
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
@@ -27,7 +23,6 @@ SMALL_CPU_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 _PROCESS_BYTES = 3 << 30
 _CPU_ARGUMENTS = {
-    "dtype": "float32",
     "enforce_eager": True,
     # With the default of 128, up to that many shared prompt tokens are computed again.
     "block_size": 32,
@@ -35,6 +30,10 @@ _CPU_ARGUMENTS = {
     "kv_cache_memory_bytes": 2 << 30,
 }
 _GPU_ARGUMENTS = {"max_num_seqs": 256}
+# Full CUDA graphs would be captured only for multiples of the longest draft, and pad every step.
+_GPU_DRAFTING_ARGUMENTS = {"compilation_config": {"cudagraph_mode": "PIECEWISE"}}
+# vLLM would take Mistral's own formats, beside the ones that we fetch and compile masks for.
+_HUGGING_FACE_FORMATS = {"tokenizer_mode": "hf", "config_format": "hf", "load_format": "hf"}
 _MAX_IMAGES = 8
 # Each tile of 512 pixels takes seconds on a CPU. This makes 5 of an image, where 2,048 makes 17.
 _CPU_TILED_EDGE = 1024
@@ -67,6 +66,11 @@ class EngineSpec:
     adapters: tuple[Learnt, ...] = ()
     merges_adapter: bool = False
     """Whether its one adapter is added to the weights, and so answers every request."""
+    model_runner: ModelRunner = "v1"
+    is_for_job: bool = False
+    """A job wants throughput, where a server also wants short steps."""
+    is_dtype_given: bool = True
+    """If not, it is ours for the CPU that made this plan, and another node may have another."""
 
     def with_adapters(self, adapters: Iterable[Learnt], files: ModelFiles) -> "EngineSpec":
         """Raises ModelError for one that was trained on another model."""
@@ -95,16 +99,19 @@ class EngineSpec:
     @property
     def capabilities(self) -> Capabilities:
         return Capabilities(
-            raw_probabilities=not self.speculates,
             max_images=self.max_images,
             adapters=frozenset(learnt.digest for learnt in self.adapters),
         )
 
     def files(self) -> ModelFiles:
-        return ModelFiles.find(self.location, self.revision)
+        return ModelFiles.find(self.location, self.revision, with_code=self._trusts_code)
+
+    @property
+    def _trusts_code(self) -> bool:
+        return bool(self.arguments.get("trust_remote_code"))
 
     def tokenizer(self, files: ModelFiles) -> "PreTrainedTokenizerBase":
-        return files.load_tokenizer(trust_remote_code=bool(self.arguments.get("trust_remote_code")))
+        return files.load_tokenizer(trust_remote_code=self._trusts_code)
 
     def context_length(self, files: ModelFiles) -> int | None:
         """An upper bound. The engine may settle on less, to fit its memory."""
@@ -118,20 +125,70 @@ class EngineSpec:
         """The main memory that the engine takes beside its KV cache, once weights are fetched."""
         if self.device == "gpu":
             return _PROCESS_BYTES
-        stored = sum(path.stat().st_size for path in files.folder.glob("*.safetensors"))
-        stored_as = files.config.get("dtype") or files.config.get("torch_dtype")
-        doubles = self.arguments["dtype"] == "float32" and stored_as in ("bfloat16", "float16")
+        stored = sum(path.stat().st_size for path in files.weight_files("*.safetensors"))
+        doubles = self.arguments["dtype"] == "float32" and files.dtype in ("bfloat16", "float16")
         return _PROCESS_BYTES + stored * (2 if doubles else 1)
 
     def fetch_weights(self, files: ModelFiles) -> None:
-        if self.arguments.get("load_format", "auto") in ("auto", "safetensors"):
+        if self.arguments.get("load_format", "auto") in ("auto", "hf", "safetensors"):
             files.fetch_weights()
         for learnt in self.adapters:
             learnt.check_base(files)
 
 
-def plan_engine(settings: Settings) -> tuple[EngineSpec, ModelFiles]:
+def plan_engine(
+    settings: Settings, *, is_for_job: bool = False, is_shown_images: bool = True
+) -> tuple[EngineSpec, ModelFiles]:
     device = installed_device()
+    engine = settings.engine
+    chosen = _chosen_arguments(settings)
+    files = ModelFiles.find(
+        settings.model or DEFAULT_MODELS[device],
+        chosen.pop("revision", None),
+        with_code=bool(chosen.get("trust_remote_code")),
+    )
+    arguments = _default_arguments(files, device, speculates=bool(engine.speculate)) | chosen
+    if files.has_vision:
+        # Otherwise vLLM would load its image encoder, and set memory aside for it.
+        text_only = {} if is_shown_images else {"language_model_only": True}
+        arguments = _with_vision_defaults(text_only | arguments, files, device)
+    spec = EngineSpec(
+        files.name,
+        files.location,
+        files.revision,
+        device,
+        engine.threads or (cores() if device == "cpu" else 1),
+        arguments,
+        CompileLimits(engine.compile_seconds, engine.compile_megabytes),
+        engine.stall_seconds,
+        bool(engine.speculate),
+        _max_images(arguments) if files.has_vision else 0,
+        model_runner=engine.model_runner,
+        is_for_job=is_for_job,
+        is_dtype_given="dtype" in chosen,
+    )
+    return spec, files
+
+
+def plan_extraction_engine(settings: Settings) -> tuple[EngineSpec, ModelFiles]:
+    """For an extraction job, which on a CPU drafts unless the settings say otherwise."""
+    spec, files = plan_engine(settings, is_for_job=True, is_shown_images=settings.vision)
+    is_free_to_draft = settings.engine.speculate is None and spec.model_runner == "v1"
+    if is_free_to_draft and spec.device == "cpu" and _is_plain_transformer(files):
+        return replace(spec, speculates=True), files
+    return spec, files
+
+
+def _is_plain_transformer(files: ModelFiles) -> bool:
+    """Drafts are untried with an image encoder, and with layers that keep a running state."""
+    layers = set(files.config.get("layer_types") or ())
+    has_states = any(key.startswith(("mamba_", "ssm_", "conv_")) for key in files.config)
+    return layers <= {"full_attention", "sliding_attention"} and not (
+        has_states or files.has_vision
+    )
+
+
+def _chosen_arguments(settings: Settings) -> dict[str, Any]:
     chosen = {name.replace("-", "_"): value for name, value in settings.engine.vllm.items()}
     if reserved := chosen.keys() & _RESERVED_ARGUMENTS.keys():
         name = min(reserved)
@@ -141,27 +198,18 @@ def plan_engine(settings: Settings) -> tuple[EngineSpec, ModelFiles]:
     for name in ("max_num_seqs", "tensor_parallel_size", "pipeline_parallel_size"):
         if not isinstance(count := chosen.get(name, 1), int) or count < 1:
             raise SettingsError(f"engine.vllm.{name} must be a positive whole number")
-    files = ModelFiles.find(settings.model or DEFAULT_MODELS[device], chosen.pop("revision", None))
+    return chosen
+
+
+def _default_arguments(files: ModelFiles, device: Device, *, speculates: bool) -> dict[str, Any]:
     # -1 asks for the longest context that the KV cache can hold.
-    defaults = {"max_model_len": -1, **(_CPU_ARGUMENTS if device == "cpu" else _GPU_ARGUMENTS)}
-    arguments = defaults | chosen
-    if files.has_vision:
-        arguments = _with_vision_defaults(arguments, files, device)
-    threads = settings.engine.threads or (_cores() if device == "cpu" else 1)
-    limits = CompileLimits(settings.engine.compile_seconds, settings.engine.compile_megabytes)
-    spec = EngineSpec(
-        files.name,
-        files.location,
-        files.revision,
-        device,
-        threads,
-        arguments,
-        limits,
-        settings.engine.stall_seconds,
-        settings.engine.speculate,
-        _max_images(arguments) if files.has_vision else 0,
-    )
-    return spec, files
+    defaults: dict[str, Any] = {"max_model_len": -1}
+    if device == "cpu":
+        keeps_bfloat16 = files.dtype == "bfloat16" and cpu_has_bfloat16()
+        defaults |= _CPU_ARGUMENTS | {"dtype": "bfloat16" if keeps_bfloat16 else "float32"}
+    else:
+        defaults |= _GPU_ARGUMENTS | (_GPU_DRAFTING_ARGUMENTS if speculates else {})
+    return defaults | (_HUGGING_FACE_FORMATS if files.is_also_in_mistrals_format else {})
 
 
 def _with_vision_defaults(
@@ -191,22 +239,3 @@ def _max_images(arguments: dict[str, Any]) -> int:
     if not isinstance(count, int) or count < 0:
         raise SettingsError("engine.vllm.limit_mm_per_prompt.image must be a whole number")
     return 0 if arguments.get("language_model_only") else count
-
-
-def installed_device() -> Device:
-    """Which build of vLLM is installed, found without the long wait of importing it."""
-    for module in ("vllm", "ray"):
-        if importlib.util.find_spec(module) is None:
-            raise UsageError(
-                f"{module} is not installed: install goodform with its `cpu` or `gpu` extra"
-            )
-    try:
-        # vLLM's own CPU wheels have a version such as 0.32.0+cpu.
-        return "cpu" if "cpu" in importlib.metadata.version("vllm") else "gpu"
-    except importlib.metadata.PackageNotFoundError:
-        return "cpu"
-
-
-def _cores() -> int:
-    usable = len(os.sched_getaffinity(0))
-    return min(usable, psutil.cpu_count(logical=False) or usable)

@@ -7,29 +7,59 @@ import multiprocessing
 import os
 import sys
 import threading
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from goodform.engine.vllm import cpu_lora
+from goodform.engine.vllm import cpu_lora, cpu_tuning
 from goodform.engine.vllm.launch import CRASH_NOTE_VARIABLE
-from goodform.engine.vllm.processor import WorkerMasks
+from goodform.engine.vllm.processor import GrammarProcessor
+from goodform.engine.vllm.processor_v2 import GrammarProcessorV2
+from goodform.engine.vllm.raw_logprobs import RawLogprobs
 from goodform.errors import one_line
+from goodform.grammar.masks.registry import GrammarKeeper
+
+
+class WorkerMasks(GrammarKeeper):
+    def __init__(self, processors: Iterable[Any]) -> None:
+        self._processors = processors
+
+    def on_attach(self) -> None:
+        for processor in self._processors:
+            if isinstance(processor, GrammarProcessor | GrammarProcessorV2):
+                processor.attach(self)
 
 
 class WorkerExtension:
     """Mixed into vLLM's worker, and called through `collective_rpc` on every rank."""
 
     model_runner: Any
+    use_v2_model_runner: bool
 
     def call_masks(self, method: str, arguments: list[Any]) -> Any:
         if not hasattr(self, "_goodform_masks"):
-            self._goodform_masks = WorkerMasks(self.model_runner)
+            self._goodform_masks = WorkerMasks(self._logits_processors())
         return getattr(self._goodform_masks, method)(*arguments)
+
+    def _logits_processors(self) -> list[Any]:
+        if not self.use_v2_model_runner:
+            return list(self.model_runner.input_batch.logitsprocs.all)
+        # Only the last stage of a pipeline samples.
+        sampler = self.model_runner.sampler
+        return list(sampler.logits_processors) if sampler else []
+
+    def keep_raw_logprobs(self) -> None:
+        RawLogprobs(self.model_runner)
 
     def process_id(self) -> int:
         return os.getpid()
+
+    def speed_up_steps_on_cpu(self) -> None:
+        cpu_tuning.keep_freed_memory()
+        if self.model_runner.model_config.enforce_eager:
+            cpu_tuning.fuse_norms(self.model_runner.model)
 
     def speed_up_adapters_on_cpu(self) -> None:
         cpu_lora.install()

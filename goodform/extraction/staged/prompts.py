@@ -6,6 +6,7 @@ import regex
 
 from goodform import jsontext
 from goodform.engine.requests import Message, Request
+from goodform.extraction.prompt import draft_group_of
 from goodform.extraction.staged.copy_grammar import NO_VALUE
 from goodform.extraction.staged.questions import Question
 
@@ -29,7 +30,9 @@ class FieldPrompts:
         wanted = f"The value to find is the {question.wording}. {self._description}".strip()
         system = "\n\n".join(filter(None, [_TASK, instructions.strip(), wanted]))
         messages = Message("system", system), Message("user", f"Document:\n{passage}")
-        self._request = Request(messages, reasoning=False, caller_retries=True)
+        self._request = Request(
+            messages, reasoning=False, caller_retries=True, draft_group=draft_group_of(messages[0])
+        )
 
     def as_json(self, earlier: tuple[str, ...] | None = None) -> Request:
         """`earlier` are the items so far, where the field is a list."""
