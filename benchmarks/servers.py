@@ -19,7 +19,7 @@ import jsonschema
 from goodform.engine.vllm.launch import prepare_environment
 from goodform.engine.vllm.spec import plan_engine
 from goodform.settings import load_settings
-from tests.support.commands import Machine, free_port
+from tests.support.commands import Command, Machine, free_port
 
 _NGRAM = {
     "speculative_config": {
@@ -43,27 +43,54 @@ _ON_LOOPBACK = {"VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "PYTHON
 @contextlib.contextmanager
 def serving(name: str, model: str, *flags: str, **vllm: Any) -> Iterator[str]:
     """Yields the URL. A `name` that is not a peer's starts goodform."""
-    port, config = free_port(), {"model": model, "engine": {"vllm": vllm}}
     with tempfile.TemporaryDirectory() as folder, Machine(Path(folder)) as machine:
         if name in PEERS:
-            spec = plan_engine(load_settings(config))[0]
-            with mock.patch.dict(os.environ, _ON_LOOPBACK, clear=True):
-                prepare_environment(spec)
-                variables = dict(os.environ)
-            server = machine.start(
-                *("--model", model, "--host", "127.0.0.1", "--port", port, "--disable-log-stats"),
-                *_as_flags(spec.arguments | PEERS[name]),
-                module="vllm.entrypoints.openai.api_server",
-                **variables,
-            )
-        else:
-            settings = machine.write("config.json", config)
-            command = "serve", "--config", settings, "--port", port, *flags
-            server = machine.start(*command, **_ON_LOOPBACK)
-        url = f"http://127.0.0.1:{port}"
-        server.until(lambda: _is_up(url))
-        yield url
-        server.press_ctrl_c()
+            with stock_server(
+                machine, model, vllm, "--disable-log-stats", *_as_flags(PEERS[name])
+            ) as url:
+                yield url
+            return
+        port = free_port()
+        settings = machine.write("config.json", {"model": model, "engine": {"vllm": vllm}})
+        server = machine.start(
+            "serve", "--config", settings, "--port", port, *flags, **_ON_LOOPBACK
+        )
+        with _until_stopped(server, port) as url:
+            yield url
+
+
+def stock_server(
+    machine: Machine, model: str, vllm: dict[str, Any], *flags: str, **variables: str
+) -> contextlib.AbstractContextManager[str]:
+    """vLLM's own server, with the engine settings and variables that goodform would give it."""
+    spec = plan_engine(load_settings({"model": model, "engine": {"vllm": vllm}}))[0]
+    with mock.patch.dict(os.environ, _ON_LOOPBACK, clear=True):
+        prepare_environment(spec)
+        variables |= os.environ
+    port = free_port()
+    server = machine.start(
+        *(
+            "--model",
+            model,
+            "--host",
+            "127.0.0.1",
+            "--port",
+            port,
+            *_as_flags(spec.arguments),
+            *flags,
+        ),
+        module="vllm.entrypoints.openai.api_server",
+        **variables,
+    )
+    return _until_stopped(server, port)
+
+
+@contextlib.contextmanager
+def _until_stopped(server: Command, port: int) -> Iterator[str]:
+    url = f"http://127.0.0.1:{port}"
+    server.until(lambda: _is_up(url))
+    yield url
+    server.press_ctrl_c()
 
 
 def _as_flags(arguments: dict[str, Any]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from ray import serve
 from goodform import cluster
 from goodform.deployments.access import ApiAccess
 from goodform.deployments.gateway.server import Gateway
-from goodform.deployments.models import ServedModel, plan_models, read_catalogue
+from goodform.deployments.models import ServedModel, escalation_name, plan_models, read_catalogue
 from goodform.deployments.replica import ModelReplica
 from goodform.deployments.review.access import ReviewAccess
 from goodform.deployments.routing import AffinityRouter
@@ -84,8 +84,11 @@ def _application(
     access = ApiAccess.of(settings)
     review_access = ReviewAccess.of(settings)
     catalogue = read_catalogue(models, settings)
+    second_models = [
+        (each.name, each.spec.name) for each in models if each.name == escalation_name(settings)
+    ]
     app: serve.Application = gateway.bind(
-        handles, capacities, access, review_access, catalogue, without_keys
+        handles, capacities, access, review_access, catalogue, without_keys, *second_models
     )
     return app
 

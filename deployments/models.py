@@ -6,11 +6,19 @@ from dataclasses import dataclass, replace
 from goodform.contracts.catalogue import Catalogue
 from goodform.contracts.contract import Contract
 from goodform.contracts.learnt import Learnt
+from goodform.engine.planning import (
+    ModelSpec,
+    PlannedModel,
+    RemoteModel,
+    plan_model,
+    plan_second_model,
+)
 from goodform.engine.vllm.installation import installed_device
-from goodform.engine.vllm.spec import DEFAULT_MODELS, EngineSpec, plan_engine
+from goodform.engine.vllm.spec import DEFAULT_MODELS, plan_engine
 from goodform.errors import ContractError, SettingsError
-from goodform.model_files import ModelFiles
 from goodform.settings import EngineSettings, Settings
+
+_ESCALATION = "escalation"
 
 
 @dataclass(frozen=True)
@@ -19,15 +27,24 @@ class ServedModel:
     """What clients ask for."""
     deployment: str
     """The name of its Serve deployment."""
-    spec: EngineSpec
-    files: ModelFiles
+    planned: PlannedModel
     engine: EngineSettings
+
+    @property
+    def spec(self) -> ModelSpec:
+        return self.planned.spec
 
 
 def plan_models(settings: Settings) -> list[ServedModel]:
     """Each comes with the adapters of the contracts that run on it."""
     contracts = list(_catalogue(settings))
     models = [_plan_model(name, each) for name, each in _wanted(settings, contracts).items()]
+    if escalation_name(settings) == _ESCALATION:
+        second = plan_second_model(settings, plan_engine)
+        engine = settings.for_escalation().engine
+        models.append(
+            ServedModel(_ESCALATION, f"model-{_ESCALATION}", second, _scaled(second, engine))
+        )
     names = {model.name for model in models}
     deployments = {model.deployment for model in models}
     if len(names) < len(models) or len(deployments) < len(models):
@@ -38,16 +55,33 @@ def plan_models(settings: Settings) -> list[ServedModel]:
     for contract in contracts:
         if learnt := contract.with_adapter:
             adapters[_model_of(contract, models).name].append(learnt)
-    return [
-        replace(model, spec=model.spec.with_adapters(adapters[model.name], model.files))
-        for model in models
-    ]
+    return [_with_adapters(model, adapters[model.name]) for model in models]
+
+
+def escalation_name(settings: Settings) -> str | None:
+    """The name under which the second model is served, if there is one."""
+    if settings.escalate in settings.models and not settings.escalate_endpoint:
+        return settings.escalate
+    return _ESCALATION if settings.escalates else None
+
+
+def _with_adapters(model: ServedModel, adapters: list[Learnt]) -> ServedModel:
+    planned = model.planned
+    if isinstance(planned, RemoteModel):
+        return replace(model, planned=planned.only_for(adapters[0] if adapters else None))
+    spec = planned.spec.with_adapters(adapters, planned.files)
+    return replace(model, planned=replace(planned, spec=spec))
+
+
+def _scaled(planned: PlannedModel, engine: EngineSettings) -> EngineSettings:
+    """With one replica, the limit on an endpoint's requests at once holds for all callers."""
+    return EngineSettings() if isinstance(planned, RemoteModel) else engine
 
 
 def _wanted(settings: Settings, contracts: list[Contract]) -> dict[str | None, Settings]:
     """Where the settings name no model, those that contracts were learnt on are served."""
     bases = dict.fromkeys(each.model for each in contracts if each.learnt and each.model)
-    if settings.model or settings.models or not bases:
+    if settings.model or settings.endpoint or settings.models or not bases:
         return settings.for_each_model()
     wanted: dict[str | None, Settings] = {}
     if any(contract.model not in bases for contract in contracts):
@@ -58,11 +92,11 @@ def _wanted(settings: Settings, contracts: list[Contract]) -> dict[str | None, S
 
 def _plan_model(name: str | None, settings: Settings) -> ServedModel:
     """`name` is None where the settings have one `model`, and no table of `models`."""
-    spec, files = plan_engine(settings)
+    planned = plan_model(settings, plan_engine)
+    engine = _scaled(planned, settings.engine)
     if name is None:
-        return ServedModel(spec.name, "model", spec, files, settings.engine)
-    deployment = "model-" + re.sub(r"[^\w.-]", "_", name)
-    return ServedModel(name, deployment, spec, files, settings.engine)
+        return ServedModel(planned.spec.name, "model", planned, engine)
+    return ServedModel(name, "model-" + re.sub(r"[^\w.-]", "_", name), planned, engine)
 
 
 def read_catalogue(models: list[ServedModel], settings: Settings) -> Catalogue:
@@ -84,9 +118,7 @@ def _model_of(contract: Contract, models: list[ServedModel]) -> ServedModel:
     """A learnt contract finds its base model under any name. Raises ContractError."""
     fitting = [model for model in models if model.name == (contract.model or models[0].name)]
     if contract.learnt:
-        fitting += (model for model in models if model.spec.location == contract.model)
-    if contract.learnt and (adapter := contract.learnt.adapter):
-        fitting += (model for model in models if adapter.base.is_model(model.files))
+        fitting += (model for model in models if _is_base_of(contract, model.planned))
     if not fitting:
         wants = "was learnt on the base model" if contract.learnt else "asks for the model"
         raise ContractError(
@@ -94,6 +126,14 @@ def _model_of(contract: Contract, models: list[ServedModel]) -> ServedModel:
             "add it to `models`, or pass it as --model"
         )
     return fitting[0]
+
+
+def _is_base_of(contract: Contract, planned: PlannedModel) -> bool:
+    if isinstance(planned, RemoteModel):
+        return False
+    adapter = contract.learnt.adapter if contract.learnt else None
+    has_its_weights = adapter is not None and adapter.base.is_model(planned.files)
+    return planned.spec.location == contract.model or has_its_weights
 
 
 def _named(contract: Contract) -> str:

@@ -9,6 +9,7 @@ from goodform.deployments.protocols.replies import answers_in
 from goodform.deployments.protocols.routes import OPENAI_BODIES
 from goodform.documents.document import Document, Failure
 from goodform.documents.readers import Columns, ReadOptions
+from goodform.engine.engine import Engine
 from goodform.errors import EngineError, GoodformError
 from goodform.pipelines.jobs.engine_job import EngineJob, EngineTask
 from goodform.pipelines.jobs.job import JobOptions
@@ -26,6 +27,8 @@ _FINGERPRINTED_SETTINGS = ("schema_in_prompt", "on_token_limit", "json_replies")
 
 class BatchTask(EngineTask):
     """Answers one line, read as a document whose text is its URL and whose metadata is the rest."""
+
+    engine: Engine
 
     async def start(self) -> None:
         await super().start()
@@ -68,7 +71,7 @@ class BatchJob(EngineJob):
         fingerprint = {
             f"{name} setting": getattr(settings, name) for name in _FINGERPRINTED_SETTINGS
         }
-        return BatchTask(self.model[0], settings), fingerprint, {}
+        return BatchTask(self.model.spec, settings), fingerprint, {}
 
     def finish(self, manifest: Json, summary: RunSummary) -> None:
         output = self.folder.path / OUTPUT_FILE

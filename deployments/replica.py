@@ -11,9 +11,10 @@ from goodform import telemetry
 from goodform.contracts.contract import Contract
 from goodform.documents.document import Document
 from goodform.engine.engine import Engine
+from goodform.engine.planning import ModelSpec, RunningModel, start_model
 from goodform.engine.requests import Delta, Event, Request
-from goodform.engine.vllm.spec import EngineSpec
-from goodform.errors import GoodformError
+from goodform.errors import GoodformError, UsageError
+from goodform.extraction.escalation import Escalator
 from goodform.extraction.extractor import DocumentExtractor
 from goodform.grammar.cache.cluster import ClusterCache
 from goodform.records.record import Record
@@ -44,14 +45,15 @@ class ModelReplica:
     Each method's `affinity` argument is read only by the router.
     """
 
-    _engine: Engine | None = None
+    _engine: RunningModel | None = None
 
-    async def __init__(self, spec: EngineSpec, name: str, settings: Settings) -> None:  # type: ignore[misc]
+    async def __init__(self, spec: ModelSpec, name: str, settings: Settings) -> None:  # type: ignore[misc]
         metrics_hub.report(settings, "replica", name)
         self._extractors: LRUCache[bytes, DocumentExtractor] = LRUCache(_KEPT_EXTRACTORS)
+        self._escalators: LRUCache[bytes, Escalator] = LRUCache(_KEPT_EXTRACTORS)
         self._streams = 0
-        self._device = spec.device
-        self._engine = await Engine.start(spec, ClusterCache())
+        self._device = "gpu" if spec.gpus else "cpu"
+        self._engine = await start_model(spec, ClusterCache())
 
     async def stream(
         self, request: Request, context: telemetry.Context, *, affinity: bytes
@@ -104,6 +106,21 @@ class ModelReplica:
             except GoodformError as cause:
                 return [cause]
 
+    async def escalate(
+        self, setup: ExtractionSetup, record: Record, context: telemetry.Context, *, affinity: bytes
+    ) -> list[Record | GoodformError]:
+        assert self._engine
+        with telemetry.within(context):
+            try:
+                if not (escalator := self._escalators.get(setup.key)):
+                    escalator = await asyncio.to_thread(
+                        Escalator, self._engine, setup.contract, setup.settings
+                    )
+                    self._escalators[setup.key] = escalator
+                return [await escalator.escalate(record)]
+            except GoodformError as cause:
+                return [cause]
+
     async def _extractor(self, setup: ExtractionSetup) -> DocumentExtractor:
         assert self._engine
         if cached := self._extractors.get(setup.key):
@@ -121,7 +138,9 @@ class ModelReplica:
     async def _events(
         self, request: Request, context: telemetry.Context
     ) -> AsyncGenerator[Event | GoodformError]:
-        assert self._engine
+        if not isinstance(self._engine, Engine):
+            yield UsageError("this model is on another server, so it answers only /v1/extract here")
+            return
         with telemetry.within(context):
             try:
                 async with contextlib.aclosing(self._engine.serve(request)) as events:

@@ -17,7 +17,8 @@ from urllib.parse import urlsplit
 import psutil
 
 from goodform import telemetry
-from goodform.engine.vllm.spec import SMALL_CPU_MODEL, EngineSpec
+from goodform.engine.planning import ModelSpec
+from goodform.engine.vllm.spec import SMALL_CPU_MODEL
 from goodform.errors import RunError, SettingsError, one_line
 
 _PRIVATE_ENVIRONMENT = {
@@ -41,11 +42,12 @@ _SERVE_DEFAULTS = {
 _OBJECT_STORE_BYTES = 512 << 20
 _PR_SET_CHILD_SUBREAPER = 36
 _CONNECT_SECONDS = 10
+_CLUSTER_VARIABLES = ("RAY_ADDRESS", "RAY_JOB_CONFIG_JSON_ENV_VAR")
 
 
 def is_given() -> bool:
     """Whether the user has a cluster for this command to join."""
-    return bool(os.environ.get("RAY_ADDRESS") or os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR"))
+    return any(map(os.environ.get, _CLUSTER_VARIABLES))
 
 
 @contextlib.contextmanager
@@ -58,13 +60,20 @@ def connect(cpus: int, *, verbose: bool = False) -> Iterator[None]:
         yield
 
 
+def private(cpus: int, *, verbose: bool = False) -> contextlib.AbstractContextManager[None]:
+    """`connect` for a command that is about this machine, whatever cluster the user has."""
+    for name in _CLUSTER_VARIABLES:
+        os.environ.pop(name, None)
+    return connect(cpus, verbose=verbose)
+
+
 def node_count() -> int:
     import ray
 
     return sum(1 for node in ray.nodes() if node["Alive"])
 
 
-def engine_resources(spec: EngineSpec) -> dict[str, Any]:
+def engine_resources(spec: ModelSpec) -> dict[str, Any]:
     # A private cluster has few CPUs of Ray's, which must not keep a job from using every GPU.
     needs_cpus = is_given() or not spec.gpus
     return {"num_cpus": spec.threads if needs_cpus else 0, "num_gpus": spec.gpus}

@@ -18,12 +18,14 @@ GoodformError
 │   │   └── ImageError
 │   ├── PromptTooLongError
 │   ├── MaskError
+│   ├── RejectedError       the user's own server won't do it: engine/endpoint/transport.py
 │   ├── RefusalError        the review queue won't do it: review/refusal.py
 │   └── InvalidAnswerError
 │       └── TokenLimitError
 ├── HttpError               what the endpoint answers in place of a reply
 └── RunError                the work could not finish: exit 1
     ├── EngineError
+    ├── EndpointError       the user's own server is out of service, or refuses the key
     └── StorageError
         └── OutageError
 """
@@ -168,6 +170,10 @@ class RunError(GoodformError):
 
 class EngineError(RunError):
     code = "engine_unavailable"
+
+
+class EndpointError(RunError):
+    code = "endpoint_unavailable"
 
 
 class StorageError(RunError):

@@ -9,6 +9,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    HttpUrl,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
@@ -99,6 +100,11 @@ class Settings(_Section):
     format: Literal[1] = 1
     model: str | None = Field(None, min_length=1)
     engine: EngineSettings = EngineSettings()
+    endpoint: str | None = None
+    endpoint_concurrency: PositiveInt = 16
+    endpoint_seconds: NonNegativeFloat = 600
+    escalate: str | None = Field(None, min_length=1)
+    escalate_endpoint: str | None = None
     verbose: bool = False
     log_format: Literal["text", "json"] = "text"
     log_content: bool = False
@@ -162,17 +168,47 @@ class Settings(_Section):
             raise ValueError(f"'{name}' is unknown; write one such as utf-8 or cp1252") from None
         return codecs.lookup(name).name
 
+    @field_validator("endpoint", "escalate_endpoint")
+    @classmethod
+    def _base_url(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        # No message here quotes the URL, which may hold a key.
+        try:
+            parts = HttpUrl(url)
+        except ValidationError:
+            raise ValueError("write a URL such as http://127.0.0.1:8000/v1") from None
+        if parts.username or parts.password or parts.query or parts.fragment:
+            raise ValueError("write only the base URL, and put any key in GOODFORM_ENDPOINT_KEY")
+        return str(parts).rstrip("/")
+
+    @property
+    def escalates(self) -> bool:
+        return bool(self.escalate or self.escalate_endpoint)
+
+    def for_escalation(self) -> "Settings":
+        """Those of the second model, which may be one of `models`, with an engine of its own."""
+        text_only = self.model_copy(update={"vision": False, "endpoint": self.escalate_endpoint})
+        # A revision is the first model's own.
+        vllm = {name: value for name, value in self.engine.vllm.items() if name != "revision"}
+        engine = self.engine.model_copy(update={"vllm": vllm})
+        if served := self.models.get(self.escalate or ""):
+            changes = {"model": served.model, "engine": _overridden(engine, served.engine)}
+            return text_only.model_copy(update=changes)
+        return text_only.model_copy(update={"model": self.escalate, "engine": engine})
+
     def for_each_model(self) -> dict[str | None, "Settings"]:
         """Each served model's settings, by the name that clients ask for.
 
         The key None stands for the `model` setting, which is served under the model's own name.
         """
         by_name: dict[str | None, Settings] = {}
-        if self.model or not self.models:
+        if self.model or self.endpoint or not self.models:
             by_name[None] = self
         for name, served in self.models.items():
             engine = _overridden(self.engine, served.engine)
-            by_name[name] = self.model_copy(update={"model": served.model, "engine": engine})
+            changes = {"model": served.model, "engine": engine, "endpoint": None}
+            by_name[name] = self.model_copy(update=changes)
         return by_name
 
 

@@ -7,12 +7,17 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 
 from tests.support import commands, models
+from tests.support import endpoint as endpoints
 from tests.support import s3 as s3_support
 
 pytest_plugins = ["tests.support.review.fixtures"]
 
 hypothesis_settings.register_profile("fixed", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("fixed")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--model-runner", default="v1", help="vLLM's, for the engine's own tests")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -70,8 +75,13 @@ def vocabulary(compiler):
 
 
 @pytest.fixture(scope="session")
-async def masking_engine(random_model):
-    async with models.small_engine(random_model) as engine:
+async def masking_engine(random_model, pytestconfig, tmp_path_factory):
+    runner = pytestconfig.getoption("--model-runner")
+    if runner == "v2":
+        # Triton's interpreter takes about a second for each row of a whole vocabulary.
+        folder = tmp_path_factory.mktemp("few-tokens")
+        random_model = str(models.write_random_model(folder, models.tokenizer_of_few_tokens()))
+    async with models.small_engine(random_model, model_runner=runner) as engine:
         yield engine
 
 
@@ -98,6 +108,12 @@ async def trained_engine():
 @pytest.fixture
 def engine(masking_engine):
     return masking_engine
+
+
+@pytest.fixture
+def endpoint():
+    with endpoints.running() as server:
+        yield server
 
 
 @pytest.fixture

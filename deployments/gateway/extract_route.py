@@ -18,7 +18,8 @@ from goodform.deployments.protocols.failures import bad_request
 from goodform.deployments.protocols.routes import EXTRACT_PATH
 from goodform.deployments.replica import ExtractionSetup
 from goodform.documents.document import Document
-from goodform.errors import HttpError
+from goodform.errors import GoodformError, HttpError, one_line
+from goodform.extraction.escalation import failed_escalation, marked_for_escalation
 from goodform.records import record_json
 from goodform.records.record import ContractId, Record
 from goodform.settings import Settings
@@ -39,6 +40,8 @@ class ExtractRoute:
     settings: Settings
     store: OnlineStore
     client_for: Callable[[str | None], tuple[str, ModelClient]]
+    second_model: tuple[str, ModelClient] | None = None
+    """The name and the client of the model that reads flagged fields again."""
 
     def __post_init__(self) -> None:
         self._uploads = UploadReader(self.settings.max_queued)
@@ -56,6 +59,8 @@ class ExtractRoute:
             record = Record(document, contract_id, error=document.failure)
         else:
             record = await client.extract(setup, document, seconds, time.monotonic() - started)
+        if self.second_model and self.second_model[1] is not client and record.audited:
+            record = await self._escalated(self.second_model, setup, record, seconds, started)
         record = replace(record, model=model)
         await self.store.add(record, contract, setup.settings.on_absent, upload)
         if error := record.error:
@@ -63,6 +68,24 @@ class ExtractRoute:
             failed = record_json.to_public_json(record)
             raise HttpError(status, error.code, error.message, record=failed)
         return record
+
+    async def _escalated(
+        self,
+        second_model: tuple[str, ModelClient],
+        setup: ExtractionSetup,
+        record: Record,
+        seconds: float,
+        started: float,
+    ) -> Record:
+        """If the second model is busy or down, the caller still gets the first one's record."""
+        name, client = second_model
+        record = marked_for_escalation(record, name)
+        if not record.escalation:
+            return record
+        try:
+            return await client.escalate(setup, record, seconds, time.monotonic() - started)
+        except GoodformError as cause:
+            return failed_escalation(record, one_line(cause))
 
     async def _document(self, body: ExtractBody, upload: Upload | None, seconds: float) -> Document:
         if (body.text is None) == (upload is None):

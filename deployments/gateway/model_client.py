@@ -31,6 +31,7 @@ class ModelClient:
         self._stream = handle.options(stream=True, method_name="stream")
         self._answer = handle.options(method_name="answer")
         self._extract = handle.options(method_name="extract")
+        self._escalate = handle.options(method_name="escalate")
 
     def generate(self, request: Request, seconds: float) -> AsyncGenerator[list[Event]]:
         """Yields the events in batches, as they come. Closing it aborts the generation."""
@@ -45,14 +46,31 @@ class ModelClient:
     ) -> Record:
         """`spent` is how many of the request's `seconds` went into reading its file."""
         # Serve limits a message's size, and the replica needs only the text.
-        sent = document.without_words()
+        record = await self._record(self._extract, setup, document.without_words(), seconds, spent)
+        return replace(record, document=document)
+
+    async def escalate(
+        self, setup: ExtractionSetup, record: Record, seconds: float, spent: float
+    ) -> Record:
+        sent = replace(record, document=replace(record.document.without_words(), file=None))
+        escalated = await self._record(self._escalate, setup, sent, seconds, spent)
+        return replace(escalated, document=record.document)
+
+    async def _record(
+        self,
+        method: Any,
+        setup: ExtractionSetup,
+        sent: Document | Record,
+        seconds: float,
+        spent: float,
+    ) -> Record:
         context = telemetry.outgoing()
         replies = self._admitted(
-            lambda: self._extract.remote(setup, sent, context, affinity=setup.key), seconds, spent
+            lambda: method.remote(setup, sent, context, affinity=setup.key), seconds, spent
         )
         [[record]] = [batch async for batch in replies]
         assert isinstance(record, Record)
-        return replace(record, document=document)
+        return record
 
     async def _admitted(
         self, call: Callable[[], Any], seconds: float, spent: float = 0

@@ -39,6 +39,9 @@ _FIELD_AUDIT = {
         "share": _PROBABILITY,
         "alternatives": {"type": "array", "items": _ALTERNATIVE},
         "self_check": _PROBABILITY,
+        "model": {"type": "string"},
+        "first_answer": {},
+        "second_answer": {},
     },
 }
 RECORD: dict[str, Any] = {

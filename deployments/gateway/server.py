@@ -55,7 +55,9 @@ class Gateway:
         review_access: ReviewAccess,
         catalogue: Catalogue,
         settings: Settings,
+        second_model: tuple[str, str] | None = None,
     ) -> None:
+        """`second_model` is its served name, and its own."""
         collect_garbage_rarely()
         self._models = {name: ModelClient(handles[name], capacities[name]) for name in handles}
         self._access = access
@@ -63,7 +65,10 @@ class Gateway:
         self._started = int(time.time())
         self._application = serve.get_replica_context().app_name
         self._store = OnlineStore(settings, review_access)
-        self._extract_route = ExtractRoute(catalogue, settings, self._store, self._client_for)
+        second = second_model and (second_model[1], self._models[second_model[0]])
+        self._extract_route = ExtractRoute(
+            catalogue, settings, self._store, self._client_for, second
+        )
         self._reporter = metrics_hub.report(settings, "gateway")
         served = {(contract.name, contract.version) for contract in catalogue}
         telemetry.watch_reviews(lambda: self._store.measures(served))

@@ -5,6 +5,7 @@ from typing import Any
 from goodform.errors import (
     ConstraintError,
     ContractError,
+    EndpointError,
     EngineError,
     GoodformError,
     HttpError,
@@ -30,6 +31,7 @@ _STATUS_AND_PARAM: dict[type, tuple[int, str | None]] = {
     MaskError: (422, "response_format"),
     TokenLimitError: (422, "max_tokens"),
     EngineError: (503, None),
+    EndpointError: (502, None),
     GoodformError: (500, None),
 }
 _TYPES = {

@@ -22,6 +22,7 @@ from goodform.audit.signals import (
     position,
     record,
     registry,
+    second_model,
     several_documents,
 )
 from goodform.audit.signals.signal import Signal
@@ -128,6 +129,7 @@ class Auditor:
                         signals.pop(signal, None)
                 if support.span and field.value is not None:
                     signals.update(ocr.measure(document, support.span))
+                signals.update(second_model.measure(before))
                 strengths[field.pointer] = _with_biases(field, signals)
                 risk = round(risk_of(strengths[field.pointer], self.calibration), 4)
             demands = list(self._demands(field, support, document))

@@ -20,6 +20,7 @@ class Reason(enum.Enum):
     RULE_SKIPPED = "a rule could not be checked, because this required value is missing"
     EMPTY_ITEM = "this item of the list lacks a required value"
     DISAGREES = "the model answers otherwise without the schema"
+    MODELS_DISAGREE = "the two models that read it give different values"
     INDEPENDENT_DISAGREES = "the model answers otherwise when asked in other words"
     WITHHELD = "the model wrote a value that the document does not support, so it was left out"
     NOT_IN_TEXT = "not found in the document"

@@ -1,15 +1,17 @@
 """What the commands that run a batch job share."""
 
+import contextlib
 import time
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from goodform.cli.console import progress, say
-from goodform.errors import RunError
+from goodform.errors import EndpointError, RunError
 
 if TYPE_CHECKING:
     from goodform.pipelines.jobs.engine_job import EngineJob
+    from goodform.pipelines.jobs.job import PartListener
     from goodform.pipelines.report.summary import RunSummary
 
 RetryFailed = Annotated[
@@ -27,19 +29,30 @@ def run_job(job: "EngineJob", *notes: str) -> tuple["RunSummary", str]:
     """Return the run's summary, and a line with its counts."""
     started = time.monotonic()
     try:
-        with job.opened():
+        with job.opened(), contextlib.ExitStack() as bar:
             backlog = job.backlog
-            spec, _ = job.model
             for note in notes:
                 say(note)
             if backlog.left < backlog.documents:
                 say(f"Resuming: up to {backlog.left} of {backlog.documents} documents are left.")
             if backlog.left:
-                say(f"Running {spec.name} on the {spec.device.upper()}, once it has been fetched.")
-            with progress(backlog.documents, backlog.documents - backlog.left) as advance:
-                summary = job.run(advance)
+                for note in job.notes():
+                    say(note)
+
+            def on_second_pass(records: int) -> "PartListener":
+                bar.close()
+                for note in job.second_pass.notes if job.second_pass else ():
+                    say(note)
+                return bar.enter_context(progress(records, 0))
+
+            advance = bar.enter_context(
+                progress(backlog.documents, backlog.documents - backlog.left)
+            )
+            summary = job.run(advance, on_second_pass)
     except KeyboardInterrupt:
         raise RunError("interrupted; run the same command again to resume") from None
+    except EndpointError as cause:
+        raise RunError(f"{cause}; run the same command again to resume") from None
     if summary.repeated_ids:
         examples = ", ".join(map(repr, list(summary.repeated_examples)[:5]))
         say(f"Warning: {summary.repeated_ids} ids are repeated, such as {examples}.")

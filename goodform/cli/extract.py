@@ -23,6 +23,7 @@ from goodform.settings import Method, OcrMode, OnAbsent, Settings, load_settings
 
 if TYPE_CHECKING:
     from goodform.pipelines.jobs.extract_job import ExtractJob
+    from goodform.pipelines.report.summary import RunSummary
     from goodform.pipelines.runs.input_scan import DocumentSelection
 
 
@@ -37,6 +38,20 @@ def extract(
         str | None, typer.Option(metavar="RUN", help="A new run folder, or one to resume.")
     ] = None,
     model: Model = None,
+    endpoint: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help="Send the documents to this OpenAI-compatible server, whose model --model names.",
+        ),
+    ] = None,
+    escalate: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="Have this model read the flagged fields again."),
+    ] = None,
+    escalate_endpoint: Annotated[
+        str | None, typer.Option(metavar="URL", help="The server that has the --escalate model.")
+    ] = None,
     config: Config = None,
     text_column: TextColumn = None,
     id_column: IdColumn = None,
@@ -106,6 +121,9 @@ def extract(
     contract = read_contract(contract_file, schema_file)
     flags = {
         "model": model,
+        "endpoint": endpoint,
+        "escalate": escalate,
+        "escalate_endpoint": escalate_endpoint,
         "text_column": text_column,
         "id_column": id_column,
         "encoding": encoding,
@@ -178,6 +196,10 @@ def _run(job: "ExtractJob") -> None:
     summary, counts = run_job(job, *notes)
     print_records(summary)
     print(counts)
+    if job.second_model:
+        _print_escalation(job.second_model.spec.name, summary)
+    if summary.tokens:
+        print(f"Endpoint tokens: {summary.tokens.input} in, {summary.tokens.output} out.")
     if job.decisions.total():
         carried, left = job.decisions["carried"], job.decisions["left"]
         print(f"Review decisions carried over: {carried}. Left behind: {left}.")
@@ -188,3 +210,13 @@ def _run(job: "ExtractJob") -> None:
     print(f"Records: {path_in_run(output, 'records')}")
     print(f"Report: {path_in_run(output, 'report.html')}")
     exit_if_too_many_failed(summary, settings.max_failed)
+
+
+def _print_escalation(model: str, summary: "RunSummary") -> None:
+    fields = summary.escalated_fields
+    print(
+        f"Flagged fields that {model} read again: {fields['read']}. "
+        f"It agreed on {fields['agreed']}, and changed {fields['changed']}."
+    )
+    if failed := summary.escalations["failed"]:
+        print(f"Records that it could not read, and which keep their flags: {failed}.")

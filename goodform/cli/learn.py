@@ -94,7 +94,10 @@ def _contract_and_settings_of(runs: list[str]) -> tuple["Contract", dict[str, An
     manifests = {run: manifest_of(run) for run in runs}
     latest = max(reversed(runs), key=lambda run: manifests[run].get("started") or "")
     manifest = manifests[latest]
-    recorded = manifest.get("settings", {}) | {"model": manifest.get("model", {}).get("name")}
+    model = manifest.get("model", {})
+    # A model behind an endpoint can't be trained here.
+    name = None if model.get("endpoint") else model.get("name")
+    recorded = manifest.get("settings", {}) | {"model": name}
     settings = {name: recorded[name] for name in ("model", "on_absent") if recorded.get(name)}
     return validated_contract(manifest["contract"], f"the contract of {latest}"), settings
 

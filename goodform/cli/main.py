@@ -12,6 +12,7 @@ import typer
 from goodform.cli.certify import certify
 from goodform.cli.check import check
 from goodform.cli.console import say
+from goodform.cli.doctor import doctor
 from goodform.cli.evaluate import evaluate
 from goodform.cli.export import export
 from goodform.cli.extract import extract
@@ -28,7 +29,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-_COMMANDS = extract, serve, openai_batch, check, evaluate, rescore, review, learn, certify, export
+_COMMANDS = (
+    *(extract, serve, openai_batch, check, evaluate, rescore, review, learn, certify, export),
+    doctor,
+)
 for command in _COMMANDS:
     app.command()(command)
 

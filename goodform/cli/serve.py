@@ -76,21 +76,23 @@ def serve(
     models = plan_models(settings)
     read_catalogue(models, settings)
     settings = _with_database(settings)
-    for planned in models:
-        say(f"Fetching {planned.spec.name}, if it is not here yet.")
-        planned.spec.fetch_weights(planned.files)
-    cluster.check_private_memory(
-        {m.name: m.spec.least_memory(m.files) * m.engine.most_replicas for m in models}
-    )
-    say(f"Starting on the {models[0].spec.device.upper()}.")
-    cpus = sum(planned.spec.threads * planned.engine.most_replicas for planned in models)
-    with contextlib.suppress(KeyboardInterrupt), cluster.connect(cpus, verbose=settings.verbose):
+    needs = {}
+    for served in models:
+        for note in served.planned.notes():
+            say(note)
+        needs[served.name] = served.planned.fetch() * served.engine.most_replicas
+    cluster.check_private_memory(needs)
+    cpus = sum(served.spec.threads * served.engine.most_replicas for served in models)
+    with (
+        contextlib.suppress(KeyboardInterrupt),
+        cluster.connect(max(cpus, 1), verbose=settings.verbose),
+    ):
         from goodform.deployments.app import running
 
         with running(models, settings):
             name = f"[{settings.host}]" if ":" in settings.host else settings.host
-            served = ", ".join(planned.name for planned in models)
-            say(f"Serving {served} at http://{name}:{settings.port}/v1. Ctrl-C stops it.")
+            names = ", ".join(served.name for served in models)
+            say(f"Serving {names} at http://{name}:{settings.port}/v1. Ctrl-C stops it.")
             if settings.contracts and settings.database:
                 say(f"Flagged records wait at http://{name}:{settings.port}/review/.")
             while True:

@@ -17,6 +17,7 @@ from goodform.client.typed_data import typed
 from goodform.client.upload import upload_of
 from goodform.errors import EngineError, FileError, HttpError, UsageError, one_line
 from goodform.records import record_json
+from goodform.settings import load_settings
 
 _T = TypeVar("_T")
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -50,6 +51,9 @@ class Extractor(Connection, Generic[_T]):
 
     `terms` are further keys of a contract, such as `instructions`, `rules` and `locale`. `ocr`,
     `vision`, `whole_files` and `encoding` say how files are read; None leaves it to the endpoint.
+
+    `url` is that of a goodform server. `endpoint` is that of any OpenAI-compatible server, which
+    runs only the model: the audit is then done here.
     """
 
     @overload
@@ -67,6 +71,9 @@ class Extractor(Connection, Generic[_T]):
         url: str | None = None,
         api_key: str | None = None,
         model: str | None = None,
+        endpoint: str | None = None,
+        escalate: str | None = None,
+        escalate_endpoint: str | None = None,
         settings: Mapping[str, Any] | None = None,
         examples: Sequence[Any] = (),
         audit: bool | None = None,
@@ -88,6 +95,19 @@ class Extractor(Connection, Generic[_T]):
             _check_learnt_use(name, terms, is_remote=bool(url))
             settings = {**(settings or {}), "contracts": contract["learnt"]["folder"]}
             contract = name
+        models = {
+            "endpoint": endpoint,
+            "escalate": escalate,
+            "escalate_endpoint": escalate_endpoint,
+        }
+        if given := {name: value for name, value in models.items() if value}:
+            if url:
+                raise UsageError(
+                    f"`{min(given)}` is a setting of the goodform server that `url` names"
+                )
+            settings = {**(settings or {}), **given}
+            # It is written to a file, and a URL with a key in it must not be.
+            load_settings(given)
         super().__init__(url, api_key, model or contract_model, settings or {})
         self._body: dict[str, Any] = {"contract": contract, "audit": audit, "thorough": thorough}
         self._reading = {

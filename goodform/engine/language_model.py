@@ -20,6 +20,10 @@ class Capabilities:
     """How many images one prompt may have. It is 0 for a model that can't see."""
     adapters: frozenset[str] = frozenset()
     """The digests of the learnt contracts whose adapters it has."""
+    is_remote: bool = False
+    """Whether another server runs it. Then no answer can be begun for it, it takes no grammar but
+    JSON's, its tokens are counted by guess, and only unconstrained answers have probabilities."""
+    takes_constraints: bool = True
 
     def check_can_see(self, message_prefix: str = "") -> None:
         if not self.max_images:
@@ -61,7 +65,8 @@ class LanguageModel(ABC):
     def generate(self, request: Request) -> AsyncGenerator[Event]:
         """Yield each choice's deltas, if the request streams, and then its answer.
 
-        Raises RequestError if this request fails, and EngineError if the model is out of service.
+        Raises RequestError if this request fails, and EngineError or EndpointError if the model is
+        out of service.
         """
 
     async def answer(self, request: Request, on_tokens: TokenListener | None = None) -> Answer:

@@ -21,6 +21,7 @@ from goodform.extraction.example_leaks import strings_in
 from goodform.extraction.prompt import ExtractionPrompt
 from goodform.extraction.repair import Repair
 from goodform.extraction.retries import Retrier, RetryResult
+from goodform.extraction.second_request import ask_unconstrained, likelihoods_of_same_values
 from goodform.extraction.token_probabilities import Likelihood, likelihoods, rounded
 from goodform.extraction.unconstrained_pass import UnconstrainedAnswer, UnconstrainedPass
 from goodform.extraction.verbatim import CopyMask
@@ -57,7 +58,9 @@ class ChunkExtractor:
         self._model = model
         self._settings = settings
         self._auditor = auditor
-        self._masked = contract.mask and settings.method == "constrained"
+        wants_mask = contract.mask and settings.method == "constrained"
+        self._masked = wants_mask and model.capabilities.takes_constraints
+        self._has_our_mask = self._masked and not model.capabilities.is_remote
         self._prompt = ExtractionPrompt(contract, settings.method, settings.prompting)
         self.checker = AnswerChecker(contract, contract.run_schema(settings.on_absent))
         self._copy_mask = CopyMask(contract, settings)
@@ -83,12 +86,14 @@ class ChunkExtractor:
         """Every request for this chunk shows `images`, and the audit looks only at `text`."""
         request = self.request(text, images, retrieved)
         with contextlib.closing(UnconstrainedPass(self._model, request)) as unconstrained:
-            on_tokens = unconstrained.follow if self._masked and self._settings.audit else None
+            on_tokens = (
+                unconstrained.follow if self._has_our_mask and self._settings.audit else None
+            )
             result = await self._retrier.ask(request, text, on_tokens, retry_cut_off=retry_cut_off)
             if not result.parsed:
                 return ChunkResult(result)
             data = result.parsed.value
-            if not self._masked:
+            if not self._has_our_mask:
                 data = in_schema_order(self._auditor.schema, data)
             fields = await asyncio.to_thread(list_fields, self._auditor.schema, data)
             chunk = ChunkResult(result, data, _mark_replaced(fields, result.replaced))
@@ -102,7 +107,12 @@ class ChunkExtractor:
         """Adds each field's probability and other readings, and repairs the data."""
         result, data, observed = chunk.retry_result, chunk.data, dict(chunk.observed)
         by_pointer: dict[str, Likelihood] = {}
-        if result.final and result.parsed:
+        answer = None
+        if self._masked and not self._has_our_mask and result.first:
+            second = await ask_unconstrained(self._model, request, result.final or result.first)
+            answer = UnconstrainedAnswer(second.text, second.finish_reason == "length")
+            by_pointer = await asyncio.to_thread(likelihoods_of_same_values, second, data)
+        elif result.final and result.final.tokens and result.parsed:
             tokens, span = result.final.tokens, result.parsed.span
             by_pointer = await asyncio.to_thread(likelihoods, tokens, span)
         for pointer in by_pointer.keys() & observed.keys():
@@ -116,7 +126,8 @@ class ChunkExtractor:
             self._unconstrained_answer(unconstrained, result),
             self._ask_each_field(text, request.images, data, list(observed)),
         ]
-        repair, answer, independent = await run_together(work)
+        repair, branch, independent = await run_together(work)
+        answer = answer or branch
         readings = await asyncio.to_thread(answer.readings_of, data) if answer else {}
         if repair:
             data, observed = repair.data, repair.observed
@@ -131,7 +142,7 @@ class ChunkExtractor:
     async def _unconstrained_answer(
         self, unconstrained: UnconstrainedPass, result: RetryResult
     ) -> UnconstrainedAnswer | None:
-        if not (self._masked and result.first):
+        if not (self._has_our_mask and result.first):
             return None
         return await unconstrained.result(result.first)
 
@@ -173,7 +184,9 @@ class ChunkExtractor:
         repair = await asyncio.to_thread(
             self._begin_repair, result.parsed.value, observed, text, overridden
         )
-        written, nulls = result.final.text.encode(), repair.doubtful_nulls()
+        written = result.final.text.encode()
+        # The second look goes on from the middle of an answer, which another server can't do.
+        nulls = repair.doubtful_nulls() if self._has_our_mask else []
         readings = await run_together(
             field_questions.ask_without_null(
                 self._model, request, written[: by_pointer[null.pointer].start].decode(), null

@@ -2,7 +2,7 @@
 
 import asyncio
 import functools
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from typing import Any
 
@@ -53,17 +53,32 @@ class DocumentReader:
         self.whole = OnePromptReader(model, contract, settings)
         self.auditor = self.whole.auditor
         self._locale = conventions(contract, self.auditor.schema)
-        self._planned = planned_questions(contract, settings)
+        # Reading in stages needs our own mask, and its probabilities.
+        is_remote = model.capabilities.is_remote
+        self._planned = {} if is_remote else planned_questions(contract, settings)
         self._reader_of = functools.lru_cache(32)(self._reader_for_keys)
         self._learnt = learnt_files.load(contract.learnt) if contract.learnt else None
 
-    async def read(self, document: Document, pages: PageImages | None) -> DocumentAnswer:
-        """Raises RequestError or FileError."""
+    async def read(
+        self, document: Document, pages: PageImages | None, keys: Set[str] | None = None
+    ) -> DocumentAnswer:
+        """With `keys`, other top-level keys may be missing. Raises RequestError or FileError."""
         if self._planned and not pages:
             staged = await asyncio.to_thread(self.staged_reader, document.text)
-            if staged and (answer := await self._in_stages(document, staged)):
+            if staged and (answer := await self._in_stages(document, staged, keys)):
                 return answer
-        return await self.whole.read(document, pages)
+        reader = await asyncio.to_thread(self._one_prompt_reader, keys) if keys else self.whole
+        return await reader.read(document, pages)
+
+    def _one_prompt_reader(self, keys: Set[str]) -> OnePromptReader:
+        names = SchemaNode.root(self.auditor.schema).property_names()
+        if not (keys < set(names) and can_be_split(self._contract, self.auditor.schema)):
+            return self.whole
+        try:
+            return self._reader_of(tuple(name for name in names if name in keys))
+        except ConstraintError:
+            # One of these keys refers to the schema of another.
+            return self.whole
 
     def staged_reader(
         self, text: str, make_reader: MakeReader = FieldReader, *, is_example: bool = False
@@ -88,10 +103,12 @@ class DocumentReader:
         staged = StagedReader(asker, text, self._planned, self._locale, experience, make_reader)
         return staged if staged.keys else None
 
-    def readers_beside(self, staged: StagedReader) -> list[OnePromptReader]:
+    def readers_beside(
+        self, staged: StagedReader, keys: Set[str] | None = None
+    ) -> list[OnePromptReader]:
         """For the keys that are not read in stages. Raises ConstraintError."""
         names = SchemaNode.root(self.auditor.schema).property_names()
-        rest = [name for name in names if name not in staged.keys]
+        rest = [name for name in names if name not in staged.keys and (not keys or name in keys)]
         return [
             self._reader_of(tuple(rest[at : at + _MOST_KEYS_A_PROMPT]))
             for at in range(0, len(rest), _MOST_KEYS_A_PROMPT)
@@ -107,25 +124,29 @@ class DocumentReader:
             most_tokens = _SHORT_DOCUMENT_TOKENS
         return bool(most_tokens) and self._model.count_tokens(text) <= most_tokens
 
-    async def _in_stages(self, document: Document, staged: StagedReader) -> DocumentAnswer | None:
+    async def _in_stages(
+        self, document: Document, staged: StagedReader, keys: Set[str] | None
+    ) -> DocumentAnswer | None:
         """None if the fields can't be answered apart, as where one value constrains another."""
         try:
-            readers = await asyncio.to_thread(self.readers_beside, staged)
-            work: list[Any] = [staged.read(), *(reader.read(document) for reader in readers)]
+            readers = await asyncio.to_thread(self.readers_beside, staged, keys)
+            work: list[Any] = [staged.read(keys), *(reader.read(document) for reader in readers)]
             copied, *composed = await run_together(work)
         except (ConstraintError, PromptTooLongError):
             return None
-        return await asyncio.to_thread(self._joined, document.text, copied, composed)
+        return await asyncio.to_thread(
+            self._joined, document.text, copied, composed, is_whole=not keys
+        )
 
     def _joined(
-        self, text: str, copied: StagedAnswer, composed: Sequence[DocumentAnswer]
+        self, text: str, copied: StagedAnswer, composed: Sequence[DocumentAnswer], *, is_whole: bool
     ) -> DocumentAnswer | None:
         data, observed = dict(copied.data), dict(copied.observed)
         for answer in composed:
             data |= answer.data
             observed |= answer.observed
         data = in_schema_order(self.auditor.schema, data)
-        if self.whole.checker.errors(data, text):
+        if is_whole and self.whole.checker.errors(data, text):
             return None
         failed = [attempt for answer in composed for attempt in answer.attempts if attempt.errors]
         unconstrained = {

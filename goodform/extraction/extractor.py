@@ -2,10 +2,12 @@
 
 import asyncio
 import functools
+from dataclasses import replace
 
 from goodform import jsontext, telemetry
 from goodform.contracts.contract import Contract
 from goodform.documents.document import Document, Failure
+from goodform.engine import token_counting
 from goodform.engine.language_model import AdaptedModel, LanguageModel
 from goodform.errors import (
     ContractError,
@@ -43,7 +45,10 @@ class DocumentExtractor:
         if document.failure:
             return Record(document, self._contract_id, error=document.failure)
         with telemetry.span("extract"):
-            record = await self._record(document)
+            with token_counting.counting() as count:
+                record = await self._record(document)
+            if count.total:
+                record = replace(record, tokens=count.total)
             telemetry.finished(valid=not record.error)
             if record.audited:
                 flagged = [audit for audit in record.fields.values() if audit.flagged]

@@ -6,6 +6,7 @@ from typing import Any
 from goodform import jsontext
 from goodform.audit.grounding.search import can_be_found
 from goodform.engine.language_model import LanguageModel
+from goodform.engine.prompting import with_instruction
 from goodform.engine.requests import Request, Sampling
 from goodform.errors import PromptTooLongError
 from goodform.extraction.unconstrained_pass import UnconstrainedAnswer
@@ -21,6 +22,12 @@ async def ask_alone(
     """The answer to a question about one field. The length of `first_value` bounds it."""
     budget = min(2 * model.count_tokens(jsontext.dumps(first_value)) + 48, max_tokens)
     sampling = Sampling(budget, temperature=0, stop=("\n",))
+    if model.capabilities.is_remote:
+        # Its answer can't be begun for it, so it is told how to begin.
+        form = f"Answer with JSON: {question.answer_start} ...}}"
+        question = replace(
+            question, messages=with_instruction(question.messages, form), answer_start=""
+        )
     attempt = (await model.answer(replace(question, sampling=sampling))).final
     text = f"{question.answer_start}{attempt.text}"
     return UnconstrainedAnswer(text, is_cut_off=attempt.finish_reason == "length")

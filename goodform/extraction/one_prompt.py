@@ -187,32 +187,42 @@ class OnePromptReader:
     ) -> _WholeChunk | _SplitChunk:
         text = document.text
         length = chunk.end - chunk.start
-        can_halve = (
-            self._has_lists and length > _LEAST_HALVED_CHARACTERS and halvings < _MOST_HALVINGS
-        )
-        async with pages.drawn(chunk.pages) if pages else contextlib.nullcontext(()) as images:
-            # A retry penalises repetition, and so would change a list whose lines really repeat.
-            result = await self._chunk_extractor.extract(
-                text[chunk.start : chunk.end], images, retry_cut_off=not can_halve
-            )
+        is_divisible = length > _LEAST_HALVED_CHARACTERS and halvings < _MOST_HALVINGS
+        can_halve = self._has_lists and is_divisible
+        try:
+            async with pages.drawn(chunk.pages) if pages else contextlib.nullcontext(()) as images:
+                # A retry penalises repetition, which would change a list whose lines really repeat.
+                result = await self._chunk_extractor.extract(
+                    text[chunk.start : chunk.end], images, retry_cut_off=not can_halve
+                )
+        except PromptTooLongError:
+            # Only another server's count of tokens can differ from the one that cut this chunk.
+            if not (self._model.capabilities.is_remote and is_divisible):
+                raise
+            return await self._in_halves(document, pages, chunk, halvings)
         # The halves below may have long to wait, and they draw their own pages.
         del images
         retry_result = result.retry_result
         if retry_result.parsed:
             return _WholeChunk(chunk, result)
         if retry_result.is_cut_off and can_halve:
-            # Each is a little over half, since they overlap.
-            halves = split(text, chunk, length * 3 // 5, len)
-            children = [
-                await self._answer(document, pages, part_of(document, chunk, half), halvings + 1)
-                for half in halves
-            ]
-            return _SplitChunk(chunk, children)
+            return await self._in_halves(document, pages, chunk, halvings)
         attempts = retry_result.attempts
         errors = "; ".join(attempts[-1].errors)
         advice = "; raise max_tokens" if retry_result.is_cut_off else ""
         reason = f"no valid answer in {counted(len(attempts), 'attempt')}: {errors}{advice}"
         raise NoAnswerError(reason, attempts)
+
+    async def _in_halves(
+        self, document: Document, pages: PageImages | None, chunk: PagedChunk, halvings: int
+    ) -> _SplitChunk:
+        # Each is a little over half, since they overlap.
+        halves = split(document.text, chunk, (chunk.end - chunk.start) * 3 // 5, len)
+        children = [
+            await self._answer(document, pages, part_of(document, chunk, half), halvings + 1)
+            for half in halves
+        ]
+        return _SplitChunk(chunk, children)
 
     def _merged(self, text: str, parent: _SplitChunk) -> Merged:
         values = [self._chunk_value(text, child) for child in parent.children]

@@ -130,6 +130,8 @@ class ReusingExtractor:
             required_nulls=result.required_nulls,
             attempts=(StoredAttempt("first", jsontext.dumps(data)),),
             chunks=(fresh.chunks if fresh else ()) or earlier.chunks,
+            tokens=fresh.tokens if fresh else None,
+            escalation=None,
             stated_status=None,
         )
 

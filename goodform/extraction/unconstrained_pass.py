@@ -24,6 +24,11 @@ class UnconstrainedAnswer:
         return readings(self.text, data, cut_off=self.is_cut_off)
 
 
+def answer_budget(constrained: Attempt) -> int:
+    """In tokens. It leaves room for indentation and a preamble, but not for endless talk."""
+    return 2 * constrained.token_count + 64
+
+
 class UnconstrainedPass:
     """Follows the constrained pass, and branches off at the first token that the mask overrides.
 
@@ -53,8 +58,7 @@ class UnconstrainedPass:
     async def result(self, constrained: Attempt) -> UnconstrainedAnswer:
         if not self._branch:
             return UnconstrainedAnswer(constrained.text, constrained.finish_reason == "length")
-        # This leaves room for indentation and a preamble, but not for endless talk.
-        self._budget = min(self._budget, 2 * constrained.token_count + 64)
+        self._budget = min(self._budget, answer_budget(constrained))
         has_ended = await self._branch and len(self._tokens) <= self._budget
         written = b"".join(token.piece for token in self._tokens[: self._budget])
         return UnconstrainedAnswer(written.decode(errors="replace"), is_cut_off=not has_ended)

@@ -52,6 +52,11 @@ class FieldAudit:
     """The likeliest first."""
     self_check: float | None = None
     """The model's probability that the value is right, when shown it beside its passage."""
+    model: str | None = None
+    """The second model, if one has read this field again."""
+    first_answer: Reading | None = None
+    second_answer: Reading | None = None
+    """What each of the two models gave. The field holds one of them."""
 
     def page_in(self, document: Document) -> int | None:
         """The number, from 1, of the page on which the span begins."""
@@ -74,6 +79,26 @@ class ChunkOutput:
     span: Span
     unconstrained_text: str | None
     attempts: tuple[StoredAttempt, ...]
+
+
+@dataclass(frozen=True)
+class TokenUse:
+    """As endpoints report it."""
+
+    input: int = 0
+    output: int = 0
+
+    def __add__(self, other: "TokenUse") -> "TokenUse":
+        return TokenUse(self.input + other.input, self.output + other.output)
+
+
+@dataclass(frozen=True)
+class Escalation:
+    """How far a second model has got with a record's flagged fields."""
+
+    model: str = ""
+    state: Literal["pending", "done", "failed"] = "pending"
+    error: str | None = None
 
 
 @dataclass(frozen=True)
@@ -112,6 +137,9 @@ class Record:
     """Empty for a document that was read in one prompt."""
     model: str | None = None
     """Set by the endpoint. A run names its model in its manifest."""
+    tokens: TokenUse | None = None
+    """None unless an endpoint of the user's read the document."""
+    escalation: Escalation | None = None
     review: ReviewResult | None = None
     stated_status: Status | None = None
     """The stored status, if the error and the flags would give another. It overrules them."""

@@ -9,7 +9,7 @@ from typing import Any, get_args
 from pydantic_core import CoreSchema, SchemaValidator, ValidationError, core_schema
 
 from goodform.records.decision import Decision
-from goodform.records.record import Alternative, FieldAudit, Reading, Status
+from goodform.records.record import Alternative, Escalation, FieldAudit, Reading, Status, TokenUse
 from goodform.records.word_boxes import WORD_BOXES_KEY
 from goodform.schema import json_pointer
 
@@ -75,6 +75,9 @@ _AUDIT = _dataclass(
         "share": _or_null(_PROBABILITY),
         "alternatives": _array(_ALTERNATIVE),
         "self_check": _or_null(_PROBABILITY),
+        "model": _or_null(_TEXT),
+        "first_answer": _READING,
+        "second_answer": _READING,
     },
 )
 _ERROR = _or_null(_object({"code": _TEXT, "message": _TEXT}))
@@ -123,6 +126,10 @@ _RECORD_MEMBERS = {
     WORD_BOXES_KEY: _array(_PAGE_WORDS),
     "pieces": _or_null(_array(_CHUNK)),
     "model": _or_null(_TEXT),
+    "tokens": _dataclass(TokenUse, {"input": _INTEGER, "output": _INTEGER}),
+    "escalation": _dataclass(
+        Escalation, {"model": _TEXT, "state": _TEXT, "error": _or_null(_TEXT)}
+    ),
     "confirmed": _TEXTS,
     "changed": _TEXTS,
     "decisions": _array(_DECISION),

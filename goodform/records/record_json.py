@@ -1,7 +1,7 @@
 """Records as JSON, in the form that run folders store and the endpoint sends."""
 
 from collections.abc import Iterable, Set
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from goodform.documents.document import Document, Failure, Span, UncertainWord
@@ -65,6 +65,10 @@ def to_public_json(record: Record) -> Json:
         stored["pieces"] = [_chunk_to_json(chunk) for chunk in record.chunks]
     if record.model is not None:
         stored["model"] = record.model
+    if record.tokens:
+        stored["tokens"] = asdict(record.tokens)
+    if record.escalation:
+        stored["escalation"] = asdict(record.escalation)
     if record.review:
         stored["confirmed"] = list(record.review.confirmed)
         stored["changed"] = list(record.review.changed)
@@ -101,6 +105,8 @@ def from_json(stored: Any) -> Record:
         required_nulls=checked.get("required_nulls", ()),
         chunks=_chunks_from_json(checked.get("pieces") or (), extras),
         model=checked.get("model"),
+        tokens=checked.get("tokens"),
+        escalation=checked.get("escalation"),
         review=_review_from_json(checked),
         extras=extras,
     )
@@ -158,6 +164,11 @@ def audit_to_json(audit: FieldAudit, document: Document) -> Json:
         ]
     if audit.self_check is not None:
         stored["self_check"] = audit.self_check
+    if audit.model is not None:
+        stored["model"] = audit.model
+    if audit.first_answer and audit.second_answer:
+        stored["first_answer"] = audit.first_answer.value
+        stored["second_answer"] = audit.second_answer.value
     return stored
 
 

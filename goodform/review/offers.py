@@ -13,7 +13,7 @@ from goodform.review.selection import value_for
 from goodform.schema.json_pointer import MISSING
 
 # The order in which the action `other` prefers them.
-_SOURCES = ("unconstrained", "withheld", "independent", "alternative")
+_SOURCES = ("other_model", "unconstrained", "withheld", "independent", "alternative")
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,14 @@ def _acceptable(reviewed: ReviewedRecord, pointer: str) -> Iterator[Offer]:
         Offer("alternative", runner_up.value, runner_up.span, runner_up.probability)
         for runner_up in audit.alternatives
     ]
-    readings = audit.unconstrained, audit.withheld, audit.independent
-    for source, reading in zip(_SOURCES, readings, strict=False):
+    readings = (
+        ("other_model", audit.first_answer),
+        ("other_model", audit.second_answer),
+        ("unconstrained", audit.unconstrained),
+        ("withheld", audit.withheld),
+        ("independent", audit.independent),
+    )
+    for source, reading in readings:
         if reading:
             offers.append(Offer(source, reading.value))
     original = reviewed.original(field)

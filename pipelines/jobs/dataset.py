@@ -6,7 +6,7 @@ import os
 import pickle
 import warnings
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,8 +19,9 @@ from goodform.documents.readers import ReadOptions
 from goodform.documents.readers.options import MOST_OCR_THREADS
 from goodform.errors import GoodformError, RunError, one_line
 from goodform.pipelines.jobs.ocr_stage import OcrStage
-from goodform.pipelines.jobs.worker import JobAssignment, Worker
+from goodform.pipelines.jobs.worker import JobAssignment, PartWorker, Worker, WorkerPool
 from goodform.pipelines.runs.backlog import Backlog
+from goodform.pipelines.runs.plan import WorkUnit
 from goodform.pipelines.runs.state import RunState
 
 UNITS_AT_ONCE = 4
@@ -29,19 +30,6 @@ UNITS_AT_ONCE = 4
 # loss of one node uses up several retries.
 _UNIT_RETRIES = 100
 _MAX_READ_TASKS = 10_000
-
-
-@dataclass(frozen=True)
-class WorkerPool:
-    resources: dict[str, Any]
-    """Of one actor."""
-    most_workers: int | None
-    """None lets it grow with the cluster."""
-
-    @property
-    def needs(self) -> dict[str, float]:
-        """`resources`, by the names that a node gives them."""
-        return {"CPU": self.resources["num_cpus"], "GPU": self.resources["num_gpus"]}
 
 
 @dataclass(frozen=True)
@@ -74,7 +62,7 @@ class UnitReader:
 def run_backlog(
     backlog: Backlog,
     reader: UnitReader,
-    assignment: JobAssignment,
+    assignment: JobAssignment[Any],
     pool: WorkerPool,
     ocr_pool: OcrPool | None,
     *,
@@ -106,8 +94,34 @@ def run_backlog(
             **_ocr_arguments(ocr_pool, reader, assignment, pool, backlog.units),
             **placement,
         )
-    dataset = dataset.map_batches(
-        Worker,
+    yield from _outcomes(dataset, Worker, actors, assignment, pool)
+
+
+def run_parts(
+    names: Sequence[str],
+    worker: type[PartWorker[Any]],
+    assignment: JobAssignment[Any],
+    pool: WorkerPool,
+    *,
+    verbose: bool,
+) -> Generator[Counter[str]]:
+    """Has workers go over parts that are whole, and yields the statuses that each reports."""
+    _configure_ray_data(verbose)
+    items = [{"unit": pickle.dumps(WorkUnit(name, []))} for name in names]
+    parts = ray.data.from_items(items, override_num_blocks=min(len(items), _MAX_READ_TASKS))
+    actors = _actors(pool, math.ceil(len(items) / UNITS_AT_ONCE))
+    yield from _outcomes(parts, worker, actors, assignment, pool)
+
+
+def _outcomes(
+    units: Any,
+    worker: type[PartWorker[Any]],
+    actors: Any,
+    assignment: JobAssignment[Any],
+    pool: WorkerPool,
+) -> Generator[Counter[str]]:
+    dataset = units.map_batches(
+        worker,
         batch_size=None,
         compute=actors,
         fn_constructor_args=(assignment,),
@@ -142,7 +156,11 @@ def _actors(pool: WorkerPool, useful: int) -> Any:
 
 
 def _ocr_arguments(
-    ocr_pool: OcrPool, reader: UnitReader, assignment: JobAssignment, pool: WorkerPool, units: int
+    ocr_pool: OcrPool,
+    reader: UnitReader,
+    assignment: JobAssignment[Any],
+    pool: WorkerPool,
+    units: int,
 ) -> dict[str, Any]:
     """The size of the OCR stage, which does not depend on the number of engines."""
     options = reader.read_options
@@ -177,7 +195,8 @@ def _spare_cores(node: dict[str, Any], pool: WorkerPool) -> int:
 
 def _room_on(resources: dict[str, float], needs: dict[str, float]) -> int:
     """How many workers fit on a node."""
-    return min(int(resources.get(name, 0) // need) for name, need in needs.items() if need)
+    counts = (int(resources.get(name, 0) // need) for name, need in needs.items() if need)
+    return min(counts, default=1)
 
 
 def _configure_ray_data(verbose: bool) -> None:

@@ -10,18 +10,32 @@ from goodform.contracts.calibration import Calibration
 from goodform.contracts.contract import Contract
 from goodform.documents.document import Document, Failure
 from goodform.documents.readers import ReadOptions
+from goodform.engine.planning import (
+    LocalModel,
+    ModelSpec,
+    PlannedModel,
+    plan_model,
+    plan_second_model,
+)
 from goodform.engine.prompting import Prompter
-from goodform.engine.vllm.spec import EngineSpec, plan_extraction_engine
-from goodform.errors import ContractError, InputError
+from goodform.engine.vllm.spec import plan_extraction_engine
+from goodform.errors import ContractError, InputError, UsageError
+from goodform.extraction.escalation import marked_for_escalation
 from goodform.extraction.extractor import DocumentExtractor
 from goodform.extraction.prompt import ExtractionPrompt
 from goodform.extraction.reuse import ReusingExtractor
 from goodform.grammar import JsonSchema
 from goodform.grammar.planning import make_plan
-from goodform.model_files import ModelFiles
 from goodform.pipelines.jobs.earlier_run import EarlierRun
-from goodform.pipelines.jobs.engine_job import EngineJob, EngineTask
-from goodform.pipelines.jobs.job import JobOptions, check_nodes_share
+from goodform.pipelines.jobs.engine_job import (
+    EngineJob,
+    EngineTask,
+    for_the_workers,
+    make_ready,
+    pool_for,
+)
+from goodform.pipelines.jobs.escalation import EscalationTask, EscalationWorker, due_parts
+from goodform.pipelines.jobs.job import JobOptions, SecondPass, check_nodes_share
 from goodform.pipelines.jobs.worker import DocumentTask
 from goodform.pipelines.report.reviewed import write_report
 from goodform.pipelines.report.summary import RunSummary
@@ -42,7 +56,10 @@ _RECORDED_SETTINGS = {
 
 
 class ExtractionTask(EngineTask):
-    def __init__(self, spec: EngineSpec, contract: Contract, settings: Settings) -> None:
+    second_model: str | None = None
+    """The one that will read the flagged fields again."""
+
+    def __init__(self, spec: ModelSpec, contract: Contract, settings: Settings) -> None:
         super().__init__(spec, settings)
         self._contract = contract
         self._contract_id = ContractId(contract.name, contract.version)
@@ -55,7 +72,8 @@ class ExtractionTask(EngineTask):
     async def record(self, document: Document) -> Record:
         with telemetry.within(telemetry.Context("extract")):
             telemetry.label(contract=self._contract_id)
-            return await self._extract(document)
+            record = await self._extract(document)
+        return marked_for_escalation(record, self.second_model) if self.second_model else record
 
     def failed(self, document: Document, failure: Failure) -> Record:
         return Record(document, self._contract_id, error=failure)
@@ -71,7 +89,7 @@ class ReusingTask(ExtractionTask):
     """Extracts only what an earlier run does not have."""
 
     def __init__(
-        self, spec: EngineSpec, contract: Contract, settings: Settings, earlier: EarlierRun
+        self, spec: ModelSpec, contract: Contract, settings: Settings, earlier: EarlierRun
     ) -> None:
         super().__init__(spec, contract, settings)
         self._records = earlier.records
@@ -96,6 +114,14 @@ class ExtractJob(EngineJob):
         self.reviewed = RunSummary()
         """Once the job has ended, its records as any review has left them."""
         settings = options.settings
+        if settings.escalates and not settings.audit:
+            raise UsageError(
+                "--escalate is for the fields that the audit flags, so it can't go with --no-audit"
+            )
+        if settings.escalates and settings.reuse:
+            raise UsageError(
+                "--reuse keeps a run's values and decisions, so it can't go with --escalate"
+            )
         self.earlier = EarlierRun(settings.reuse, contract, settings) if settings.reuse else None
         self.decisions = Counter[str]()
         """Those of the earlier run, as `carried` or `left`."""
@@ -103,12 +129,33 @@ class ExtractJob(EngineJob):
             raise InputError("--reuse names the run to take from, so give another --output")
 
     @functools.cached_property
-    def model(self) -> tuple[EngineSpec, ModelFiles]:
-        spec, files = plan_extraction_engine(self.options.settings)
-        return spec.only_for(self.contract.with_adapter, files), files
+    def model(self) -> PlannedModel:
+        planned = plan_model(self._with_run_precision(), plan_extraction_engine)
+        return for_the_workers(planned.only_for(self.contract.with_adapter))
+
+    @functools.cached_property
+    def second_model(self) -> PlannedModel | None:
+        if not self.options.settings.escalates:
+            return None
+        return for_the_workers(plan_second_model(self.options.settings, plan_extraction_engine))
+
+    def notes(self) -> list[str]:
+        second = self.second_model
+        if not second:
+            return super().notes()
+        place = f" at {url}" if (url := self.options.settings.escalate_endpoint) else ""
+        return [
+            *super().notes(),
+            f"Afterwards, {second.spec.name}{place} reads the flagged fields.",
+        ]
+
+    def before_private_cluster(self) -> None:
+        super().before_private_cluster()
+        if self.second_model:
+            make_ready(self.second_model, self.options.settings.for_escalation().engine)
 
     def describe(self) -> tuple[DocumentTask, Json, Json]:
-        spec, _ = self.model
+        spec, second = self.model.spec, self.second_model
         if learnt := self.contract.learnt:
             check_nodes_share(learnt.folder, "the learnt folder", self.options.settings)
         settings = self._with_run_prompting()
@@ -135,16 +182,33 @@ class ExtractJob(EngineJob):
             # A run from before this setting has no entry for it, and used the whole document.
             "prompting setting": None if settings.prompting == "whole" else settings.prompting,
             "--reuse": self.earlier.key if self.earlier else None,
+            "--escalate": second.identity() if second else None,
         }
         recorded_settings = settings.model_dump(include=_RECORDED_SETTINGS)
-        manifest = {
+        manifest: Json = {
             "settings": recorded_settings | {"risk_threshold": scoring.threshold},
             "deferred": self.deferred,
             "contract": contract.model_dump(mode="json"),
         }
         if self.earlier:
             return ReusingTask(spec, contract, settings, self.earlier), fingerprint, manifest
-        return ExtractionTask(spec, contract, settings), fingerprint, manifest
+        task = ExtractionTask(spec, contract, settings)
+        if second:
+            task.second_model = second.spec.name
+            manifest["escalate"] = second.manifest_entry()
+            self.second_pass = self._escalation(second, contract, settings.for_escalation())
+        return task, fingerprint, manifest
+
+    def _escalation(
+        self, second: PlannedModel, contract: Contract, settings: Settings
+    ) -> SecondPass:
+        return SecondPass(
+            EscalationWorker,
+            EscalationTask(second.spec, contract, settings),
+            pool_for(second, settings.engine),
+            lambda: due_parts(self.folder, retry_failed=self.options.retry_failed),
+            second.notes(),
+        )
 
     def begin(self) -> None:
         self.folder.write_json("schema.json", self.schema)
@@ -163,6 +227,17 @@ class ExtractJob(EngineJob):
         begun = earlier.get("settings", {}).get("prompting", "whole")
         return settings.model_copy(update={"prompting": begun})
 
+    def _with_run_precision(self) -> Settings:
+        """A run that began in float32 goes on in it, also on a CPU that has bfloat16."""
+        settings = self.options.settings
+        begun = (self.folder.manifest() or {}).get("settings", {}).get("engine", {}).get("vllm", {})
+        if begun.get("dtype") != "float32" or not any(self.folder.names_in("records")):
+            return settings
+        engine = settings.engine.model_copy(
+            update={"vllm": {"dtype": "float32"} | settings.engine.vllm}
+        )
+        return settings.model_copy(update={"engine": engine})
+
     def _with_run_weights(self) -> Contract:
         """A run keeps the default weights that it began with, whatever this release's are."""
         calibration = self.contract.calibration
@@ -174,7 +249,9 @@ class ExtractJob(EngineJob):
         return with_weights(self.contract.model_copy(update={"calibration": calibration}))
 
     def _check_prompt_fits(self) -> None:
-        spec, files = self.model
+        if not isinstance(self.model, LocalModel):
+            return
+        spec, files = self.model.spec, self.model.files
         request = ExtractionPrompt(self.contract, self.options.settings.method).request("")
         context = spec.context_length(files)
         # No token is shorter than a byte, which spares most jobs seconds of loading a tokenizer.

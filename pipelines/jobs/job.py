@@ -5,7 +5,7 @@ import datetime
 import itertools
 from abc import ABC, abstractmethod
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from typing import Any, ClassVar
@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 from goodform import cluster
 from goodform.documents.readers import ReadOptions, may_hold_pictures
 from goodform.errors import GoodformError, InputError, OutageError, RunError, StorageError, one_line
-from goodform.pipelines.jobs.worker import DocumentTask, JobAssignment
+from goodform.pipelines.jobs.worker import DocumentTask, JobAssignment, PartWorker, Task, WorkerPool
 from goodform.pipelines.report.summary import RunSummary, summarise
 from goodform.pipelines.runs.backlog import Backlog
 from goodform.pipelines.runs.input_scan import DocumentSelection, scan_inputs, without_repeats
@@ -27,6 +27,8 @@ from goodform.storage import storage_path
 
 _MOST_SUMMARISED_ON_FAILURE = 20_000
 _IGNORED_PREFIXES = (LOCK_FILE, ".")
+
+PartListener = Callable[[Counter[str]], None]
 
 
 @dataclass(frozen=True)
@@ -49,15 +51,28 @@ class JobSpec:
     """All that must be the same for a run to resume, by the name to show the user."""
     manifest: Json
     """Further entries of the manifest."""
-    resources: dict[str, Any]
-    """Of one worker."""
+    pool: WorkerPool
     batch_size: int
+
+
+@dataclass(frozen=True)
+class SecondPass:
+    """Work on the saved records, which begins when every document has one."""
+
+    worker: type[PartWorker[Any]]
+    task: Task
+    pool: WorkerPool
+    due_parts: Callable[[], dict[str, int]]
+    """By name, the size of each part that it has yet to do."""
+    notes: Sequence[str]
+    """What to tell the user before it."""
 
 
 class Job(ABC):
     """Call `run` inside `with job.opened()`."""
 
     kind: ClassVar[str]
+    second_pass: SecondPass | None = None
 
     def __init__(self, options: JobOptions, read_options: ReadOptions) -> None:
         self.options = options
@@ -67,6 +82,8 @@ class Job(ABC):
         self._run_state = RunState(RunFolder(storage_path(options.output)))
         self.folder = RunFolder(storage_path(options.output, options.settings.storage_seconds))
         self._lock = RunLock(self._run_state.folder.path)
+        self._private_cluster = contextlib.ExitStack()
+        self._has_a_cluster = cluster.is_given()
 
     @abstractmethod
     def job_spec(self) -> JobSpec:
@@ -75,8 +92,8 @@ class Job(ABC):
     def begin(self) -> None:  # noqa: B027
         """Write what readers of the run need before its first record."""
 
-    def before_work(self) -> None:  # noqa: B027
-        """Called only if rows are left to do."""
+    def before_private_cluster(self) -> None:  # noqa: B027
+        """Called only if work is left, and it is to run on this machine."""
 
     @abstractmethod
     def finish(self, manifest: Json, summary: RunSummary) -> None:
@@ -100,11 +117,20 @@ class Job(ABC):
             self._plan(self._run_state.folder.manifest())
             yield
 
-    def run(self, on_part: Callable[[Counter[str]], None]) -> RunSummary:
-        """Calls `on_part` with the statuses in each part once it is whole."""
+    def run(
+        self, on_part: PartListener, on_second_pass: Callable[[int], PartListener] | None = None
+    ) -> RunSummary:
+        """Calls `on_part` with the statuses in each part once it is whole.
+
+        `on_second_pass` gets the number of records in that pass's parts, and gives its listener.
+        """
         try:
-            if self.backlog.left:
-                self._run_backlog(on_part)
+            with self._private_cluster:
+                if self.backlog.left:
+                    self._run_backlog(on_part)
+                if self.second_pass and (parts := self.second_pass.due_parts()):
+                    listener = on_second_pass(sum(parts.values())) if on_second_pass else on_part
+                    self._run_second_pass(self.second_pass, list(parts), listener)
             self._lock.check()
             summary = self._summarise()
             if summary.total != self.backlog.documents or any(self.folder.names_in("open")):
@@ -232,31 +258,50 @@ class Job(ABC):
                 "its manifest.json shows to resume it, or choose another --output"
             )
 
-    def _run_backlog(self, on_part: Callable[[Counter[str]], None]) -> None:
+    def _run_backlog(self, on_part: PartListener) -> None:
         settings, spec = self.options.settings, self._spec
-        self.before_work()
-        with contextlib.ExitStack() as stack:
-            if not cluster.is_given():
-                cpus = max(spec.resources["num_cpus"] * settings.engine.most_replicas, 1)
-                stack.enter_context(cluster.connect(cpus, verbose=settings.verbose))
-            from goodform.pipelines.jobs.dataset import OcrPool, UnitReader, WorkerPool, run_backlog
+        self._start_work()
+        from goodform.pipelines.jobs.dataset import OcrPool, UnitReader, run_backlog
 
-            reader = UnitReader(
-                RunState(self.folder),
-                self._read_options,
-                settings.storage_seconds,
-                on_this_node=self._has_unshared_input(),
-            )
-            assignment = JobAssignment(
-                spec.task, self.folder, self._lock.token, self.options.retry_failed
-            )
-            is_limited = settings.engine.replicas or settings.engine.autoscaling
-            pool = WorkerPool(spec.resources, settings.engine.most_replicas if is_limited else None)
-            ocr_pool = OcrPool(settings.ocr_workers) if self._may_need_ocr() else None
-            results = run_backlog(
-                self.backlog, reader, assignment, pool, ocr_pool, verbose=settings.verbose
-            )
-            for statuses in stack.enter_context(contextlib.closing(results)):
+        reader = UnitReader(
+            RunState(self.folder),
+            self._read_options,
+            settings.storage_seconds,
+            on_this_node=self._has_unshared_input(),
+        )
+        ocr_pool = OcrPool(settings.ocr_workers) if self._may_need_ocr() else None
+        assignment = self._assignment(spec.task)
+        results = run_backlog(
+            self.backlog, reader, assignment, spec.pool, ocr_pool, verbose=settings.verbose
+        )
+        self._follow(results, on_part)
+
+    def _run_second_pass(self, second: SecondPass, parts: list[str], on_part: PartListener) -> None:
+        self._start_work()
+        from goodform.pipelines.jobs.dataset import run_parts
+
+        assignment, verbose = self._assignment(second.task), self.options.settings.verbose
+        self._follow(
+            run_parts(parts, second.worker, assignment, second.pool, verbose=verbose), on_part
+        )
+
+    def _start_work(self) -> None:
+        """Starts a private cluster, unless the job has a cluster already."""
+        if self._has_a_cluster:
+            return
+        self.before_private_cluster()
+        settings = self.options.settings
+        pools = [self._spec.pool, *([self.second_pass.pool] if self.second_pass else [])]
+        cpus = max(pool.resources["num_cpus"] * (pool.most_workers or 1) for pool in pools)
+        self._private_cluster.enter_context(cluster.connect(max(cpus, 1), verbose=settings.verbose))
+        self._has_a_cluster = True
+
+    def _assignment(self, task: Task) -> JobAssignment[Any]:
+        return JobAssignment(task, self.folder, self._lock.token, self.options.retry_failed)
+
+    def _follow(self, results: Generator[Counter[str]], on_part: PartListener) -> None:
+        with contextlib.closing(results):
+            for statuses in results:
                 self._lock.check()
                 on_part(statuses)
 
@@ -277,6 +322,7 @@ class Job(ABC):
             "state": state,
             "ended": _now(),
             "counts": {"documents": self.backlog.documents, **summary.counts()},
+            **({"tokens": asdict(summary.tokens)} if summary.tokens else {}),
             "repeated_ids": summary.repeated_examples,
         }
         self.finish(manifest, summary)

@@ -4,14 +4,15 @@ import asyncio
 import contextlib
 import logging
 import pickle
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Generic, Protocol, TypeVar
 
 from goodform import telemetry
 from goodform.documents.document import Document, Failure
-from goodform.errors import EngineError, GoodformError, one_line
+from goodform.errors import EndpointError, EngineError, GoodformError, one_line
 from goodform.pipelines.runs.part import OpenPart
 from goodform.pipelines.runs.plan import WorkUnit
 from goodform.records.run_folder import AnyRecord, RunFolder
@@ -27,8 +28,8 @@ _CRASHED = Failure("crashed_worker", "the worker died twice with only this docum
 logger = logging.getLogger(__name__)
 
 
-class DocumentTask(Protocol):
-    """What a job does with each document. It is sent to the worker before it starts."""
+class Task(Protocol):
+    """What a worker runs. It is sent to the worker before it starts."""
 
     def prepare(self) -> None:
         """Begins what `start` will wait for, while the first documents are still being read."""
@@ -37,37 +38,57 @@ class DocumentTask(Protocol):
 
     def stop(self) -> None: ...
 
+
+class DocumentTask(Task, Protocol):
+    """What a job does with each document."""
+
     async def record(self, document: Document) -> AnyRecord:
         """Raises EngineError if the engine has died."""
 
     def failed(self, document: Document, failure: Failure) -> AnyRecord: ...
 
 
+_Task = TypeVar("_Task", bound=Task)
+
+
 @dataclass(frozen=True)
-class JobAssignment:
+class JobAssignment(Generic[_Task]):
     """What each worker is told about its job."""
 
-    task: DocumentTask
+    task: _Task
     folder: RunFolder
     lock_token: str
     """Tells this job from earlier ones on the same run."""
     retry_failed: bool = False
 
 
-class Worker:
+@dataclass(frozen=True)
+class WorkerPool:
+    resources: dict[str, Any]
+    """Of one actor."""
+    most_workers: int | None
+    """None lets it grow with the cluster."""
+
+    @property
+    def needs(self) -> dict[str, float]:
+        """`resources`, by the names that a node gives them."""
+        return {"CPU": self.resources["num_cpus"], "GPU": self.resources["num_gpus"]}
+
+
+class PartWorker(ABC, Generic[_Task]):
     """Takes several units at once, so that the engine's batch refills as documents finish.
 
     It writes each unit's part itself, since Ray Data holds a task's output back. Units and
     outcomes travel pickled, which keeps Arrow from guessing at their types.
     """
 
-    def __init__(self, assignment: JobAssignment) -> None:
-        self._assignment = assignment
-        self._task = assignment.task
+    def __init__(self, assignment: JobAssignment[_Task]) -> None:
+        self.assignment = assignment
+        self.task = assignment.task
         self._engine_start: asyncio.Task[None] | None = None
         self._crashes = 0
         self._lock = _SharedLock()
-        self._task.prepare()
+        self.task.prepare()
 
     async def __call__(self, batch: Mapping[str, Sequence[bytes]]) -> dict[str, list[bytes]]:
         outcomes = await asyncio.gather(*(self.do(pickle.loads(unit)) for unit in batch["unit"]))
@@ -79,17 +100,23 @@ class Worker:
         """The statuses of the unit's records, or the error that must end the job."""
         if isinstance(unit, GoodformError):
             return unit
-        job = self._assignment
         try:
-            part = await asyncio.to_thread(
-                OpenPart, job.folder, unit, job.lock_token, retry_failed=job.retry_failed
-            )
+            part = await asyncio.to_thread(self.open_part, unit)
             while part.left():
                 await self._try(part)
             await asyncio.to_thread(part.close)
         except GoodformError as cause:
             return cause
         return part.statuses()
+
+    @abstractmethod
+    def open_part(self, unit: WorkUnit) -> OpenPart: ...
+
+    @abstractmethod
+    async def answered(self, part: OpenPart, document: Document) -> AnyRecord: ...
+
+    @abstractmethod
+    def failed(self, part: OpenPart, document: Document, failure: Failure) -> AnyRecord: ...
 
     async def _try(self, part: OpenPart) -> None:
         """If the engine crashes, no row fails: the engine is replaced, and the rows stay to do."""
@@ -98,7 +125,7 @@ class Worker:
             needs_engine = not all(document.failure for document in part.left())
             if needs_engine:
                 if not self._engine_start:
-                    self._engine_start = asyncio.create_task(self._task.start())
+                    self._engine_start = asyncio.create_task(self.task.start())
                 await self._engine_start
             engine_start = self._engine_start
             try:
@@ -111,6 +138,10 @@ class Worker:
                 if engine_start is self._engine_start:
                     self._replace_engine(cause)
                 await asyncio.to_thread(part.save)
+            except EndpointError:
+                # The job ends here, and what was paid for is kept.
+                await asyncio.to_thread(part.save)
+                raise
 
     async def _run_together(self, part: OpenPart) -> None:
         part.tries += 1
@@ -130,7 +161,7 @@ class Worker:
     async def _run_one_by_one(self, part: OpenPart) -> None:
         for document in part.left():
             if part.crashes[document.source] >= _CRASHES_TO_SUSPECT:
-                part.add(document, self._task.failed(document, _CRASHED))
+                part.add(document, self.failed(part, document, _CRASHED))
             else:
                 # A crash can't be counted afterwards. Adding the record takes this back.
                 part.crashes[document.source] += 1
@@ -139,25 +170,25 @@ class Worker:
             await asyncio.to_thread(part.save)
 
     async def _run(self, part: OpenPart, document: Document) -> None:
-        part.add(document, await self._record_of(document))
+        part.add(document, await self._record_of(part, document))
 
-    async def _record_of(self, document: Document) -> AnyRecord:
+    async def _record_of(self, part: OpenPart, document: Document) -> AnyRecord:
         if document.failure:
-            return self._task.failed(document, document.failure)
+            return self.failed(part, document, document.failure)
         try:
-            record = await self._task.record(document)
-        except EngineError:
+            record = await self.answered(part, document)
+        except (EngineError, EndpointError):
             raise
         except Exception as cause:
             logger.exception("Could not process %s", document.source)
-            return self._task.failed(document, Failure(GoodformError.code, one_line(cause)))
+            return self.failed(part, document, Failure(GoodformError.code, one_line(cause)))
         self._crashes = 0
         return record
 
     def _replace_engine(self, cause: EngineError) -> None:
         """Raises EngineError if it has crashed too often since the last record."""
         # The rows of a retry may well be nothing but those that crash it, so those don't count.
-        if not self._assignment.retry_failed:
+        if not self.assignment.retry_failed:
             crashes = self._crashes + 1
             if crashes == _CRASHES_WITHOUT_A_RECORD:
                 raise EngineError(f"{cause}, {crashes} times over") from cause
@@ -165,8 +196,27 @@ class Worker:
         self._engine_start = asyncio.create_task(self._restart())
 
     async def _restart(self) -> None:
-        await asyncio.to_thread(self._task.stop)
-        await self._task.start()
+        await asyncio.to_thread(self.task.stop)
+        await self.task.start()
+
+
+class Worker(PartWorker[DocumentTask]):
+    """Gives each document of a unit its record."""
+
+    def open_part(self, unit: WorkUnit) -> OpenPart:
+        job = self.assignment
+        is_to_redo = _has_failed if job.retry_failed else None
+        return OpenPart(job.folder, unit, job.lock_token, is_to_redo)
+
+    async def answered(self, part: OpenPart, document: Document) -> AnyRecord:
+        return await self.task.record(document)
+
+    def failed(self, part: OpenPart, document: Document, failure: Failure) -> AnyRecord:
+        return self.task.failed(document, failure)
+
+
+def _has_failed(record: AnyRecord) -> bool:
+    return record.status == "failed"
 
 
 class _SharedLock:

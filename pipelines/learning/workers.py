@@ -6,21 +6,19 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import ray
-from ray.exceptions import RayError
 
-from goodform import cluster
 from goodform.contracts.contract import Contract
 from goodform.contracts.learnt import BaseModelId
 from goodform.documents.document import Document
 from goodform.engine.prompting import Prompter
 from goodform.engine.vllm.launch import prepare_environment
 from goodform.engine.vllm.spec import EngineSpec
-from goodform.errors import GoodformError, RunError, one_line
 from goodform.extraction.document_reader import DocumentReader
 from goodform.extraction.extractor import DocumentExtractor
 from goodform.extraction.labelled import LabelledText
 from goodform.learning.document_lessons import lessons_of
 from goodform.learning.lessons import EncodedLesson, encoded
+from goodform.pipelines.jobs.engine_actor import engine_actor
 from goodform.pipelines.jobs.engine_job import EngineTask
 from goodform.records.record import Record
 from goodform.settings import Settings
@@ -30,11 +28,14 @@ if TYPE_CHECKING:
     from goodform.learning.training import Progress
 
 _STOP_SECONDS = 30
+_RESUME = "; run the same command again to resume"
 # A longer lesson takes too much time and memory for what it teaches.
 _MOST_LESSON_TOKENS = 8192
 
 
 class ReadingWorker(EngineTask):
+    spec: EngineSpec
+
     def __init__(self, spec: EngineSpec, settings: Settings) -> None:
         super().__init__(spec, settings)
         self._extractors: dict[str, DocumentExtractor] = {}
@@ -85,29 +86,12 @@ class TrainingWorker:
 @contextlib.contextmanager
 def reading_worker(spec: EngineSpec, settings: Settings) -> Iterator[Any]:
     """Yields the handle of an actor. The settings that it is sent hold no secret."""
-    with _actor(ReadingWorker, spec, EngineTask(spec, settings).settings) as worker:
+    with engine_actor(
+        ReadingWorker, spec, EngineTask(spec, settings).settings, advice=_RESUME
+    ) as worker:
         yield worker
         ray.wait([worker.stop.remote()], timeout=_STOP_SECONDS)
 
 
 def training_worker(spec: EngineSpec) -> contextlib.AbstractContextManager[Any]:
-    return _actor(TrainingWorker, spec)
-
-
-@contextlib.contextmanager
-def _actor(worker_class: type, spec: EngineSpec, *arguments: Any) -> Iterator[Any]:
-    cluster.check_private_gpus(spec.gpus)
-    actor_class: Any = ray.remote(worker_class)
-    worker = actor_class.options(**cluster.engine_resources(spec)).remote(spec, *arguments)
-    try:
-        yield worker
-    except RayError as error:
-        cause = getattr(error, "cause", None)
-        if isinstance(cause, GoodformError):
-            raise cause from None
-        raise RunError(
-            f"the worker failed: {one_line(cause or error)[:400]}; run the same command again to "
-            "resume"
-        ) from error
-    finally:
-        ray.kill(worker)
+    return engine_actor(TrainingWorker, spec, advice=_RESUME)

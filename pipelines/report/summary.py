@@ -5,10 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from goodform.audit.comparison import agree
 from goodform.audit.grounding import search
 from goodform.audit.reasons import Reason
 from goodform.pipelines.runs.scratch import scratch_database
-from goodform.records.record import FieldAudit, Record, Step
+from goodform.records.record import FieldAudit, Record, Step, TokenUse
 from goodform.records.run_folder import AnyRecord
 from goodform.schema import json_pointer
 
@@ -70,6 +71,12 @@ class RunSummary:
     """Those of `risks` that are flagged."""
     decided: Counter[str] = field(default_factory=Counter)
     """Values that reviewers have `confirmed` or `changed`, and those of them `in_bulk`."""
+    tokens: TokenUse | None = None
+    """None unless an endpoint was used."""
+    escalations: Counter[str] = field(default_factory=Counter)
+    """Records, by the state of their escalation."""
+    escalated_fields: Counter[str] = field(default_factory=Counter)
+    """Fields that a second model has `read`, and those that it `agreed` on or `changed`."""
 
     @property
     def total(self) -> int:
@@ -120,6 +127,11 @@ def _count(summary: RunSummary, record: AnyRecord) -> None:
             summary.decided["confirmed"] += len(review.confirmed)
             summary.decided["changed"] += len(review.changed)
             summary.decided["in_bulk"] += len(review.in_bulk)
+        if record.tokens:
+            summary.tokens = (summary.tokens or TokenUse()) + record.tokens
+        if record.escalation:
+            summary.escalations[record.escalation.state] += 1
+            summary.escalated_fields.update(_escalation_outcomes(record))
         _count_fields(summary, record)
         for name, state in record.rules.items():
             summary.rules[name][state] += 1
@@ -127,6 +139,16 @@ def _count(summary: RunSummary, record: AnyRecord) -> None:
                 summary.skipped_for_required[name] += 1
         if step := _last_retry_step(record):
             summary.steps[step] += 1
+
+
+def _escalation_outcomes(record: Record) -> Iterator[str]:
+    for _, value, audit in record.field_rows():
+        if audit.first_answer and audit.second_answer:
+            yield "read"
+            if agree(audit.first_answer.value, audit.second_answer.value):
+                yield "agreed"
+            elif not agree(audit.first_answer.value, value):
+                yield "changed"
 
 
 def _lacks_required_for_rule(record: Record) -> bool:

@@ -6,6 +6,7 @@ crashed on this part, since the next worker to take the unit has no other way to
 
 import json
 from collections import Counter
+from collections.abc import Callable
 
 from goodform.documents.document import Document
 from goodform.errors import RunError
@@ -19,8 +20,13 @@ class OpenPart:
     """A part that a worker is writing. It starts from the records that the file already has."""
 
     def __init__(
-        self, folder: RunFolder, unit: WorkUnit, lock_token: str, *, retry_failed: bool
+        self,
+        folder: RunFolder,
+        unit: WorkUnit,
+        lock_token: str,
+        is_to_redo: Callable[[AnyRecord], bool] | None = None,
     ) -> None:
+        """`is_to_redo` picks the saved records that are to be replaced."""
         _check_lock(folder, lock_token)
         self._folder = folder
         self._unit = unit
@@ -36,7 +42,7 @@ class OpenPart:
         """How often this job has begun to run the unit's documents together."""
         self.crashes: Counter[str] = Counter()
         """By source, the crashes during which only that document was running."""
-        # A failure stays in the file until its new record is there to replace it.
+        # A record stays in the file until its new one is there to replace it.
         self._to_redo: set[str] = set()
         # SeaweedFS stores an empty file if the writer dies between a PUT's headers and its body.
         found = self._marker.read()
@@ -45,9 +51,9 @@ class OpenPart:
             self.tries = marker["tries"]
             self.crashes.update(marker["strikes"])
             self._to_redo.update(marker["redo"])
-        elif retry_failed:
+        elif is_to_redo:
             records = self._records.values()
-            self._to_redo.update(record.source for record in records if record.status == "failed")
+            self._to_redo.update(record.source for record in records if is_to_redo(record))
 
     def left(self) -> list[Document]:
         """The documents that still need a record."""
@@ -56,6 +62,9 @@ class OpenPart:
             for document in self._unit.documents
             if document.source not in self._records or document.source in self._to_redo
         ]
+
+    def record_of(self, document: Document) -> AnyRecord:
+        return self._records[document.source]
 
     def add(self, document: Document, record: AnyRecord) -> None:
         self._records[document.source] = record

@@ -19,13 +19,13 @@ local = {"model": sys.argv[1], "settings": settings}
 generator = Generator(Verdict, **local)
 print(type(generator.generate("Hello", temperature=0)).__name__)
 print(Extractor(Verdict, audit=False, **local).extract("Snow.").status)
+print(Extractor(Verdict, **local).extract("Snow.").record["audited"])
 asked = {"messages": [{"role": "user", "content": "Hello"}], "guided_choice": ["yes, it is", "no"]}
 reply = generator._post("/v1/chat/completions", asked | {"thinking_token_budget": 8})
 thought = reply["usage"]["completion_tokens_details"]["reasoning_tokens"]
 print(thought, reply["choices"][0]["message"]["content"] in asked["guided_choice"])
 unmasked = {"prompt": "A", "guided_json": TICKET, "max_tokens": 9}
 for refused in (
-    lambda: Extractor(Verdict, **local).extract("Snow."),
     lambda: generator.generate("Hello", logit_bias={"5": 1}),
     lambda: generator._post("/v1/completions", unmasked),
 ):
@@ -45,8 +45,8 @@ def test_a_script_starts_one_model_and_leaves_nothing_behind(machine, random_mod
     assert command.stdout.splitlines() == [
         "Verdict",
         "ok",
+        "True",
         "8 True",
-        "400 unsupported_with_speculation",
         "400 unsupported_with_speculation",
         "422 schema_constraint_failure",
     ], command.stderr

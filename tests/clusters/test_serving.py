@@ -127,7 +127,7 @@ def test_each_serve_file_builds(name, gpus, random_model, monkeypatch):
         **yaml.safe_load((FILES / f"{name}.yaml").read_text())
     ).applications
     files = ModelFiles.find(random_model)
-    monkeypatch.setattr(ModelFiles, "find", lambda *_: files)
+    monkeypatch.setattr(ModelFiles, "find", lambda *_, **__: files)
     monkeypatch.setattr(
         "goodform.engine.vllm.spec.installed_device", lambda: "gpu" if gpus[0] else "cpu"
     )

@@ -32,8 +32,9 @@ Extraction.fields
 Extraction.flagged
 Extraction.record
 Extraction.status
-Extractor(schema, *, url=None, api_key=None, model=None, settings=None, examples=(), audit=None, \
-thorough=None, ocr=None, vision=None, whole_files=None, encoding=None, **terms)
+Extractor(schema, *, url=None, api_key=None, model=None, endpoint=None, escalate=None, \
+escalate_endpoint=None, settings=None, examples=(), audit=None, thorough=None, ocr=None, \
+vision=None, whole_files=None, encoding=None, **terms)
 Extractor.__enter__()
 Extractor.__exit__(*_)
 Extractor.close()
@@ -99,6 +100,9 @@ check --format text|json
 check --model VALUE
 check --strict
 check 1:SCHEMA_OR_CONTRACT
+doctor
+doctor --config VALUE
+doctor --model VALUE
 evaluate
 evaluate --against VALUE
 evaluate --by-interval
@@ -125,6 +129,9 @@ extract --config VALUE
 extract --contract VALUE
 extract --dry-run
 extract --encoding VALUE
+extract --endpoint VALUE
+extract --escalate VALUE
+extract --escalate-endpoint VALUE
 extract --id-column VALUE
 extract --limit VALUE
 extract --max-failed VALUE

@@ -15,7 +15,8 @@ def test_the_openapi_page_names_every_key_of_an_audit():
     other = Reading(2)
     audit = FieldAudit(
         0.5, True, ("disagrees",), (0, 1), 0.4, other, 0.1, other, other, 0.6, self_check=0.7,
-        alternatives=(Alternative(2, 0.3, (2, 3)),),
+        alternatives=(Alternative(2, 0.3, (2, 3)),), model="m", first_answer=other,
+        second_answer=other,
     )  # fmt: skip
     record = Record(Document("a", "a", "1 2"), ContractId("c", 1), True, {"n": 1}, {"/n": audit})
     sent = record_json.to_public_json(record)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from goodform.deployments.protocols.chat import ChatBody
 from goodform.engine.grammars import LoadedGrammars
 from goodform.engine.requests import Answer, Delta, Message, Request, Sampling
 from goodform.errors import (
@@ -17,6 +18,7 @@ from goodform.errors import (
     TokenLimitError,
 )
 from goodform.grammar import Choice, Gbnf, JsonSchema, Lark, Regex, StructuralTag
+from goodform.settings import Settings
 from tests.support.metrics import vllm_counter
 from tests.support.schemas import ENDLESS, MIXED, NEVER_VALID, TICKET, check, record, text
 
@@ -33,9 +35,11 @@ def separate_grammars(engine, **options):
 
 
 @pytest.fixture(params=["processor", "scheduler"])
-def engine(request, masking_engine, speculating_engine):
+def engine(request, random_model):
     """Both attachments of the mask keep the same promises."""
-    return speculating_engine if request.param == "scheduler" else masking_engine
+    return request.getfixturevalue(
+        "speculating_engine" if request.param == "scheduler" else "masking_engine"
+    )
 
 
 async def events_of(engine, request):
@@ -44,9 +48,11 @@ async def events_of(engine, request):
 
 async def test_hot_mixed_requests_are_valid_under_preemption(engine):
     rng = random.Random(1)
-    schemas = [
-        rng.choice([*MIXED, None]) for _ in range(120 if engine.host.spec.speculates else 320)
-    ]
+    count = 120 if engine.host.spec.speculates else 320
+    if engine.host.spec.model_runner == "v2":
+        # Its kernels are interpreted.
+        count = 32
+    schemas = [rng.choice([*MIXED, None]) for _ in range(count)]
     requests = [
         ask(
             schema,
@@ -161,12 +167,9 @@ async def test_a_seed_repeats_whether_or_not_the_prompt_is_chunked(engine):
     assert chunked.final.text == cached.final.text
 
 
-async def test_probabilities_are_from_before_the_mask_unless_speculating(engine):
+async def test_probabilities_are_from_before_the_mask(engine):
     answer = await engine.answer(ask({"const": "fixed"}, sampling={"top_logprobs": 2}))
     end = answer.final.tokens[-1]
-    if engine.host.spec.speculates:
-        assert [other.logprob for other in end.alternatives] == [0]
-        return
     # The mask left nothing but the end token, to which it would give a probability of 1.
     assert end.id in engine.host.vocabulary.stop_tokens
     assert end.logprob < -3
@@ -291,3 +294,26 @@ async def test_reasoning_keeps_to_its_budget_and_the_answer_is_valid(engine, str
     assert len(answer.attempts) == 1
     content = "".join(delta.text for delta in deltas if delta.kind == "content")
     assert content == (answer.final.text if stream else "")
+
+
+async def test_what_a_request_leaves_open_comes_from_the_models_generation_config(
+    engine, monkeypatch
+):
+    config = engine.host.llm.model_config
+    monkeypatch.setattr(
+        config, "try_get_generation_config", lambda: {"temperature": 0, "min_p": 0.1}
+    )
+    monkeypatch.delitem(vars(engine.host), "sampling_defaults", raising=False)
+
+    async def distinct_answers(**given):
+        body = ChatBody.parse(
+            {"messages": [{"role": "user", "content": "Hi"}], "n": 3, "max_tokens": 4, **given}
+        )
+        return len(
+            {answer.final.text for answer in await events_of(engine, body.request(Settings()))}
+        )
+
+    try:
+        assert (await distinct_answers(), await distinct_answers(temperature=2)) == (1, 3)
+    finally:
+        del engine.host.sampling_defaults

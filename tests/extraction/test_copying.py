@@ -35,7 +35,7 @@ async def test_a_babbling_model_gives_only_what_the_document_spells(engine, term
 
 
 async def test_a_speculating_engine_reads_in_stages(speculating_engine):
-    result = await extracted(speculating_engine, SCHEMA, NOTICE, audit=False)
+    result = await extracted(speculating_engine, SCHEMA, NOTICE)
     assert result["data"]["arrival"] == "2024-05-23"
 
 

@@ -9,7 +9,6 @@ import pytest
 from goodform.contracts.contract import Contract
 from goodform.documents.document import Document
 from goodform.engine.requests import Message, Request, Sampling
-from goodform.errors import SpeculationError
 from goodform.extraction.extractor import DocumentExtractor
 from goodform.extraction.prompt import ExtractionPrompt
 from goodform.extraction.unconstrained_pass import UnconstrainedPass
@@ -207,8 +206,13 @@ async def test_without_the_mask_babble_never_passes(engine, options):
     assert not record["attempts"][0]["text"].startswith('{"title"')
 
 
-async def test_a_speculating_engine_refuses_the_audit_and_extracts_without_it(speculating_engine):
-    with pytest.raises(SpeculationError, match="before the mask"):
-        extractor(speculating_engine)
-    for record in await extract(speculating_engine, audit=False, on_absent="force"):
-        jsonschema.validate(record["data"], TICKET)
+@pytest.mark.parametrize("prompting", ["whole", "staged"])
+async def test_the_audit_is_the_same_with_and_without_drafts(engine, speculating_engine, prompting):
+    settings = {"documents": DOCUMENTS[:4], "prompting": prompting, "on_absent": "force"}
+    plain, drafted = [await extract(each, **settings) for each in (engine, speculating_engine)]
+    for one, other in zip(plain, drafted, strict=True):
+        jsonschema.validate(other["data"], TICKET)
+        assert (one["data"], one["raw"]) == (other["data"], other["raw"])
+        for audit, same in zip(one["fields"].values(), other["fields"].values(), strict=True):
+            assert (audit["flagged"], audit["reasons"]) == (same["flagged"], same["reasons"])
+            assert same["probability"] == pytest.approx(audit["probability"], rel=0.01)

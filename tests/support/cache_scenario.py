@@ -44,6 +44,8 @@ async def scenario():
     await clients[1].report_use({"slow": GRAMMAR})
     seen["hottest"] = list(await clients[2].hottest("s", 5, 1000))
     seen["entries after its return"] = (await cache_actor().stats.remote())["entries"]
+    # Only the head node has this resource, and the actor holds a share of it.
+    seen["on the head node"] = ray.available_resources()["node:__internal_head__"] < 1
     return seen
 
 

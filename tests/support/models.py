@@ -29,6 +29,24 @@ def load_tokenizer(template=None, control_tokens=()):
     return tokenizer
 
 
+def tokenizer_of_few_tokens(count=896):
+    """The real one, with only its commonest merges."""
+    import tokenizers
+    import transformers
+
+    real = load_tokenizer()
+    described = json.loads(real.backend_tokenizer.to_str())
+    pieces = described["model"]
+    kept = pieces["vocab"] = {piece: n for piece, n in pieces["vocab"].items() if n < count}
+    pieces["merges"] = [pair for pair in pieces["merges"] if {*pair, "".join(pair)} <= kept.keys()]
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=tokenizers.Tokenizer.from_str(json.dumps(described)),
+        chat_template=real.chat_template,
+        bos_token=real.bos_token,
+        eos_token=real.eos_token,
+    )
+
+
 def write_random_model(folder, tokenizer=None):
     """A one-layer model with a real tokenizer. It babbles, which is the hardest test of a mask."""
     import torch
@@ -90,13 +108,15 @@ def write_random_vision_model(folder):
 
 
 @contextlib.asynccontextmanager
-async def small_engine(model, **more):
+async def small_engine(model, model_runner="v1", **more):
     """Its KV cache and prefill chunks are tiny, so that tests meet preemption and chunking."""
     from goodform.engine.engine import Engine
     from goodform.engine.vllm.spec import plan_engine
     from goodform.settings import load_settings
 
     vllm = {
+        # The default depends on the CPU, and some tests compare two engines exactly.
+        "dtype": "float32",
         "max_model_len": 1024,
         "num_gpu_blocks_override": 40,
         "kv_cache_memory_bytes": 64 << 20,
@@ -104,7 +124,11 @@ async def small_engine(model, **more):
         "max_num_seqs": 24,
         "disable_log_stats": False,
     }
-    options = {"vllm": vllm | more, "speculate": "speculative_config" in more}
+    options = {
+        "vllm": vllm | more,
+        "speculate": "speculative_config" in more,
+        "model_runner": model_runner,
+    }
     engine = await Engine.start(
         plan_engine(load_settings(flags={"model": model, "engine": options}))[0]
     )

@@ -12,7 +12,7 @@ from goodform.documents.readers import ReadOptions
 from goodform.errors import EngineError
 from goodform.pipelines.jobs.job import Job, JobOptions, JobSpec
 from goodform.pipelines.jobs.ocr_stage import OcrStage
-from goodform.pipelines.jobs.worker import JobAssignment, Worker
+from goodform.pipelines.jobs.worker import Worker, WorkerPool
 from goodform.records.record import ContractId, FieldAudit, Record
 from goodform.settings import load_settings
 
@@ -66,37 +66,40 @@ class StandInJob(Job):
         self._given_fingerprint = fingerprint or {}
 
     def job_spec(self):
-        return JobSpec(
-            self._task, self._given_fingerprint, {}, {"num_cpus": 1, "num_gpus": 0}, batch_size=512
-        )
+        engine = self.options.settings.engine
+        most = engine.most_replicas if engine.replicas or engine.autoscaling else None
+        pool = WorkerPool({"num_cpus": 1, "num_gpus": 0}, most)
+        return JobSpec(self._task, self._given_fingerprint, {}, pool, batch_size=512)
 
     def finish(self, manifest, summary):
         pass
 
 
-class LocalJob(StandInJob):
-    """Has the same worker do the same units, without Ray."""
+class WithoutRay:
+    """Has the same worker do the same units, in this process."""
 
     def _run_backlog(self, on_part):
+        sections = ((self._run_state.section(n), done) for n, done in self.backlog.sections.items())
+        stage = OcrStage(self.folder, self._read_options, self.options.retry_failed)
+        units = [
+            stage.do(unit)
+            for section, done in sections
+            for unit in section.units(self._read_options, done, 0)
+        ]
+        self._do(Worker(self._assignment(self._spec.task)), units, on_part)
+
+    def _do(self, worker, units, on_part):
         async def work():
-            worker = Worker(
-                JobAssignment(self._task, self.folder, self._lock.token, self.options.retry_failed)
-            )
-            sections = (
-                (self._run_state.section(n), done) for n, done in self.backlog.sections.items()
-            )
-            stage = OcrStage(self.folder, self._read_options, self.options.retry_failed)
-            units = [
-                stage.do(unit)
-                for section, done in sections
-                for unit in section.units(self._read_options, done, 0)
-            ]
             for outcome in asyncio.as_completed(map(worker.do, units)):
                 if isinstance(result := await outcome, Exception):
                     raise result
                 on_part(result)
 
         asyncio.new_event_loop().run_until_complete(work())
+
+
+class LocalJob(WithoutRay, StandInJob):
+    pass
 
 
 def main(*arguments):

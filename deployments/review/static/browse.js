@@ -11,7 +11,7 @@ const PAGE = 50;
 export function browsePage({ filter, offset }, app) {
   let isClosed = false;
   const isOfFailures = filter.state === "failed";
-  const isOfDisagreements = filter.reason?.includes("disagree") && filter.reason !== "independent_disagrees";
+  const isOfDisagreements = ["disagrees", "disagreement", "disagreement_alone"].includes(filter.reason);
   const link = ({ record, id, source, pointer }) =>
     h("a", { href: address("review", { ...filter, state: "" }, { record, at: pointer }), title: source }, h("bdi", {}, id));
   const words = (code) => capital(app.overview.reasons.find((reason) => reason.code === code)?.words ?? code);

@@ -3,7 +3,7 @@ import { button, h } from "./dom.js";
 import { numberedOffers } from "./offers.js";
 import { badge, capital, fieldName, percent, value } from "./words.js";
 
-const SOURCES = { unconstrained: "Without the schema", withheld: "Withheld", independent: "Asked on its own", extracted: "Extracted" };
+const SOURCES = { other_model: "The other model", unconstrained: "Without the schema", withheld: "Withheld", independent: "Asked on its own", extracted: "Extracted" };
 
 function reading(label, shown, { isChosen = false, use = null } = {}) {
   return h("div.reading", { class: [isChosen && "chosen"] }, h("dt", {}, label), h("dd", {}, shown), use && h("dd.use", {}, use));

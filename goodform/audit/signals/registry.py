@@ -16,6 +16,7 @@ from goodform.audit.signals import (
     position,
     presence,
     record,
+    second_model,
     several_documents,
     spelling,
 )
@@ -39,7 +40,9 @@ def collect(families: Iterable[ModuleType]) -> dict[str, Signal]:
     return signals
 
 
-SIGNALS: Mapping[str, Signal] = collect([bias, model, choice, *_TEXT_FAMILIES, record, ocr])
+SIGNALS: Mapping[str, Signal] = collect(
+    [bias, model, choice, *_TEXT_FAMILIES, record, ocr, second_model]
+)
 
 
 def prior_weight(name: str) -> float:

@@ -3,6 +3,7 @@
 import importlib.metadata
 import importlib.util
 import os
+import runpy
 import shutil
 import sysconfig
 from pathlib import Path
@@ -49,6 +50,12 @@ def package_folder(name: str) -> Path:
     found = importlib.util.find_spec(name)
     assert found
     return Path(str(found.origin)).parent
+
+
+def cuda_major_version() -> int | None:
+    """That which torch was built for. None for a build without CUDA."""
+    cuda = runpy.run_path(str(package_folder("torch") / "version.py"))["cuda"]
+    return int(cuda.partition(".")[0]) if cuda else None
 
 
 def cores() -> int:

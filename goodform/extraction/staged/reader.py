@@ -1,7 +1,7 @@
 """Answers the planned questions for one document, and gathers what the audit needs."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -75,8 +75,10 @@ class StagedReader:
         """The top-level keys that it will answer."""
         return set(self._planned)
 
-    async def read(self) -> StagedAnswer:
-        asked = [question for questions in self._planned.values() for question in questions]
+    async def read(self, keys: Set[str] | None = None) -> StagedAnswer:
+        """With `keys`, only those are asked for. The others still shape their priors."""
+        wanted = [key for key in self._planned if not keys or key in keys]
+        asked = [question for key in wanted for question in self._planned[key]]
         work = [self._read_values([each for each in asked if isinstance(each, Question)])]
         work += [self._read_list(each) for each in asked if isinstance(each, ListQuestion)]
         work += [self._read_table(each) for each in asked if isinstance(each, TableQuestion)]

@@ -6,7 +6,7 @@ import pytest
 from goodform.engine.vllm import spec
 from goodform.errors import SettingsError, UsageError, VisionError
 from goodform.settings import load_settings
-from tests.support.models import VISION_MODEL
+from tests.support.models import SMALL_MODEL, VISION_MODEL
 
 
 def plan(model, **vllm):
@@ -17,6 +17,42 @@ def plan(model, **vllm):
 def test_the_device_follows_the_installed_build(monkeypatch, version, device):
     monkeypatch.setattr(importlib.metadata, "version", lambda _: version)
     assert spec.installed_device() == device
+
+
+@pytest.mark.parametrize("version", ["0.31.2", "0.34.0", "0.320.0"])
+def test_a_vllm_that_we_do_not_support_is_refused_in_one_line(monkeypatch, random_model, version):
+    monkeypatch.setattr(importlib.metadata, "version", lambda _: version)
+    with pytest.raises(
+        UsageError, match=f"^vLLM {version} is installed, and goodform needs 0.32.*$"
+    ):
+        plan(random_model)
+
+
+@pytest.mark.parametrize(("has_it", "dtype"), [(True, "bfloat16"), (False, "float32")])
+def test_a_cpu_keeps_bfloat16_weights_if_it_has_the_instructions(
+    monkeypatch, random_model, has_it, dtype
+):
+    monkeypatch.setattr(spec, "cpu_has_bfloat16", lambda: has_it)
+    monkeypatch.setattr(spec, "installed_device", lambda: "cpu")
+    assert plan(SMALL_MODEL).arguments["dtype"] == dtype
+    assert plan(SMALL_MODEL, dtype="float32").arguments["dtype"] == "float32"
+    assert plan(random_model).arguments["dtype"] == "float32"
+
+
+@pytest.mark.parametrize(
+    ("device", "engine", "drafts"),
+    [
+        ("cpu", {}, True),
+        ("cpu", {"speculate": False}, False),
+        ("gpu", {}, False),
+        ("gpu", {"speculate": True}, True),
+    ],
+)
+def test_only_a_job_on_a_cpu_drafts_unasked(monkeypatch, random_model, device, engine, drafts):
+    monkeypatch.setattr(spec, "installed_device", lambda: device)
+    settings = load_settings({"model": random_model, "engine": engine})
+    assert spec.plan_extraction_engine(settings)[0].speculates == drafts
+    assert spec.plan_engine(settings)[0].speculates == engine.get("speculate", False)
 
 
 def test_a_missing_extra_is_named(monkeypatch):

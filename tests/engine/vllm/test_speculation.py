@@ -1,5 +1,6 @@
 import asyncio
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -32,6 +33,55 @@ async def test_greedy_text_is_the_same_with_and_without_drafts(
     counts.append((await speculating_engine.host.call_masks("measures"))[0]["drafts"])
     proposed, accepted = map(sum, zip(*counts, strict=True))
     assert proposed > accepted > 100
+
+
+@pytest.mark.parametrize("sampling", [{}, {"repetition_penalty": 1.3}])
+async def test_probabilities_are_the_same_with_and_without_drafts(
+    engine, speculating_engine, sampling
+):
+    masked = [
+        greedy(JsonSchema(schema), f"Case {n}", top_logprobs=n, **sampling)
+        for n, schema in enumerate(MIXED)
+    ]
+    free = replace(
+        masked[3],
+        constraint=None,
+        draft_group="free",
+        sampling=replace(masked[3].sampling, max_tokens=30),
+    )
+    requests = [*masked, free]
+    plain = await asyncio.gather(*map(engine.answer, requests))
+    # The second time, every answer has been seen before, and is drafted.
+    for _ in range(2):
+        drafted = await asyncio.gather(*map(speculating_engine.answer, requests))
+        for request, one, other in zip(requests, plain, drafted, strict=True):
+            count = request.sampling.top_logprobs
+            assert one.final.text == other.final.text
+            assert logprobs(other, count) == pytest.approx(logprobs(one, count), abs=1e-3)
+
+
+def logprobs(answer, count):
+    return [
+        each.logprob
+        for token in answer.final.tokens
+        for each in (token, *token.alternatives[:count])
+    ]
+
+
+async def test_an_unconstrained_answer_is_drafted_from_its_group_alone(
+    speculating_engine, monkeypatch
+):
+    steps = []
+    monkeypatch.setattr("goodform.telemetry.Generation.wrote", lambda *_: steps.append(1))
+
+    async def steps_taken(group):
+        steps.clear()
+        request = replace(greedy(None, "A free answer."), sampling=Sampling(40, temperature=0))
+        await speculating_engine.answer(replace(request, draft_group=group, stream=True))
+        return len(steps)
+
+    first, second, stranger = [await steps_taken(group) for group in ("one", "one", "another")]
+    assert second < 0.7 * min(first, stranger)
 
 
 @pytest.mark.parametrize("sampling", [{"min_p": 0.1}, {"logit_bias": {5: 1.0}}])

@@ -11,4 +11,5 @@ def test_the_actor_on_a_real_cluster(machine):
         "answered while the actor was dead": True,
         "hottest": ["slow"],
         "entries after its return": 2,
+        "on the head node": True,
     }

@@ -21,3 +21,6 @@ def _audit(event, arguments):
 
 
 sys.addaudithook(_audit)
+
+# Python then finds no such package, as if it were not installed.
+sys.modules.update(dict.fromkeys(os.environ.get("NOT_INSTALLED", "").split()))

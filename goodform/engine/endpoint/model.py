@@ -1,0 +1,153 @@
+"""The language model behind an endpoint. It serves extraction, which validates every answer."""
+
+import math
+import re
+from collections.abc import AsyncGenerator
+from dataclasses import replace
+
+from cachetools import LRUCache
+
+from goodform import jsontext, telemetry
+from goodform.engine import token_counting
+from goodform.engine.endpoint import chat_format
+from goodform.engine.endpoint.abilities import NO_REASONING, hello_body
+from goodform.engine.endpoint.spec import EndpointSpec
+from goodform.engine.endpoint.transport import Json, RejectedError, Transport
+from goodform.engine.language_model import Capabilities, LanguageModel
+from goodform.engine.requests import Answer, Event, Image, Message, Request, Sampling
+from goodform.errors import PromptTooLongError
+from goodform.grammar.constraints import JsonObject, JsonSchema, Verbatim
+
+# We don't have its tokenizer. Most text takes about four, and figures fewer.
+_BYTES_A_TOKEN = 3
+_TOKENS_A_MESSAGE = 8
+_USUAL_IMAGE_TOKENS = 2000
+_TEMPERATURE_AGAINST_LOOPS = 0.7
+_KEPT_SCHEMAS = 256
+_LEAST_CONTEXT = 1024
+_OVER_A_LIMIT = re.compile(
+    r"(?i)context|too (long|large|many tokens)|max_\w*tokens|maximum.*(length|tokens)"
+)
+
+
+class EndpointModel(LanguageModel):
+    def __init__(self, spec: EndpointSpec) -> None:
+        self._spec = spec
+        self._abilities = spec.abilities
+        self._transport = Transport(spec.address, spec.limits)
+        self._transport.trivial_body = hello_body(spec.name, spec.abilities.limit_name)
+        self._refused_formats: LRUCache[str, int] = LRUCache(_KEPT_SCHEMAS)
+        """By the strictest form of a constraint, how many of its forms the server refuses."""
+
+    @property
+    def context_length(self) -> int:
+        return self._abilities.context_length
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return self._spec.capabilities
+
+    def count_tokens(self, text: str) -> int:
+        return math.ceil(len(text.encode(errors="replace")) / _BYTES_A_TOKEN)
+
+    def count_prompt_tokens(self, request: Request) -> int:
+        return sum(self.count_tokens(each.content) + _TOKENS_A_MESSAGE for each in request.messages)
+
+    async def count_image_tokens(self, image: Image) -> int:
+        shown = Request((Message("user", "Say hello.", images=(image,)),), sampling=Sampling(16))
+        return (await self.answer(shown)).prompt_tokens or _USUAL_IMAGE_TOKENS
+
+    async def generate(self, request: Request) -> AsyncGenerator[Event]:
+        self.capabilities.check_image_count(len(request.images))
+        with telemetry.Generation.of(self.count_prompt_tokens(request)) as timing:
+            reply = await self._in_a_format_that_is_taken(request)
+            used = chat_format.token_use_in(reply)
+            token_counting.add(used)
+            _check_read_whole(request, used.input)
+            attempt = chat_format.attempt_in(reply)
+            timing.wrote(attempt.token_count, attempt.finish_reason)
+        if request.constraint or request.tools:
+            # They would be from after the server's mask, which makes any forced value look sure.
+            attempt = replace(attempt, tokens=())
+        yield Answer(0, used.input, (attempt,), attempt.text)
+
+    def check_health(self) -> None:
+        """Starting this again would not mend its server."""
+
+    def shutdown(self) -> None:
+        """Its connections close with the process."""
+
+    async def _in_a_format_that_is_taken(self, request: Request) -> Json:
+        """Most servers know only some schemas, so a refused one is sent again in a looser form."""
+        body, formats = self._body(request), self._formats(request)
+        key = jsontext.dumps(formats[0])
+        number = self._refused_formats.get(key, 0)
+        while True:
+            try:
+                reply = await self._within_the_limit(body | formats[number], request)
+            except RejectedError:
+                number += 1
+                if number == len(formats):
+                    raise
+            else:
+                self._refused_formats[key] = number
+                return reply
+
+    async def _within_the_limit(self, body: Json, request: Request) -> Json:
+        """Our count of the prompt is a guess, so the server gets the last word on the room left."""
+        room = self.context_length - self.count_prompt_tokens(request)
+        most = min(request.sampling.max_tokens or room, room)
+        try:
+            if most > 0:
+                return await self._transport.chat(body | {self._abilities.limit_name: most})
+        except RejectedError as cause:
+            if not _OVER_A_LIMIT.search(str(cause)):
+                raise
+        try:
+            return await self._transport.chat(body)
+        except RejectedError as cause:
+            if not _OVER_A_LIMIT.search(str(cause)):
+                raise
+            raise PromptTooLongError(str(cause)) from None
+
+    def _body(self, request: Request) -> Json:
+        abilities, sampling = self._abilities, request.sampling
+        messages = list(map(chat_format.message_entry, request.messages))
+        body: Json = {"model": abilities.model, "messages": messages}
+        if abilities.takes_temperature:
+            # A retry asks for a repetition penalty, which the protocol lacks.
+            least = _TEMPERATURE_AGAINST_LOOPS if sampling.repetition_penalty > 1 else 0
+            body["temperature"] = max(sampling.temperature, least)
+        if abilities.takes_template_options and request.reasoning is False:
+            body |= NO_REASONING
+        if request.tools:
+            body |= chat_format.tool_options(request.tools)
+        elif abilities.logprobs and sampling.top_logprobs is not None and not request.constraint:
+            body |= {"logprobs": True, "top_logprobs": sampling.top_logprobs}
+        return body
+
+    def _formats(self, request: Request) -> list[Json]:
+        """The ways to ask for its constraint, the strictest first."""
+        constraint, support = request.constraint, self._abilities.constraints
+        formats: list[Json] = []
+        is_object = isinstance(constraint, JsonObject) and not constraint.arrays
+        if isinstance(constraint, JsonSchema | Verbatim):
+            schema = constraint.schema
+            is_object = isinstance(schema, dict) and schema.get("type", "object") == "object"
+            if support == "schema":
+                formats += (
+                    chat_format.schema_format(schema, strict=each) for each in (True, False)
+                )
+        if is_object and support != "none":
+            formats.append(chat_format.JSON_MODE)
+        return [*({"response_format": each} for each in formats), {}]
+
+
+def _check_read_whole(request: Request, prompt_tokens: int) -> None:
+    """Some servers, Ollama among them, cut a prompt that is too long and say nothing."""
+    words = sum(len(message.content.split()) for message in request.messages)
+    if _LEAST_CONTEXT <= prompt_tokens < 0.9 * words:
+        raise PromptTooLongError(
+            f"the endpoint read only {prompt_tokens} tokens of a prompt of {words} words; raise "
+            "its context"
+        )
