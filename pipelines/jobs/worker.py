@@ -87,6 +87,7 @@ class PartWorker(ABC, Generic[_Task]):
         self.task = assignment.task
         self._engine_start: asyncio.Task[None] | None = None
         self._crashes = 0
+        self._has_saved = False
         self._lock = _SharedLock()
         self.task.prepare()
 
@@ -148,6 +149,11 @@ class PartWorker(ABC, Generic[_Task]):
         await asyncio.to_thread(part.write_marker)
         rows = [asyncio.create_task(self._run(part, document)) for document in part.left()]
         try:
+            if not self._has_saved:
+                # A worker's first record is saved at once, so that the user can look at it.
+                await asyncio.wait(rows, return_when=asyncio.FIRST_COMPLETED)
+                self._has_saved = True
+                await asyncio.to_thread(part.save)
             while True:
                 _, running = await asyncio.wait(rows, timeout=SAVE_SECONDS)
                 if not running:

@@ -93,7 +93,7 @@ def test_a_job_runs_on_stock_vllm_and_stores_no_key(without_vllm, stock_vllm):
     # The rest went to the probes.
     for count, old, new in zip(used.values(), before, tokens_served(stock_vllm), strict=True):
         assert 0 < new - old - count < 400
-    ray_logs = Path(re.search(r"/tmp/ray/session_[\w-]+", command.stderr)[0], "logs")
+    ray_logs = max(Path("/tmp/ray").glob(f"session_*_{command.process.pid}"))
     written = [path for folder in (machine.folder, ray_logs) for path in folder.rglob("*")]
     assert not [path for path in written if path.is_file() and KEY.encode() in path.read_bytes()]
 

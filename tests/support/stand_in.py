@@ -95,7 +95,9 @@ class WithoutRay:
                     raise result
                 on_part(result)
 
-        asyncio.new_event_loop().run_until_complete(work())
+        # With a factory, the runner leaves the loop of the asynchronous tests alone.
+        with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+            runner.run(work())
 
 
 class LocalJob(WithoutRay, StandInJob):
