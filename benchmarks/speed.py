@@ -24,6 +24,7 @@ import numpy as np
 from rapidfuzz.distance import Prefix
 
 from benchmarks.servers import PEERS, BenchmarkClient, client_of, serving
+from goodform import Extractor
 from goodform.contracts.contract import load_contract
 from goodform.extraction.prompt import ExtractionPrompt
 from goodform.model_files import ModelFiles
@@ -32,7 +33,11 @@ from goodform.storage import storage_path
 from tests.support.models import SMALL_MODEL, write_random_model
 
 OURS = "goodform"
-FIRST_ROW, JOB_ROWS = 3, 96
+FIRST_ROW, JOB_ROWS, WARM_UP_ROWS = 3, 96, 9
+JOB_VARIANTS = {
+    "undrafted": {"GOODFORM_ENGINE__SPECULATE": "false"},
+    "unaudited": {"GOODFORM_AUDIT": "false"},
+}
 HELLO = [{"role": "user", "content": "Hello"}]
 
 Series = dict[str, list[float]]
@@ -106,6 +111,7 @@ class Measures:
         write_inputs(options.folder, range(FIRST_ROW, 10**9), scratch)
         contract = load_contract(scratch / "contract.json")
         prompt, self._schema = ExtractionPrompt(contract), contract.run_schema("allow")
+        self._variants = options.variants
         self._with_examples = options.examples
         self._lines = (scratch / "rows.jsonl").read_bytes().splitlines()
         self._prompts = [
@@ -135,6 +141,35 @@ class Measures:
                     tables[title][name] = rates
         for title, rates in tables.items():
             compare(title, rates)
+
+    def extract(self) -> None:
+        """Audited /v1/extract, one document at a time, with drafts and without."""
+        texts = [json.loads(line)["text"] for line in self._lines]
+        seconds: Series = defaultdict(list)
+        records = defaultdict(list)
+        for side, flags in (("with", ["--speculate"]), ("without", [])):
+            with serving(OURS, self._model, "--database", "none", *flags) as url:
+                extractor = Extractor(self._scratch / "contract.json", url=url)
+                extractor.extract_many(texts[:WARM_UP_ROWS])
+                for repeat in self._repeats:
+                    first, started = WARM_UP_ROWS + 4 * repeat, time.perf_counter()
+                    records[side] += map(extractor.extract, texts[first : first + 4])
+                    seconds[side].append((time.perf_counter() - started) / 4)
+        pairs = list(zip(*records.values(), strict=True))
+        same = sum(
+            (one.data, one.flagged.keys()) == (other.data, other.flagged.keys())
+            for one, other in pairs
+        )
+        gap = max(
+            abs((audit["probability"] or 0) - (other.fields[pointer]["probability"] or 0))
+            for one, other in pairs
+            for pointer, audit in one.fields.items()
+            if pointer in other.fields
+        )
+        print(f"\nSeconds a document: {spread(seconds['with'])} with drafts, and")
+        print(f"{spread(seconds['without'])} without. Ratio: {ratios(*reversed(seconds.values()))}")
+        print(f"{same} of {len(pairs)} records have the same values and flags.")
+        print(f"The largest difference in a probability is {gap:.4f}.", flush=True)
 
     def processor(self) -> None:
         """The time a token under the logits processor, and beside a cold, slow schema."""
@@ -211,16 +246,16 @@ class Measures:
         seconds: Series = defaultdict(list)
         for repeat in self._repeats:
             rows = slice(repeat * JOB_ROWS, (repeat + 1) * JOB_ROWS)
-            seconds["goodform, unaudited"].append(self._job_seconds(rows, "--no-audit"))
-            seconds["goodform, audited"].append(self._job_seconds(rows))
+            seconds["goodform, audited"].append(self._job_seconds(rows, "audited"))
+            for name in self._variants:
+                seconds[f"goodform, {name}"].append(self._job_seconds(rows, name))
             for name in self._sides[1:]:
                 seconds[f"Two passes of {name}"].append(self._two_passes(name, rows))
         print(f"\n| {JOB_ROWS} documents | seconds | ratio to the audited job |\n|---|---|---|")
         audited = seconds["goodform, audited"]
         for name, times in seconds.items():
             print(f"| {name} | {spread(times)} | {ratios(times, audited)} |")
-        audit = ratios(audited, seconds["goodform, unaudited"])
-        print(f"\nAudited to unaudited: {audit}. {self._unconstrained_passes()}", flush=True)
+        print(f"\n{self._unconstrained_passes()}", flush=True)
 
     def _two_passes(self, peer: str, rows: slice) -> float:
         async def work(client: BenchmarkClient) -> float:
@@ -244,14 +279,14 @@ class Measures:
             f"passes added {anew / sum(len(first) for first, _ in pairs):.0%} of text."
         )
 
-    def _job_seconds(self, rows: slice, *flags: str) -> float:
-        run = self._scratch / f"{'plain' if flags else 'audited'}-{rows.start}"
+    def _job_seconds(self, rows: slice, variant: str) -> float:
+        run = self._scratch / f"{variant}-{rows.start}"
         documents = self._scratch / "job.jsonl"
         documents.write_bytes(b"\n".join(self._lines[rows]))
         command = [sys.executable, "-m", "goodform", "extract", documents, "--output", run]
-        command += ["--contract", self._scratch / "contract.json", "--model", self._model, *flags]
+        command += ["--contract", self._scratch / "contract.json", "--model", self._model]
         # The other side gets this same prompt.
-        variables = os.environ | {"GOODFORM_PROMPTING": "whole"}
+        variables = os.environ | {"GOODFORM_PROMPTING": "whole"} | JOB_VARIANTS.get(variant, {})
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=variables) as job:
             while not (run / "open").exists() and job.poll() is None:
                 time.sleep(0.05)
@@ -262,11 +297,12 @@ class Measures:
 
 
 def main() -> None:
-    measures = ["requests", "processor", "schemas", "job"]
+    measures = ["requests", "extract", "processor", "schemas", "job"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", choices=measures, default=measures)
     parser.add_argument("--peers", nargs="*", choices=PEERS)
+    parser.add_argument("--variants", nargs="*", choices=JOB_VARIANTS, default=list(JOB_VARIANTS))
     parser.add_argument("--examples", action="store_true", help="three in each request's prompt")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--model", default=SMALL_MODEL)

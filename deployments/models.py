@@ -119,6 +119,8 @@ def _model_of(contract: Contract, models: list[ServedModel]) -> ServedModel:
     fitting = [model for model in models if model.name == (contract.model or models[0].name)]
     if contract.learnt:
         fitting += (model for model in models if _is_base_of(contract, model.planned))
+    if contract.learnt and not contract.with_adapter:
+        fitting += (model for model in models[:1] if isinstance(model.planned, RemoteModel))
     if not fitting:
         wants = "was learnt on the base model" if contract.learnt else "asks for the model"
         raise ContractError(

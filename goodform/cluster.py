@@ -11,15 +11,17 @@ import socket
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 import psutil
 
 from goodform import telemetry
-from goodform.engine.planning import ModelSpec
 from goodform.engine.vllm.spec import SMALL_CPU_MODEL
 from goodform.errors import RunError, SettingsError, one_line
+
+if TYPE_CHECKING:
+    from goodform.engine.planning import ModelSpec
 
 _PRIVATE_ENVIRONMENT = {
     # Despite its name, this is the one switch that keeps Ray on 127.0.0.1.
@@ -73,7 +75,7 @@ def node_count() -> int:
     return sum(1 for node in ray.nodes() if node["Alive"])
 
 
-def engine_resources(spec: ModelSpec) -> dict[str, Any]:
+def engine_resources(spec: "ModelSpec") -> dict[str, Any]:
     # A private cluster has few CPUs of Ray's, which must not keep a job from using every GPU.
     needs_cpus = is_given() or not spec.gpus
     return {"num_cpus": spec.threads if needs_cpus else 0, "num_gpus": spec.gpus}
@@ -99,10 +101,10 @@ def check_private_gpus(need: int) -> None:
 
     have = int(ray.cluster_resources().get("GPU", 0))
     if have < need and not is_given():
-        raise SettingsError(
-            f"the engines need {need} GPU(s) and this machine has {have}; "
-            "without a GPU, install goodform with its `cpu` extra"
-        )
+        advice = "without a GPU, install goodform with its `cpu` extra"
+        if have:
+            advice = "each model and each replica that is served takes GPUs of its own"
+        raise SettingsError(f"the engines need {need} GPU(s) and this machine has {have}; {advice}")
 
 
 def _check_reachable(address: str) -> None:

@@ -75,9 +75,8 @@ class ModelFiles:
     def is_also_in_mistrals_format(self) -> bool:
         """Whether it has Mistral's files beside weights in Hugging Face's format."""
         names = {path.name for path in self.folder.iterdir()}
-        has_usual_weights = not names.isdisjoint(
-            {"model.safetensors.index.json", "model.safetensors"}
-        )
+        # The hub's weights are not fetched yet. There, a config.json comes with the usual ones.
+        has_usual_weights = bool(self.revision) or any(self.folder.glob("model*.safetensors*"))
         return has_usual_weights and not names.isdisjoint({"params.json", "tekken.json"})
 
     def weight_files(self, pattern: str) -> list[Path]:

@@ -44,6 +44,15 @@ def agree(value: Any, other: Any) -> bool:
     return isinstance(other, str) and _spells_number(value, written)
 
 
+def agree_throughout(value: Any, other: Any) -> bool:
+    """As `agree`, but the members of two lists or objects must agree too."""
+    if isinstance(value, list) and isinstance(other, list):
+        return len(value) == len(other) and all(map(agree_throughout, value, other))
+    if isinstance(value, dict) and isinstance(other, dict):
+        return all(agree_throughout(value.get(key), other.get(key)) for key in {*value, *other})
+    return agree(value, other)
+
+
 def _spells_string(value: str, written: str) -> bool:
     if bare(value) == bare(written) and _symbols(value) != _symbols(written):
         return False

@@ -23,6 +23,7 @@ from goodform.errors import EngineError, SettingsError
 
 _STOP_SECONDS = 60
 _USAGE_EXIT_CODE = 2
+_DESTINATIONS = ("endpoint", "escalate", "escalate_endpoint")
 
 
 class LocalEndpoint:
@@ -47,13 +48,16 @@ class LocalEndpoint:
         flags += ["--database", "none"]
         if model := json.loads(settings).get("model"):
             flags += ["--model", model]
+        # A variable would outrank the file, and documents must go only where the caller said.
+        given = {name: json.loads(settings).get(name) for name in _DESTINATIONS}
+        variables = {f"GOODFORM_{name.upper()}": value for name, value in given.items() if value}
         with self._log.open("w") as log:
             self._process = subprocess.Popen(
                 [sys.executable, "-m", __name__, "serve", *flags],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
-                env=os.environ | {"GOODFORM_API_KEYS": self.key},
+                env=os.environ | variables | {"GOODFORM_API_KEYS": self.key},
                 # Ctrl-C in the caller's terminal interrupts a call, and leaves the model loaded.
                 start_new_session=True,
             )

@@ -3,7 +3,7 @@
 import asyncio
 import functools
 from collections.abc import Sequence, Set
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from goodform import jsontext
@@ -44,6 +44,15 @@ _PLAIN_ROOT = {
 }
 
 
+@dataclass(frozen=True)
+class SomeKeys:
+    """The top-level keys of a document that are wanted."""
+
+    keys: Set[str]
+    spared: str
+    """About what the model would write for the others."""
+
+
 class DocumentReader:
     def __init__(self, model: LanguageModel, contract: Contract, settings: Settings) -> None:
         settings = settings.model_copy(update={"prompting": contract.prompting(settings.prompting)})
@@ -60,25 +69,32 @@ class DocumentReader:
         self._learnt = learnt_files.load(contract.learnt) if contract.learnt else None
 
     async def read(
-        self, document: Document, pages: PageImages | None, keys: Set[str] | None = None
+        self, document: Document, pages: PageImages | None, only: SomeKeys | None = None
     ) -> DocumentAnswer:
-        """With `keys`, other top-level keys may be missing. Raises RequestError or FileError."""
+        """With `only`, other top-level keys may be missing. Raises RequestError or FileError."""
         if self._planned and not pages:
             staged = await asyncio.to_thread(self.staged_reader, document.text)
+            keys = only.keys if only else None
             if staged and (answer := await self._in_stages(document, staged, keys)):
                 return answer
-        reader = await asyncio.to_thread(self._one_prompt_reader, keys) if keys else self.whole
+        reader = await asyncio.to_thread(self._cheapest_reader, only) if only else self.whole
         return await reader.read(document, pages)
 
-    def _one_prompt_reader(self, keys: Set[str]) -> OnePromptReader:
+    def _cheapest_reader(self, only: SomeKeys) -> OnePromptReader:
         names = SchemaNode.root(self.auditor.schema).property_names()
-        if not (keys < set(names) and can_be_split(self._contract, self.auditor.schema)):
+        if not (only.keys < set(names) and can_be_split(self._contract, self.auditor.schema)):
             return self.whole
         try:
-            return self._reader_of(tuple(name for name in names if name in keys))
+            reader = self._reader_of(tuple(name for name in names if name in only.keys))
         except ConstraintError:
             # One of these keys refers to the schema of another.
             return self.whole
+        if self._model.capabilities.is_remote:
+            return reader
+        # Our engine has the usual prompt in its cache, and would compute this one from its start.
+        return (
+            reader if reader.shared_tokens < self._model.count_tokens(only.spared) else self.whole
+        )
 
     def staged_reader(
         self, text: str, make_reader: MakeReader = FieldReader, *, is_example: bool = False

@@ -3,12 +3,12 @@
 import asyncio
 from dataclasses import replace
 
-from goodform import telemetry
+from goodform import jsontext, telemetry
 from goodform.contracts.contract import Contract
 from goodform.engine import token_counting
 from goodform.engine.language_model import LanguageModel
 from goodform.errors import FileError, RequestError, one_line
-from goodform.extraction.document_reader import DocumentReader
+from goodform.extraction.document_reader import DocumentReader, SomeKeys
 from goodform.extraction.two_answers import with_second_answer
 from goodform.records.record import Escalation, Record
 from goodform.schema import json_pointer
@@ -48,6 +48,10 @@ class Escalator:
         keys = None
         if isinstance(record.data, dict) and "" not in record.flagged:
             keys = {json_pointer.steps(pointer)[0] for pointer in record.flagged}
-        second = await self._reader.read(record.document, None, keys)
+        others = (
+            {key: value for key, value in record.data.items() if key not in keys} if keys else {}
+        )
+        wanted = SomeKeys(keys, spared=jsontext.dumps(others)) if keys else None
+        second = await self._reader.read(record.document, None, wanted)
         joined = await asyncio.to_thread(with_second_answer, record, second, keys, self._reader)
         return replace(joined, escalation=Escalation(record.escalation.model, "done"))

@@ -167,10 +167,14 @@ class OnePromptReader:
         return ChunkLimits(self._chunk_tokens, room + tokens_a_page, tokens_a_page, max_images)
 
     @functools.cached_property
+    def shared_tokens(self) -> int:
+        """Those of the instructions, fields and examples, which every prompt has."""
+        return self._model.count_prompt_tokens(self._chunk_extractor.request(""))
+
+    @property
     def _free_tokens(self) -> int:
         """What the context has left for a document and its answer."""
-        empty_prompt = self._model.count_prompt_tokens(self._chunk_extractor.request(""))
-        return self._model.context_length - empty_prompt
+        return self._model.context_length - self.shared_tokens
 
     def _room(self, free_tokens: int) -> int:
         """The document's share of these tokens. The rest is kept for the answer."""

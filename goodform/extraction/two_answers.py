@@ -7,7 +7,8 @@ from typing import Any
 
 from goodform import jsontext
 from goodform.audit.auditor import AuditResult
-from goodform.audit.comparison import agree
+from goodform.audit.comparison import agree_throughout
+from goodform.audit.reasons import Reason
 from goodform.extraction.document_reader import DocumentReader
 from goodform.extraction.one_prompt import DocumentAnswer
 from goodform.extraction.token_probabilities import rounded
@@ -15,6 +16,8 @@ from goodform.records.record import Alternative, FieldAudit, Reading, Record
 from goodform.schema import json_pointer
 from goodform.schema.fields import in_schema_order
 from goodform.schema.json_pointer import MISSING
+
+_NOT_ITS_OWN = {each.code for each in (Reason.WITHHELD, Reason.INVALID_ANSWER, Reason.PARTLY_READ)}
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,11 @@ def with_second_answer(
         is_only_a_length = _have_one_shape(first.data, second_data, place)
         old = _Side(first.data, _audits_at(first.fields, place, alone=is_only_a_length))
         new = _Side(second_data, _audits_at(second_audits, place, alone=is_only_a_length))
+        if _only_seems_to_agree(old, new, place):
+            observed |= {
+                at: replace(each, model=first.escalation.model) for at, each in old.audits.items()
+            }
+            continue
         kept, other = old, new
         if _second_is_likelier(old, new, place):
             value = json_pointer.find(second_data, place, MISSING)
@@ -112,12 +120,21 @@ def _audits_at(
     return {at: audit for at, audit in audits.items() if json_pointer.is_under(at, place)}
 
 
+def _only_seems_to_agree(first: _Side, second: _Side, place: str) -> bool:
+    """Whether the second answer matches the first without being the second model's own."""
+    values = (json_pointer.find(side.data, place) for side in (first, second))
+    reasons = (reason for audit in second.audits.values() for reason in audit.reasons)
+    return agree_throughout(*values) and not _NOT_ITS_OWN.isdisjoint(reasons)
+
+
 def _second_is_likelier(first: _Side, second: _Side, place: str) -> bool:
     deciding = [first.audits[place]] if place in first.audits else first.audits.values()
     if not second.audits or not all(audit.flagged for audit in deciding):
         # A doubt about one member is no reason to replace those that nobody doubted.
         return False
-    is_agreed = agree(json_pointer.find(first.data, place), json_pointer.find(second.data, place))
+    is_agreed = agree_throughout(
+        json_pointer.find(first.data, place), json_pointer.find(second.data, place)
+    )
     # A value that the first model was forced into is no longer forced if the second chose it.
     return second.risk <= first.risk or (is_agreed and not second.is_flagged)
 
@@ -127,7 +144,7 @@ def _with_both_answers(
 ) -> FieldAudit:
     values = [json_pointer.find(side.data, pointer) for side in (first, second)]
     audit = replace(audit, first_answer=Reading(values[0]), second_answer=Reading(values[1]))
-    if agree(*values):
+    if agree_throughout(*values):
         return audit
     rivals = list(_as_alternative(outvoted, pointer))
     rest = [

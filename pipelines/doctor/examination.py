@@ -7,7 +7,7 @@ from collections.abc import Callable
 from goodform import cluster
 from goodform.engine.planning import LocalModel, PlannedModel, RemoteModel, plan_model
 from goodform.engine.vllm.installation import installed_device
-from goodform.engine.vllm.spec import plan_engine
+from goodform.engine.vllm.spec import plan_extraction_engine
 from goodform.errors import GoodformError, UsageError, one_line
 from goodform.pipelines.doctor import machine
 from goodform.pipelines.doctor.finding import Finding
@@ -55,7 +55,7 @@ def remedy_for(message: str) -> str:
 def _endpoint(settings: Settings, report: Report) -> PlannedModel | None:
     report(Finding("versions", machine.versions()))
     try:
-        model = plan_model(settings, plan_engine)
+        model = plan_model(settings, plan_extraction_engine)
     except UsageError as cause:
         report(
             Finding(
@@ -84,7 +84,7 @@ def _local_model(settings: Settings, report: Report) -> LocalModel | None:
     if any(finding.remedy for finding in prerequisites):
         return None
     try:
-        model = LocalModel(*plan_engine(settings))
+        model = LocalModel(*plan_extraction_engine(settings))
         model.fetch()
     except UsageError as cause:
         report(Finding("model", one_line(cause), "Check --model and the engine's settings."))

@@ -84,7 +84,9 @@ def check_compiler(device: Device) -> Finding:
 def check_memory(model: LocalModel, gpus: list[Gpu]) -> Finding:
     """Call once the weights have been fetched."""
     spec = model.spec
-    need = spec.least_memory(model.files) + (spec.arguments.get("kv_cache_memory_bytes") or 0)
+    need = spec.least_memory(model.files)
+    if spec.device == "cpu":
+        need += spec.arguments["kv_cache_memory_bytes"] or 0
     free = psutil.virtual_memory().available
     seen = f"{_gib(need)} of main memory needed, {_gib(free)} free"
     if need > free:

@@ -44,7 +44,8 @@ class EscalationWorker(PartWorker[EscalationTask]):
         def is_to_redo(record: AnyRecord) -> bool:
             return isinstance(record, Record) and is_due(record, retry_failed=job.retry_failed)
 
-        return OpenPart(job.folder, whole, job.lock_token, is_to_redo)
+        # A marker in `open/` would have a resumed job read this part's files again.
+        return OpenPart(job.folder, whole, job.lock_token, is_to_redo, markers="reopened")
 
     async def answered(self, part: OpenPart, document: Document) -> Record:
         record = _first_record(part, document)

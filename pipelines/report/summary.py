@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from goodform.audit.comparison import agree
+from goodform.audit.comparison import agree_throughout
 from goodform.audit.grounding import search
 from goodform.audit.reasons import Reason
 from goodform.pipelines.runs.scratch import scratch_database
@@ -145,9 +145,9 @@ def _escalation_outcomes(record: Record) -> Iterator[str]:
     for _, value, audit in record.field_rows():
         if audit.first_answer and audit.second_answer:
             yield "read"
-            if agree(audit.first_answer.value, audit.second_answer.value):
+            if agree_throughout(audit.first_answer.value, audit.second_answer.value):
                 yield "agreed"
-            elif not agree(audit.first_answer.value, value):
+            elif not agree_throughout(audit.first_answer.value, value):
                 yield "changed"
 
 

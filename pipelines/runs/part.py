@@ -25,14 +25,15 @@ class OpenPart:
         unit: WorkUnit,
         lock_token: str,
         is_to_redo: Callable[[AnyRecord], bool] | None = None,
+        markers: str = "open",
     ) -> None:
-        """`is_to_redo` picks the saved records that are to be replaced."""
+        """`is_to_redo` picks the saved records that are to be replaced. `markers` is a folder."""
         _check_lock(folder, lock_token)
         self._folder = folder
         self._unit = unit
         self._lock_token = lock_token
         self._file = folder.part(unit.name)
-        self._marker = folder.path / f"open/{unit.name}.json"
+        self._marker = folder.path / f"{markers}/{unit.name}.json"
         self._records: dict[str, AnyRecord] = {}
         self._has_unsaved = False
         self._version = self._read_saved()

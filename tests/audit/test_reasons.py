@@ -7,7 +7,8 @@ from goodform.audit.reasons import REASONS, Reason
 def test_reasons_keep_the_codes_and_order_that_records_store():
     codes = """
         always_review required_absent unread_pages unread_pictures several_documents rule_skipped
-        empty_item disagrees independent_disagrees withheld not_in_text sign_differs
+        empty_item disagrees models_disagree
+        independent_disagrees withheld not_in_text sign_differs
         low_ocr_confidence from_example maybe_missed partly_read close_alternative items_missing
         other_choice other_label shared_span
         no_label several_values long_text unmentioned polarity_differs ambiguous against_locale

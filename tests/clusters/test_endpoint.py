@@ -103,7 +103,10 @@ def test_an_extractor_runs_on_stock_vllm_and_escalates(without_vllm, stock_vllm)
     machine.write("script.py", SCRIPT)
     with endpoints.running(models=[{"id": "large"}], answer=lambda _: {"count": 5}) as second:
         texts = ROWS[0]["text"], WITHOUT_A_COUNT["text"]
-        command = machine.run(f"{stock_vllm}/v1", second.url, *texts, module="script")
+        # The argument outranks the variable.
+        command = machine.run(
+            f"{stock_vllm}/v1", second.url, *texts, module="script", GOODFORM_ENDPOINT=second.url
+        )
     assert command.code == 0, command.stderr
     stated, forced = map(json.loads, command.stdout.splitlines())
     assert stated["data"] == {"shop": "Rye Stores", "count": 12}

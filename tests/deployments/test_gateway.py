@@ -26,7 +26,7 @@ LONG = {"max_tokens": 8000, "ignore_eos": True, "n": 8}
 
 def engine_of(server, deployment):
     [replica] = server.machine.named(f"ray::ServeReplica:goodform:{deployment}")
-    [engine] = [child for child in replica.children() if "EngineCor" in child.name()]
+    [engine] = [child for child in replica.children(recursive=True) if "EngineCor" in child.name()]
     return engine
 
 

@@ -147,3 +147,20 @@ async def test_real_weights_read_a_babblers_fields_in_stages(engine, trained_eng
     )
     assert final.data == {"arrival": "2024-05-23", "berth_fee": 1250.5}
     assert [audit.model for audit in final.fields.values()] == ["real", "real"]
+
+
+async def test_lists_of_one_length_and_other_items_do_not_agree(cascade, second):
+    schema = object_of(goods={"type": "array", "items": WORDS})
+    second.answer = lambda _: {"goods": ["oats", "jam"]}
+    first, final = await cascade(
+        {"goods": ["tea", "jam"]}, {"goods": ["tea", "jam", "oats"]}, schema
+    )
+    assert (first.flagged, final.flagged, final.data) == (["/goods"], ["/goods"], first.data)
+    assert "models_disagree" in final.fields["/goods"].reasons
+
+
+async def test_a_null_that_replaces_an_invalid_answer_is_no_agreement(cascade, second):
+    second.answer = lambda _: {"count": "many"}
+    first, final = await cascade(RIGHT | {"count": None}, {"count": 12}, ladder={"then": "review"})
+    assert final.flagged == ["/count"]
+    assert final.fields["/count"].risk == first.fields["/count"].risk

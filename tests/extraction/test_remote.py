@@ -14,6 +14,7 @@ from tests.support.schemas import record as object_of
 
 ORDER = object_of(shop={"type": "string"}, count={"type": "integer", "maximum": 99})
 TEXT = "shop: Rye Stores\ncount: 12"
+OPENAIS_REFUSAL = "Invalid schema for response_format: In context=(), 'required' is missing"
 RIGHT = {"shop": "Rye Stores", "count": 12}
 
 
@@ -74,7 +75,7 @@ async def test_an_invalid_answer_is_corrected_by_a_retry(endpoint):
 
 async def test_a_schema_that_the_server_refuses_is_sent_in_looser_forms_once(endpoint):
     model = await endpoint.model()
-    endpoint.fault = lambda body: isinstance(format_of(body), bool) and error(400, "bad schema")
+    endpoint.fault = lambda body: isinstance(format_of(body), bool) and error(400, OPENAIS_REFUSAL)
     extractor = DocumentExtractor(
         model, Contract(name="c", schema=ORDER), endpoint.settings(audit=False)
     )
@@ -88,18 +89,38 @@ async def test_a_schema_that_the_server_refuses_is_sent_in_looser_forms_once(end
     ]
 
 
-@pytest.mark.parametrize("is_silent", [False, True], ids=["refusing", "cutting"])
-async def test_a_document_over_an_unstated_context_is_read_in_pieces(endpoint, is_silent):
+async def test_one_documents_refusal_does_not_loosen_the_schema_for_others(endpoint):
+    model = await endpoint.model()
+    endpoint.fault = lambda body: "odd" in document_in(body) and format_of(body) and error(400)
+    extractor = DocumentExtractor(
+        model, Contract(name="c", schema=ORDER), endpoint.settings(audit=False)
+    )
+    for text in (f"{TEXT}\nodd", TEXT):
+        assert (await extractor.extract(Document("1", "1", text))).data == RIGHT
+    assert format_of(endpoint.with_documents[-1]) is True
+
+
+@pytest.mark.parametrize(
+    ("refusal", "filler"),
+    [
+        (error(400, "This model's maximum context length is 2048 tokens"), "so it goes on\n"),
+        (error(429, "Request too large for it on tokens per min (TPM)"), "so it goes on\n"),
+        (None, "so it goes on\n"),
+        (None, "以下余白です\n"),
+    ],
+    ids=["refusing", "over the rate", "cutting", "cutting a text without spaces"],
+)
+async def test_a_document_over_an_unstated_context_is_read_in_pieces(endpoint, refusal, filler):
     def small_context(body):
-        if len(document_in(body).split()) < 1500:
+        if len(document_in(body).encode()) < 5000:
             return None
-        if not is_silent:
-            return error(400, "This model's maximum context length is 2048 tokens")
+        if refusal:
+            return refusal
         status, headers, reply = endpoint.reply(body | {"messages": body["messages"][:-1]})
         return status, headers, reply | {"usage": {"prompt_tokens": 1024}}
 
     endpoint.fault = small_context
-    record = await extract(endpoint, "shop: Rye Stores\n" + "so it goes on\n" * 900 + "count: 12")
+    record = await extract(endpoint, "shop: Rye Stores\n" + filler * 900 + "count: 12")
     assert (record.data, len(record.chunks) > 2) == (RIGHT, True)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from goodform.audit.comparison import agree
+from goodform.audit.comparison import agree_throughout
 from goodform.audit.reasons import Reason
 from goodform.audit.signals.signal import Outright, Signal
 from goodform.records.record import FieldAudit
@@ -15,5 +15,5 @@ MODELS_DISAGREE = Signal(
 
 def measure(observed: FieldAudit) -> Iterator[tuple[Signal, float]]:
     if observed.first_answer and observed.second_answer:
-        is_agreed = agree(observed.first_answer.value, observed.second_answer.value)
+        is_agreed = agree_throughout(observed.first_answer.value, observed.second_answer.value)
         yield MODELS_AGREE if is_agreed else MODELS_DISAGREE, 1.0

@@ -25,9 +25,8 @@ class Address:
     def for_escalation(cls, settings: Settings) -> "Address":
         """The first endpoint's key is never sent to another host."""
         assert settings.escalate_endpoint
-        hosts = {
-            urlsplit(url).hostname for url in (settings.endpoint, settings.escalate_endpoint) if url
-        }
+        urls = map(urlsplit, filter(None, [settings.endpoint, settings.escalate_endpoint]))
+        hosts = {(url.scheme, url.hostname) for url in urls}
         has_its_own_key = len(hosts) > 1 or os.environ.get(ESCALATION_KEY_VARIABLE)
         variable = ESCALATION_KEY_VARIABLE if has_its_own_key else KEY_VARIABLE
         return cls(settings.escalate_endpoint, variable)
@@ -46,6 +45,8 @@ class Address:
     def is_on_this_machine(self) -> bool:
         host = urlsplit(self.url).hostname or ""
         try:
-            return ipaddress.ip_address(host).is_loopback
+            address = ipaddress.ip_address(host)
         except ValueError:
             return host == "localhost"
+        # vLLM prints its URL with 0.0.0.0.
+        return address.is_loopback or address.is_unspecified

@@ -1,5 +1,6 @@
 """The language model behind an endpoint. It serves extraction, which validates every answer."""
 
+import logging
 import math
 import re
 from collections.abc import AsyncGenerator
@@ -18,24 +19,29 @@ from goodform.engine.requests import Answer, Event, Image, Message, Request, Sam
 from goodform.errors import PromptTooLongError
 from goodform.grammar.constraints import JsonObject, JsonSchema, Verbatim
 
-# We don't have its tokenizer. Most text takes about four, and figures fewer.
+_USUAL_BYTES_A_TOKEN = 4
+# We don't have its tokenizer, and figures take fewer bytes than words.
 _BYTES_A_TOKEN = 3
 _TOKENS_A_MESSAGE = 8
 _USUAL_IMAGE_TOKENS = 2000
 _TEMPERATURE_AGAINST_LOOPS = 0.7
 _KEPT_SCHEMAS = 256
-_LEAST_CONTEXT = 1024
+_LEAST_CONTEXT = 1000
 _OVER_A_LIMIT = re.compile(
-    r"(?i)context|too (long|large|many tokens)|max_\w*tokens|maximum.*(length|tokens)"
+    r"(?i)context[ _](length|size|window)|too (long|large|many tokens)|max_\w*tokens"
+    r"|maximum.*(length|tokens)"
 )
+_ABOUT_THE_FORMAT = re.compile(r"(?i)schema|response_format|grammar")
+
+logger = logging.getLogger(__name__)
 
 
 class EndpointModel(LanguageModel):
     def __init__(self, spec: EndpointSpec) -> None:
         self._spec = spec
         self._abilities = spec.abilities
-        self._transport = Transport(spec.address, spec.limits)
-        self._transport.trivial_body = hello_body(spec.name, spec.abilities.limit_name)
+        hello = hello_body(spec.name, spec.abilities.limit_name)
+        self._transport = Transport(spec.address, spec.limits, trivial_body=hello)
         self._refused_formats: LRUCache[str, int] = LRUCache(_KEPT_SCHEMAS)
         """By the strictest form of a constraint, how many of its forms the server refuses."""
 
@@ -81,17 +87,16 @@ class EndpointModel(LanguageModel):
         """Most servers know only some schemas, so a refused one is sent again in a looser form."""
         body, formats = self._body(request), self._formats(request)
         key = jsontext.dumps(formats[0])
-        number = self._refused_formats.get(key, 0)
-        while True:
+        *stricter, loosest = list(enumerate(formats))[self._refused_formats.get(key, 0) :]
+        for number, wanted in stricter:
             try:
-                reply = await self._within_the_limit(body | formats[number], request)
-            except RejectedError:
-                number += 1
-                if number == len(formats):
-                    raise
-            else:
-                self._refused_formats[key] = number
-                return reply
+                return await self._within_the_limit(body | wanted, request)
+            except RejectedError as cause:
+                # Any other refusal may be of this one document, and must not loosen the rest.
+                if _ABOUT_THE_FORMAT.search(str(cause)):
+                    logger.warning("The schema is sent in a looser form from now on: %s", cause)
+                    self._refused_formats[key] = number + 1
+        return await self._within_the_limit(body | loosest[1], request)
 
     async def _within_the_limit(self, body: Json, request: Request) -> Json:
         """Our count of the prompt is a guess, so the server gets the last word on the room left."""
@@ -101,12 +106,12 @@ class EndpointModel(LanguageModel):
             if most > 0:
                 return await self._transport.chat(body | {self._abilities.limit_name: most})
         except RejectedError as cause:
-            if not _OVER_A_LIMIT.search(str(cause)):
+            if not _is_over_a_limit(cause):
                 raise
         try:
             return await self._transport.chat(body)
         except RejectedError as cause:
-            if not _OVER_A_LIMIT.search(str(cause)):
+            if not _is_over_a_limit(cause):
                 raise
             raise PromptTooLongError(str(cause)) from None
 
@@ -143,11 +148,20 @@ class EndpointModel(LanguageModel):
         return [*({"response_format": each} for each in formats), {}]
 
 
+def _is_over_a_limit(refusal: RejectedError) -> bool:
+    return bool(_OVER_A_LIMIT.search(str(refusal))) and not _ABOUT_THE_FORMAT.search(str(refusal))
+
+
 def _check_read_whole(request: Request, prompt_tokens: int) -> None:
     """Some servers, Ollama among them, cut a prompt that is too long and say nothing."""
-    words = sum(len(message.content.split()) for message in request.messages)
-    if _LEAST_CONTEXT <= prompt_tokens < 0.9 * words:
+    if prompt_tokens < _LEAST_CONTEXT:
+        return
+    text = "\n".join(message.content for message in request.messages)
+    power_of_two = 2 ** round(math.log2(prompt_tokens))
+    fills_a_context = abs(prompt_tokens - power_of_two) <= _TOKENS_A_MESSAGE
+    is_longer_than_usual = len(text.encode(errors="replace")) > _USUAL_BYTES_A_TOKEN * prompt_tokens
+    if prompt_tokens < 0.9 * len(text.split()) or (fills_a_context and is_longer_than_usual):
         raise PromptTooLongError(
-            f"the endpoint read only {prompt_tokens} tokens of a prompt of {words} words; raise "
-            "its context"
+            f"the endpoint seems to have read only {prompt_tokens} tokens of the prompt; raise its "
+            "context"
         )

@@ -26,11 +26,11 @@ _FIRST_CONTACT_SECONDS = 3
 # A bad key stops every waiting request. It may be put right, so a later one tries again.
 _STOPPED_SECONDS = 30
 _MOST_MESSAGE_CHARACTERS = 300
-_BAD_KEY = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
 _BUSY = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE)
 _PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_EARLY)
 # These come with 429 too, and no wait cures them.
 _OUT_OF_CREDIT = re.compile("insufficient_quota|billing_hard_limit")
+_OVER_THE_WHOLE_RATE = "Request too large"
 
 
 @dataclass(frozen=True)
@@ -54,13 +54,14 @@ class _Trouble:
     reason: str
     is_busy: bool = False
     retry_after: float | None = None
+    is_forbidden: bool = False
 
 
 class Transport:
     """Its methods raise RejectedError for one request, and EndpointError if no request can work."""
 
-    def __init__(self, address: Address, limits: Limits) -> None:
-        self.trivial_body: Json | None = None
+    def __init__(self, address: Address, limits: Limits, trivial_body: Json | None = None) -> None:
+        self.trivial_body = trivial_body
         """A request that the server has answered, by which to tell whether it is up."""
         self._address = address
         self._limits = limits
@@ -74,7 +75,7 @@ class Transport:
             trust_env=not address.is_on_this_machine,
         )
         self._slots = asyncio.Semaphore(limits.concurrency)
-        self._has_been_reached = False
+        self._has_been_reached = trivial_body is not None
         self._last_success = 0.0
         self._paused_until = 0.0
         self._stopped: tuple[str, float] | None = None
@@ -98,11 +99,13 @@ class Transport:
             failures = faults = 0
             while isinstance(outcome := await self._send(body), _Trouble):
                 failures += 1
-                if failures > 1 and not outcome.is_busy and await self._is_up():
+                is_suspect = outcome.is_forbidden or (failures > 1 and not outcome.is_busy)
+                if is_suspect and await self._is_up():
                     faults += 1
-                if faults == most_faults:
-                    raise RejectedError(f"the endpoint fails on this request: {outcome.reason}")
+                    if outcome.is_forbidden or faults == most_faults:
+                        raise _rejection(outcome.reason)
                 await self._wait(outcome, failures, began)
+            self._last_success = time.monotonic()
             return outcome
 
     async def _is_up(self) -> bool:
@@ -115,6 +118,9 @@ class Transport:
         if not self._has_been_reached:
             patience = min(patience, _FIRST_CONTACT_SECONDS)
         left = max(began, self._last_success) + patience - now
+        if left <= 0 and await self._is_up():
+            # Otherwise this one request would stop the job each time that it is resumed.
+            raise _rejection(trouble.reason)
         if left <= (trouble.retry_after or 0):
             raise self._stop(self._given_up_on(trouble))
         if trouble.retry_after is not None:
@@ -153,16 +159,18 @@ class Transport:
             return _Trouble(self._without_key(one_line(cause)))
         self._has_been_reached = True
         if reply := _chat_reply(response):
-            self._last_success = time.monotonic()
             return reply
-        return self._trouble_in(response)
+        return self._trouble_in(response, is_trivial=self.trivial_body in (None, body))
 
-    def _trouble_in(self, response: httpx.Response) -> _Trouble:
+    def _trouble_in(self, response: httpx.Response, *, is_trivial: bool) -> _Trouble:
         """Raises the error instead, if waiting would not help."""
         status, url = response.status_code, self._address.url
         said = self._without_key(_message_in(response))[:_MOST_MESSAGE_CHARACTERS]
         reason = f"{status} {said}".strip()
-        if status in _BAD_KEY:
+        if status == HTTPStatus.FORBIDDEN and not is_trivial:
+            # A filter gives this for one document, and OpenAI for logprobs from some models.
+            return _Trouble(reason, is_forbidden=True)
+        if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             variable = self._address.key_variable
             fault = f"refused the key in {variable}" if self._key else f"needs a key in {variable}"
             # A server's own words often quote a part of the key.
@@ -180,8 +188,8 @@ class Transport:
             raise self._stop(f"{url} does not answer as an OpenAI-compatible server does")
         # A proxy gives 404 while the server behind it restarts.
         may_pass = status in (*_BUSY, *_PASSING) or (status == HTTPStatus.NOT_FOUND and not is_new)
-        if response.is_client_error and not may_pass:
-            raise RejectedError(f"the endpoint refused the request: {reason}")
+        if response.is_client_error and (not may_pass or _OVER_THE_WHOLE_RATE in said):
+            raise _rejection(reason)
         return _Trouble(reason, status in _BUSY, _retry_after(response.headers))
 
     def _stop(self, reason: str) -> EndpointError:
@@ -190,6 +198,10 @@ class Transport:
 
     def _without_key(self, text: str) -> str:
         return text.replace(self._key, "[the key]") if self._key else text
+
+
+def _rejection(reason: str) -> RejectedError:
+    return RejectedError(f"the endpoint refused the request: {reason}")
 
 
 def _chat_reply(response: httpx.Response) -> Json | None:

@@ -53,7 +53,6 @@ def write_merged_model(spec: EngineSpec, folder: Path) -> None:
         tensors = load_file(path)
         for name in tensors.keys() & factors.keys():
             left, right = factors.pop(name)
-            # In 16 bits, much of a small change would be rounded away.
             dtype = torch.float32 if spec.arguments["dtype"] == "float32" else tensors[name].dtype
             tensors[name] = (tensors[name].float() + left @ right).to(dtype)
         save_file(tensors, folder / path.name, {"format": "pt"})

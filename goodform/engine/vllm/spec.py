@@ -83,7 +83,11 @@ class EngineSpec:
         """For a job, with its contract's adapter. On a CPU, merged weights are faster."""
         if learnt is None:
             return self
-        return replace(self.with_adapters([learnt], files), merges_adapter=self.device == "cpu")
+        spec = replace(self.with_adapters([learnt], files), merges_adapter=self.device == "cpu")
+        if spec.merges_adapter and not self.is_dtype_given:
+            # In 16 bits, much of a small change would be rounded away.
+            return replace(spec, arguments=self.arguments | {"dtype": "float32"})
+        return spec
 
     @property
     def gpus(self) -> int:
@@ -174,7 +178,8 @@ def plan_extraction_engine(settings: Settings) -> tuple[EngineSpec, ModelFiles]:
     """For an extraction job, which on a CPU drafts unless the settings say otherwise."""
     spec, files = plan_engine(settings, is_for_job=True, is_shown_images=settings.vision)
     is_free_to_draft = settings.engine.speculate is None and spec.model_runner == "v1"
-    if is_free_to_draft and spec.device == "cpu" and _is_plain_transformer(files):
+    is_one_stage = spec.arguments.get("pipeline_parallel_size", 1) == 1
+    if is_free_to_draft and is_one_stage and spec.device == "cpu" and _is_plain_transformer(files):
         return replace(spec, speculates=True), files
     return spec, files
 
@@ -198,6 +203,8 @@ def _chosen_arguments(settings: Settings) -> dict[str, Any]:
     for name in ("max_num_seqs", "tensor_parallel_size", "pipeline_parallel_size"):
         if not isinstance(count := chosen.get(name, 1), int) or count < 1:
             raise SettingsError(f"engine.vllm.{name} must be a positive whole number")
+    if settings.engine.speculate and chosen.get("pipeline_parallel_size", 1) > 1:
+        raise SettingsError("vLLM can't check drafts with engine.vllm.pipeline_parallel_size")
     return chosen
 
 

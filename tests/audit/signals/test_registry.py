@@ -67,6 +67,7 @@ def test_a_chosen_threshold_outranks_only_forced_and_unsupported_values():
         "second_look",
         "from_example",
         "partly_read",
+        "models_disagree",
     }
     assert outright(chosen=False) == always | unsupported
 

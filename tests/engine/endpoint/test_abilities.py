@@ -116,3 +116,8 @@ def test_a_server_on_this_machine_is_not_reached_through_a_proxy(endpoint, monke
     monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
     monkeypatch.setenv("no_proxy", "")
     assert endpoint.spec().name == "stand-in"
+
+
+def test_a_model_that_may_not_give_logprobs_is_not_taken_for_a_bad_key(endpoint):
+    endpoint.fault = lambda body: "logprobs" in body and error(403, "not allowed")
+    assert not endpoint.spec().abilities.logprobs

@@ -9,7 +9,7 @@ from goodform.engine.endpoint import transport
 from goodform.engine.endpoint.transport import RejectedError
 from goodform.engine.requests import Message, Request, Sampling
 from goodform.errors import EndpointError
-from tests.support.endpoint import DROP, KEY, document_in, error
+from tests.support.endpoint import DROP, KEY, document_in, error, running
 
 
 @pytest.fixture(autouse=True)
@@ -82,6 +82,7 @@ async def test_an_outage_that_lasts_ends_the_work_and_fails_no_request_alone(end
     ("fault", "said"),
     [
         (error(401), "key"),
+        (error(403), "key"),
         (error(402), "out of credit"),
         (error(429, "insufficient_quota"), "out of credit"),
         (error(429, retry_after="86400"), "a wait of 86400 s"),
@@ -95,9 +96,11 @@ async def test_what_no_wait_cures_stops_every_request_at_once(endpoint, fault, s
     assert len(endpoint.with_documents) <= 2
 
 
-@pytest.mark.parametrize("fault", [error(500, "it broke"), DROP, error(400, "no")], ids=str)
+@pytest.mark.parametrize(
+    "fault", [error(500, "it broke"), DROP, error(400, "no"), error(403), error(503)], ids=str
+)
 async def test_a_document_that_breaks_a_healthy_server_fails_alone(endpoint, fault):
-    model = await endpoint.model()
+    model = await endpoint.model(endpoint_seconds=1)
     endpoint.fault = lambda body: document_in(body) == "2" and fault
     outcomes = await ask_many(model, 4)
     assert [isinstance(each, RejectedError) for each in outcomes] == [False, False, True, False]
@@ -110,3 +113,11 @@ async def test_a_key_that_the_server_echoes_is_not_passed_on(endpoint, monkeypat
     with pytest.raises(RejectedError, match=r"Bearer \[the key\]"):
         await ask(model)
     assert endpoint.keys_seen == {KEY}
+
+
+async def test_a_server_that_is_down_when_a_worker_starts_is_waited_for(monkeypatch):
+    monkeypatch.setattr(transport, "_FIRST_CONTACT_SECONDS", 0)
+    with running() as server:
+        model = await server.model(endpoint_seconds=0.2)
+    with pytest.raises(EndpointError, match="out of service"):
+        await ask(model)

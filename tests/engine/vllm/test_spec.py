@@ -103,3 +103,13 @@ def test_a_text_model_gets_none_of_the_arguments_for_images(random_model):
 def test_a_bad_limit_of_images_is_named(limit):
     with pytest.raises(SettingsError, match="limit_mm_per_prompt"):
         plan(VISION_MODEL, limit_mm_per_prompt=limit)
+
+
+def test_a_pipeline_of_stages_does_not_draft(random_model):
+    engine = {"vllm": {"pipeline_parallel_size": 2}}
+    settings = load_settings({"model": random_model, "engine": engine})
+    assert not spec.plan_extraction_engine(settings)[0].speculates
+    with pytest.raises(SettingsError, match="pipeline_parallel_size"):
+        spec.plan_engine(
+            load_settings({"model": random_model, "engine": engine | {"speculate": True}})
+        )

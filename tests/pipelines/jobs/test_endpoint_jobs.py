@@ -89,6 +89,7 @@ def test_a_cascade_resumes_in_its_second_pass_and_reads_nothing_twice(run, endpo
         2 * states.count("pending"),
     )
     assert [record.data["count"] for record in run.job.folder.records()] == list(COUNTS)
+    assert run.job.backlog.left == 0
     assert summary.escalated_fields == {"read": 6, "changed": 6}
     assert b"large read 6 flagged fields again" in (run.job.folder.path / "report.html").read()[0]
 
