@@ -17,7 +17,7 @@ test: setup
 
 # These wait for many engines to start, on clusters whose parts they kill.
 test-clusters: setup
-	$(BIN)/pytest tests/clusters tests/packaging
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup tests/clusters tests/packaging
 
 lint: setup
 	$(BIN)/ruff check .

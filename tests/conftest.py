@@ -27,7 +27,10 @@ def pytest_collection_modifyitems(items):
         has_model = not {"random_model", "vision_model", "trained_engine"}.isdisjoint(
             item.fixturenames
         )
-        if has_model or item.path.name == "test_extract.py":
+        # The V2 runner's engine is interpreted on one thread, and can run beside another.
+        has_cluster = item.path.parent.name in ("clusters", "packaging")
+        has_cluster &= item.path.name != "test_v2_runner.py"
+        if has_model or has_cluster or item.path.name == "test_extract.py":
             item.add_marker(pytest.mark.xdist_group("engines"))
 
 
