@@ -38,8 +38,14 @@ def load(client):
             done.set()
 
 
+def engine_of(replica):
+    below = psutil.Process(replica["pid"]).children(recursive=True)
+    [engine] = [process for process in below if "EngineCor" in process.name()]
+    return engine
+
+
 def busy_seconds(replica):
-    return sum(child.cpu_times().user for child in psutil.Process(replica["pid"]).children())
+    return engine_of(replica).cpu_times().user
 
 
 def test_scaling_up_and_down_through_kills_and_a_redeploy(machine, random_model):
@@ -81,8 +87,7 @@ def test_scaling_up_and_down_through_kills_and_a_redeploy(machine, random_model)
         assert outcomes.keys() <= {"valid", "schema_constraint_failure"}
 
         [actor] = machine.named("ray::GrammarStore")
-        [engine] = [p for p in psutil.Process(second["pid"]).children() if "EngineCor" in p.name()]
-        for victim in (actor, psutil.Process(first["pid"]), engine):
+        for victim in (actor, psutil.Process(first["pid"]), engine_of(second)):
             victim.kill()
         eventually(lambda: client.get("/health").status_code == 503)
         eventually(lambda: client.get("/health").status_code == 200, seconds=240)
@@ -100,7 +105,7 @@ def test_scaling_up_and_down_through_kills_and_a_redeploy(machine, random_model)
         next(lines)
         # Paused, the stream is sure to outlast the change.
         [replica] = replicas(1)
-        [engine] = [p for p in psutil.Process(replica["pid"]).children() if "EngineCor" in p.name()]
+        engine = engine_of(replica)
         engine.suspend()
         settings["json_replies"] = True
         deploy()

@@ -10,6 +10,7 @@ import pytest
 from goodform.deployments.protocols.chat import ChatBody
 from goodform.engine.grammars import LoadedGrammars
 from goodform.engine.requests import Answer, Delta, Message, Request, Sampling
+from goodform.engine.vllm.launch import sampling_defaults
 from goodform.errors import (
     ConstraintError,
     InvalidAnswerError,
@@ -303,7 +304,9 @@ async def test_what_a_request_leaves_open_comes_from_the_models_generation_confi
     monkeypatch.setattr(
         config, "try_get_generation_config", lambda: {"temperature": 0, "min_p": 0.1}
     )
-    monkeypatch.delitem(vars(engine.host), "sampling_defaults", raising=False)
+    monkeypatch.setattr(
+        engine.host, "sampling_defaults", sampling_defaults(engine.host.llm.vllm_config)
+    )
 
     async def distinct_answers(**given):
         body = ChatBody.parse(
@@ -313,7 +316,4 @@ async def test_what_a_request_leaves_open_comes_from_the_models_generation_confi
             {answer.final.text for answer in await events_of(engine, body.request(Settings()))}
         )
 
-    try:
-        assert (await distinct_answers(), await distinct_answers(temperature=2)) == (1, 3)
-    finally:
-        del engine.host.sampling_defaults
+    assert (await distinct_answers(), await distinct_answers(temperature=2)) == (1, 3)

@@ -51,7 +51,8 @@ class _Process(multiprocessing.context.ForkServerProcess):
         super().start()
 
     def run(self) -> None:
-        os.environ.update(self._variables)
+        # Setting every variable again would keep vLLM from giving the process its title.
+        os.environ.update(self._variables.items() - os.environ.items())
         super().run()
 
 

@@ -51,10 +51,13 @@ class VllmHost:
         self._how_it_failed = "died"
         self._adapters: dict[str | None, LoRARequest] = {}
         self.spec = spec
+        self.sampling_defaults: dict[str, Any] = {}
 
     @classmethod
     async def start(cls, spec: EngineSpec, vocabulary: Vocabulary) -> "VllmHost":
-        host = cls(await asyncio.to_thread(launch, spec), vocabulary, spec)
+        llm, sampling_defaults = await asyncio.to_thread(launch, spec)
+        host = cls(llm, vocabulary, spec)
+        host.sampling_defaults = sampling_defaults
         try:
             await host.call_masks("attach", vocabulary.tokens, vocabulary.stop_tokens)
             if spec.speculates:
@@ -88,14 +91,6 @@ class VllmHost:
     @property
     def context_length(self) -> int:
         return self.llm.model_config.max_model_len
-
-    @functools.cached_property
-    def sampling_defaults(self) -> dict[str, Any]:
-        """From the model's generation_config.json, as vLLM's own server takes them."""
-        defaults = dict(self.llm.model_config.get_diff_sampling_param())
-        if self.spec.speculates:
-            defaults.pop("min_p", None)
-        return defaults
 
     @functools.cached_property
     def images(self) -> ImageInputs:

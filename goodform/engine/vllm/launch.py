@@ -63,7 +63,8 @@ def import_vllm() -> None:
     importlib.import_module("vllm.v1.engine.async_llm")
 
 
-def launch(spec: EngineSpec) -> "AsyncLLM":
+def launch(spec: EngineSpec) -> tuple["AsyncLLM", dict[str, Any]]:
+    """Also returns the model's sampling defaults, since a merged model's files don't last."""
     from vllm.v1.engine.async_llm import AsyncLLM
 
     if spec.device == "cpu":
@@ -84,12 +85,21 @@ def launch(spec: EngineSpec) -> "AsyncLLM":
         note = Path(folder, "crash")
         os.environ[CRASH_NOTE_VARIABLE] = str(note)
         try:
-            return AsyncLLM.from_vllm_config(
+            llm = AsyncLLM.from_vllm_config(
                 config, disable_log_stats=bool(spec.arguments.get("disable_log_stats", True))
             )
         except Exception as cause:
             reason = note.read_text() if note.exists() else one_line(cause)
             raise EngineError(f"vLLM could not start '{spec.name}': {reason}") from cause
+        return llm, sampling_defaults(config)
+
+
+def sampling_defaults(config: "VllmConfig") -> dict[str, Any]:
+    """From the model's generation_config.json, as vLLM's own server takes them."""
+    defaults = dict(config.model_config.get_diff_sampling_param())
+    if config.speculative_config:
+        defaults.pop("min_p", None)
+    return defaults
 
 
 def _configure(spec: EngineSpec) -> "VllmConfig":
