@@ -108,6 +108,9 @@ def extract(
             metavar="RUN", help="Keep this run's values and decisions for unchanged fields."
         ),
     ] = None,
+    speculate: Annotated[
+        bool, typer.Option("--speculate", help="Draft tokens, as a job on a CPU does anyway.")
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the documents as read, and start no model.")
     ] = False,
@@ -135,6 +138,7 @@ def extract(
         "thorough": thorough or None,
         "method": method,
         "reuse": reuse,
+        "engine": {"speculate": True} if speculate else None,
         "max_failed": max_failed,
         "verbose": verbose or None,
     }

@@ -141,3 +141,18 @@ def test_a_local_second_model_runs_after_a_first_that_has_an_outage(
     assert forced["fields"]["/count"]["model"] == random_model
     assert "read again: 1." in command.stdout
     assert (machine.processes(), machine.outside_contacts()) == ([], "")
+
+
+def test_two_local_models_take_turns_on_the_same_cores(machine, random_model):
+    command = machine.run(
+        *("extract", machine.write("in.jsonl", [WITHOUT_A_COUNT]), "--output", "run"),
+        *("--contract", machine.write("contract.json", CONTRACT), "--speculate"),
+        *("--model", random_model, "--escalate", random_model),
+        GOODFORM_ENGINE__VLLM='{"kv_cache_memory_bytes": 67108864}',
+    )
+    assert command.code == 0, command.stderr
+    [forced] = machine.records("run")
+    assert (forced["audited"], forced["escalation"]["state"]) == (True, "done")
+    count = forced["fields"]["/count"]
+    assert (count["model"], count["flagged"]) == (random_model, True)
+    assert machine.read("run/manifest.json")["settings"]["engine"]["speculate"]

@@ -145,6 +145,7 @@ extract --retry-failed
 extract --reuse VALUE
 extract --sample VALUE
 extract --schema VALUE
+extract --speculate
 extract --text-column VALUE
 extract --thorough
 extract --verbose
