@@ -83,6 +83,11 @@ class ModelFiles:
         paths = list(self.folder.glob(pattern))
         return [path for path in paths if not path.match(_MISTRAL_WEIGHTS)] or paths
 
+    @property
+    def weight_bytes(self) -> int:
+        """0 until they have been fetched."""
+        return sum(path.stat().st_size for path in self.weight_files("*.safetensors"))
+
     def identity(self) -> str:
         """A value that differs between models, and stays the same if a folder is moved."""
         if self.revision:

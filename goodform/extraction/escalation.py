@@ -45,13 +45,17 @@ class Escalator:
 
     async def _read_again(self, record: Record) -> Record:
         assert record.escalation
-        keys = None
-        if isinstance(record.data, dict) and "" not in record.flagged:
-            keys = {json_pointer.steps(pointer)[0] for pointer in record.flagged}
-        others = (
-            {key: value for key, value in record.data.items() if key not in keys} if keys else {}
-        )
-        wanted = SomeKeys(keys, spared=jsontext.dumps(others)) if keys else None
+        wanted = _flagged_keys(record)
+        keys = wanted.keys if wanted else None
         second = await self._reader.read(record.document, None, wanted)
         joined = await asyncio.to_thread(with_second_answer, record, second, keys, self._reader)
         return replace(joined, escalation=Escalation(record.escalation.model, "done"))
+
+
+def _flagged_keys(record: Record) -> SomeKeys | None:
+    """None where the answer as a whole is in doubt, or has no keys."""
+    if not isinstance(record.data, dict) or "" in record.flagged or not record.flagged:
+        return None
+    keys = {json_pointer.steps(pointer)[0] for pointer in record.flagged}
+    others = {key: value for key, value in record.data.items() if key not in keys}
+    return SomeKeys(keys, spared=jsontext.dumps(others))

@@ -157,7 +157,7 @@ def _base_model(spec: EngineSpec, device: str) -> transformers.PreTrainedModel:
             files.folder,
             dtype=torch.bfloat16 if is_half else torch.float32,
             device_map=device,
-            trust_remote_code=bool(spec.arguments.get("trust_remote_code")),
+            trust_remote_code=spec.trusts_code,
         )
     except Exception as cause:
         raise ModelError(f"{spec.name} can't be loaded for training: {one_line(cause)}") from None

@@ -97,7 +97,7 @@ def check_memory(model: LocalModel, gpus: list[Gpu]) -> Finding:
     on_cards = [gpu.free_bytes for gpu in gpus if gpu.free_bytes is not None]
     if not (spec.gpus and on_cards):
         return Finding("memory", seen)
-    weights = sum(path.stat().st_size for path in model.files.weight_files("*.safetensors"))
+    weights = model.files.weight_bytes
     free_on_cards = sum(sorted(on_cards, reverse=True)[: spec.gpus])
     seen += f"; {_gib(weights)} of weights, {_gib(free_on_cards)} free on the GPU"
     if weights > free_on_cards and not spec.arguments.get("quantization"):

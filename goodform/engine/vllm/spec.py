@@ -108,14 +108,14 @@ class EngineSpec:
         )
 
     def files(self) -> ModelFiles:
-        return ModelFiles.find(self.location, self.revision, with_code=self._trusts_code)
+        return ModelFiles.find(self.location, self.revision, with_code=self.trusts_code)
 
     @property
-    def _trusts_code(self) -> bool:
+    def trusts_code(self) -> bool:
         return bool(self.arguments.get("trust_remote_code"))
 
     def tokenizer(self, files: ModelFiles) -> "PreTrainedTokenizerBase":
-        return files.load_tokenizer(trust_remote_code=self._trusts_code)
+        return files.load_tokenizer(trust_remote_code=self.trusts_code)
 
     def context_length(self, files: ModelFiles) -> int | None:
         """An upper bound. The engine may settle on less, to fit its memory."""
@@ -129,9 +129,8 @@ class EngineSpec:
         """The main memory that the engine takes beside its KV cache, once weights are fetched."""
         if self.device == "gpu":
             return _PROCESS_BYTES
-        stored = sum(path.stat().st_size for path in files.weight_files("*.safetensors"))
         doubles = self.arguments["dtype"] == "float32" and files.dtype in ("bfloat16", "float16")
-        return _PROCESS_BYTES + stored * (2 if doubles else 1)
+        return _PROCESS_BYTES + files.weight_bytes * (2 if doubles else 1)
 
     def fetch_weights(self, files: ModelFiles) -> None:
         if self.arguments.get("load_format", "auto") in ("auto", "hf", "safetensors"):
