@@ -1,5 +1,6 @@
 """The entry point, which turns errors into one line and an exit code."""
 
+import errno
 import io
 import os
 import signal
@@ -68,6 +69,10 @@ def main() -> None:
         _fail(one_line(cause.format_message()), 2)
     except GoodformError as cause:
         _fail(one_line(cause), 2 if isinstance(cause, UsageError) else 1)
+    except OSError as cause:
+        if cause.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        _fail(f"can't write {cause.filename or 'the output'}: {cause.strerror}", 1)
 
 
 def _fail(message: str, code: int) -> None:

@@ -124,6 +124,8 @@ class Request:
     """The digest of a learnt contract, whose adapter is to answer."""
     draft_group: str | None = None
     """Requests that name the same group have similar answers, and are drafted from each other's."""
+    cache_salt: str | None = None
+    """Only requests with the same salt share cached prompts, or draft from each other's answers."""
 
     @property
     def texts(self) -> Sequence[str | tuple[int, ...]]:
