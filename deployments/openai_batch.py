@@ -55,8 +55,13 @@ class BatchTask(EngineTask):
         # A line may hold megabytes of images in base64.
         body = await asyncio.to_thread(OPENAI_BODIES[url].parse, line.get("body"))
         request = replace(body.request_at(url, self.settings), stream=False)
-        with telemetry.within(telemetry.Context("openai-batch")):
-            events = [event async for event in self.engine.serve(request)]
+        try:
+            with telemetry.within(telemetry.Context("openai-batch")):
+                events = [event async for event in self.engine.serve(request)]
+        except EngineError:
+            raise
+        except GoodformError as cause:
+            raise body.explained(cause) from None
         return body.reply(self.spec.name).whole(answers_in(events))
 
 

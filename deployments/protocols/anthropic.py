@@ -1,4 +1,4 @@
-"""Anthropic's POST /v1/messages."""
+"""Anthropic's POST /v1/messages, and the count of a message's tokens."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -107,9 +107,11 @@ class OutputConfig(RequestPart):
     effort: Effort = "medium"
 
 
-class MessagesBody(GenerationBody):
+class _ConversationBody(GenerationBody):
+    """What a message and a count of its tokens share."""
+
     messages: list[Turn] = Field(min_length=1)
-    max_tokens: Count
+    max_tokens: Count | None = None
     system: Text = ""
     stop: list[Stop] = Field([], alias="stop_sequences", max_length=16)
     tools: list[AnthropicTool] = Field([], max_length=MAX_TOOLS)
@@ -123,7 +125,6 @@ class MessagesBody(GenerationBody):
             raise bad_request(
                 "give output_config.format or output_format, not both", "output_format"
             )
-        wanted = self.output_config.format or self.output_format
         messages = [Message("system", joined_text(self.system))] if self.system else []
         messages += (message for turn in self.messages for message in turn.to_internal())
         # A last turn from the assistant is the start of an answer, which the model continues.
@@ -134,16 +135,20 @@ class MessagesBody(GenerationBody):
         return self.build_request(
             settings,
             messages,
-            self.one_constraint(wanted, "output_config.format", settings),
+            self.one_constraint(settings),
             max_tokens=self.max_tokens,
             effort=effort,
             budget=budget,
-            tools=self._tools(),
             answer_start=answer_start,
         )
 
     def reply(self, model: str) -> "MessagesReply":
         return MessagesReply(model)
+
+    def standard_format(self) -> tuple[str, Format | None]:
+        if self.output_format:
+            return "output_format", self.output_format
+        return "output_config.format", self.output_config.format
 
     def _reasoning(self) -> tuple[Effort | None, int | None]:
         """The effort, and the budget in tokens."""
@@ -153,12 +158,20 @@ class MessagesBody(GenerationBody):
             return "none", None
         return self.output_config.effort, self.thinking.budget_tokens
 
-    def _tools(self) -> Tools | None:
+    def offered_tools(self) -> Tools | None:
         choice = self.tool_choice
         mode = "required" if choice.type in ("any", "tool") else choice.type
         named = [choice.name] if choice.type == "tool" else None
         parallel = not (named or choice.disable_parallel_tool_use)
         return offered_tools(self.tools, mode, named, parallel=parallel)
+
+
+class MessagesBody(_ConversationBody):
+    max_tokens: Count
+
+
+class CountTokensBody(_ConversationBody):
+    """A message whose prompt is only counted, so it needs no `max_tokens`."""
 
 
 class MessagesReply(BlockReply):

@@ -69,6 +69,7 @@ class ChatBody(ChoicesBody):
         "skip_special_tokens": True,
         "include_reasoning": True,
     }
+    token_limit_fields = ("max_completion_tokens", "max_tokens")
 
     messages: list[ChatMessage] = Field(min_length=1)
     max_completion_tokens: Count | None = None
@@ -96,19 +97,18 @@ class ChatBody(ChoicesBody):
         return self.build_request(
             settings,
             messages,
-            self.one_constraint(self.response_format, "response_format", settings),
+            self.one_constraint(settings),
             max_tokens=self.max_completion_tokens or self.max_tokens,
             top_logprobs=self.top_logprobs if self.logprobs else None,
             effort=self.reasoning_effort,
             n=self.n,
-            tools=self._tools(),
             answer_start=answer_start,
         )
 
     def reply(self, model: str) -> "ChatReply":
         return ChatReply(model, self)
 
-    def _tools(self) -> Tools | None:
+    def offered_tools(self) -> Tools | None:
         functions = [tool.function for tool in self.tools]
         parallel = self.parallel_tool_calls
         match self.tool_choice:

@@ -22,6 +22,9 @@ class ChoicesBody(GenerationBody):
     response_format: Format | None = None
     stream_options: StreamOptions = StreamOptions()
 
+    def standard_format(self) -> tuple[str, Format | None]:
+        return "response_format", self.response_format
+
 
 class ChoicesReply(ProtocolReply):
     id_prefix: ClassVar[str]

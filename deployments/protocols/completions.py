@@ -2,10 +2,12 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from pydantic import Field
 
+from goodform.deployments.protocols.blame import SentFields
 from goodform.deployments.protocols.choices import ChoicesBody, ChoicesReply
 from goodform.deployments.protocols.failures import bad_request
 from goodform.deployments.protocols.replies import Json, logprobs
@@ -24,6 +26,7 @@ class CompletionBody(ChoicesBody):
         "skip_special_tokens": True,
         "add_special_tokens": True,
     }
+    prompt_field = "prompt"
 
     prompt: str | list[str] | list[TokenId] | list[list[TokenId]]
     logprobs: int | None = Field(None, ge=0, le=20)
@@ -39,7 +42,7 @@ class CompletionBody(ChoicesBody):
     def request(self, settings: Settings) -> Request:
         if not 0 < len(self.prompts) * self.n <= MAX_CHOICES:
             raise bad_request(f"prompts times n must be from 1 to {MAX_CHOICES}", "prompt")
-        requested = self.one_constraint(self.response_format, "response_format", settings)
+        requested = self.one_constraint(settings)
         are_texts = isinstance(self.prompts[0], str)
         if self.echo and (requested or self.logprobs is not None or not are_texts):
             raise bad_request("echo goes only with plain text, and without logprobs", "echo")
@@ -59,6 +62,13 @@ class CompletionBody(ChoicesBody):
 
     def reply(self, model: str) -> "CompletionReply":
         return CompletionReply(model, self)
+
+    def sent_fields(self) -> SentFields:
+        sent = super().sent_fields()
+        ids = (token for prompt in self.prompts if isinstance(prompt, list) for token in prompt)
+        if max(ids, default=-1) > max(self.stop_token_ids, default=-1):
+            return replace(sent, highest_token_id="prompt")
+        return sent
 
 
 class CompletionReply(ChoicesReply):

@@ -95,6 +95,8 @@ class ReasoningOptions(RequestPart):
 
 class ResponseBody(GenerationBody):
     neutral_values: ClassVar[dict[str, Any]] = {"background": False, "truncation": "disabled"}
+    prompt_field = "input"
+    token_limit_fields = ("max_output_tokens",)
 
     input: str | list[Item]
     instructions: str | None = None
@@ -126,21 +128,22 @@ class ResponseBody(GenerationBody):
         messages = self._messages()
         if not messages:
             raise bad_request("the input has no messages", "input")
-        tools = self._tools()
         return self.build_request(
             settings,
             messages,
-            self.one_constraint(self.text.format, "text.format", settings),
+            self.one_constraint(settings),
             max_tokens=self.max_output_tokens,
             top_logprobs=self.logprob_count,
             effort=self.reasoning.effort if self.reasoning else None,
-            tools=tools,
         )
 
     def reply(self, model: str) -> "ResponseReply":
         return ResponseReply(model, self)
 
-    def _tools(self) -> Tools | None:
+    def standard_format(self) -> tuple[str, Format | None]:
+        return "text.format", self.text.format
+
+    def offered_tools(self) -> Tools | None:
         choice = self.tool_choice
         if isinstance(choice, str):
             return offered_tools(self.tools, choice, None, parallel=self.parallel_tool_calls)

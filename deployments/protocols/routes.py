@@ -7,6 +7,7 @@ from goodform.deployments.protocols.responses import ResponseBody
 from goodform.deployments.protocols.wire import GenerationBody
 
 ANTHROPIC_PATH = "/v1/messages"
+COUNT_TOKENS_PATH = "/v1/messages/count_tokens"
 EXTRACT_PATH = "/v1/extract"
 OPENAI_BODIES: dict[str, type[GenerationBody]] = {
     "/v1/chat/completions": ChatBody,

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from goodform.deployments.protocols.blame import SentFields, explain
 from goodform.deployments.protocols.constraints import (
     Format,
     RequestedConstraint,
@@ -17,12 +18,13 @@ from goodform.deployments.protocols.constraints import (
 from goodform.deployments.protocols.failures import bad_request
 from goodform.deployments.protocols.replies import ProtocolReply
 from goodform.engine.prompting import with_instruction
-from goodform.engine.requests import Message, Request, Sampling
-from goodform.errors import describe_fault
+from goodform.engine.requests import Message, Request, Sampling, Tools
+from goodform.errors import GoodformError, HttpError, describe_fault
 from goodform.grammar.constraints import JsonObject
 from goodform.settings import OnTokenLimit, Settings
 
 MAX_CHOICES = 64
+MAX_SALT_LENGTH = 1024
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 TokenId = Annotated[int, Field(ge=0, lt=2**31)]
@@ -104,6 +106,9 @@ class GenerationBody(VllmConstraints, RequestPart, ABC):
 
     neutral_values: ClassVar[dict[str, Any]] = {}
     """Fields that are not supported, but are accepted with the value that has no effect."""
+    prompt_field: ClassVar[str] = "messages"
+    token_limit_fields: ClassVar[tuple[str, ...]] = ("max_tokens",)
+    """The first of these that is given holds."""
 
     model: str | None = None
     stream: bool = False
@@ -126,6 +131,7 @@ class GenerationBody(VllmConstraints, RequestPart, ABC):
     schema_in_prompt: bool | None = None
     on_token_limit: OnTokenLimit | None = None
     timeout_seconds: float | None = Field(None, gt=0)
+    cache_salt: str | None = Field(None, min_length=1, max_length=MAX_SALT_LENGTH)
 
     @classmethod
     def parse(cls, body: Any) -> Self:
@@ -148,16 +154,34 @@ class GenerationBody(VllmConstraints, RequestPart, ABC):
     @abstractmethod
     def reply(self, model: str) -> ProtocolReply: ...
 
-    def one_constraint(
-        self, wanted: Format | None, field: str, settings: Settings
-    ) -> RequestedConstraint | None:
-        """The request's constraint, with its instruction if the prompt is to show that.
+    @abstractmethod
+    def standard_format(self) -> tuple[str, Format | None]:
+        """The name and the value of the protocol's own field for a constraint."""
 
-        `wanted` is the protocol's standard field for a constraint, and `field` is its name.
-        """
-        requested = self._given_constraint(wanted, field)
+    def offered_tools(self) -> Tools | None:
+        return None
+
+    def explained(self, error: GoodformError) -> HttpError:
+        """The error as this request's sender gets it, with the field that was at fault."""
+        return error if isinstance(error, HttpError) else explain(error, self.sent_fields())
+
+    def sent_fields(self) -> SentFields:
+        requested = self._given_constraint()
+        tools = self.offered_tools()
+        limits = (name for name in self.token_limit_fields if getattr(self, name))
+        return SentFields(
+            prompt=self.prompt_field,
+            token_limit=next(limits, None),
+            constraint=requested.field if requested else None,
+            tools="tools" if tools else None,
+            highest_token_id="stop_token_ids" if self.stop_token_ids else self.prompt_field,
+        )
+
+    def one_constraint(self, settings: Settings) -> RequestedConstraint | None:
+        """The request's constraint, with its instruction if the prompt is to show that."""
+        requested = self._given_constraint()
         if settings.json_replies:
-            requested = requested or RequestedConstraint.json_object("--json")
+            requested = requested or RequestedConstraint.json_object(self.standard_format()[0])
             if not requested.is_json:
                 reason = f"this endpoint answers only in JSON, and {requested.field} is not"
                 raise bad_request(reason, requested.field)
@@ -168,7 +192,8 @@ class GenerationBody(VllmConstraints, RequestPart, ABC):
             return requested.without_instruction()
         return requested
 
-    def _given_constraint(self, wanted: Format | None, field: str) -> RequestedConstraint | None:
+    def _given_constraint(self) -> RequestedConstraint | None:
+        field, wanted = self.standard_format()
         standard = wanted.requested_constraint(field) if wanted else None
         given = list(self.requested_constraints())
         if standard:
@@ -217,6 +242,8 @@ class GenerationBody(VllmConstraints, RequestPart, ABC):
             template_arguments=self.chat_template_kwargs,
             reasoning=self._wants_reasoning(effort, budget),
             reasoning_budget=budget,
+            tools=self.offered_tools(),
+            cache_salt=self.cache_salt,
             **more,
         )
 

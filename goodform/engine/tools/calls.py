@@ -19,6 +19,10 @@ _BEFORE_ARGUMENTS = -1
 _IN_THE_ANSWER = re.compile(r"/format/elements/1/json_schema(.*)")
 
 
+class ToolConstraintError(ConstraintError):
+    """The fault is in the request's tools, and not in the constraint on its answer."""
+
+
 @dataclass(frozen=True)
 class Calling:
     """How one request's answer may call its tools."""
@@ -73,8 +77,8 @@ class Calling:
             return ConstraintError(error.reason, keyword=error.keyword, pointer=found[1])
         if found := _IN_A_TOOL.match(error.pointer):
             reason = f"{error.reason}, in the tool '{self.tools.offered[int(found[1])].name}'"
-            return ConstraintError(reason, keyword=error.keyword, pointer=found[2])
-        return error
+            return ToolConstraintError(reason, keyword=error.keyword, pointer=found[2])
+        return ToolConstraintError(error.reason, keyword=error.keyword, pointer=error.pointer)
 
     def close(self, text: str) -> Ending | None:
         """What ends the call or the JSON answer that was cut off, if anything valid does."""
