@@ -163,14 +163,15 @@ class Extractor(Connection, Generic[_T]):
             raise EngineError(f"the endpoint's record is damaged: {one_line(cause)}") from None
         # The caller gets the audits as they were sent, with any keys of a newer endpoint.
         fields = record_json.stored_audits(reply)
+        status = "failed" if record.status == "forgotten" else record.status
         if record.error:
-            return Extraction(record.status, record.data, fields, record.error.message, reply)
+            return Extraction(status, record.data, fields, record.error.message, reply)
         try:
             data = typed(self._model_class, record.data) if self._model_class else record.data
         except ValueError as cause:
             # The class's own validators may ask for more than its schema says.
             return Extraction("failed", None, fields, one_line(cause), reply)
-        return Extraction(record.status, data, fields, None, reply)
+        return Extraction(status, data, fields, None, reply)
 
 
 def _failed(cause: Exception) -> Extraction[Any]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from goodform.documents.document import Failure
-from goodform.records.record import Status
+from goodform.records.record import FORGOTTEN, Status
 from goodform.records.record_checks import checked_batch_record
 from goodform.records.record_json import error_from_json, error_to_json
 
@@ -29,6 +29,8 @@ class BatchRecord:
 
     @property
     def status(self) -> Status:
+        if self.error == FORGOTTEN:
+            return "forgotten"
         return "failed" if self.error else "ok"
 
     def to_json(self) -> dict[str, Any]:

@@ -7,8 +7,11 @@ from goodform.documents.document import Document, Failure, Span
 from goodform.records.decision import Decision
 from goodform.schema import json_pointer
 
-Status = Literal["ok", "review", "failed"]
+Status = Literal["ok", "review", "failed", "forgotten"]
 Step = Literal["first", "retry", "looser_schema", "json_mode", "review"]
+
+FORGOTTEN = Failure("forgotten", "the document was deleted")
+"""The error of the marker that a forgotten record leaves. It is no failure."""
 
 
 class ContractId(NamedTuple):
@@ -159,7 +162,7 @@ class Record:
         if self.stated_status:
             return self.stated_status
         if self.error:
-            return "failed"
+            return "forgotten" if self.error == FORGOTTEN else "failed"
         return "review" if self.flagged else "ok"
 
     @property
@@ -182,3 +185,7 @@ class Record:
     def judged_again(self, fields: dict[str, FieldAudit], rules: dict[str, str]) -> "Record":
         """A copy whose status follows from these flags, whatever status was stored."""
         return replace(self, fields=fields, rules=rules, stated_status=None)
+
+
+def forgotten_marker(id: str, source: str, contract: ContractId) -> Record:
+    return Record(Document(id, source, ""), contract, error=FORGOTTEN)

@@ -1,7 +1,5 @@
 """Draws a page of a record's document again, from the file that it was read from."""
 
-import functools
-
 from goodform.documents import readers
 from goodform.documents.readers import ReadOptions
 from goodform.documents.readers.page_images import render_page
@@ -9,6 +7,7 @@ from goodform.errors import FileError
 from goodform.records.run_folder import RunFolder
 from goodform.review.originals import Original, find_original
 from goodform.review.refusal import RefusalError
+from goodform.review.store.caches import document_cache
 from goodform.review.store.repository import RecordRepository
 from goodform.wording import counted
 
@@ -41,7 +40,7 @@ def page_image(
         raise RefusalError("unreadable_file", str(cause)) from None
 
 
-@functools.lru_cache(_FILES_KEPT)
+@document_cache(_FILES_KEPT)
 def _paged_file(original: Original, source: str | None, encoding: str | None) -> bytes:
     """The PDF or image itself, which may be gzipped, attached to an email or in an archive.
 

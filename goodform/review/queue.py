@@ -131,7 +131,8 @@ class ReviewQueue:
 
     def find(self, words: str, limit: int) -> list[Json]:
         """The records that mention these words, whether or not they have items."""
-        query = sa.select(records.c.id, records.c.names).order_by(records.c.id).limit(limit)
+        query = sa.select(records.c.id, records.c.names).where(~records.c.is_forgotten)
+        query = query.order_by(records.c.id).limit(limit)
         with self._repository.database.reading() as connection:
             rows = connection.execute(
                 query.where(records.c.run_id == self._repository.run_id, mentions(words))

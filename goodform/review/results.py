@@ -58,7 +58,7 @@ def with_decisions(
         decided = _decided_by_source(repository, numbers)
         for record in batch:
             reviewed = decided.get(record.source)
-            if reviewed is None:
+            if reviewed is None or record.status == "forgotten":
                 yield record
             elif jsontext.same(record.data, reviewed.record.data):
                 # The run's flags may be newer than the store's.

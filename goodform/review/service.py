@@ -6,10 +6,11 @@ from typing import Any, Self
 import sqlalchemy as sa
 
 from goodform.records import record_json
-from goodform.records.record import Record
+from goodform.records.record import ContractId, Record, forgotten_marker
 from goodform.records.run_folder import Json, RunFolder
-from goodform.review import statistics
+from goodform.review import forgetting, statistics
 from goodform.review.certificate import Certificate, current_certificate
+from goodform.review.forgetting import Forgotten
 from goodform.review.keys import key_of
 from goodform.review.queue import ReviewQueue
 from goodform.review.store.database import Database
@@ -18,13 +19,18 @@ from goodform.review.store.link import attach
 from goodform.review.store.outdated import update_outdated
 from goodform.review.store.repository import RecordRepository
 from goodform.review.store.run_sync import RunSync
-from goodform.review.store.tables import originals, records
+from goodform.review.store.tables import contracts, originals, records
 from goodform.settings import Settings
 from goodform.storage import storage_path
 
 # In the store, an endpoint's records are a run with this key.
 _ONLINE_RUN = "online"
 _DEFAULT_SAMPLE = Settings().review_sample
+_CALLERS_COPIES = (
+    "The text or file that the caller sent, and the replies that it got.",
+    "Gold rows that were downloaded earlier, and any contract that learnt from the document or "
+    "has it as an example.",
+)
 
 
 class ReviewService:
@@ -70,15 +76,40 @@ class ReviewService:
                 transaction.connection.execute(originals.insert(), upload)
 
     def reviewed(self, id: str) -> Record | None:
-        """The newest record with this id, as its decisions leave it."""
-        newest = sa.select(sa.func.max(records.c.id)).where(
+        """The newest record with this id, as its decisions leave it, or its "forgotten" marker."""
+        query = sa.select(records.c.id, contracts.c.label).join_from(records, contracts)
+        query = query.where(
             records.c.run_id == self.repository.run_id, records.c.id_key == key_of(id)
         )
         with self.repository.database.reading() as connection:
-            number = connection.scalar(newest)
-            if number is None:
+            newest = connection.execute(query.order_by(records.c.id.desc()).limit(1)).first()
+            if newest is None:
                 return None
-            return self.repository.one(connection, number).reviewed.merged()
+            if kept := self.repository.load(connection, records.c.id == newest.id):
+                return kept[0].reviewed.merged()
+        name, _, version = newest.label.rpartition("@")
+        return forgotten_marker(id, "", ContractId(name, int(version)))
+
+    def forget(self, ids: Collection[str]) -> Forgotten:
+        """Erases every record of the queue that has one of these ids. A run's folder is left."""
+        unknown = forgetting.unknown_ids(self.repository, ids)
+        known = set(ids).difference(unknown)
+        if not known:
+            return Forgotten(0, unknown, ())
+        erased = forgetting.forget_ids(self.repository, known)
+        in_database = forgetting.out_of_reach(self.repository, known)
+        return Forgotten(erased, unknown, (*_CALLERS_COPIES, *in_database))
+
+    def forget_older_than(self, seconds: float) -> int:
+        """Erases the records that were added longer ago, a few at a time. Returns how many."""
+        return forgetting.forget_older_than(self.repository, seconds)
+
+    def last_forgotten(self) -> object:
+        """A cheap value that changes whenever any process forgets a record in this store.
+
+        On finding that it has changed, this empties the review's caches in this process.
+        """
+        return self.repository.last_forgotten()
 
     def certificate(self) -> Certificate | None:
         """Only a run can have one."""

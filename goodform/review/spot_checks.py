@@ -35,7 +35,9 @@ def draw_more(repository: RecordRepository, count: int) -> int:
 
 def _undrawn(repository: RecordRepository) -> Iterator[tuple[float, int]]:
     """The random number of each field that could be drawn, with its record's number."""
-    in_run = sa.select(records.c.id).where(records.c.run_id == repository.run_id)
+    in_run = sa.select(records.c.id).where(
+        records.c.run_id == repository.run_id, ~records.c.is_forgotten
+    )
     last = 0
     while True:
         with repository.database.reading() as connection:

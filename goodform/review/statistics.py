@@ -92,9 +92,12 @@ def statistics(repository: RecordRepository) -> Json:
         for (label, field), counts in by_field.items()
         if field is not None
     ]
+    by_status = {status: total[f"records_{status}"] for status in ("ok", "review", "failed")}
+    if forgotten := total["records_forgotten"]:
+        by_status["forgotten"] = forgotten
     return {
         "progress": _progress(total),
-        "records": {status: total[f"records_{status}"] for status in ("ok", "review", "failed")},
+        "records": by_status,
         "overall": _rates(total),
         "fields": sorted(fields, key=lambda row: (-row["flagged"], row["contract"], row["field"])),
         "remaining_errors": _remaining_errors(total, spot_checks),

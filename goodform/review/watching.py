@@ -1,4 +1,4 @@
-"""Has something done again whenever reviewers have decided more."""
+"""Has something done again whenever reviewers have decided more, or a record has been forgotten."""
 
 import logging
 import threading
@@ -20,7 +20,7 @@ class DecisionWatcher:
     def __init__(self, repository: RecordRepository, update: Callable[[], bool]) -> None:
         self._repository = repository
         self._update = update
-        self._done_for = 0
+        self._done_for = 0, 0
         self._one_at_a_time = threading.Lock()
 
     def follow(self, stop: threading.Event) -> None:
@@ -35,7 +35,7 @@ class DecisionWatcher:
         with self._one_at_a_time:
             latest = self._done_for
             try:
-                latest = self._repository.latest_decision()
+                latest = self._repository.latest_decision(), self._repository.last_forgotten()
                 if latest != self._done_for and self._update():
                     self._done_for = latest
             except GoodformError as cause:

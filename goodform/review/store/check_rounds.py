@@ -71,8 +71,12 @@ def ask_for(repository: RecordRepository, round_key: str, units: Sequence[Unit])
                     "is_asked": True,
                 }
                 for unit in batch
+                # It may have been forgotten meanwhile.
+                if unit.source in by_source
             ]
-            connection.execute(repository.database.insert(checks).on_conflict_do_nothing(), rows)
+            if rows:
+                insert = repository.database.insert(checks).on_conflict_do_nothing()
+                connection.execute(insert, rows)
             for stored in repository.load(connection, wanted):
                 transaction.update_items(stored)
 

@@ -15,11 +15,14 @@ from sqlalchemy.dialects import postgresql, sqlite
 from goodform.errors import InputError, StorageError, one_line
 from goodform.review.store import tables
 
-REVISION = "0002"
+REVISION = "0003"
 VERSION_TABLE = "review_version"
 
 _BUSY_SECONDS = 30
 _MIGRATION_LOCK = 0x676F6F64
+# PostgreSQL keeps even readers from a table while it rewrites it, so that has to be brief.
+_MOST_BYTES_REWRITTEN = 256 << 20
+_REWRITE_PATIENCE = "3s"
 
 _one_migration = threading.Lock()
 
@@ -100,6 +103,40 @@ class Database:
         """An INSERT that can be told what to do on a conflict."""
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
 
+    def vacuum(self) -> None:
+        """Rewrites the files without the rows that were deleted. Writers wait meanwhile."""
+        with self._outside_a_transaction() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("VACUUM")
+            else:
+                _vacuum_postgres(connection)
+        self.empty_log()
+
+    def empty_log(self) -> None:
+        """SQLite's log holds earlier states of pages. No SQL can empty that of PostgreSQL."""
+        if not self.is_sqlite:
+            return
+        deadline = time.monotonic() + _BUSY_SECONDS
+        while True:
+            with self._outside_a_transaction() as connection:
+                is_busy = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            if not is_busy:
+                return
+            if time.monotonic() > deadline:
+                raise StorageError(
+                    f"another program is reading the review store {self.name}, so its log still "
+                    "holds what was deleted; try again"
+                )
+            # It doesn't wait by itself for another process's checkpoint.
+            time.sleep(0.02)
+
+    @contextlib.contextmanager
+    def _outside_a_transaction(self) -> Iterator[sa.Connection]:
+        with self._as_storage_errors(), self._one_writer, self._engine.connect() as connection:
+            if not self.is_sqlite:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
+            yield connection
+
     @contextlib.contextmanager
     def _as_storage_errors(self) -> Iterator[None]:
         try:
@@ -137,6 +174,18 @@ class Database:
         return found
 
 
+def _vacuum_postgres(connection: sa.Connection) -> None:
+    """In a large table, it only frees the rows' space, to be overwritten later."""
+    connection.exec_driver_sql(f"SET lock_timeout = '{_REWRITE_PATIENCE}'")
+    try:
+        for table in tables.CONTENT:
+            size = connection.scalar(sa.select(sa.func.pg_total_relation_size(table.name)))
+            how = "FULL" if size <= _MOST_BYTES_REWRITTEN else "SKIP_LOCKED"
+            connection.exec_driver_sql(f"VACUUM ({how}, ANALYZE) {table.name}")
+    finally:
+        connection.exec_driver_sql("RESET lock_timeout")
+
+
 def _postgres_engine(url: sa.URL) -> sa.Engine:
     # Prepared statements are off: one plan would not suit every filter, and poolers lose them.
     options: dict[str, Any] = {"prepare_threshold": None, "client_encoding": "utf8"}
@@ -171,3 +220,4 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
             time.sleep(0.02)
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA secure_delete = ON")

@@ -1,6 +1,10 @@
-"""Puts records into the store. Doing so twice adds nothing, and no decision is ever lost."""
+"""Puts records into the store. Doing so twice adds nothing, and no decision is ever lost.
+
+The marker of a forgotten record erases what the store has of it, and nothing replaces a marker.
+"""
 
 import itertools
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,6 +18,7 @@ from goodform.review.field_history import in_force
 from goodform.review.keys import key_of
 from goodform.review.policy import ReviewPolicy
 from goodform.review.reviewed_record import ReviewedRecord
+from goodform.review.store.erasure import ERASED_COLUMNS, erase
 from goodform.review.store.items import count_record
 from goodform.review.store.repository import StoredRecord, Transaction
 from goodform.review.store.searchable import searchable_values
@@ -57,7 +62,10 @@ def prepare_record(record: Record, body: Json, part: str, context: IntakeContext
         "names": {"id": record.id, "source": record.source},
         "search": searchable_values(findable),
         "body": body,
+        "is_forgotten": False,
     }
+    if record.status == "forgotten":
+        row |= {name: ERASED_COLUMNS[name] for name in ("is_forgotten", "names", "search", "body")}
     return IncomingRecord(record, row)
 
 
@@ -75,10 +83,15 @@ def import_records(
             records.c.run_id == transaction.repository.run_id, records.c.source_key.in_(batch)
         )
         changed = {}
+        forgotten = []
         for key, number, stamp in transaction.connection.execute(query).all():
             new = batch.pop(key)
-            if new.row["stamp"] != stamp:
+            if new.record.status == "forgotten":
+                forgotten.append(number)
+            elif new.row["stamp"] != stamp:
                 changed[number] = new
+        if forgotten:
+            erase(transaction, forgotten)
         if changed:
             _update(transaction, changed, context)
         if batch:
@@ -120,9 +133,10 @@ def _insert(
     fresh: Json = {"version": 0, "holder": "", "holder_name": "", "held_until": 0}
     fresh["sample"] = context.sample
     insert = transaction.repository.database.insert(records).on_conflict_do_nothing()
+    common = {"run_id": transaction.repository.run_id, "added": time.time(), **fresh}
     inserted = transaction.connection.execute(
         insert.returning(records.c.id, records.c.source_key),
-        [{"run_id": transaction.repository.run_id, **fresh, **new.row} for new in batch.values()],
+        [common | new.row for new in batch.values()],
     )
     added = []
     for number, key in inserted.all():

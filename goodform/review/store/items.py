@@ -25,6 +25,7 @@ from goodform.review.keys import key_of
 from goodform.review.offers import other_value
 from goodform.review.reviewed_record import ReviewedRecord
 from goodform.review.schema_words import field_name
+from goodform.review.store.caches import document_cache
 from goodform.review.store.searchable import searchable_values
 from goodform.schema import json_pointer
 from goodform.schema.json_pointer import MISSING
@@ -56,7 +57,7 @@ def tag(word: str) -> str:
     return f"{key_of(word)[:12]},"
 
 
-@functools.lru_cache(1 << 15)
+@document_cache(1 << 15)
 def draw(source: str, pointer: str) -> float:
     """A field's random number for spot checks, in [0, 1). It is the same at every import."""
     return int(key_of(source, pointer)[:12], 16) / 16**12
@@ -73,6 +74,8 @@ def items_of(
     reviewed: ReviewedRecord, sample_share: float, checks: Sequence[Check]
 ) -> Iterator[Json]:
     """The record's rows of the items table. A field that a reviewer removed keeps its row."""
+    if reviewed.record.status == "forgotten":
+        return
     if reviewed.record.status == "failed":
         yield _failure(reviewed)
         return

@@ -1,7 +1,6 @@
 """One run's records in a database: loads them, and keeps their items and counters in step."""
 
 import contextlib
-import functools
 import json
 import time
 from collections import defaultdict
@@ -22,6 +21,7 @@ from goodform.review.policy import ReviewPolicy
 from goodform.review.refusal import RefusalError
 from goodform.review.reviewed_record import ReviewedRecord
 from goodform.review.reviewer import Reviewer
+from goodform.review.store.caches import clear_document_caches, document_cache
 from goodform.review.store.database import Database
 from goodform.review.store.items import Counts, count_items, items_of
 from goodform.review.store.tables import (
@@ -29,6 +29,7 @@ from goodform.review.store.tables import (
     contracts,
     counters,
     decisions,
+    erasures,
     items,
     records,
     runs,
@@ -78,6 +79,7 @@ class RecordRepository:
         self.run_id = run_id
         self._policies: dict[int, ReviewPolicy] = {}
         self._contract_ids: dict[str, int] = {}
+        self._last_forgotten = 0
 
     @classmethod
     def existing(cls, database: Database, key: str) -> "RecordRepository | None":
@@ -109,10 +111,13 @@ class RecordRepository:
     def load(
         self, connection: sa.Connection, condition: Any, *, lock: bool = False
     ) -> list[StoredRecord]:
-        """The records of this run that meet a SQL condition, which should pick them by id."""
+        """The records of this run that meet a SQL condition, which should pick them by id.
+
+        Forgotten ones are left out, so nothing can show them or change them.
+        """
         body = sa.type_coerce(records.c.body, sa.Text).label("body")
         query = sa.select(*_STORED_COLUMNS, records.c.run_id, body)
-        query = query.where(condition).order_by(records.c.id)
+        query = query.where(condition, ~records.c.is_forgotten).order_by(records.c.id)
         if lock:
             query = query.with_for_update(key_share=True)
         rows = [row for row in connection.execute(query) if row.run_id == self.run_id]
@@ -139,7 +144,21 @@ class RecordRepository:
     def latest_decision(self) -> int:
         """A number that grows with each decision in the database."""
         with self.database.reading() as connection:
-            return connection.scalar(sa.select(sa.func.max(decisions.c.id))) or 0
+            kept = connection.scalar(sa.select(sa.func.max(decisions.c.id))) or 0
+            erased = connection.execute(sa.select(erasures.c.last_decision)).scalar_one()
+        return int(max(kept, erased))
+
+    def last_forgotten(self) -> int:
+        """A number that grows with each record that any process forgets in the database.
+
+        When it has grown, this process's caches are emptied.
+        """
+        with self.database.reading() as connection:
+            erased: int = connection.execute(sa.select(erasures.c.erased)).scalar_one()
+        if erased != self._last_forgotten:
+            clear_document_caches()
+            self._last_forgotten = erased
+        return erased
 
     def decided_since(self, last_decision: int) -> Iterator[tuple[ReviewedRecord, StoredRecord]]:
         """Each record that has later decisions: as it was without them, and as it is."""
@@ -283,7 +302,7 @@ def _asked_checks(connection: sa.Connection, numbers: list[int]) -> dict[int, li
     return asked
 
 
-@functools.lru_cache(_MOST_RECORDS_KEPT)
+@document_cache(_MOST_RECORDS_KEPT)
 def _record_of(body: str) -> Record:
     """A record that is under review is loaded for every save and every page."""
     try:

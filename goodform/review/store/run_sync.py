@@ -1,8 +1,9 @@
 """Keeps a store up to date with a run folder, which a job or a rescoring may still be writing."""
 
+import contextlib
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -10,7 +11,7 @@ import sqlalchemy as sa
 from goodform.errors import GoodformError, InputError, one_line
 from goodform.records import record_json
 from goodform.records.record import Record
-from goodform.records.run_folder import RunFolder
+from goodform.records.run_folder import Json, RunFolder
 from goodform.review.keys import key_of
 from goodform.review.store.intake import (
     IncomingRecord,
@@ -20,7 +21,7 @@ from goodform.review.store.intake import (
     prepare_record,
 )
 from goodform.review.store.link import read_run
-from goodform.review.store.repository import RecordRepository
+from goodform.review.store.repository import RecordRepository, Transaction
 from goodform.review.store.tables import parts, runs
 from goodform.storage.read_ahead import read_ahead
 
@@ -64,9 +65,7 @@ class RunSync:
     def once(self, stop: threading.Event | None = None) -> None:
         """Makes one pass. A damaged part is reported after the others have been read."""
         manifest, schema = read_run(self.folder)
-        context = IntakeContext(
-            *self._repository.register(manifest["contract"], schema), self._sample
-        )
+        context = self._context(manifest, schema)
         with self._repository.database.reading() as connection:
             query = sa.select(parts.c.name, parts.c.stamp)
             rows = connection.execute(query.where(parts.c.run_id == self._repository.run_id))
@@ -91,6 +90,28 @@ class RunSync:
         self.parts_left = 0
         if damaged:
             raise damaged[0]
+
+    def import_markers(self, markers: Mapping[str, Sequence[Record]]) -> None:
+        """Imports just these markers of forgotten records, which are given by their parts' names.
+
+        A pass that read such a record before it was forgotten then can't add it.
+        """
+        context = self._context(*read_run(self.folder))
+        for part, records in markers.items():
+            with self._taking_a_turn() as transaction:
+                incoming = [_incoming(record, part, context) for record in records]
+                import_records(transaction, incoming, context)
+
+    def _context(self, manifest: Json, schema: Any) -> IntakeContext:
+        return IntakeContext(*self._repository.register(manifest["contract"], schema), self._sample)
+
+    @contextlib.contextmanager
+    def _taking_a_turn(self) -> Iterator[Transaction]:
+        """Two processes that follow one run take turns."""
+        this_run = sa.select(runs.c.id).where(runs.c.id == self._repository.run_id)
+        with self._repository.writing() as transaction:
+            transaction.connection.execute(this_run.with_for_update(key_share=True))
+            yield transaction
 
     def _batches(
         self, due: list[tuple[str, str]], context: IntakeContext, damaged: list[InputError]
@@ -122,10 +143,7 @@ class RunSync:
         upsert = insert.on_conflict_do_update(
             index_elements=["run_id", "name"], set_={"stamp": insert.excluded.stamp}
         )
-        with self._repository.writing() as transaction:
-            # Two processes that follow one run take turns.
-            turn = sa.select(runs.c.id).where(runs.c.id == run_id).with_for_update(key_share=True)
-            transaction.connection.execute(turn)
+        with self._taking_a_turn() as transaction:
             import_records(transaction, [new for part in batch for new in part.records], context)
             for part in batch:
                 if part.name in known:

@@ -81,9 +81,12 @@ records = sa.Table(
     _column("names", AsciiJson),
     _column("search", sa.Text),
     _column("body", AsciiJson),
+    _column("added", sa.Double),
+    _column("is_forgotten", sa.Boolean, server_default=sa.false()),
     sa.Index("review_records_source", "run_id", "source_key", unique=True),
     sa.Index("review_records_id", "run_id", "id_key", "id"),
     sa.Index("review_records_part", "run_id", "part"),
+    sa.Index("review_records_age", "run_id", "is_forgotten", "added"),
     sqlite_autoincrement=True,
 )
 
@@ -109,6 +112,7 @@ decisions = sa.Table(
     sa.Index("review_decisions_record", "record_id", "id"),
     sa.Index("review_decisions_save", "save"),
     sa.Index("review_decisions_reviewer", "reviewer"),
+    sqlite_autoincrement=True,
 )
 
 drafts = sa.Table(
@@ -138,6 +142,18 @@ outdated = sa.Table(
     "review_outdated",
     metadata,
     _column("record_id", sa.BigInteger, primary_key=True, autoincrement=False),
+)
+
+# It has one row, for the whole store.
+erasures = sa.Table(
+    "review_erasures",
+    metadata,
+    # How many records have been forgotten, and the latest decision that went with them.
+    _column("erased", sa.BigInteger),
+    _column("last_decision", sa.BigInteger),
+    # How many had been when the store's files were last rewritten.
+    _column("compacted", sa.BigInteger),
+    _column("compacted_at", sa.Double),
 )
 
 # This table and the next are derived from the records and their decisions, in items.py.
@@ -183,3 +199,6 @@ sessions = sa.Table(
     _column("credential", sa.Text),
     _column("until", sa.Double),
 )
+
+CONTENT = records, originals, decisions, drafts, checks, items, counters
+"""The tables that can hold a document's words."""
