@@ -1,15 +1,14 @@
 """Masks the constrained rows of a batch of logits."""
 
-import itertools
 import logging
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 import xgrammar
 
 from goodform.errors import MaskError
+from goodform.grammar.backends import Bits
 from goodform.grammar.masks.mask import MaskState
 from goodform.grammar.masks.registry import GrammarRegistry
 
@@ -35,17 +34,12 @@ class BatchMask:
     made to emit the vocabulary's fault token, which ends its request and tells the caller why.
     """
 
-    def __init__(
-        self, registry: GrammarRegistry, max_rows: int, *, pin_memory: bool = False
-    ) -> None:
+    def __init__(self, registry: GrammarRegistry, *, pin_memory: bool = False) -> None:
         self._registry = registry
         self._width = len(registry.vocabulary.tokens)
         self._fault_token = registry.vocabulary.fault_token
         self._rows: dict[int, MaskedRow] = {}
-        shape = xgrammar.get_bitmask_shape(max_rows, self._width)
-        self._bitmask = torch.zeros(shape, dtype=torch.int32, device="cpu", pin_memory=pin_memory)
-        self._bits = self._bitmask.numpy()
-        self._device_bitmask = self._bitmask
+        self._pin_memory = pin_memory
 
     def add(self, slot: int, key: str | None, tokens: list[int]) -> None:
         if key is None:
@@ -75,19 +69,22 @@ class BatchMask:
     def apply(self, logits: torch.Tensor) -> None:
         if not self._rows:
             return
-        self._fill()
         slots = list(self._rows)
-        used = max(slots) + 1
-        if logits.device != self._device_bitmask.device:
-            self._device_bitmask = torch.empty_like(self._bitmask, device=logits.device)
-        if self._device_bitmask is not self._bitmask:
-            self._device_bitmask[:used].copy_(self._bitmask[:used], non_blocking=True)
+        # A GPU may not have copied the last step's buffer yet. torch reuses it once it has.
+        shape = xgrammar.get_bitmask_shape(max(slots) + 1, self._width)
+        bitmask = torch.empty(shape, dtype=torch.int32, device="cpu", pin_memory=self._pin_memory)
+        bits = bitmask.numpy()
+        self._fill(bits)
         width = min(self._width, logits.shape[1])
         if logits.is_cpu:
-            slots = self._apply_narrow(logits, slots, width)
+            slots = _apply_narrow(logits, bits, slots, width)
         if slots:
             xgrammar.apply_token_bitmask_inplace(
-                logits, self._device_bitmask, vocab_size=width, indices=slots
+                logits,
+                bitmask.to(logits.device, non_blocking=True),
+                vocab_size=width,
+                # Indices take a second copy to the GPU.
+                indices=None if len(slots) == len(logits) else slots,
             )
             if logits.shape[1] > width:
                 logits[slots, width:] = -torch.inf
@@ -95,33 +92,7 @@ class BatchMask:
             logits[failed] = -torch.inf
             logits[failed, self._fault_token] = 0
 
-    def _apply_narrow(self, logits: torch.Tensor, slots: list[int], width: int) -> list[int]:
-        """Masks the rows that allow few tokens, and returns the others.
-
-        xgrammar's CPU kernel spends time on each token that it forbids, so these rows are its
-        slowest.
-        """
-        if logits.dtype != torch.float32:
-            return slots
-        values = logits.numpy()
-        all_slots = np.array(slots)
-        is_narrow = np.count_nonzero(self._bits[all_slots], axis=1) <= _NARROW_WORDS
-        narrow = all_slots[is_narrow]
-        bits = self._bits[narrow]
-        rows, words = np.nonzero(bits)
-        # Only the words that are not zero are unpacked, one after another.
-        set_bits = np.unpackbits(bits[rows, words].view(np.uint8), bitorder="little").nonzero()[0]
-        word_of_bit = set_bits >> 5
-        token_slots = narrow[rows[word_of_bit]]
-        tokens = 32 * words[word_of_bit] + (set_bits & 31)
-        in_range = tokens < width
-        allowed = token_slots[in_range], tokens[in_range]
-        kept = values[allowed]
-        values[narrow] = -np.inf
-        values[allowed] = kept
-        return list(map(int, all_slots[~is_narrow]))
-
-    def _fill(self) -> None:
+    def _fill(self, bits: Bits) -> None:
         for slot, row in self._rows.items():
             if row.failed:
                 continue
@@ -129,14 +100,42 @@ class BatchMask:
                 if row.state is None:
                     row.state = MaskState(self._registry.get(row.key))
                 row.state.catch_up(row.tokens)
-                row.state.fill(self._bits[slot])
+                row.state.fill(bits[slot])
             except Exception as cause:
                 self._fail(slot, cause)
-        slots = [slot for slot, row in self._rows.items() if not row.failed]
-        dead_ends: Any = ~self._bits[slots].any(axis=1)
-        for slot in itertools.compress(slots, dead_ends):
-            self._fail(slot, MaskError("no token of this vocabulary can continue the text"))
+        # `max` is several times faster than `any`.
+        allows_some = bits.view(np.uint32).max(axis=1).tolist()
+        for slot, row in self._rows.items():
+            if not (allows_some[slot] or row.failed):
+                self._fail(slot, MaskError("no token of this vocabulary can continue the text"))
 
     def _fail(self, slot: int, cause: Exception) -> None:
         self._rows[slot].failed = True
         logger.warning("The mask failed for one request: %s", cause)
+
+
+def _apply_narrow(logits: torch.Tensor, all_bits: Bits, slots: list[int], width: int) -> list[int]:
+    """Masks the rows that allow few tokens, and returns the others.
+
+    xgrammar's CPU kernel spends time on each token that it forbids, so these rows are its
+    slowest.
+    """
+    if logits.dtype != torch.float32:
+        return slots
+    values = logits.numpy()
+    all_slots = np.array(slots)
+    is_narrow = np.count_nonzero(all_bits[all_slots], axis=1) <= _NARROW_WORDS
+    narrow = all_slots[is_narrow]
+    bits = all_bits[narrow]
+    rows, words = np.nonzero(bits)
+    # Only the words that are not zero are unpacked, one after another.
+    set_bits = np.unpackbits(bits[rows, words].view(np.uint8), bitorder="little").nonzero()[0]
+    word_of_bit = set_bits >> 5
+    token_slots = narrow[rows[word_of_bit]]
+    tokens = 32 * words[word_of_bit] + (set_bits & 31)
+    in_range = tokens < width
+    allowed = token_slots[in_range], tokens[in_range]
+    kept = values[allowed]
+    values[narrow] = -np.inf
+    values[allowed] = kept
+    return list(map(int, all_slots[~is_narrow]))

@@ -10,12 +10,11 @@ from goodform.grammar.masks.registry import GRAMMAR_ARGUMENT, GrammarKeeper
 
 class GrammarProcessor(LogitsProcessor):
     def __init__(self, vllm_config: VllmConfig, device: torch.device, is_pin_memory: bool) -> None:
-        self._max_rows = vllm_config.scheduler_config.max_num_seqs
         self._pin_memory = is_pin_memory
         self._mask: BatchMask | None = None
 
     def attach(self, keeper: GrammarKeeper) -> None:
-        self._mask = BatchMask(keeper.registry, self._max_rows, pin_memory=self._pin_memory)
+        self._mask = BatchMask(keeper.registry, pin_memory=self._pin_memory)
         self._timing = keeper.timing_a_step
 
     def is_argmax_invariant(self) -> bool:

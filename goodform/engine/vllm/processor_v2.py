@@ -23,7 +23,7 @@ class GrammarProcessorV2(LogitsProcessor):
 
     def attach(self, keeper: GrammarKeeper) -> None:
         is_on_gpu = self._requests.device.type == "cuda"
-        self._mask = BatchMask(keeper.registry, self._requests.max_num_reqs, pin_memory=is_on_gpu)
+        self._mask = BatchMask(keeper.registry, pin_memory=is_on_gpu)
         self._timing = keeper.timing_a_step
 
     def add_request(self, req_idx: int, sampling_params: SamplingParams) -> bool:

@@ -2,6 +2,7 @@ import random
 
 import pytest
 import torch
+import xgrammar
 
 from goodform.grammar import JsonSchema
 from goodform.grammar.backends.vocabulary import Vocabulary
@@ -44,7 +45,7 @@ def continuations(vocabulary, words, tokens):
 
 def test_masks_follow_rows_through_any_batch_changes(registry, vocabulary):
     rng, width, size = random.Random(3), len(vocabulary.tokens), 4
-    mask = BatchMask(registry, size)
+    mask = BatchMask(registry)
     rows, preempted = [None] * size, []
     for _ in range(150):
         a, b = rng.sample(range(size), 2)
@@ -73,16 +74,35 @@ def test_masks_follow_rows_through_any_batch_changes(registry, vocabulary):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
 def test_logits_beyond_the_vocabulary_are_masked(registry, vocabulary, dtype):
-    mask, width = BatchMask(registry, 8), len(vocabulary.tokens) + 100
+    mask, width = BatchMask(registry), len(vocabulary.tokens) + 100
     mask.add(1, WORDS[0], [])
     free, constrained = allowed(mask, 2, width, dtype)
     assert len(free) == width
     assert constrained == continuations(vocabulary, WORDS[0], [])
 
 
+def test_a_step_leaves_alone_the_bitmask_that_a_gpu_has_yet_to_read(
+    registry, vocabulary, monkeypatch
+):
+    apply, queued = xgrammar.apply_token_bitmask_inplace, []
+    monkeypatch.setattr(
+        xgrammar, "apply_token_bitmask_inplace", lambda *a, **k: queued.append((a, k))
+    )
+    mask = BatchMask(registry)
+    steps = torch.zeros(2, 1, len(vocabulary.tokens), dtype=torch.bfloat16)
+    mask.add(0, WORDS[0], [])
+    mask.apply(steps[0])
+    mask.add(0, WORDS[1], vocabulary.spell(b'"one'))
+    mask.apply(steps[1])
+    for arguments, options in queued:
+        apply(*arguments, **options)
+    first = set(steps[0, 0].isfinite().nonzero().flatten().tolist())
+    assert first == continuations(vocabulary, WORDS[0], [])
+
+
 def test_each_kind_of_fault_ends_only_the_row_that_has_it(registry, vocabulary):
     finished = [*vocabulary.spell(f'"{WORDS[1]}"'.encode()), vocabulary.stop_tokens[0]]
-    mask = BatchMask(registry, 8)
+    mask = BatchMask(registry)
     mask.add(0, "never loaded", [])
     mask.add(1, WORDS[0], vocabulary.spell(b"not allowed"))
     mask.add(2, WORDS[0], [10**7])
@@ -98,7 +118,7 @@ def test_a_text_that_the_vocabulary_cannot_write_is_a_fault():
     registry = GrammarRegistry(vocabulary)
     registry.load("b", compile_and_pack(JsonSchema({"const": "b"}), MaskMaker(vocabulary)).payload)
     assert registry.is_ready("b", patience=30)
-    mask = BatchMask(registry, 1)
+    mask = BatchMask(registry)
     mask.add(0, "b", vocabulary.spell(b'"'))
     assert allowed(mask, 1, 4) == [{1}]
 
@@ -108,7 +128,7 @@ def test_a_batch_without_constraints_never_touches_the_logits(registry):
         def __getattribute__(self, name):
             pytest.fail(f"the mask read logits.{name}")
 
-    mask = BatchMask(registry, 2)
+    mask = BatchMask(registry)
     mask.add(0, WORDS[0], [])
     mask.add(0, None, [])
     assert mask.apply(Untouchable()) is None
