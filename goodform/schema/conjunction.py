@@ -151,7 +151,8 @@ def branches(
     while pending:
         parts, todo = pending.pop()
         steps += 1 + len(parts) // 16
-        if len(found) + len(pending) > MAX_BRANCHES or steps > _MAX_STEPS:
+        # The branch in hand counts too.
+        if len(found) + len(pending) + 1 > MAX_BRANCHES or steps > _MAX_STEPS:
             raise _too_many_branches(document, parts)
         if not todo:
             found.append(Conjunction(parts))

@@ -1,6 +1,7 @@
 """A JSON Schema that has been checked, with its references resolved.
 
-The schema stays the plain dictionaries that its author wrote, and a node is known by its identity.
+The schema stays the plain dictionaries that its author wrote, except that a boolean `required` is
+rewritten, and a node is known by its identity.
 In `{"items": {"$ref": "#/$defs/a"}, "$defs": {"a": {}}}`, the node under `items` has the pointer
 "/items", and its one target is the node under `a`.
 """
@@ -20,6 +21,11 @@ from goodform import jsontext
 from goodform.errors import ConstraintError, one_line
 from goodform.regular.pattern import pattern
 from goodform.schema import json_pointer
+from goodform.schema.boolean_required import (
+    DRAFT_3_ONLY,
+    has_boolean_required,
+    move_required_to_objects,
+)
 from goodform.schema.keywords import IN_PLACE, REFERENCES, fault, subschemas
 
 MAX_CHARACTERS = 4_000_000
@@ -51,6 +57,9 @@ class SchemaDocument:
         """Every subschema that applies to some value."""
         self._refuse_cycles()
         self._check_patterns()
+        if any(map(has_boolean_required, self.nodes)):
+            self._refuse_rest_of_draft_3()
+            move_required_to_objects(self.nodes, self.targets)
 
     def pointer(self, node: Any, keyword: str | None = None) -> str:
         """The pointer to a node of this schema, or to one of its keywords."""
@@ -103,14 +112,17 @@ class SchemaDocument:
         root = self._root_resolver(specification)
         seen: dict[int, dict[str, Any]] = {}
         pending: list[tuple[Any, Any]] = [(self.root, root)]
-        enum_values = 0
+        enum_values = nullable_nodes = 0
         while pending:
             node, resolver = pending.pop()
             if not isinstance(node, dict) or id(node) in seen:
                 continue
             seen[id(node)] = node
             self._check_keywords(node)
-            enum_values += len(node.get("enum", ()))
+            # Extraction adds null to each field, which must not put a schema over a limit.
+            values = node.get("enum", ())
+            enum_values += len(values) - (None in values)
+            nullable_nodes += _nodes_that_add_null(node)
             if enum_values > MAX_ENUM_VALUES:
                 raise self.error(node, "enum", f"the schema has over {MAX_ENUM_VALUES:,} values")
             for keyword in REFERENCES:
@@ -124,7 +136,8 @@ class SchemaDocument:
                     with contextlib.suppress(*_LOOKUP_ERRORS):
                         scope = resolver.in_subresource(specification.create_resource(child))
                 pending.append((child, scope))
-            if len(seen) + len(pending) > 2 * MAX_SUBSCHEMAS or len(seen) > MAX_SUBSCHEMAS:
+            counted = len(seen) - min(nullable_nodes, 2 * MAX_SUBSCHEMAS)
+            if counted + len(pending) > 2 * MAX_SUBSCHEMAS or counted > MAX_SUBSCHEMAS:
                 raise ConstraintError(f"the schema has over {MAX_SUBSCHEMAS:,} subschemas")
         return list(seen.values())
 
@@ -197,6 +210,13 @@ class SchemaDocument:
                 except ConstraintError as cause:
                     raise self.error(node, keyword, str(cause)) from None
 
+    def _refuse_rest_of_draft_3(self) -> None:
+        """The author writes draft 3, and so does not mean its keywords as annotations."""
+        for node in self.nodes:
+            for keyword, modern in DRAFT_3_ONLY.items():
+                if keyword in node:
+                    raise self.error(node, keyword, f"it is not supported, so write {modern}")
+
     def _refuse_cycles(self) -> None:
         """Refuse references that come back to their start without entering a key or an item."""
         if not self._targets:
@@ -215,6 +235,14 @@ class SchemaDocument:
             raise self.error(culprit, keyword, reason) from None
 
 
+def _nodes_that_add_null(node: dict[str, Any]) -> int:
+    """`{"anyOf": [a, {"type": "null"}]}` is `a` made nullable, with two nodes more than `a` has."""
+    options = node.get("anyOf", [])
+    if options[-1:] != [{"type": "null"}]:
+        return 0
+    return 2 if len(options) == 2 else 1
+
+
 def _patterns_in(node: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """Each regular expression of this node, after the keyword that holds it."""
     if "pattern" in node:
@@ -227,7 +255,7 @@ def _checked_copy(schema: Any) -> Any:
     """A copy made through JSON, so that no node is shared with the caller or stands twice."""
     too_deep = ConstraintError(f"the schema is nested more than {MAX_DEPTH} levels deep")
     try:
-        text = json.dumps(schema, ensure_ascii=False)
+        text = json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
         if len(text) > MAX_CHARACTERS:
             raise ConstraintError(f"the schema has over {MAX_CHARACTERS:,} characters")
         text.encode()  # Fails on half of a surrogate pair.

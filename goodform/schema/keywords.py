@@ -121,7 +121,7 @@ _EXPECTED: dict[str, tuple[Callable[[Any], bool], str]] = {
             _map_of(_either(_is_schema, _are_names)),
             "an object whose values are schemas or lists of keys",
         ),
-        (("required",), _are_names, "a list of keys"),
+        (("required",), _either(_are_names, _is_a(bool)), "a list of keys"),
         (("enum",), lambda v: isinstance(v, list) and _is_json(v), "a list of JSON values"),
         (("const",), _is_json, "a JSON value"),
         (

@@ -73,11 +73,13 @@ class Calling:
 
     def error_for_caller(self, error: ConstraintError) -> ConstraintError:
         """Points into the caller's schema, and not into the structural tag that wraps it."""
+        # A fault of a whole schema, such as its size, is put down to the tag's key that holds it.
+        keyword = None if error.keyword == "json_schema" else error.keyword
         if found := _IN_THE_ANSWER.match(error.pointer):
-            return ConstraintError(error.reason, keyword=error.keyword, pointer=found[1])
+            return ConstraintError(error.reason, keyword=keyword, pointer=found[1])
         if found := _IN_A_TOOL.match(error.pointer):
             reason = f"{error.reason}, in the tool '{self.tools.offered[int(found[1])].name}'"
-            return ToolConstraintError(reason, keyword=error.keyword, pointer=found[2])
+            return ToolConstraintError(reason, keyword=keyword, pointer=found[2])
         return ToolConstraintError(error.reason, keyword=error.keyword, pointer=error.pointer)
 
     def close(self, text: str) -> Ending | None:

@@ -24,7 +24,7 @@ STRING, INTEGER = {"type": "string"}, {"type": "integer"}
         ),
         ({"type": "string", "pattern": "("}, "pattern", "/pattern"),
         (record(a=INTEGER | {"minimum": 3, "maximum": 2}), "minimum", "/properties/a/minimum"),
-        (record(a=STRING | {"required": True}), "required", "/properties/a/required"),
+        (record(a=STRING | {"required": "a"}), "required", "/properties/a/required"),
         (record(a=text(2) | {"pattern": "^abc"}), "pattern", "/properties/a/pattern"),
         (record(a=STRING | {"not": STRING}), "not", "/properties/a/not"),
         (INTEGER | {"multipleOf": 7, "minimum": 1, "maximum": 6}, "multipleOf", "/multipleOf"),
