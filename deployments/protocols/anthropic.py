@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from goodform import jsontext
+from goodform.deployments.protocols import field_tables
 from goodform.deployments.protocols.constraints import Format
-from goodform.deployments.protocols.content import BlockContent, ImageBlock, to_message
+from goodform.deployments.protocols.content import ImageBlock, ReasoningPart, ResultPart, to_message
 from goodform.deployments.protocols.failures import anthropic_error, bad_request
 from goodform.deployments.protocols.replies import (
     BlockReply,
@@ -29,7 +30,7 @@ from goodform.deployments.protocols.wire import (
     TextPart,
     joined_text,
 )
-from goodform.engine.requests import Answer, Delta, Message, Request, ToolCall, Tools
+from goodform.engine.requests import Answer, Delta, Message, Request, Tool, ToolCall, Tools
 from goodform.errors import HttpError
 from goodform.settings import Settings
 
@@ -39,9 +40,13 @@ _DELTAS = {
     "reasoning": ("thinking_delta", "thinking"),
     "arguments": ("input_json_delta", "partial_json"),
 }
+_ONLY_CUSTOM_TOOLS = BeforeValidator(field_tables.ANTHROPIC_TOOL_KINDS.checked)
+_ONLY_KNOWN_THINKING = BeforeValidator(field_tables.THINKING_KINDS.checked)
 
 
 class ToolUse(RequestPart):
+    not_honoured = field_tables.TOOL_USE
+
     type: Literal["tool_use"]
     id: str
     name: str
@@ -49,24 +54,34 @@ class ToolUse(RequestPart):
 
 
 class ToolResult(RequestPart):
+    not_honoured = field_tables.TOOL_RESULT
+
     type: Literal["tool_result"]
     tool_use_id: str
-    content: BlockContent = ""
+    content: str | list[ResultPart] = ""
     is_error: bool = False
-
-
-class Thought(RequestPart):
-    type: Literal["thinking", "redacted_thinking"]
+    status: str = ""
 
 
 Block = Annotated[
-    TextPart | ImageBlock | ToolUse | ToolResult | Thought, Field(discriminator="type")
+    TextPart | ImageBlock | ToolUse | ToolResult | ReasoningPart,
+    Field(discriminator="type"),
+    BeforeValidator(field_tables.BLOCK_KINDS.checked),
 ]
 
 
 class Turn(RequestPart):
+    not_honoured = field_tables.TURN
+
     role: Literal["user", "assistant", "system"]
     content: str | list[Block]
+    clear_at: Literal["never", "next_user_message"] = "never"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _system_turn_may_hold_only_options(cls, turn: Any) -> Any:
+        is_system = isinstance(turn, dict) and turn.get("role") == "system"
+        return {"content": [], **turn} if is_system else turn
 
     def to_internal(self) -> Iterator[Message]:
         if isinstance(self.content, str):
@@ -74,7 +89,8 @@ class Turn(RequestPart):
             return
         results = [block for block in self.content if isinstance(block, ToolResult)]
         for result in results:
-            message = to_message("tool", result.content, "Error: " if result.is_error else "")
+            has_failed = result.is_error or result.status == "failed"
+            message = to_message("tool", result.content, "Error: " if has_failed else "")
             yield replace(message, call_id=result.tool_use_id)
         uses = (block for block in self.content if isinstance(block, ToolUse))
         calls = tuple(ToolCall(use.id, use.name, jsontext.dumps(use.input)) for use in uses)
@@ -87,6 +103,13 @@ class Turn(RequestPart):
 class AnthropicTool(Function):
     type: Literal["custom"] = "custom"
     parameters: dict[str, Any] = Field(alias="input_schema")
+    input_examples: list[Any] = []
+
+    def tool(self) -> Tool:
+        """Chat templates have no place for examples, so they go into the description."""
+        examples = (f"Example: {jsontext.dumps(example)}" for example in self.input_examples)
+        description = "\n".join(filter(None, (self.description, *examples)))
+        return replace(super().tool(), description=description)
 
 
 class ToolChoice(RequestPart):
@@ -96,12 +119,15 @@ class ToolChoice(RequestPart):
 
 
 class Thinking(RequestPart):
+    not_honoured = field_tables.THINKING
+
     type: Literal["enabled", "adaptive", "disabled"]
     budget_tokens: Count | None = None
 
 
 class OutputConfig(RequestPart):
     model_config = ConfigDict(extra="forbid")
+    not_honoured = field_tables.OUTPUT_CONFIG
 
     format: Format | None = None
     effort: Effort = "medium"
@@ -110,15 +136,18 @@ class OutputConfig(RequestPart):
 class _ConversationBody(GenerationBody):
     """What a message and a count of its tokens share."""
 
+    not_honoured = field_tables.MESSAGES_BODY
+
     messages: list[Turn] = Field(min_length=1)
     max_tokens: Count | None = None
     system: Text = ""
     stop: list[Stop] = Field([], alias="stop_sequences", max_length=16)
-    tools: list[AnthropicTool] = Field([], max_length=MAX_TOOLS)
+    tools: list[Annotated[AnthropicTool, _ONLY_CUSTOM_TOOLS]] = Field([], max_length=MAX_TOOLS)
     tool_choice: ToolChoice = ToolChoice()
-    thinking: Thinking | None = None
+    thinking: Annotated[Thinking | None, _ONLY_KNOWN_THINKING] = None
     output_config: OutputConfig = OutputConfig()
     output_format: Format | None = Field(None, description="The older name of output_config.format")
+    context_management: Any = Field(None, description="Nothing is ever cleared or compacted.")
 
     def request(self, settings: Settings) -> Request:
         if self.output_format and self.output_config.format:
@@ -126,10 +155,13 @@ class _ConversationBody(GenerationBody):
                 "give output_config.format or output_format, not both", "output_format"
             )
         messages = [Message("system", joined_text(self.system))] if self.system else []
-        messages += (message for turn in self.messages for message in turn.to_internal())
+        turns = self._shown_turns()
+        messages += (message for turn in turns for message in turn.to_internal())
+        if not messages:
+            raise bad_request("the messages have no content", "messages")
         # A last turn from the assistant is the start of an answer, which the model continues.
         answer_start = ""
-        if len(self.messages) > 1 and messages[-1].role == "assistant" and not messages[-1].calls:
+        if len(turns) > 1 and messages[-1].role == "assistant" and not messages[-1].calls:
             answer_start = messages.pop().content
         effort, budget = self._reasoning()
         return self.build_request(
@@ -149,6 +181,20 @@ class _ConversationBody(GenerationBody):
         if self.output_format:
             return "output_format", self.output_format
         return "output_config.format", self.output_config.format
+
+    def field_that_allows_cuts(self) -> str | None:
+        return "context_management" if self.context_management else None
+
+    def _shown_turns(self) -> list[Turn]:
+        """Without the system turns that are empty, or that a later turn of the user clears."""
+        users = (number for number, turn in enumerate(self.messages) if turn.role == "user")
+        last_user = max(users, default=-1)
+        shown = []
+        for number, turn in enumerate(self.messages):
+            is_cleared = turn.clear_at == "next_user_message" and number < last_user
+            if turn.role != "system" or (turn.content != [] and not is_cleared):
+                shown.append(turn)
+        return shown
 
     def _reasoning(self) -> tuple[Effort | None, int | None]:
         """The effort, and the budget in tokens."""

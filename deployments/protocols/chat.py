@@ -6,11 +6,19 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
+from goodform.deployments.protocols import field_tables
 from goodform.deployments.protocols.choices import ChoicesBody, ChoicesReply
-from goodform.deployments.protocols.content import ChatContent, to_message
+from goodform.deployments.protocols.content import ChatPart, to_message
 from goodform.deployments.protocols.failures import bad_request
 from goodform.deployments.protocols.replies import Json, logprobs
-from goodform.deployments.protocols.tools import MAX_TOOLS, Function, ToolPart, offered_tools
+from goodform.deployments.protocols.tools import (
+    MAX_TOOLS,
+    ONLY_CHOICES_OF_FUNCTIONS,
+    ONLY_FUNCTIONS,
+    Function,
+    ToolPart,
+    offered_tools,
+)
 from goodform.deployments.protocols.wire import Count, Effort, RequestPart
 from goodform.engine.requests import Answer, Event, Message, Request, Token, ToolCall, Tools
 from goodform.settings import Settings
@@ -22,23 +30,34 @@ class CalledFunction(RequestPart):
 
 
 class ChatCall(RequestPart):
+    not_honoured = field_tables.CHAT_CALL
+
     id: str = ""
     function: CalledFunction
 
 
 class ChatMessage(RequestPart):
-    role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: ChatContent = ""
+    not_honoured = field_tables.CHAT_MESSAGE
+
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
+    content: str | list[ChatPart] = ""
+    refusal: str = ""
     tool_calls: list[ChatCall] = []
     tool_call_id: str = ""
+    function_call: CalledFunction | None = Field(None, description="The older form of a call.")
+    name: Any = Field("", description="Read only in the older form of a call's result.")
 
     def to_internal(self) -> Message:
-        calls = tuple(
-            ToolCall(call.id, call.function.name, call.function.arguments)
-            for call in self.tool_calls
-        )
-        role = "system" if self.role == "developer" else self.role
-        return replace(to_message(role, self.content), calls=calls, call_id=self.tool_call_id)
+        # The older form has no ids, and a result names the function instead.
+        if self.role == "function":
+            return replace(to_message("tool", self.content), call_id=str(self.name))
+        called = [(call.id, call.function) for call in self.tool_calls]
+        if self.function_call and not called:
+            called = [(self.function_call.name, self.function_call)]
+        calls = tuple(ToolCall(id, function.name, function.arguments) for id, function in called)
+        message = to_message("system" if self.role == "developer" else self.role, self.content)
+        content = "\n".join(filter(None, (message.content, self.refusal)))
+        return replace(message, content=content, calls=calls, call_id=self.tool_call_id)
 
 
 class ChatTool(ToolPart):
@@ -53,7 +72,7 @@ class NamedTool(RequestPart):
 
 class AllowedTools(RequestPart):
     mode: Literal["auto", "required"]
-    tools: list[NamedTool]
+    tools: list[Annotated[NamedTool, ONLY_FUNCTIONS]]
 
 
 class AllowedChoice(RequestPart):
@@ -62,24 +81,19 @@ class AllowedChoice(RequestPart):
 
 
 class ChatBody(ChoicesBody):
-    neutral_values: ClassVar[dict[str, Any]] = {
-        "modalities": ["text"],
-        "echo": False,
-        "add_special_tokens": False,
-        "skip_special_tokens": True,
-        "include_reasoning": True,
-    }
+    not_honoured = field_tables.CHAT_BODY
     token_limit_fields = ("max_completion_tokens", "max_tokens")
 
     messages: list[ChatMessage] = Field(min_length=1)
     max_completion_tokens: Count | None = None
     logprobs: bool = False
     top_logprobs: int = Field(0, ge=0, le=20)
-    tools: list[ChatTool] = Field([], max_length=MAX_TOOLS)
-    tool_choice: (
+    tools: list[Annotated[ChatTool, ONLY_FUNCTIONS]] = Field([], max_length=MAX_TOOLS)
+    tool_choice: Annotated[
         Literal["none", "auto", "required"]
-        | Annotated[NamedTool | AllowedChoice, Field(discriminator="type")]
-    ) = "auto"
+        | Annotated[NamedTool | AllowedChoice, Field(discriminator="type")],
+        ONLY_CHOICES_OF_FUNCTIONS,
+    ] = "auto"
     parallel_tool_calls: bool = True
     reasoning_effort: Effort | None = None
     continue_final_message: bool = False
@@ -88,11 +102,13 @@ class ChatBody(ChoicesBody):
     def request(self, settings: Settings) -> Request:
         messages = [message.to_internal() for message in self.messages]
         if not (self.add_generation_prompt or self.continue_final_message):
-            raise bad_request("add_generation_prompt can be false only with continue_final_message")
+            reason = "add_generation_prompt can be false only with continue_final_message"
+            raise bad_request(reason, "add_generation_prompt")
         answer_start = ""
         if self.continue_final_message:
             if len(messages) < 2 or messages[-1].role != "assistant":
-                raise bad_request("continue_final_message needs a last message from the assistant")
+                reason = "continue_final_message needs a last message from the assistant"
+                raise bad_request(reason, "continue_final_message")
             answer_start = messages.pop().content
         return self.build_request(
             settings,

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
+from goodform.deployments.protocols import field_tables
 from goodform.deployments.protocols.constraints import Format
 from goodform.deployments.protocols.replies import Json, ProtocolReply, closed_early, sse
 from goodform.deployments.protocols.wire import MAX_CHOICES, Count, GenerationBody, RequestPart
@@ -13,6 +14,8 @@ from goodform.engine.requests import Answer, Event
 
 
 class StreamOptions(RequestPart):
+    not_honoured = field_tables.STREAM_OPTIONS
+
     include_usage: bool = False
 
 

@@ -3,10 +3,11 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 from pydantic import Field
 
+from goodform.deployments.protocols import field_tables
 from goodform.deployments.protocols.blame import SentFields
 from goodform.deployments.protocols.choices import ChoicesBody, ChoicesReply
 from goodform.deployments.protocols.failures import bad_request
@@ -20,12 +21,7 @@ _PLAIN_MAX_TOKENS = 16
 
 
 class CompletionBody(ChoicesBody):
-    neutral_values: ClassVar[dict[str, Any]] = {
-        "best_of": 1,
-        "suffix": "",
-        "skip_special_tokens": True,
-        "add_special_tokens": True,
-    }
+    not_honoured = field_tables.COMPLETION_BODY
     prompt_field = "prompt"
 
     prompt: str | list[str] | list[TokenId] | list[list[TokenId]]
@@ -47,7 +43,9 @@ class CompletionBody(ChoicesBody):
         if self.echo and (requested or self.logprobs is not None or not are_texts):
             raise bad_request("echo goes only with plain text, and without logprobs", "echo")
         if self.thinking_token_budget or self.chat_template_kwargs:
-            raise bad_request("a completion has no chat template, and so no reasoning")
+            field = "chat_template_kwargs" if self.chat_template_kwargs else "thinking_token_budget"
+            reason = "a completion has no chat template, and so no reasoning"
+            raise bad_request(f"{reason}; use /v1/chat/completions", field)
         lead = f"{requested.instruction}\n\n" if requested and requested.instruction else ""
         prompts = tuple(lead + prompt if are_texts else tuple(prompt) for prompt in self.prompts)
         return self.build_request(

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from goodform import jsontext
+from goodform.deployments.protocols import field_tables
 from goodform.deployments.protocols.failures import bad_request
+from goodform.deployments.protocols.field_rules import Fields
 from goodform.errors import one_line
 from goodform.grammar.constraints import (
     Choice,
@@ -51,7 +53,7 @@ class RequestedConstraint:
             parsed = jsontext.loads(schema) if isinstance(schema, str) else schema
         except ValueError as cause:
             raise bad_request(f"{field} is not JSON: {one_line(cause)}", field) from None
-        check_nesting(parsed, field)
+        check_nesting(parsed, field, field)
         instruction = f"Answer with JSON that satisfies this JSON Schema:\n{jsontext.dumps(parsed)}"
         if purpose:
             instruction = f"{purpose}\n{instruction}"
@@ -77,6 +79,8 @@ class _ClosedModel(BaseModel):
 
 
 class NamedSchema(_ClosedModel):
+    not_honoured: ClassVar[Fields] = field_tables.FORMAT
+
     name: str | None = None
     description: str | None = None
     body: Schema | None = Field(None, alias="schema")
@@ -166,9 +170,9 @@ class VllmConstraints(BaseModel):
             yield RequestedConstraint.json_object("structured_outputs.json_object")
 
 
-def check_nesting(value: Any, what: str) -> None:
+def check_nesting(value: Any, what: str, param: str | None = None) -> None:
     if len(jsontext.levels(value)) > MAX_NESTING:
-        raise bad_request(f"{what} is nested more than {MAX_NESTING} levels deep")
+        raise bad_request(f"{what} is nested more than {MAX_NESTING} levels deep", param)
 
 
 def _regex(field: str, pattern: str) -> RequestedConstraint:

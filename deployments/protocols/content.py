@@ -4,14 +4,12 @@ import base64
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Tag, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
+from goodform.deployments.protocols import field_tables
 from goodform.deployments.protocols.failures import bad_request
 from goodform.deployments.protocols.wire import RequestPart, TextPart
 from goodform.engine.requests import Image, Message, Role
-
-_SEND_INLINE = "send the image itself, in base64"
-_NO_FILES = f"a file id can't be used, since this server stores no files; {_SEND_INLINE}"
 
 
 def _from_base64(encoded: Any) -> bytes:
@@ -30,7 +28,9 @@ def _from_data_url(url: Any) -> bytes:
         raise ValueError("an image's URL must be a string")
     if url[:5].lower() != "data:":
         # A caller could otherwise make the server read from its own network.
-        raise ValueError(f"a remote image URL is never fetched; {_SEND_INLINE}, as a data: URL")
+        raise ValueError(
+            "a remote image URL is never fetched; send the image itself, in base64, as a data: URL"
+        )
     # The stated media type is often wrong, so the file's own first bytes decide.
     header, _, encoded = url.partition(",")
     if not header.lower().endswith(";base64"):
@@ -44,15 +44,21 @@ DataUrl = Annotated[
 ]
 
 
-class _Inline(RequestPart):
-    """Holds an image, where a hosted service would also take the id of an uploaded file."""
+class RefusalPart(RequestPart):
+    """What an assistant said in place of an answer."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_file_id(cls, part: Any) -> Any:
-        if isinstance(part, dict) and part.get("file_id") is not None:
-            raise ValueError(_NO_FILES)
-        return part
+    type: Literal["refusal"]
+    text: str = Field(alias="refusal")
+
+
+class ReasoningPart(RequestPart):
+    """The reasoning of an earlier turn, which is passed over."""
+
+    type: Literal[field_tables.REASONING_TYPES]  # type: ignore[valid-type]
+
+
+class _Inline(RequestPart):
+    not_honoured = field_tables.IMAGE_PART
 
 
 class ImageUrl(_Inline):
@@ -92,7 +98,7 @@ class ImageSource(_Inline):
         return self
 
 
-class ImageBlock(RequestPart):
+class ImageBlock(_Inline):
     type: Literal["image"]
     source: ImageSource
 
@@ -101,42 +107,43 @@ class ImageBlock(RequestPart):
         return self.source.data or self.source.url or b""
 
 
-def _text_or(image_type: str) -> Discriminator:
-    def tag(part: Any) -> str | None:
-        kind = part.get("type") if isinstance(part, dict) else None
-        if kind == image_type:
-            return "ImagePart"
-        return "TextPart" if kind in ("text", "input_text", "output_text") else None
-
-    message = f"a part must be text, or have the type '{image_type}'"
-    return Discriminator(tag, custom_error_type="content_part", custom_error_message=message)
-
-
-# An error's location leaves out tags that look like the names of classes.
-_Text = Annotated[TextPart, Tag("TextPart")]
-_IMAGE = Tag("ImagePart")
-ChatContent = str | list[Annotated[_Text | Annotated[ChatImage, _IMAGE], _text_or("image_url")]]
-InputContent = str | list[Annotated[_Text | Annotated[InputImage, _IMAGE], _text_or("input_image")]]
-BlockContent = str | list[Annotated[_Text | Annotated[ImageBlock, _IMAGE], _text_or("image")]]
+_Words = TextPart | RefusalPart | ReasoningPart
+Part = _Words | ChatImage | InputImage | ImageBlock
+_BY_TYPE = Field(discriminator="type")
+ChatPart = Annotated[
+    _Words | ChatImage, _BY_TYPE, BeforeValidator(field_tables.CHAT_PART_KINDS.checked)
+]
+InputPart = Annotated[
+    _Words | InputImage, _BY_TYPE, BeforeValidator(field_tables.INPUT_PART_KINDS.checked)
+]
+ResultPart = Annotated[
+    _Words | ImageBlock, _BY_TYPE, BeforeValidator(field_tables.RESULT_PART_KINDS.checked)
+]
 
 
 def to_message(
-    role: Role,
-    content: str | Iterable[TextPart | ChatImage | InputImage | ImageBlock],
-    lead: str = "",
+    role: Role, content: str | Iterable[Part], lead: str = "", *, field: str = "messages"
 ) -> Message:
-    """Texts are joined by line breaks, and images keep their place. `lead` comes before it all."""
+    """Texts are joined by line breaks, and images keep their place.
+
+    `lead` comes before it all. `field` is the one that holds the conversation.
+    """
     if isinstance(content, str):
         return Message(role, lead + content)
     text, separator = lead, ""
     images: list[Image] = []
     for part in content:
-        if isinstance(part, TextPart):
+        if isinstance(part, ReasoningPart):
+            if role != "assistant":
+                raise bad_request(
+                    "only an assistant's message can have reasoning; send text", field
+                )
+        elif isinstance(part, TextPart | RefusalPart):
             text += separator + part.text
             separator = "\n"
         else:
             images.append(Image(part.data, len(text)))
             separator = ""
     if images and role not in ("user", "tool"):
-        raise bad_request("only a user's message or a tool's result can have an image", "messages")
+        raise bad_request("only a user's message or a tool's result can have an image", field)
     return Message(role, text, images=tuple(images))

@@ -3,12 +3,14 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
+from goodform.deployments.protocols import field_tables
+from goodform.deployments.protocols.choices import StreamOptions
 from goodform.deployments.protocols.constraints import Format
-from goodform.deployments.protocols.content import InputContent, to_message
+from goodform.deployments.protocols.content import InputPart, to_message
 from goodform.deployments.protocols.failures import bad_request, openai_error
 from goodform.deployments.protocols.replies import (
     BlockReply,
@@ -19,7 +21,13 @@ from goodform.deployments.protocols.replies import (
     logprobs,
     sse,
 )
-from goodform.deployments.protocols.tools import MAX_TOOLS, Function, offered_tools
+from goodform.deployments.protocols.tools import (
+    MAX_TOOLS,
+    ONLY_CHOICES_OF_FUNCTIONS,
+    ONLY_FUNCTIONS,
+    Function,
+    offered_tools,
+)
 from goodform.deployments.protocols.wire import Count, Effort, GenerationBody, RequestPart
 from goodform.engine.requests import Answer, Delta, Message, Request, ToolCall, Tools
 from goodform.errors import HttpError
@@ -38,12 +46,16 @@ _ECHOED = {
 
 
 class MessageItem(RequestPart):
+    not_honoured = field_tables.MESSAGE_ITEM
+
     type: Literal["message"] = "message"
     role: Literal["system", "developer", "user", "assistant"]
-    content: InputContent
+    content: str | list[InputPart]
 
 
 class CallItem(RequestPart):
+    not_honoured = field_tables.CALL_ITEM
+
     type: Literal["function_call"]
     call_id: str
     name: str
@@ -51,19 +63,29 @@ class CallItem(RequestPart):
 
 
 class OutputItem(RequestPart):
+    not_honoured = field_tables.OUTPUT_ITEM
+
     type: Literal["function_call_output"]
-    call_id: str
-    output: InputContent
+    call_id: str = ""
+    output: str | list[InputPart]
 
 
 class ReasoningItem(RequestPart):
     type: Literal["reasoning"]
 
 
+def _typed_item(item: Any) -> Any:
+    """A message and a reference may both leave out their type."""
+    if isinstance(item, dict) and item.get("type") is None:
+        is_reference = "id" in item and "role" not in item
+        item = item | {"type": "item_reference" if is_reference else "message"}
+    return field_tables.ITEM_KINDS.checked(item)
+
+
 Item = Annotated[
     MessageItem | CallItem | OutputItem | ReasoningItem,
     Field(discriminator="type"),
-    BeforeValidator(lambda item: {"type": "message", **item} if isinstance(item, dict) else item),
+    BeforeValidator(_typed_item),
 ]
 
 
@@ -79,22 +101,25 @@ class NamedFunction(RequestPart):
 class AllowedFunctions(RequestPart):
     type: Literal["allowed_tools"]
     mode: Literal["auto", "required"]
-    tools: list[NamedFunction]
+    tools: list[Annotated[NamedFunction, ONLY_FUNCTIONS]]
 
 
 class TextOptions(RequestPart):
     model_config = ConfigDict(extra="forbid")
+    not_honoured = field_tables.TEXT_OPTIONS
 
     format: Format | None = None
     verbosity: str | None = None
 
 
 class ReasoningOptions(RequestPart):
+    not_honoured = field_tables.REASONING_OPTIONS
+
     effort: Effort = "medium"
 
 
 class ResponseBody(GenerationBody):
-    neutral_values: ClassVar[dict[str, Any]] = {"background": False, "truncation": "disabled"}
+    not_honoured = field_tables.RESPONSE_BODY
     prompt_field = "input"
     token_limit_fields = ("max_output_tokens",)
 
@@ -102,17 +127,21 @@ class ResponseBody(GenerationBody):
     instructions: str | None = None
     max_output_tokens: Count | None = None
     text: TextOptions = TextOptions()
-    tools: list[FunctionTool] = Field([], max_length=MAX_TOOLS)
-    tool_choice: (
+    tools: list[Annotated[FunctionTool, ONLY_FUNCTIONS]] = Field([], max_length=MAX_TOOLS)
+    tool_choice: Annotated[
         Literal["none", "auto", "required"]
-        | Annotated[NamedFunction | AllowedFunctions, Field(discriminator="type")]
-    ) = "auto"
+        | Annotated[NamedFunction | AllowedFunctions, Field(discriminator="type")],
+        ONLY_CHOICES_OF_FUNCTIONS,
+    ] = "auto"
     parallel_tool_calls: bool = True
     reasoning: ReasoningOptions | None = None
     include: list[str] = []
     top_logprobs: int | None = Field(None, ge=0, le=20)
-    stream_options: dict[str, Any] = {}
-    previous_response_id: str | None = Field(None, description="Refused: nothing is stored.")
+    stream_options: StreamOptions = StreamOptions()
+    truncation: Literal["auto", "disabled"] = Field(
+        "disabled", description="An input that does not fit is refused either way."
+    )
+    context_management: Any = Field(None, description="Nothing is ever compacted.")
 
     @property
     def logprob_count(self) -> int | None:
@@ -122,9 +151,6 @@ class ResponseBody(GenerationBody):
         return 0 if "message.output_text.logprobs" in self.include else None
 
     def request(self, settings: Settings) -> Request:
-        if self.previous_response_id:
-            reason = "nothing is stored for previous_response_id; send the whole conversation"
-            raise bad_request(reason, "previous_response_id")
         messages = self._messages()
         if not messages:
             raise bad_request("the input has no messages", "input")
@@ -143,6 +169,11 @@ class ResponseBody(GenerationBody):
     def standard_format(self) -> tuple[str, Format | None]:
         return "text.format", self.text.format
 
+    def field_that_allows_cuts(self) -> str | None:
+        if self.truncation == "auto":
+            return "truncation"
+        return "context_management" if self.context_management else None
+
     def offered_tools(self) -> Tools | None:
         choice = self.tool_choice
         if isinstance(choice, str):
@@ -159,9 +190,10 @@ class ResponseBody(GenerationBody):
         for item in self.input:
             if isinstance(item, MessageItem):
                 role = "system" if item.role == "developer" else item.role
-                messages.append(to_message(role, item.content))
+                messages.append(to_message(role, item.content, field="input"))
             elif isinstance(item, OutputItem):
-                messages.append(replace(to_message("tool", item.output), call_id=item.call_id))
+                result = to_message("tool", item.output, field="input")
+                messages.append(replace(result, call_id=item.call_id))
             elif isinstance(item, CallItem):
                 if not messages or messages[-1].role != "assistant":
                     messages.append(Message("assistant", ""))

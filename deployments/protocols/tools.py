@@ -3,15 +3,20 @@
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from goodform.deployments.protocols import field_tables
 from goodform.deployments.protocols.failures import bad_request
+from goodform.deployments.protocols.field_rules import UnsupportedError
 from goodform.deployments.protocols.wire import RequestPart
 from goodform.engine.requests import Tool, Tools
 
 MAX_TOOLS = 512
 
 ToolName = Annotated[str, Field(pattern=r"^[a-zA-Z0-9_.:/-]{1,128}$")]
+
+ONLY_FUNCTIONS = BeforeValidator(field_tables.TOOL_KINDS.checked)
+ONLY_CHOICES_OF_FUNCTIONS = BeforeValidator(field_tables.TOOL_CHOICE_KINDS.checked)
 
 _SCHEMA_KEYS = {"parameters", "input_schema", "inputSchema", "schema"}
 
@@ -32,10 +37,20 @@ class ToolPart(RequestPart):
 
 
 class Function(ToolPart):
+    not_honoured = field_tables.FUNCTION
+
     name: ToolName
     description: str = ""
     parameters: dict[str, Any] = {}
     strict: bool = Field(False, description="The arguments are enforced either way.")
+    allowed_callers: list[str] | None = Field(None, description="It must include `direct`.")
+
+    @field_validator("allowed_callers")
+    @classmethod
+    def _may_be_called(cls, callers: list[str]) -> list[str]:
+        if "direct" not in callers:
+            raise UnsupportedError(field_tables.NO_DIRECT_CALLER)
+        return callers
 
     def tool(self) -> Tool:
         schema = self.parameters or {"properties": {}}

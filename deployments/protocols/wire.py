@@ -1,6 +1,5 @@
 """What the protocols' requests share. A constraint field is honoured or refused, never dropped."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from goodform.deployments.protocols import field_tables
 from goodform.deployments.protocols.blame import SentFields, explain
 from goodform.deployments.protocols.constraints import (
     Format,
@@ -16,10 +16,12 @@ from goodform.deployments.protocols.constraints import (
     check_nesting,
 )
 from goodform.deployments.protocols.failures import bad_request
+from goodform.deployments.protocols.field_rules import Fields
+from goodform.deployments.protocols.invalid_body import invalid_body
 from goodform.deployments.protocols.replies import ProtocolReply
 from goodform.engine.prompting import with_instruction
 from goodform.engine.requests import Message, Request, Sampling, Tools
-from goodform.errors import GoodformError, HttpError, describe_fault
+from goodform.errors import GoodformError, HttpError
 from goodform.grammar.constraints import JsonObject
 from goodform.settings import OnTokenLimit, Settings
 
@@ -31,8 +33,6 @@ TokenId = Annotated[int, Field(ge=0, lt=2**31)]
 Stop = Annotated[str, Field(min_length=1, max_length=1000)]
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 
-# Pydantic names the member of a union in an error's location, though the request has no such key.
-_UNION_MEMBER = re.compile(r"\[|^(str|bool|constrained-str|[A-Z][a-z]+[A-Z][a-z]+)$")
 # Fields that `Sampling` takes unchanged, under the same name.
 _PASSED_ON = (
     *("temperature", "min_p", "seed", "min_tokens", "ignore_eos", "include_stop_str_in_output"),
@@ -53,12 +53,7 @@ _REASONING_BUDGETS = {
     "xhigh": 16384,
     "max": 2**30,
 }
-# They tune a hosted service's billing, storage or caching, and change no answer.
-_IGNORED = (
-    *("user", "metadata", "store", "service_tier", "safety_identifier", "prompt_cache_key"),
-    *("prompt_cache_retention", "cache_control", "inference_geo", "request_id", "verbosity"),
-    *("prompt_cache_options", "cache_prompt", "priority"),
-)
+_NEVER_CUT = "this server never cuts or clears a conversation, even with {}, so send a shorter one"
 
 
 class RequestPart(BaseModel):
@@ -66,12 +61,21 @@ class RequestPart(BaseModel):
 
     model_config = ConfigDict(allow_inf_nan=False)
 
+    not_honoured: ClassVar[Fields] = Fields()
+
     @model_validator(mode="before")
     @classmethod
-    def _drop_nulls(cls, body: Any) -> Any:
-        if not isinstance(body, dict):
-            return body
-        return {key: value for key, value in body.items() if value is not None}
+    def _only_what_is_read(cls, part: Any) -> Any:
+        if not isinstance(part, dict):
+            return part
+        table = cls.not_honoured
+        table.check(part)
+        # A reply may repeat a declared field that is passed over.
+        return {
+            key: value
+            for key, value in part.items()
+            if value is not None and (key not in table or key in cls.model_fields)
+        }
 
     @classmethod
     def checked(cls, body: Any) -> Self:
@@ -80,14 +84,12 @@ class RequestPart(BaseModel):
         try:
             return cls.model_validate(body)
         except ValidationError as cause:
-            # Of the ways in which a union failed, the one that got furthest says the most.
-            fault = max(cause.errors(), key=lambda item: len(item["loc"]))
-            steps = [step for step in fault["loc"] if not _UNION_MEMBER.search(str(step))]
-            param = ".".join(map(str, steps)) or None
-            raise bad_request(describe_fault({**fault, "loc": steps}), param) from None
+            raise invalid_body(body, cause) from None
 
 
 class TextPart(RequestPart):
+    not_honoured = field_tables.TEXT_PART
+
     type: Literal["text", "input_text", "output_text"]
     text: str
 
@@ -104,8 +106,6 @@ class GenerationBody(VllmConstraints, RequestPart, ABC):
 
     model_config = ConfigDict(extra="forbid")
 
-    neutral_values: ClassVar[dict[str, Any]] = {}
-    """Fields that are not supported, but are accepted with the value that has no effect."""
     prompt_field: ClassVar[str] = "messages"
     token_limit_fields: ClassVar[tuple[str, ...]] = ("max_tokens",)
     """The first of these that is given holds."""
@@ -137,11 +137,9 @@ class GenerationBody(VllmConstraints, RequestPart, ABC):
     def parse(cls, body: Any) -> Self:
         """Raises HttpError."""
         if isinstance(body, dict):
-            neutral = (key for key, value in cls.neutral_values.items() if body.get(key) == value)
-            dropped = {*_IGNORED, *neutral}
             # To vLLM and llama.cpp, -1 means none.
-            dropped |= {key for key in ("seed", "max_tokens") if body.get(key) == -1}
-            body = {key: value for key, value in body.items() if key not in dropped}
+            unset = {key for key in ("seed", "max_tokens") if body.get(key) == -1}
+            body = {key: value for key, value in body.items() if key not in unset}
         return cls.checked(body)
 
     def request_at(self, path: str, settings: Settings) -> Request:
@@ -161,6 +159,10 @@ class GenerationBody(VllmConstraints, RequestPart, ABC):
     def offered_tools(self) -> Tools | None:
         return None
 
+    def field_that_allows_cuts(self) -> str | None:
+        """With it, a hosted service would shorten a conversation that is too long."""
+        return None
+
     def explained(self, error: GoodformError) -> HttpError:
         """The error as this request's sender gets it, with the field that was at fault."""
         return error if isinstance(error, HttpError) else explain(error, self.sent_fields())
@@ -168,6 +170,7 @@ class GenerationBody(VllmConstraints, RequestPart, ABC):
     def sent_fields(self) -> SentFields:
         requested = self._given_constraint()
         tools = self.offered_tools()
+        allows_cuts = self.field_that_allows_cuts()
         limits = (name for name in self.token_limit_fields if getattr(self, name))
         return SentFields(
             prompt=self.prompt_field,
@@ -175,6 +178,7 @@ class GenerationBody(VllmConstraints, RequestPart, ABC):
             constraint=requested.field if requested else None,
             tools="tools" if tools else None,
             highest_token_id="stop_token_ids" if self.stop_token_ids else self.prompt_field,
+            too_long_advice=_NEVER_CUT.format(allows_cuts) if allows_cuts else "",
         )
 
     def one_constraint(self, settings: Settings) -> RequestedConstraint | None:
