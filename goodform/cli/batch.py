@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from goodform.cli.console import progress, say
-from goodform.errors import EndpointError, RunError
+from goodform.errors import EndpointError, RunError, StorageError
 
 if TYPE_CHECKING:
     from goodform.pipelines.jobs.engine_job import EngineJob
@@ -51,7 +51,7 @@ def run_job(job: "EngineJob", *notes: str) -> tuple["RunSummary", str]:
             summary = job.run(advance, on_second_pass)
     except KeyboardInterrupt:
         raise RunError("interrupted; run the same command again to resume") from None
-    except EndpointError as cause:
+    except (EndpointError, StorageError) as cause:
         raise RunError(f"{cause}; run the same command again to resume") from None
     if summary.repeated_ids:
         examples = ", ".join(map(repr, list(summary.repeated_examples)[:5]))

@@ -171,14 +171,15 @@ def _print_documents(inputs: list[str], settings: Settings, selection: "Document
 
     read_options = ReadOptions.of(settings)
     files = scan_inputs(without_repeats(find_inputs(inputs)), read_options, selection)
-    for document in documents_in(files, read_options):
-        row = {name: getattr(document, name) for name in ("id", "source", "text", "metadata")}
-        row |= {
-            "error": document.failure and asdict(document.failure),
-            **record_json.pages_to_json(document),
-        }
-        sys.stdout.buffer.write(jsontext.dumps_line(row).encode() + b"\n")
-    sys.stdout.flush()
+    # A buffer of our own, or on a full disk Python would try the write again as it exits.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+        for document in documents_in(files, read_options):
+            row = {name: getattr(document, name) for name in ("id", "source", "text", "metadata")}
+            row |= {
+                "error": document.failure and asdict(document.failure),
+                **record_json.pages_to_json(document),
+            }
+            output.write(jsontext.dumps_line(row).encode() + b"\n")
 
 
 def _run(job: "ExtractJob") -> None:

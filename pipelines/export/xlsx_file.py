@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import date
 from decimal import Decimal
 from typing import Any, BinaryIO
@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
+from goodform.documents.readers.temporary_space import temporary_space
 from goodform.errors import InputError
 from goodform.pipelines.export.cells import Cell, FlatColumn, flatten
 from goodform.pipelines.export.column_types import ColumnKind, ColumnType
@@ -31,13 +32,57 @@ def write(file: BinaryIO, columns: ColumnTypes, rows: Iterable[TableRow], notes:
     flat = flatten(columns)
     if len(flat) > _MAX_COLUMNS:
         raise InputError(f"xlsx holds {_MAX_COLUMNS:,} columns, and the schema has {len(flat):,}")
-    with tempfile.TemporaryDirectory(prefix="goodform-") as scratch:
-        options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
-        try:
-            with xlsxwriter.Workbook(file, options) as book:
-                _fill(book, flat, rows, notes)
-        except FileCreateError as cause:
-            raise OSError(str(cause)) from None
+    output = _ZipOutput(file)
+    try:
+        with temporary_space(), tempfile.TemporaryDirectory(prefix="goodform-") as scratch:
+            options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
+            try:
+                with xlsxwriter.Workbook(output, options) as book:
+                    _fill(book, flat, rows, notes)
+            except FileCreateError as cause:
+                raise cause.args[0] from None
+    finally:
+        output.detach()
+    if output.error:
+        raise output.error
+
+
+class _ZipOutput:
+    """Keeps the file's first error for later, and drops what is written after it.
+
+    After an error xlsxwriter leaves its zip file open. That writes again when it is collected,
+    and Python would print the second error with a traceback.
+    """
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.error: OSError | None = None
+        self._file: BinaryIO | None = file
+        self._position = 0
+
+    def detach(self) -> None:
+        self._file = None
+
+    def write(self, data: bytes) -> int:
+        self._attempt(lambda file: file.write(data))
+        self._position += len(data)
+        return len(data)
+
+    def seek(self, position: int) -> None:
+        self._attempt(lambda file: file.seek(position))
+        self._position = position
+
+    def tell(self) -> int:
+        return self._position
+
+    def flush(self) -> None:
+        self._attempt(lambda file: file.flush())
+
+    def _attempt(self, action: Callable[[BinaryIO], object]) -> None:
+        if self._file and not self.error:
+            try:
+                action(self._file)
+            except OSError as cause:
+                self.error = cause
 
 
 def _fill(book: Any, flat: list[FlatColumn], rows: Iterable[TableRow], notes: Notes) -> None:

@@ -2,11 +2,24 @@
 
 import contextlib
 import sqlite3
+from collections.abc import Iterator
+
+from goodform.documents.readers.temporary_space import TemporarySpaceError
+
+# SQLite reports a quota as an error in writing.
+_NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_CANTOPEN)
 
 
-def scratch_database() -> contextlib.closing[sqlite3.Connection]:
-    """It is on disk, and is deleted when it is closed."""
-    return contextlib.closing(sqlite3.connect(""))
+@contextlib.contextmanager
+def scratch_database() -> Iterator[sqlite3.Connection]:
+    """It is on disk, and is deleted after the block."""
+    with contextlib.closing(sqlite3.connect("")) as database:
+        try:
+            yield database
+        except sqlite3.OperationalError as cause:
+            if cause.sqlite_errorcode in _NO_ROOM:
+                raise TemporarySpaceError(str(cause)) from None
+            raise
 
 
 def to_blob(location: str) -> bytes:

@@ -15,6 +15,7 @@ from goodform.documents.readers import limits
 from goodform.documents.readers.content import FileContent
 from goodform.documents.readers.decoding import TextDecoder
 from goodform.documents.readers.limits import UnreadableError, too_large
+from goodform.documents.readers.temporary_space import temporary_space
 from goodform.errors import one_line
 
 CLUTTER = re.compile(
@@ -45,10 +46,15 @@ class Member:
     def unpacked(self, decoder: TextDecoder, limit: int) -> Iterator[FileContent]:
         """Raises UnreadableError, also if the member is larger than `limit`."""
         self._check(limit)
-        with tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, prefix="goodform-") as file:
+        with (
+            temporary_space(),
+            tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, prefix="goodform-") as file,
+        ):
             # Not `writelines`, which would move to disk only after the last block.
             for block in self._blocks():
                 file.write(block)
+            # A parser would take a full disk for damage.
+            file.flush()
             yield FileContent(cast(BinaryIO, file), decoder, self.unpacked_limit)
 
     def _check(self, limit: int) -> None:

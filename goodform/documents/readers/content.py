@@ -13,6 +13,7 @@ from goodform.documents.readers import limits
 from goodform.documents.readers.buffered_stream import BufferedStream
 from goodform.documents.readers.decoding import TextDecoder
 from goodform.documents.readers.limits import UnreadableError, too_large
+from goodform.documents.readers.temporary_space import temporary_space
 from goodform.errors import one_line
 
 _BLOCK_BYTES = 1 << 18
@@ -106,7 +107,7 @@ class FileContent:
 
     @contextmanager
     def on_disk(self, limit: int) -> Iterator[IO[bytes]]:
-        with tempfile.NamedTemporaryFile(prefix="goodform-") as file:
+        with temporary_space(), tempfile.NamedTemporaryFile(prefix="goodform-") as file:
             file.writelines(self._at_most(limit))
             file.seek(0)
             yield file

@@ -28,6 +28,7 @@ from goodform.documents.readers.file_text import FileText
 from goodform.documents.readers.formats import FileFormat
 from goodform.documents.readers.limits import UnreadableError
 from goodform.documents.readers.options import OcrOptions, ReadOptions
+from goodform.documents.readers.temporary_space import temporary_space
 
 _OFFICE_READERS = {"docx": docx.read, "pptx": pptx.read, "odt": odt.read, "rtf": rtf.read}
 # An escaped backslash, which is kept, or a run of escaped characters that are not ASCII.
@@ -46,7 +47,8 @@ class WholeFile:
 
     def read(self, ocr: OcrOptions) -> FileText:
         """Its text, with that of its pictures. Raises UnreadableError."""
-        found = self.read_text()
+        with temporary_space():
+            found = self.read_text()
         limits.check_text_length(len(found.text))
         return found if found.pages else pictures.read_pictures(found, ocr)
 
