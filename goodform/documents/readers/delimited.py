@@ -7,7 +7,7 @@ from functools import partial
 
 from goodform.documents.readers import limits, rows, table
 from goodform.documents.readers.content import FileContent
-from goodform.documents.readers.csv_records import parse_records
+from goodform.documents.readers.csv_records import LongRow, parse_records
 from goodform.documents.readers.decoding import SURROGATE, TextDecoder
 from goodform.documents.readers.limits import UnreadableError
 from goodform.documents.readers.lines import LongLine, split_lines
@@ -60,7 +60,8 @@ def _choose_separator(lines: list[str], columns: Columns) -> tuple[str, list[tab
 
 
 def _top_rows(lines: list[str], separator: str) -> list[table.Row]:
-    top = itertools.islice(parse_records(lines, separator, spaced=True), table.HEADER_SEARCH_ROWS)
+    records = parse_records(lambda: lines, separator, spaced=True)
+    top = itertools.islice(records, table.HEADER_SEARCH_ROWS)
     return [(number, cells) for number, cells in top if isinstance(cells, list)]
 
 
@@ -102,11 +103,19 @@ def read(content: FileContent, label: str, columns: Columns) -> Iterator[Pending
     lines_above = header.row_number - 1
     sample = [line for line in lines[lines_above:] if line][:2]
     spaced = width > 1 and all(line.count(f"{separator} ") >= width - 1 for line in sample)
-    from_header = itertools.islice(_lines(content), lines_above, None)
+
+    def from_header() -> Iterator[str]:
+        return itertools.islice(_lines(content), lines_above, None)
+
     records = parse_records(from_header, separator, width, spaced=spaced)
     for number, cells in itertools.islice(records, 1, None):
         source = f"{label}:{number + lines_above}"
-        if type(cells) is LongLine:
+        if isinstance(cells, LongRow) and cells.line_count > 1:
+            last = number + lines_above + cells.line_count - 1
+            limit = f"{limits.ROW_CHARACTERS:,} characters"
+            reason = f"the row, whose quotes end on line {last}, is over the limit of {limit}"
+            yield partial(rows.failed_row, source, str(cells), "too_large", reason)
+        elif isinstance(cells, LongLine):
             yield partial(rows.long_row, source, cells)
         elif isinstance(cells, str):
             reason = "the row has a quote that is not closed, or not doubled"
@@ -128,8 +137,8 @@ def to_lines(text: str) -> Iterator[str]:
     def rows_split(separator: str) -> int:
         return sum(len(cells) > 1 for _, cells in _top_rows(given[:_TOP_LINES], separator))
 
-    for number, cells in parse_records(given, max(separators, key=rows_split), spaced=True):
-        if type(cells) is LongLine:
+    for number, cells in parse_records(lambda: given, max(separators, key=rows_split), spaced=True):
+        if isinstance(cells, LongLine):
             reason = f"line {number} is over the limit of {limits.ROW_CHARACTERS:,} characters"
             raise UnreadableError("too_large", reason)
         yield cells if isinstance(cells, str) else table.to_line(cells)

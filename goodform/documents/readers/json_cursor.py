@@ -10,10 +10,13 @@ from typing import Any
 
 from goodform.documents.readers import limits
 from goodform.documents.readers.limits import UnreadableError, too_large
+from goodform.documents.readers.lines import LongLine
 
 _DECODER = json.JSONDecoder(strict=False, parse_int=str)
 _SIGNIFICANT = re.compile(r"[^\s\ufeff\x1a]")
 _LONGEST_TOKEN = 16
+_STRING_TEXT = re.compile(r'(?:[^"\\]++|\\.)*+', re.DOTALL)
+_UP_TO_A_MARK = re.compile(r'[^"\[\]{}]*+')
 
 
 class JsonCursor:
@@ -60,7 +63,7 @@ class JsonCursor:
         return True
 
     def value(self) -> tuple[Any, str]:
-        """The next value, and its text."""
+        """The next value, and its text. One over the limit gives None and a LongLine."""
         if not self.peek():
             raise UnreadableError("corrupt_file", "its JSON is cut short")
         while True:
@@ -68,8 +71,11 @@ class JsonCursor:
                 value, end = _DECODER.raw_decode(self._text, self._position)
             except json.JSONDecodeError as cause:
                 near_end = cause.pos > len(self._text) - _LONGEST_TOKEN
-                if (near_end or cause.msg.startswith("Unterminated")) and self._read_more():
-                    continue
+                if near_end or cause.msg.startswith("Unterminated"):
+                    if len(self._text) - self._position > limits.ROW_CHARACTERS:
+                        return None, self._skip_value()
+                    if self._read_more():
+                        continue
                 near = cause.doc[max(cause.pos - 20, 0) : cause.pos + 20]
                 reason = f"its JSON is broken ({cause.msg.removesuffix(' at')} near {near!r})"
                 raise UnreadableError("corrupt_file", reason) from None
@@ -81,6 +87,30 @@ class JsonCursor:
                 continue
             self._position += len(text)
             return value, text
+
+    def _skip_value(self) -> LongLine:
+        """Steps over a string, an array or an object, by its quotes and brackets alone."""
+        start = LongLine.starting(self._text[self._position :])
+        depth = 0
+        is_in_string = False
+        while True:
+            pattern = _STRING_TEXT if is_in_string else _UP_TO_A_MARK
+            passed = pattern.match(self._text, self._position)
+            assert passed
+            self._position = passed.end()
+            mark = self._text[self._position : self._position + 1]
+            # What a backslash escapes may be in the next block.
+            if mark in ("", "\\"):
+                if not self._read_more():
+                    raise too_large("one JSON value, which never ends,", limits.ROW_CHARACTERS)
+                continue
+            self._position += 1
+            if mark == '"':
+                is_in_string = not is_in_string
+            else:
+                depth += 1 if mark in "[{" else -1
+            if not depth and not is_in_string:
+                return start
 
     def items(self) -> Iterator[tuple[Any, str]]:
         """The values of an array whose bracket has been taken."""

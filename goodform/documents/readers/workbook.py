@@ -4,13 +4,14 @@ import contextlib
 import itertools
 import pickle
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-from goodform.documents.readers import formats, html, isolation, limits, table
+from goodform.documents.document import Document
+from goodform.documents.readers import formats, html, isolation, limits, rows, table
 from goodform.documents.readers.content import FileContent
 from goodform.documents.readers.decoding import TextDecoder
 from goodform.documents.readers.file_text import FileText
@@ -18,6 +19,7 @@ from goodform.documents.readers.limits import UnreadableError
 from goodform.documents.readers.office import sheet_document, sheet_values
 from goodform.documents.readers.options import Columns
 from goodform.documents.readers.rows import PendingDocument
+from goodform.documents.readers.temporary_space import temporary_space
 
 _BATCH_ROWS = 1000
 
@@ -51,7 +53,14 @@ def read(content: FileContent, label: str, columns: Columns) -> Iterator[Pending
         for sheet, sheet_label, header in headers:
             for number, cells in sheet.rows(file):
                 if number > header.row_number and not header.is_repeated_by(cells):
-                    yield partial(header.to_document, cells, f"{sheet_label}:{number}")
+                    yield partial(_to_document, header, cells, f"{sheet_label}:{number}")
+
+
+def _to_document(header: table.TableHeader, cells: Sequence[Any], source: str) -> Document:
+    texts = [cell for cell in cells if isinstance(cell, str)]
+    if sum(map(len, texts)) > limits.ROW_CHARACTERS:
+        return rows.long_row(source, max(texts, key=len))
+    return header.to_document(cells, source)
 
 
 def read_whole(content: FileContent) -> FileText:
@@ -67,7 +76,7 @@ def read_whole(content: FileContent) -> FileText:
 def _open(content: FileContent) -> Iterator[tuple[list[_UnpackedSheet], IO[bytes]]]:
     # Many systems export an HTML table under the name of a spreadsheet.
     parser = partial(_web_grids, decoder=content.decoder) if formats.is_html(content) else _grids
-    with tempfile.NamedTemporaryFile(prefix="goodform-") as unpacked:
+    with temporary_space(), tempfile.NamedTemporaryFile(prefix="goodform-") as unpacked:
         with content.on_disk(limits.WORKBOOK_BYTES) as book:
             sheets = isolation.call(_unpack, parser, Path(book.name), Path(unpacked.name))
         file = Path(unpacked.name).open("rb")  # noqa: SIM115
