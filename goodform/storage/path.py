@@ -41,7 +41,11 @@ class StoragePath(ABC):
 
     @abstractmethod
     def fingerprint(self, entry: FileEntry) -> str:
-        """A value that changes only with the file's content."""
+        """A value to keep, by which `has_content` knows the file's content again."""
+
+    def has_content(self, entry: FileEntry, fingerprint: str) -> bool:
+        """Whether the file holds what it held when it gave this fingerprint. It may be read."""
+        return self.fingerprint(entry) == fingerprint
 
     @abstractmethod
     def read(self) -> tuple[bytes, str] | None:
@@ -57,6 +61,10 @@ class StoragePath(ABC):
 
         Returns the new version, or None if nothing was written.
         """
+
+    def swap_fault(self) -> str | None:
+        """Why two writers could both succeed in `swap`, if so. May write and delete this file."""
+        return None
 
     @abstractmethod
     def writing(self) -> AbstractContextManager[BinaryIO]:

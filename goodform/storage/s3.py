@@ -1,41 +1,31 @@
 """Files and folders in S3, or in any store that speaks its protocol."""
 
 import contextlib
-import functools
 import io
-import os
 import random
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, Self, TypeVar
 
-import boto3
 from boto3.exceptions import S3UploadFailedError
 from botocore import exceptions
-from botocore.config import Config
 
 from goodform.errors import InputError, OutageError, StorageError, one_line
+from goodform.storage import s3_client, s3_fingerprint
 from goodform.storage.path import FileEntry, StoragePath
 
 _READ_BYTES = 8 << 20
 _LONGEST_PAUSE_SECONDS = 15
 _ERRORS = (exceptions.BotoCoreError, exceptions.ClientError, S3UploadFailedError, ValueError)
 _TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
+_UNSUPPORTED_CODES = ("NotImplemented", "InvalidArgument", "InvalidRequest", "UnsupportedHeader")
 _TRANSIENT_ERRORS = (
     exceptions.ConnectionError,
     exceptions.HTTPClientError,
     exceptions.IncompleteReadError,
 )
-# A path carries these variables' values to workers, whose environment may lack them.
-_VARIABLES = {
-    "endpoint_url": ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),
-    "region_name": ("AWS_REGION", "AWS_DEFAULT_REGION"),
-    "aws_access_key_id": ("AWS_ACCESS_KEY_ID",),
-    "aws_secret_access_key": ("AWS_SECRET_ACCESS_KEY",),
-    "aws_session_token": ("AWS_SESSION_TOKEN",),
-}
 
 _T = TypeVar("_T")
 
@@ -46,13 +36,23 @@ class _RefusedError(StorageError):
     status: int
     reason: str
 
+    @property
+    def is_conflict(self) -> bool:
+        """Whether a write's condition was not met."""
+        return self.status in (409, 412) or self.reason == "NoSuchKey"
+
+    @property
+    def is_unsupported(self) -> bool:
+        """Whether the store does not know a header or a parameter of the request."""
+        return self.status == 501 or self.reason in _UNSUPPORTED_CODES
+
 
 @dataclass(frozen=True)
 class S3Path(StoragePath):
     bucket: str
     key: str
     patience: float
-    options: tuple[tuple[str, str], ...] = field(repr=False)
+    options: s3_client.ClientOptions = field(repr=False)
 
     @classmethod
     def at(cls, url: str, patience: float) -> Self:
@@ -60,7 +60,7 @@ class S3Path(StoragePath):
         bucket, _, key = url.removeprefix("s3://").partition("/")
         if not bucket:
             raise InputError(f"'{url}' names no bucket")
-        return cls(bucket, key, patience, _options_from_variables())
+        return cls(bucket, key, patience, s3_client.options_from_variables())
 
     def __truediv__(self, name: str) -> Self:
         return replace(self, key=self._prefix + name)
@@ -104,7 +104,21 @@ class S3Path(StoragePath):
         return io.BufferedReader(_RangeReader(fetch, entry.size), min(entry.size + 1, _READ_BYTES))
 
     def fingerprint(self, entry: FileEntry) -> str:
-        return entry.stamp.strip('"')
+        return s3_fingerprint.fingerprint_of(self, entry)
+
+    def has_content(self, entry: FileEntry, fingerprint: str) -> bool:
+        return s3_fingerprint.has_content(self, entry, fingerprint)
+
+    def headers(self, part: int | None = None) -> Mapping[str, Any]:
+        """Of the object, with its checksums if the store has any, or of one of its parts."""
+        wanted = {"PartNumber": part} if part else {"ChecksumMode": "ENABLED"}
+        try:
+            return dict(self._call("read", "head_object", **wanted))
+        except _RefusedError as refusal:
+            # The reply to a HEAD has no body, and so no error code.
+            if refusal.status not in (400, 416, 501):
+                raise
+        return {} if part else dict(self._call("read", "head_object"))
 
     def read(self) -> tuple[bytes, str] | None:
         try:
@@ -118,22 +132,49 @@ class S3Path(StoragePath):
         self._call("write", "put_object", Body=content)
 
     def swap(self, version: str | None, content: bytes) -> str | None:
-        condition = {"IfMatch": version} if version else {"IfNoneMatch": "*"}
         try:
-            return str(self._call("write", "put_object", Body=content, **condition)["ETag"])
-        except _RefusedError as refusal:
-            if refusal.status not in (409, 412) and refusal.reason != "NoSuchKey":
+            return self._put_if(version, content)
+        except _RefusedError as cause:
+            if not (cause.is_conflict or cause.is_unsupported):
                 raise
-        # An earlier try may have gone through, though its reply was lost.
+            refusal = cause
         current = self.read()
-        return current[1] if current and current[0] == content else None
+        # An earlier try may have gone through, though its reply was lost.
+        if current and current[0] == content:
+            return current[1]
+        is_at_version = (current[1] if current else None) == version
+        # Some stores fail every If-Match. Comparing first is the best that can be done on those.
+        if is_at_version and (refusal.is_unsupported or (version and refusal.status == 412)):
+            return str(self._call("write", "put_object", Body=content)["ETag"])
+        return None
+
+    def swap_fault(self) -> str | None:
+        version = self._call("write", "put_object", Body=b"1")["ETag"]
+        try:
+            if not self._lets_through(version):
+                return "rejects conditional writes"
+            if self._lets_through(None) or self._lets_through(version):
+                return "ignores conditional writes"
+        except _RefusedError as refusal:
+            if not refusal.is_unsupported:
+                raise
+            return "rejects conditional writes"
+        finally:
+            self.delete()
+        return None
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[BinaryIO]:
-        with tempfile.NamedTemporaryFile(prefix="goodform-") as keeper:
-            with open(keeper.name, "w+b") as file:  # noqa: PTH123
-                yield file
-            self._retried("write", lambda s3: s3.upload_file(keeper.name, self.bucket, self.key))
+        try:
+            with tempfile.NamedTemporaryFile(prefix="goodform-") as copy:
+                with open(copy.name, "w+b") as file:  # noqa: PTH123
+                    yield file
+                self._retried("write", lambda s3: s3.upload_file(copy.name, self.bucket, self.key))
+        except OSError as cause:
+            raise StorageError(
+                f"can't write the temporary copy of {self}: {cause.strerror or cause}; "
+                "set TMPDIR to another folder"
+            ) from None
 
     def delete(self) -> None:
         self._call("delete", "delete_object")
@@ -141,6 +182,19 @@ class S3Path(StoragePath):
     @property
     def _prefix(self) -> str:
         return self.key if self.key.endswith("/") or not self.key else f"{self.key}/"
+
+    def _put_if(self, version: str | None, content: bytes) -> str:
+        condition = {"IfMatch": version} if version else {"IfNoneMatch": "*"}
+        return str(self._call("write", "put_object", Body=content, **condition)["ETag"])
+
+    def _lets_through(self, version: str | None) -> bool:
+        try:
+            self._put_if(version, b"2")
+        except _RefusedError as refusal:
+            if refusal.is_conflict:
+                return False
+            raise
+        return True
 
     def _get(self, **arguments: Any) -> tuple[bytes, str]:
         def get(s3: Any) -> tuple[bytes, str]:
@@ -159,7 +213,7 @@ class S3Path(StoragePath):
         pause = 0.5
         while True:
             try:
-                return action(_client(self.options))
+                return action(s3_client.client(self.options))
             except _ERRORS as cause:
                 failure = _failure(f"can't {verb} {self}", cause)
                 if not isinstance(failure, OutageError) or time.monotonic() + pause > deadline:
@@ -205,16 +259,6 @@ class _RangeReader(io.RawIOBase):
         return data
 
 
-def _options_from_variables() -> tuple[tuple[str, str], ...]:
-    """The client's options, each from the first of its variables that is set."""
-    options: dict[str, str] = {}
-    for option, names in _VARIABLES.items():
-        for name in names:
-            if value := os.environ.get(name):
-                options.setdefault(option, value)
-    return tuple(options.items())
-
-
 def _failure(what: str, cause: Exception) -> StorageError:
     origin = cause.__context__ if isinstance(cause, S3UploadFailedError) else cause
     reply = getattr(origin, "response", None) or {}
@@ -227,15 +271,3 @@ def _failure(what: str, cause: Exception) -> StorageError:
     refusal.status = status or 0
     refusal.reason = error.get("Code", "")
     return refusal
-
-
-@functools.cache
-def _client(options: tuple[tuple[str, str], ...]) -> Any:
-    config = Config(
-        retries={"mode": "standard", "max_attempts": 3},
-        connect_timeout=10,
-        read_timeout=60,
-        max_pool_connections=32,
-    )
-    arguments: dict[str, Any] = dict(options)
-    return boto3.Session().client("s3", config=config, **arguments)

@@ -20,6 +20,7 @@ from goodform.pipelines.runs.input_scan import DocumentSelection, scan_inputs, w
 from goodform.pipelines.runs.inputs import InputFile, find_inputs
 from goodform.pipelines.runs.lock import LOCK_FILE, RunLock
 from goodform.pipelines.runs.planned_file import PlannedFile
+from goodform.pipelines.runs.reuploads import as_planned
 from goodform.pipelines.runs.state import RunState
 from goodform.records.run_folder import RESCORING_MARK, Json, RunFolder, parse_any_record
 from goodform.settings import Settings
@@ -212,9 +213,10 @@ class Job(ABC):
         self._check_fingerprint(earlier)
         retry_failed = self.options.retry_failed
         takes_everything = self.options.selection.is_everything
-        files = self._run_state.new_among(
-            self._input_files(), retry_failed=retry_failed and takes_everything
-        )
+        files = self._input_files()
+        if any(location.startswith("s3://") for location in self.options.inputs):
+            files = as_planned(files, self._run_state)
+        files = self._run_state.new_among(files, retry_failed=retry_failed and takes_everything)
         if not takes_everything:
             # The run's rows were chosen once, so no file is added. Going through the files still
             # finds any that changed.

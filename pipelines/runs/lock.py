@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import os
 import secrets
 import socket
@@ -18,6 +19,8 @@ LOCK_FILE = "lock.json"
 LEASE_SECONDS = 15.0
 
 _RENEWALS_A_LEASE = 8
+
+logger = logging.getLogger(__name__)
 
 
 class RunLock:
@@ -43,6 +46,15 @@ class RunLock:
         if not self._version:
             raise self._refusal({})
         self._renewer.start()
+        # The job's own writes will report any trouble with the store.
+        with contextlib.suppress(StorageError):
+            if fault := (self._run / f"{LOCK_FILE}.probe").swap_fault():
+                logger.warning(
+                    "The store of %s %s, so the run's lock can't reliably keep a second job out. "
+                    "Run only one job on it at a time.",
+                    self._run,
+                    fault,
+                )
         return self
 
     def __exit__(self, *_: object) -> None:

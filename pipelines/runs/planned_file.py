@@ -75,7 +75,7 @@ class PlannedFile:
         """Raises RunError if it has changed since it was counted."""
         path = storage_path(self.location, patience)
         entry = path.entry()
-        if entry and entry.stamp != self.stamp and path.fingerprint(entry) != self.fingerprint:
+        if entry and entry.stamp != self.stamp and not path.has_content(entry, self.fingerprint):
             raise RunError(f"{self.label} changed while the job was running")
         return path.open()
 
