@@ -20,6 +20,7 @@ from rich.progress import (
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LOG_EVERY_SECONDS = 10
+_SECONDS_TO_ESTIMATE = 10
 
 
 def printable(text: str) -> str:
@@ -41,7 +42,7 @@ def progress(total: int, earlier: int) -> Iterator[Callable[[Counter[str]], None
     done: Counter[str] = Counter()
     started = time.monotonic()
     last_logged = -math.inf
-    # When the first results came, and how many documents were done by then.
+    # When a model's first results came, and how many documents were done by then.
     first: tuple[float, int] | None = None
 
     def advance(statuses: Counter[str]) -> None:
@@ -49,16 +50,15 @@ def progress(total: int, earlier: int) -> Iterator[Callable[[Counter[str]], None
         done.update(statuses)
         count = earlier + done.total()
         now = time.monotonic()
-        if first is None:
+        # A row that can't be read fails without waiting for the model to start.
+        if first is None and done.total() > done["failed"]:
             first = now, count
-        # Once there is enough to go by, the engines' start is left out of the rate.
-        since, before = first if now - first[0] > _LOG_EVERY_SECONDS else (started, earlier)
-        rate = (count - before) / (now - since)
-        left = datetime.timedelta(seconds=round((total - count) / rate))
-        line = (
-            f"{count}/{total} documents, {rate:,.2f} a second, {left} left, "
-            f"{done['review']} flagged, {done['failed']} failed"
-        )
+        pace = ""
+        if first and now - first[0] > _SECONDS_TO_ESTIMATE and count > first[1]:
+            pace = _pace((count - first[1]) / (now - first[0]), total - count)
+        elif count == total and done.total():
+            pace = _pace(done.total() / (now - started), 0)
+        line = f"{count}/{total} documents, {pace}{done['review']} flagged, {done['failed']} failed"
         bar.update(task, completed=count, description=line)
         due = count == total or now - last_logged > _LOG_EVERY_SECONDS
         if due and not console.is_terminal:
@@ -67,3 +67,9 @@ def progress(total: int, earlier: int) -> Iterator[Callable[[Counter[str]], None
 
     with bar if console.is_terminal else contextlib.nullcontext():
         yield advance
+
+
+def _pace(rate: float, documents_left: int) -> str:
+    return (
+        f"{rate:,.2f} a second, {datetime.timedelta(seconds=round(documents_left / rate))} left, "
+    )
