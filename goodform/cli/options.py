@@ -25,7 +25,12 @@ ContractFile = Annotated[
     str | None,
     typer.Option("--contract", metavar="FILE", help="A schema with instructions and examples."),
 ]
-SchemaFile = Annotated[str | None, typer.Option("--schema", metavar="FILE", help="A JSON Schema.")]
+SchemaFile = Annotated[
+    str | None,
+    typer.Option(
+        "--schema", metavar="FILE", help="A JSON Schema, or a pydantic class as module:Name."
+    ),
+]
 TextColumn = Annotated[
     str | None, typer.Option(metavar="NAME", help="The documents' column.", show_default="text")
 ]

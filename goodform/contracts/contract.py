@@ -118,12 +118,24 @@ def load_contract(path: Path | str) -> Contract:
 
 
 def contract_from_schema(path: Path | str) -> Contract:
+    """`path` is a file, or a pydantic class as `module:Class`."""
+    if names_a_class(path):
+        schema = _schema_of_class(str(path), [Path.cwd()])
+        name = str(path).partition(":")[2]
+        return validated_contract({"name": name, "schema": schema}, str(path))
     schema = _read(path, "schema")
     if looks_like_a_contract(schema):
         raise ContractError(f"{path} looks like a contract: pass it with --contract")
     return validated_contract(
         {"name": Path(path).name.split(".")[0] or "schema", "schema": schema}, str(path)
     )
+
+
+def names_a_class(argument: Path | str) -> bool:
+    """Whether it reads as `module:Class`, and no file has that name."""
+    module, _, attribute = str(argument).partition(":")
+    names = [*module.split("."), attribute]
+    return all(name.isidentifier() for name in names) and not Path(argument).exists()
 
 
 def looks_like_a_contract(values: Any) -> bool:
@@ -154,15 +166,20 @@ def _read(path: Path | str, what: str) -> Any:
 
 def _named_schema(name: str, contract: Path | str, *, may_import: bool) -> Any:
     """`name` is a file, or a pydantic class as `module:Class`."""
-    module, _, attribute = name.partition(":")
-    if not attribute.isidentifier():
+    if not name.partition(":")[2].isidentifier():
         return _read(_beside(contract, name), "schema")
     if not may_import:
         raise ContractError(
             f"{contract} names the class {name}, but a learnt contract, or one in S3, runs no "
             "code; write the schema out"
         )
-    import_paths = [str(Path(contract).parent.resolve()), str(Path.cwd())]
+    return _schema_of_class(name, [Path(contract).parent.resolve(), Path.cwd()])
+
+
+def _schema_of_class(name: str, folders: list[Path]) -> Any:
+    """Its module is looked for first in these folders."""
+    module, _, attribute = name.partition(":")
+    import_paths = [str(folder) for folder in folders]
     sys.path[:0] = import_paths
     try:
         return getattr(importlib.import_module(module), attribute).model_json_schema()
