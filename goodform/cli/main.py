@@ -17,6 +17,7 @@ from goodform.cli.doctor import doctor
 from goodform.cli.evaluate import evaluate
 from goodform.cli.export import export
 from goodform.cli.extract import extract
+from goodform.cli.forget import ForgetCommand, forget
 from goodform.cli.learn import learn
 from goodform.cli.openai_batch import openai_batch
 from goodform.cli.rescore import rescore
@@ -36,6 +37,7 @@ _COMMANDS = (
 )
 for command in _COMMANDS:
     app.command()(command)
+app.command(cls=ForgetCommand)(forget)
 
 
 def _print_version(wanted: bool) -> None:

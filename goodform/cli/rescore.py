@@ -52,8 +52,8 @@ def rescore(
         raise RunError("interrupted; run the same command again to finish") from None
     counts = result.reviewed.counts()
     print(
-        f"{counts['records']} records: {counts['ok']} ok, {counts['review']} to review, "
-        f"{counts['failed']} failed. {result.extracted.flagged} fields are flagged, at a threshold "
+        f"{counts['records']} records: {result.reviewed.describe_statuses()}. "
+        f"{result.extracted.flagged} fields are flagged, at a threshold "
         f"of {min(result.calibration.threshold, 1):.4g}."
     )
     if result.reviewed.decided.total():

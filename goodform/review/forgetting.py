@@ -7,11 +7,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from goodform.errors import InputError
 from goodform.review.keys import key_of
 from goodform.review.store import erasure
 from goodform.review.store.repository import RECORDS_AT_ONCE, RecordRepository
-from goodform.review.store.tables import records
-from goodform.wording import counted
+from goodform.review.store.tables import records, runs
+from goodform.wording import counted, listed
 
 # Compacting holds up every writer, and records come of age all day long.
 _COMPACTING_SECONDS = 24 * 3600
@@ -37,6 +38,22 @@ def unknown_ids(repository: RecordRepository, ids: Collection[str]) -> tuple[str
         )
 
 
+def unknown_id_error(place: str, unknown: Collection[str], advice: str) -> InputError:
+    names = listed([repr(id) for id in unknown], "or")
+    return InputError(f"nothing was forgotten: {place} has no record with the id {names}{advice}")
+
+
+def other_queues_with(repository: RecordRepository, ids: Collection[str]) -> int:
+    """How many other runs in the database, its online records included, have one of these ids."""
+    others = sa.select(runs.c.id).where(runs.c.id != repository.run_id)
+    query = sa.select(records.c.run_id).where(records.c.run_id.in_(others), ~records.c.is_forgotten)
+    queues: set[int] = set()
+    with repository.database.reading() as connection:
+        for id in ids:
+            queues.update(connection.scalars(query.where(records.c.id_key == key_of(id))))
+    return len(queues)
+
+
 def forget_ids(repository: RecordRepository, ids: Collection[str]) -> int:
     """Returns how many records were erased. It also finishes a call that was cut short."""
     erased = sum(_erase_all(repository, records.c.id_key == key_of(id)) for id in ids)
@@ -57,22 +74,12 @@ def forget_older_than(repository: RecordRepository, seconds: float) -> int:
 
 def out_of_reach(repository: RecordRepository, ids: Collection[str]) -> Iterator[str]:
     """What the database may still hold of the records with these ids."""
-    database = repository.database
-    others = sa.select(records.c.run_id).where(
-        records.c.run_id != repository.run_id, ~records.c.is_forgotten
-    )
-    with database.reading() as connection:
-        queues = {
-            run_id
-            for id in ids
-            for run_id in connection.scalars(others.where(records.c.id_key == key_of(id)))
-        }
-    if queues:
+    if queues := other_queues_with(repository, ids):
         yield (
-            f"Records with the same id in {counted(len(queues), 'other queue')} of the review "
+            f"Records with the same id in {counted(queues, 'other queue')} of the review "
             "store. Each run, and an endpoint, has its own queue, and forgets by itself."
         )
-    if database.is_sqlite:
+    if repository.database.is_sqlite:
         yield "Copies and backups of the review store."
     else:
         yield (

@@ -47,12 +47,12 @@ def find_original(
     if upload:
         stamp = f"{repository.database.id}/{stored.id}"
         return Original(upload.name, upload.name, stamp, io.BytesIO(upload.content))
-    if folder and (file := _planned_file(folder, stored.part, stored.reviewed.record.source)):
+    if folder and (file := planned_file(folder, stored.part, stored.reviewed.record.source)):
         return _open_unchanged(file)
     return None
 
 
-def _planned_file(folder: RunFolder, part: str, source: str) -> Json | None:
+def planned_file(folder: RunFolder, part: str, source: str) -> Json | None:
     """The file in the run's plan whose label is the longest that the source starts with."""
     section = part.partition("-")[0]
     plan = folder.read_json(f"plan/{section}.json")
@@ -66,12 +66,21 @@ def _planned_file(folder: RunFolder, part: str, source: str) -> Json | None:
     return max(matching, key=lambda file: len(file["label"]), default=None)
 
 
+def is_unchanged(file: Json) -> bool:
+    """Whether a file of a run's plan is still where it was, with the same content."""
+    try:
+        _open_unchanged(file).file.close()
+    except RefusalError:
+        return False
+    return True
+
+
 def _open_unchanged(file: Json) -> Original:
     path = storage_path(file["location"])
     try:
         if not (entry := path.entry()):
             raise RefusalError("not_found", f"{file['label']} is no longer at {path}")
-        if entry.stamp != file["stamp"] and path.fingerprint(entry) != file["fingerprint"]:
+        if entry.stamp != file["stamp"] and not path.has_content(entry, file["fingerprint"]):
             raise RefusalError("stale", f"{file['label']} has changed since it was read")
         return Original(entry.name, file["label"], f"{path} {entry.stamp}", path.open())
     except StorageError as cause:

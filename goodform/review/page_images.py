@@ -1,5 +1,6 @@
 """Draws a page of a record's document again, from the file that it was read from."""
 
+from goodform import text_caches
 from goodform.documents import readers
 from goodform.documents.readers import ReadOptions
 from goodform.documents.readers.page_images import render_page
@@ -7,7 +8,6 @@ from goodform.errors import FileError
 from goodform.records.run_folder import RunFolder
 from goodform.review.originals import Original, find_original
 from goodform.review.refusal import RefusalError
-from goodform.review.store.caches import document_cache
 from goodform.review.store.repository import RecordRepository
 from goodform.wording import counted
 
@@ -40,7 +40,7 @@ def page_image(
         raise RefusalError("unreadable_file", str(cause)) from None
 
 
-@document_cache(_FILES_KEPT)
+@text_caches.cached(_FILES_KEPT)
 def _paged_file(original: Original, source: str | None, encoding: str | None) -> bytes:
     """The PDF or image itself, which may be gzipped, attached to an email or in an archive.
 

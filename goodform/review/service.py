@@ -107,7 +107,7 @@ class ReviewService:
     def last_forgotten(self) -> object:
         """A cheap value that changes whenever any process forgets a record in this store.
 
-        On finding that it has changed, this empties the review's caches in this process.
+        On finding that it has changed, this empties this process's caches of documents.
         """
         return self.repository.last_forgotten()
 

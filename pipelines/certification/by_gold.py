@@ -37,10 +37,13 @@ def judge_by_gold(records: Iterable[Record], gold: Gold, calibration: Calibratio
     population = Population()
     sample: list[_Labelled] = []
     counts = Counter[str]()
+    forgotten: list[float] = []
     for record in records:
         row = gold.row_for(record)
         if row:
             counts["matched"] += 1
+        if row and record.status == "forgotten":
+            forgotten.append(rank_of(key_of(record.source)))
         if record.status != "ok":
             continue
         if document_key(record.document.text) in fitted_on:
@@ -57,18 +60,22 @@ def judge_by_gold(records: Iterable[Record], gold: Gold, calibration: Calibratio
             counts.update(others=1, corrected=bool(review.changed), unasked=bool(review.unasked))
     if not counts["matched"]:
         raise InputError("no line of the gold file is for a record of the run")
-    sample.sort(key=lambda labelled: labelled.rank)
     is_favoured = _is_favoured(sample, counts["others"], counts["corrected"], counts["unasked"])
+    # Otherwise forgetting the errors that the sample found would make it look clean.
+    all_wrong = [FieldAudit()] * population.most_fields
+    sample += [_Labelled(rank, all_wrong, [], [], is_unasked=False) for rank in forgotten]
+    sample.sort(key=lambda labelled: labelled.rank)
     findings = [
         [*each.wrong, *each.unlabelled, *(each.corrected if is_favoured else ())][
             : population.most_fields
         ]
         for each in sample
     ]
-    notes = _notes(sample, counts["fitted on"], is_favoured=is_favoured)
-    return Evidence(
-        population, population.documents, findings, fitted_on=counts["fitted on"], notes=list(notes)
-    )
+    notes = list(_notes(sample, counts["fitted on"], is_favoured=is_favoured))
+    if forgotten:
+        notes.append(f"It takes as wrong {counted(len(forgotten), 'forgotten document')} in gold.")
+    units = population.documents + len(forgotten)
+    return Evidence(population, units, findings, fitted_on=counts["fitted on"], notes=notes)
 
 
 def _is_favoured(sample: list[_Labelled], others: int, corrected: int, unasked: int) -> bool:

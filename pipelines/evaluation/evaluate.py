@@ -21,6 +21,7 @@ GAPS = {
     "not_in_schema": "Fields in gold that the schema lacks, which are not counted",
     "left_out_of_gold": "Fields that gold rows leave out, and so don't label (absent is null)",
     "respelt": "Fields that gold seems only to spell otherwise, which counts as wrong",
+    "forgotten": "Records that were forgotten, which are not counted",
     "only_in_first_run": "Records that the second run lacks",
     "only_in_second_run": "Records that only the second run has",
 }
@@ -80,17 +81,25 @@ def evaluate_run(run: str, gold: str | None, against: str | None = None) -> Eval
     used: set[int] = set()
     # Has the id of every record with a gold row, and counts those not matched by their source.
     ids: Counter[str] = Counter()
+    of_forgotten: set[int] = set()
     records = 0
     for record in folder.records():
         records += 1
-        if row := labels.row_for(record):
-            used.add(id(row))
+        row, other = labels.row_for(record), second.row_for(record)
+        used.update(id(each) for each in (row, other) if each)
+        if record.status == "forgotten":
+            gaps["forgotten"].add(record.id)
+            if row:
+                of_forgotten.add(id(row))
+            continue
+        if row:
             ids[record.id] += 0 if row.get("source") == record.source else 1
             scores.add_labelled(record, row)
         elif gold:
             gaps["records_without_gold"].add(record.id)
-        if other := second.row_for(record):
-            used.add(id(other))
+        if other and other["gold"].status == "forgotten":
+            gaps["forgotten"].add(record.id)
+        elif other:
             scores.add_second_answer(record, other["gold"])
         elif against:
             gaps["only_in_first_run"].add(record.id)
@@ -112,6 +121,8 @@ def evaluate_run(run: str, gold: str | None, against: str | None = None) -> Eval
     }
     if not records:
         raise InputError(f"{folder} has no records")
+    if gold and of_forgotten and not ids:
+        raise InputError(f"the only records of {folder} that {gold} labels were forgotten")
     if gold and not scores.documents:
         raise InputError(_nothing_in_common(gold, gaps, matched=bool(ids)))
     if against and gaps["only_in_first_run"].count == records:
@@ -120,7 +131,7 @@ def evaluate_run(run: str, gold: str | None, against: str | None = None) -> Eval
         warnings.append(f"Gold rows whose 'gold' is empty are left out: {labels.unlabelled:,}.")
 
     overall = scores.overall.estimates()
-    if total := len(labels.rows):
+    if total := len(labels.rows) - len(of_forgotten):
         overall["coverage"] = Estimate(1 - len(missing) / total, None, None, total)
     counts = {name: scores.overall.hits(name) for name in ("invented", "missed", "silently_wrong")}
     return Evaluation(
@@ -142,7 +153,7 @@ def _nothing_in_common(gold: str, gaps: dict[str, CountWithExamples], *, matched
     if matched:
         names = ", ".join(gaps["not_in_schema"].examples[:5]) or "none"
         return f"{gold} labels none of the run's fields (it labels: {names})"
-    in_run = gaps["records_without_gold"].examples[0]
+    in_run = [*gaps["records_without_gold"].examples, *gaps["forgotten"].examples][0]
     in_gold = gaps["gold_without_record"].examples[0]
     return (
         f"{gold} has no id in common with the run: its first is {in_gold!r}, the run's {in_run!r}"

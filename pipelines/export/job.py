@@ -71,10 +71,11 @@ class ExportResult:
             by_people = f"People confirmed {counted(confirmed, 'value')} and changed {changed:,}. "
         if in_bulk := self.reviewed["in_bulk"]:
             by_people += f"Of those, {in_bulk:,} were decided in bulk, unseen. "
+        forgotten = f" Forgotten: {count:,}." if (count := self.held_back["forgotten"]) else ""
         return (
             f"Wrote {written} to {target}. {by_people}"
             f"Held back: {self.held_back['review']:,} awaiting review, "
-            f"{self.held_back['failed']:,} failed."
+            f"{self.held_back['failed']:,} failed.{forgotten}"
         )
 
 
@@ -167,7 +168,7 @@ def _rows(
     wanted = {"ok": True, "review": options.include_unreviewed, "failed": options.include_failed}
     for record in records:
         status = record.status
-        if not wanted[status]:
+        if status == "forgotten" or not wanted[status]:
             result.held_back[status] += 1
             continue
         if record.review:

@@ -1,12 +1,12 @@
 """The run that `extract --reuse` takes values and decisions from."""
 
 import contextlib
-import functools
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from goodform import text_caches
 from goodform.contracts.contract import Contract
 from goodform.contracts.rules.rule_set import RuleSet
 from goodform.contracts.unchanged import ContractInUse, unchanged_fields
@@ -19,6 +19,7 @@ from goodform.records.run_folder import Json, RunFolder, caveats
 from goodform.review import ReviewService
 from goodform.review.carrying import carry_decisions
 from goodform.review.keys import key_of
+from goodform.review.originals import is_unchanged, planned_file
 from goodform.review.reviewed_record import ReviewedRecord
 from goodform.review.store.link import LINK_FILE, attached, read_run
 from goodform.review.store.repository import RecordRepository
@@ -40,8 +41,11 @@ class EarlierRecords:
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
         self._locations: dict[bytes, list[_Location]] = defaultdict(list)
+        self.forgotten_ids: set[str] = set()
         for part, found in folder.parts(record_json.from_json):
             for record in found:
+                if record.status == "forgotten" and _names_the_same_document(folder, part, record):
+                    self.forgotten_ids.add(record.id)
                 if not record.error:
                     self._locations[_digest(record.document)].append(_Location(record.source, part))
 
@@ -139,6 +143,14 @@ class EarlierRun:
         return any(json_pointer.is_under(pattern, pointer) for pointer in self.unchanged)
 
 
+def _names_the_same_document(folder: RunFolder, part: str, record: Record) -> bool:
+    """A row without an id is named by its position, which is another's once the row is deleted."""
+    if record.id != record.source:
+        return True
+    file = planned_file(folder, part, record.source)
+    return not file or file["label"] == record.source or is_unchanged(file)
+
+
 def _asks_for_other_scoring(new: Contract, settings: Settings, old: Contract, began: Json) -> bool:
     """The defaults don't count, since the earlier run may have been rescored to better ones."""
     wanted = new.scoring(settings)
@@ -152,7 +164,7 @@ def _digest(document: Document) -> bytes:
     return hashlib.sha256(document.text.encode(errors="surrogatepass")).digest()[:16]
 
 
-@functools.lru_cache(_PARTS_KEPT)
+@text_caches.cached(_PARTS_KEPT)
 def _records_in(folder: RunFolder, part: str) -> dict[str, Record]:
     """By source. Documents mostly come in the order that they had before."""
     found = folder.part(part).read()

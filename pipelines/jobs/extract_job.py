@@ -40,7 +40,7 @@ from goodform.pipelines.jobs.worker import DocumentTask
 from goodform.pipelines.report.reviewed import write_report
 from goodform.pipelines.report.summary import RunSummary
 from goodform.pipelines.runs.fingerprint import answer_fingerprint, scoring_fingerprint
-from goodform.records.record import ContractId, Record
+from goodform.records.record import ContractId, Record, forgotten_marker
 from goodform.records.run_folder import CALIBRATION_FILE, Json
 from goodform.settings import Settings
 
@@ -95,10 +95,17 @@ class ReusingTask(ExtractionTask):
         self._records = earlier.records
         self._reuse = earlier.reuse
 
+    def failed(self, document: Document, failure: Failure) -> Record:
+        if document.id in self._records.forgotten_ids:
+            return forgotten_marker(document.id, document.source, self._contract_id)
+        return super().failed(document, failure)
+
     def _begin(self) -> None:
         self._reusing = ReusingExtractor(self.engine, self._contract, self.settings, self._reuse)
 
     async def _extract(self, document: Document) -> Record:
+        if document.id in self._records.forgotten_ids:
+            return forgotten_marker(document.id, document.source, self._contract_id)
         earlier = await asyncio.to_thread(self._records.record_for, document)
         return await self._reusing.extract(document, earlier)
 

@@ -88,8 +88,16 @@ class RunSummary:
 
     def counts(self) -> dict[str, int]:
         by_status = {status: self.statuses[status] for status in ("ok", "review", "failed")}
+        # A certificate goes by these counts, so other runs must gain no key.
+        if forgotten := self.statuses["forgotten"]:
+            by_status["forgotten"] = forgotten
         others = {"required_nulls": self.required_nulls, "repeated_ids": self.repeated_ids}
         return {"records": self.total, **by_status, **others}
+
+    def describe_statuses(self) -> str:
+        counts = self.statuses
+        words = f"{counts['ok']} ok, {counts['review']} to review, {counts['failed']} failed"
+        return f"{words}, {counts['forgotten']} forgotten" if counts["forgotten"] else words
 
 
 def summarise(records: Iterable[AnyRecord]) -> RunSummary:
@@ -114,6 +122,8 @@ def summarise(records: Iterable[AnyRecord]) -> RunSummary:
 def _count(summary: RunSummary, record: AnyRecord) -> None:
     status = record.status
     summary.statuses[status] += 1
+    if status == "forgotten":
+        return
     if error := record.error:
         summary.errors[error.code] += 1
         summary.error_examples.setdefault(error.code, FailureExample(record.id, error.message))

@@ -2,7 +2,7 @@
 
 import pickle
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from goodform.errors import InputError
@@ -16,6 +16,7 @@ from goodform.pipelines.runs.plan import (
 )
 from goodform.pipelines.runs.planned_file import PlannedFile
 from goodform.pipelines.runs.scratch import from_blob, scratch_database, to_blob
+from goodform.records.record import FORGOTTEN
 from goodform.records.run_folder import RunFolder, parse_any_record
 from goodform.storage import storage_path
 from goodform.storage.read_ahead import read_ahead
@@ -46,6 +47,19 @@ class RunState:
             for name in self.folder.names_in(folder):
                 (self.folder.path / f"{folder}/{name}.json").delete()
 
+    def forget_failures(self, part: str, sources: Container[str]) -> None:
+        """Why a file could not be read may quote it. Such a file is then never read again."""
+        number, _ = section_and_unit(part)
+        if not (self.folder.path / _plan_file(number)).entry():
+            return
+        section = self.section(number)
+        files = [
+            replace(file, failure=FORGOTTEN) if file.failure and file.label in sources else file
+            for file in section.files
+        ]
+        if files != section.files:
+            self._store(replace(section, files=files))
+
     def new_among(self, files: Iterable[InputFile], *, retry_failed: bool) -> Iterator[InputFile]:
         """The files that the plan lacks. With `retry_failed`, also those that could not be read.
 
@@ -71,6 +85,8 @@ class RunState:
                     yield file
                     continue
                 number, old = found[0], pickle.loads(found[1])
+                if old.failure == FORGOTTEN:
+                    continue
                 if old.failure and retry_failed:
                     unreadable.append(number)
                     yield file
@@ -160,7 +176,7 @@ def _has_moved(old: PlannedFile, new: InputFile) -> bool:
     """Raises InputError if it has changed."""
     moved = old.location != str(new.path)
     is_untouched = not moved and new.entry.stamp == old.stamp
-    if is_untouched or new.path.fingerprint(new.entry) == old.fingerprint:
+    if is_untouched or new.path.has_content(new.entry, old.fingerprint):
         return moved
     if old.failure:
         advice = "add --retry-failed to read it again"

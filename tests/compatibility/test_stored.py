@@ -2,6 +2,8 @@
 
 `format-1` is a run of examples/invoices. Its store has a few decisions, and an endpoint's record.
 `format-2` is a run of the same with a scan and a PDF, and so with the boxes of words.
+`certificate-1` is that run, certified by checks in a store at revision 0002.
+`format-2-escalated` is a run on an endpoint, with a second model and a forgotten record.
 """
 
 import contextlib
@@ -17,13 +19,22 @@ import pytest
 from goodform.contracts.contract import load_contract
 from goodform.documents.document import Document
 from goodform.extraction.extractor import DocumentExtractor
+from goodform.pipelines.certification import certify as certification
+from goodform.pipelines.certification.certify import CertifyOptions
+from goodform.pipelines.export.job import ExportOptions, export_run
+from goodform.pipelines.forgetting.forget import forget_in_run
+from goodform.pipelines.jobs.rescore import RescoreOptions, rescore
+from goodform.records.record import Escalation, TokenUse
+from goodform.records.run_folder import RunFolder, records_to_lines
 from goodform.review import ReviewService
 from goodform.review.originals import original_of
 from goodform.settings import Settings
+from goodform.storage import storage_path
 from tests.support.copying_model import CopyingModel
 from tests.support.records import data_and_flags
 from tests.support.review.desks import Desk, field
 from tests.support.review.fixtures import OpenQueue
+from tests.support.stored_bytes import found_in_folder
 
 FIXTURES = Path(__file__).with_name("fixtures")
 
@@ -184,6 +195,36 @@ def test_it_is_certified_until_it_is_rescored(machine, run):
     assert "has lapsed: the run has been rescored" in (run / "report.html").read_text()
     assert machine.read("run/certificate.json")["certified"] is False
     certify(2, "--confidence", 95)
+
+
+def test_a_certificate_of_format_1_holds_and_its_checks_still_count(tmp_path):
+    run = str(shutil.copytree(FIXTURES / "certificate-1", tmp_path / "run"))
+    with contextlib.closing(ReviewService.of_run(run, None, 0)) as service:
+        stored = service.certificate()
+    renewed = certification.certify(CertifyOptions(run, 0.5), Settings(review_sample=0))
+    for each in (stored, renewed):
+        assert (each.certified, each.bound, each.checked, each.lapsed) == (True, 0.5, 3, None)
+
+
+def test_tokens_second_answers_and_markers_are_read_as_they_were_written(tmp_path):
+    run = str(shutil.copytree(FIXTURES / "format-2-escalated", tmp_path / "run"))
+    folder = RunFolder(storage_path(run))
+    records = list(folder.records())
+    assert records_to_lines(records) == folder.part("0000000-000000000").read()[0]
+    record, count = records[1], records[1].fields["/count"]
+    assert (record.tokens, record.escalation) == (TokenUse(266, 56), Escalation("large", "done"))
+    assert (count.model, count.first_answer.value, count.second_answer.value) == ("large", 40, 101)
+    statuses = rescore(RescoreOptions(run), print).extracted.statuses
+    assert statuses == {"ok": 2, "review": 1, "forgotten": 1}
+    assert export_run(ExportOptions(run, str(tmp_path / "out.csv")), print).rows == 2
+
+
+def test_a_document_is_forgotten_in_a_run_of_the_first_release(tmp_path):
+    run = str(shutil.copytree(FIXTURES / "format-1", tmp_path / "run"))
+    words = ["Nordlys Catering"]
+    assert found_in_folder(run, words) == words
+    forget_in_run(run, ["nordlys"], None)
+    assert found_in_folder(run, words) == []
 
 
 async def test_a_learnt_folder_of_format_1_reads_as_it_did():

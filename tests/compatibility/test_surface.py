@@ -152,6 +152,11 @@ extract --verbose
 extract --vision
 extract --whole-files
 extract 1:INPUT...
+forget
+forget --config VALUE
+forget --database VALUE
+forget --id VALUE
+forget 1:RUN
 goodform
 goodform --version
 learn
@@ -202,6 +207,60 @@ serve --speculate
 serve --verbose
 """
 
+SETTINGS = """
+allow_unauthenticated
+api_keys
+audit
+contracts
+database
+encoding
+endpoint
+endpoint_concurrency
+endpoint_seconds
+engine
+escalate
+escalate_endpoint
+format
+host
+id_column
+json_replies
+log_content
+log_format
+max_failed
+max_queued
+max_tokens
+method
+model
+models
+ocr
+ocr_threads
+ocr_workers
+on_absent
+on_token_limit
+part_rows
+piece_tokens
+port
+prompting
+request_seconds
+retention_days
+reuse
+review_hosts
+review_lease_seconds
+review_sample
+reviewers
+risk_threshold
+sample_seed
+schema_in_prompt
+shared_filesystem
+storage_seconds
+text_column
+thorough
+unmasked_routes
+verbose
+vision
+whole_files
+"""
+
 GATEWAY_ROUTES = """
 GET /docs
 GET /docs/oauth2-redirect
@@ -213,8 +272,10 @@ POST /v1/chat/completions
 POST /v1/completions
 POST /v1/extract
 POST /v1/messages
+POST /v1/messages/count_tokens
 GET /v1/models
 GET /v1/models/{name}
+DELETE /v1/records/{id}
 GET /v1/records/{id}
 POST /v1/responses
 """
@@ -326,6 +387,7 @@ def review_routes():
     [
         pytest.param(PYTHON, python_names, id="python"),
         pytest.param(COMMANDS, command_lines, id="commands"),
+        pytest.param(SETTINGS, lambda: Settings.model_fields, id="settings"),
         pytest.param(GATEWAY_ROUTES, gateway_routes, id="gateway"),
         pytest.param(REVIEW_ROUTES, review_routes, id="review"),
     ],

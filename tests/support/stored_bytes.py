@@ -4,6 +4,8 @@ from pathlib import Path
 
 import psycopg
 
+from goodform.storage import storage_path
+
 _POSTGRES_FILES = """
 SELECT pg_read_binary_file(folder || name, 0, 1000000000, true)
 FROM (SELECT 'base/' || oid || '/' AS folder FROM pg_database WHERE datname = current_database()) d,
@@ -14,6 +16,11 @@ FROM (SELECT 'base/' || oid || '/' AS folder FROM pg_database WHERE datname = cu
 def found_in(contents, words):
     content = b"\n".join(contents).lower()
     return [word for word in words if word.lower().encode() in content]
+
+
+def found_in_folder(location, words):
+    folder = storage_path(location)
+    return found_in(((folder / entry.name).read()[0] for entry in folder.entries()), words)
 
 
 def found_in_store(database, words):

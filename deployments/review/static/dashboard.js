@@ -63,7 +63,8 @@ function show({ progress, records, overall, fields, remaining_errors, certificat
         `${number(progress.waiting)} waiting${progress.second ? `, ${number(progress.second)} of them for a second approver` : ""}, and ${count(progress.sample_waiting, "spot check")}.`,
         progress.bulk > 0 && h("a", { href: address("browse", { state: "bulk" }) }, `${number(progress.bulk)} decided in bulk, which no rate counts`)),
       tile("Pass rate", percent(overall.pass_rate),
-        `Values that were not flagged. Of ${count(records.ok + records.review + records.failed, "document")}, ${number(records.ok)} passed whole and ${number(records.failed)} failed.`,
+        `Values that were not flagged. Of ${count(records.ok + records.review + records.failed, "document")}, ${number(records.ok)} passed whole and ${number(records.failed)} failed.`
+          + (records.forgotten ? ` That leaves out ${count(records.forgotten, "forgotten document")}.` : ""),
         records.failed > 0 && h("a", { href: address("browse", { state: "failed" }) }, "List the failed documents")),
       tile("Correction rate", percent(overall.correction_rate), `People changed ${number(overall.corrected)} of the ${count(overall.seen, "flagged value")} that they looked at.`)),
     h("header", {}, h("h2", {}, "By field"), h("a.button", { href: "api/gold", download: true }, "Download gold rows")),

@@ -181,7 +181,7 @@ def _vacuum_postgres(connection: sa.Connection) -> None:
         for table in tables.CONTENT:
             size = connection.scalar(sa.select(sa.func.pg_total_relation_size(table.name)))
             how = "FULL" if size <= _MOST_BYTES_REWRITTEN else "SKIP_LOCKED"
-            connection.exec_driver_sql(f"VACUUM ({how}, ANALYZE) {table.name}")
+            connection.exec_driver_sql(f"VACUUM ({how}) {table.name}")
     finally:
         connection.exec_driver_sql("RESET lock_timeout")
 

@@ -15,7 +15,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from goodform import jsontext
+from goodform import jsontext, text_caches
 from goodform.audit.comparison import agree
 from goodform.audit.reasons import Reason
 from goodform.records.run_folder import Json
@@ -25,7 +25,6 @@ from goodform.review.keys import key_of
 from goodform.review.offers import other_value
 from goodform.review.reviewed_record import ReviewedRecord
 from goodform.review.schema_words import field_name
-from goodform.review.store.caches import document_cache
 from goodform.review.store.searchable import searchable_values
 from goodform.schema import json_pointer
 from goodform.schema.json_pointer import MISSING
@@ -57,7 +56,7 @@ def tag(word: str) -> str:
     return f"{key_of(word)[:12]},"
 
 
-@document_cache(1 << 15)
+@text_caches.cached(1 << 15)
 def draw(source: str, pointer: str) -> float:
     """A field's random number for spot checks, in [0, 1). It is the same at every import."""
     return int(key_of(source, pointer)[:12], 16) / 16**12

@@ -61,7 +61,7 @@ def attached(folder: RunFolder, database: str | None) -> RecordRepository | None
     # The link file may have been lost, so look where the store would be.
     key = _run_key(folder, manifest)
     location = database or str(_default_location(folder, key))
-    if _is_missing(location):
+    if is_missing(location):
         return None
     opened = Database(location)
     repository = RecordRepository.existing(opened, key)
@@ -99,7 +99,7 @@ def _open_linked(folder: RunFolder, link: Json, database: str | None) -> RecordR
         raise InputError(f"{kept_in}; name {local} with --database or GOODFORM_DATABASE")
     location = database or recorded
     name = public_name(parse_location(location))
-    if not _is_missing(location):
+    if not is_missing(location):
         opened = Database(location)
         if opened.id == link["store"]:
             repository = RecordRepository.existing(opened, link["run"])
@@ -114,7 +114,7 @@ def _open_linked(folder: RunFolder, link: Json, database: str | None) -> RecordR
     )
 
 
-def _is_missing(location: str) -> bool:
+def is_missing(location: str) -> bool:
     url = parse_location(location)
     return url.drivername == "sqlite" and not Path(str(url.database)).exists()
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from goodform import text_caches
 from goodform.errors import StorageError, one_line
 from goodform.records import record_json
 from goodform.records.decision import Decision
@@ -21,7 +22,6 @@ from goodform.review.policy import ReviewPolicy
 from goodform.review.refusal import RefusalError
 from goodform.review.reviewed_record import ReviewedRecord
 from goodform.review.reviewer import Reviewer
-from goodform.review.store.caches import clear_document_caches, document_cache
 from goodform.review.store.database import Database
 from goodform.review.store.items import Counts, count_items, items_of
 from goodform.review.store.tables import (
@@ -156,7 +156,7 @@ class RecordRepository:
         with self.database.reading() as connection:
             erased: int = connection.execute(sa.select(erasures.c.erased)).scalar_one()
         if erased != self._last_forgotten:
-            clear_document_caches()
+            text_caches.clear()
             self._last_forgotten = erased
         return erased
 
@@ -302,7 +302,7 @@ def _asked_checks(connection: sa.Connection, numbers: list[int]) -> dict[int, li
     return asked
 
 
-@document_cache(_MOST_RECORDS_KEPT)
+@text_caches.cached(_MOST_RECORDS_KEPT)
 def _record_of(body: str) -> Record:
     """A record that is under review is loaded for every save and every page."""
     try:

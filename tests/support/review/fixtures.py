@@ -114,7 +114,7 @@ def queue_of_file(queue_of):
         queue = queue_of([to_json(record or paged_record(content, label))], **options)
         entry = path.entry()
         planned = PlannedFile(label, str(path), entry.stamp, path.fingerprint(entry), 1)
-        plan = {"files": [asdict(planned)]}
+        plan = {"number": 0, "unit_rows": 1, "files": [asdict(planned)]}
         RunFolder(storage_path(queue.run)).write_json("plan/0000000.json", plan)
         return queue
 

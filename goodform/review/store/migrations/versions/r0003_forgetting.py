@@ -15,7 +15,9 @@ _CONTENT_COLUMNS = {
     "originals": ("name", "content"),
     "decisions": ("pointer", "detail"),
     "drafts": ("steps",),
-    "items": ("pointer", "shown", "search"),
+    "checks": ("field",),
+    "items": ("field", "pointer", "shown", "search"),
+    "tallies": ("field",),
 }
 
 

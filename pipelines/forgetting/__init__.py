@@ -1,0 +1,1 @@
+"""Deletes documents from a run, and says what is out of reach."""
