@@ -1,6 +1,7 @@
 """Files and folders on a disk."""
 
 import contextlib
+import errno
 import fcntl
 import hashlib
 import os
@@ -12,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from goodform.errors import StorageError
+from goodform.errors import DiskFullError, StorageError
 from goodform.storage.path import FileEntry, StoragePath
 
 
@@ -118,7 +119,9 @@ class LocalPath(StoragePath):
         try:
             yield
         except OSError as cause:
-            raise StorageError(f"can't {verb} {self}: {cause.strerror or cause}") from None
+            is_full = cause.errno in (errno.ENOSPC, errno.EDQUOT)
+            error = DiskFullError if is_full else StorageError
+            raise error(f"can't {verb} {self}: {cause.strerror or cause}") from None
 
 
 def _walk(folder: Path, prefix: str, above: set[Path]) -> Iterator[FileEntry]:

@@ -12,8 +12,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from goodform import telemetry
 from goodform.documents.document import Document, Failure
-from goodform.documents.readers.temporary_space import TemporarySpaceError
-from goodform.errors import EndpointError, EngineError, GoodformError, one_line
+from goodform.errors import DiskFullError, EndpointError, EngineError, GoodformError, one_line
 from goodform.pipelines.runs.part import OpenPart
 from goodform.pipelines.runs.plan import WorkUnit
 from goodform.records.run_folder import AnyRecord, RunFolder
@@ -140,7 +139,7 @@ class PartWorker(ABC, Generic[_Task]):
                 if engine_start is self._engine_start:
                     self._replace_engine(cause)
                 await asyncio.to_thread(part.save)
-            except (EndpointError, TemporarySpaceError):
+            except (EndpointError, DiskFullError):
                 # The job ends here, and what was paid for is kept.
                 await asyncio.to_thread(part.save)
                 raise
@@ -184,7 +183,7 @@ class PartWorker(ABC, Generic[_Task]):
             return self.failed(part, document, document.failure)
         try:
             record = await self.answered(part, document)
-        except (EngineError, EndpointError, TemporarySpaceError):
+        except (EngineError, EndpointError, DiskFullError):
             raise
         except Exception as cause:
             logger.exception("Could not process %s", document.source)

@@ -7,7 +7,15 @@ from dataclasses import dataclass, replace
 
 from goodform.documents.document import Failure
 from goodform.documents.readers import ReadOptions, count_documents
-from goodform.errors import ColumnError, FileError, InputError, OutageError, StorageError, one_line
+from goodform.errors import (
+    ColumnError,
+    DiskFullError,
+    FileError,
+    InputError,
+    OutageError,
+    StorageError,
+    one_line,
+)
 from goodform.pipelines.runs.inputs import InputFile
 from goodform.pipelines.runs.planned_file import PlannedFile
 from goodform.pipelines.runs.scratch import scratch_database, to_blob
@@ -84,8 +92,10 @@ def _counted(file: InputFile, read_options: ReadOptions, most: int | None) -> Pl
         planned = replace(planned, fingerprint=file.path.fingerprint(file.entry))
         rows = count_documents(file.path.open, file.label, read_options, most)
         return replace(planned, rows=rows)
+    except (OutageError, DiskFullError):
+        raise
     except (FileError, StorageError) as cause:
-        if isinstance(cause, OutageError) or (isinstance(cause, ColumnError) and file.is_named):
+        if isinstance(cause, ColumnError) and file.is_named:
             raise
         code = cause.code if isinstance(cause, FileError) else FileError.code
         return replace(planned, failure=Failure(code, one_line(cause)))

@@ -17,7 +17,7 @@ from goodform.documents.readers import (
     read_documents,
 )
 from goodform.documents.readers.options import OcrOptions
-from goodform.errors import FileError, OutageError, RunError, StorageError, one_line
+from goodform.errors import DiskFullError, FileError, OutageError, RunError, StorageError, one_line
 from goodform.storage import storage_path
 from goodform.storage.read_ahead import read_ahead
 
@@ -98,7 +98,7 @@ class PlannedFile:
                 for row in self._chosen(read(stream, self.label, self.as_counted(read_options))):
                     count += 1
                     yield row
-        except OutageError:
+        except (OutageError, DiskFullError):
             raise
         except (FileError, StorageError) as cause:
             failure = Failure(FileError.code, one_line(cause))
@@ -131,7 +131,7 @@ class DocumentReference:
         try:
             with self.file.open(self.patience) as stream:
                 document = read_document(stream, self.file.label, self.source, options)
-        except OutageError:
+        except (OutageError, DiskFullError):
             raise
         except (FileError, StorageError) as cause:
             failure = Failure(FileError.code, one_line(cause))

@@ -4,7 +4,7 @@ import contextlib
 import sqlite3
 from collections.abc import Iterator
 
-from goodform.documents.readers.temporary_space import TemporarySpaceError
+from goodform.documents.readers.temporary_space import no_temporary_space
 
 # SQLite reports a quota as an error in writing.
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_CANTOPEN)
@@ -18,7 +18,7 @@ def scratch_database() -> Iterator[sqlite3.Connection]:
             yield database
         except sqlite3.OperationalError as cause:
             if cause.sqlite_errorcode in _NO_ROOM:
-                raise TemporarySpaceError(str(cause)) from None
+                raise no_temporary_space(str(cause)) from None
             raise
 
 

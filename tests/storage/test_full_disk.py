@@ -8,21 +8,26 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from goodform.cli.batch import run_job
 from goodform.documents.readers import archive
-from goodform.documents.readers.temporary_space import TemporarySpaceError
-from goodform.errors import RunError, StorageError
+from goodform.errors import DiskFullError, RunError, StorageError
 from goodform.pipelines.export.job import ExportOptions, export_run
 from goodform.pipelines.jobs.job import JobOptions
+from goodform.pipelines.runs import planned_file
+from goodform.pipelines.runs.input_scan import DocumentSelection, scan_inputs
+from goodform.pipelines.runs.inputs import find_inputs
+from goodform.pipelines.runs.planned_file import documents_in
+from goodform.pipelines.runs.saved_ocr import PartOcr
 from goodform.pipelines.runs.scratch import scratch_database
 from goodform.records.run_folder import RunFolder, to_lines
 from goodform.settings import Settings
 from goodform.storage import storage_path
-from tests.documents.readers.files import read, xlsx
+from tests.documents.readers.files import OPTIONS, xlsx
 from tests.support.stand_in import LocalJob, StandIn
 
 FULL = Path("/dev/full")
@@ -106,7 +111,7 @@ def test_a_dry_run_into_a_full_disk(machine):
 
 def test_a_scratch_database_that_is_full():
     script = "pragma max_page_count = 2; create table files as select zeroblob(100000)"
-    with pytest.raises(TemporarySpaceError, match="disk is full"), scratch_database() as scratch:
+    with pytest.raises(DiskFullError, match="disk is full"), scratch_database() as scratch:
         scratch.executescript(script)
 
 
@@ -119,13 +124,29 @@ def zipped(name, content):
 
 @pytest.mark.parametrize("name", ["a.xlsx", "a.zip"])
 @pytest.mark.parametrize("whole_files", [False, True])
-def test_a_file_that_can_not_be_unpacked_is_not_blamed(monkeypatch, name, whole_files):
+def test_a_file_that_can_not_be_unpacked_is_not_blamed(tmp_path, monkeypatch, name, whole_files):
     content = xlsx(a=[["text"], ["a"]]) if name == "a.xlsx" else zipped("a.csv", "text\na")
+    (tmp_path / name).write_bytes(content)
+    files = find_inputs([str(tmp_path / name)])
+    options = replace(OPTIONS, whole_files=whole_files)
     monkeypatch.setattr(archive, "_IN_MEMORY_BYTES", 1)
     for maker in ("TemporaryFile", "NamedTemporaryFile"):
         monkeypatch.setattr(tempfile, maker, lambda **_: FULL.open("w+b"))
-    with pytest.raises(TemporarySpaceError, match="No space left on device in /"):
-        read(content, name, whole_files=whole_files)
+    with pytest.raises(DiskFullError, match="No space left on device in /"):
+        list(documents_in(scan_inputs(files, options, DocumentSelection()), options))
+
+
+def test_nor_is_a_scan_whose_text_can_not_be_saved(disk, tmp_path, monkeypatch):
+    def read_document(*_):
+        PartOcr(RunFolder(storage_path(str(tmp_path))), "part").put("page", b"text")
+
+    monkeypatch.setattr(planned_file, "read_document", read_document)
+    (tmp_path / "a.png").write_bytes(b"a scan")
+    [file] = scan_inputs(find_inputs([str(tmp_path / "a.png")]), OPTIONS, DocumentSelection())
+    [reference] = file.find(OPTIONS)
+    disk.room = 0
+    with pytest.raises(DiskFullError):
+        reference.document(OPTIONS.ocr)
 
 
 class Job(LocalJob):
@@ -165,11 +186,11 @@ def test_a_worker_without_temporary_space_stops_the_job_and_fails_no_row(tmp_pat
     class Task(StandIn):
         async def record(self, document):
             if document.id == "b":
-                raise TemporarySpaceError("No space left on device")
+                raise DiskFullError("No space left on device")
             return await super().record(document)
 
     source = tmp_path / "in.jsonl"
     source.write_bytes(to_lines([{"id": name, "text": "A text."} for name in "ab"]))
-    with pytest.raises(TemporarySpaceError):
+    with pytest.raises(RunError, match="No space left on device; run the same command again"):
         run_job(Job(JobOptions([str(source)], str(tmp_path / "run"), Settings()), Task()))
     assert saved_ids(tmp_path / "run") == ["a"]

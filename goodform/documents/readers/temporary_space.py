@@ -5,18 +5,15 @@ import errno
 import tempfile
 from collections.abc import Iterator
 
-from goodform.errors import RunError
+from goodform.errors import DiskFullError
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-class TemporarySpaceError(RunError):
-    """It stops the work, and never becomes a failed record: the document is not at fault."""
-
-    def __init__(self, reason: str) -> None:
-        super().__init__(
-            f"can't write a temporary file: {reason}; make room, or set TMPDIR to a larger folder"
-        )
+def no_temporary_space(reason: str) -> DiskFullError:
+    return DiskFullError(
+        f"can't write a temporary file: {reason}; make room, or set TMPDIR to a larger folder"
+    )
 
 
 @contextlib.contextmanager
@@ -26,8 +23,8 @@ def temporary_space() -> Iterator[None]:
         yield
     except OSError as cause:
         if cause.errno in _NO_ROOM:
-            raise TemporarySpaceError(f"{cause.strerror} in {tempfile.gettempdir()}") from None
+            raise no_temporary_space(f"{cause.strerror} in {tempfile.gettempdir()}") from None
         # What `tempfile` says when it could write in none of the folders that it tried.
         if str(cause.strerror).startswith("No usable temporary directory"):
-            raise TemporarySpaceError(str(cause.strerror)) from None
+            raise no_temporary_space(str(cause.strerror)) from None
         raise
