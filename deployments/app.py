@@ -11,11 +11,13 @@ from ray import serve
 
 from goodform import cluster
 from goodform.deployments.access import ApiAccess
+from goodform.deployments.gateway.admission import Admission
 from goodform.deployments.gateway.server import Gateway
 from goodform.deployments.models import ServedModel, escalation_name, plan_models, read_catalogue
 from goodform.deployments.replica import ModelReplica
 from goodform.deployments.review.access import ReviewAccess
 from goodform.deployments.routing import AffinityRouter
+from goodform.deployments.workload import replicas_wanted
 from goodform.errors import EngineError, GoodformError, ModelError, SettingsError, one_line
 from goodform.settings import Settings, load_settings
 
@@ -23,8 +25,6 @@ APP_NAME = "goodform"
 
 # Serve's default of 5 would starve the engine's batch.
 _GATEWAY_REQUESTS = 4096
-# Where Serve calls replicas by gRPC, its default of 4 MiB is less than a request's body may be.
-_MESSAGE_LIMIT = {"RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH": str(256 << 20)}
 
 # Serve's annotations can't express how a deployment is bound.
 _deployment: Any = serve.deployment
@@ -68,6 +68,7 @@ def running(models: list[ServedModel], settings: Settings) -> Iterator[None]:
 def _application(
     models: list[ServedModel], settings: Settings, *, is_watched: bool
 ) -> serve.Application:
+    cluster.warn_of_message_limit()
     gateway = _deployment(
         name="gateway",
         max_ongoing_requests=_GATEWAY_REQUESTS,
@@ -77,10 +78,7 @@ def _application(
     without_keys = settings.model_copy(update={"api_keys": (), "reviewers": {}})
     for_replicas = without_keys.model_copy(update={"database": None})
     handles = {model.name: _replicas(model, for_replicas, is_watched) for model in models}
-    capacities = {
-        model.name: model.engine.most_replicas * _replica_requests(model) + settings.max_queued
-        for model in models
-    }
+    admissions = {model.name: _admission(model, settings) for model in models}
     access = ApiAccess.of(settings)
     review_access = ReviewAccess.of(settings)
     catalogue = read_catalogue(models, settings)
@@ -88,7 +86,7 @@ def _application(
         (each.name, each.spec.name) for each in models if each.name == escalation_name(settings)
     ]
     app: serve.Application = gateway.bind(
-        handles, capacities, access, review_access, catalogue, without_keys, *second_models
+        handles, admissions, access, review_access, catalogue, without_keys, *second_models
     )
     return app
 
@@ -98,12 +96,20 @@ def _runtime_options() -> dict[str, Any]:
     if not ray.is_initialized():
         return {}
     inherited = dict(ray.get_runtime_context().runtime_env)
-    return {"runtime_env": inherited | {"env_vars": _MESSAGE_LIMIT | inherited.get("env_vars", {})}}
+    return {
+        "runtime_env": inherited
+        | {"env_vars": cluster.MESSAGE_LIMIT | inherited.get("env_vars", {})}
+    }
 
 
 def _replica_requests(model: ServedModel) -> int:
     # A second batch waits inside the engine, so that the running one refills at once.
     return 2 * model.spec.batch_size
+
+
+def _admission(model: ServedModel, settings: Settings) -> Admission:
+    places = model.engine.most_replicas * _replica_requests(model) + settings.max_queued
+    return Admission(places, model.spec.batch_size)
 
 
 def _replicas(model: ServedModel, settings: Settings, is_watched: bool) -> Any:
@@ -136,6 +142,7 @@ def _scaling_options(model: ServedModel) -> dict[str, Any]:
             "downscale_delay_s": scaling.downscale_seconds,
             "look_back_period_s": window,
             "metrics_interval_s": window / 4,
+            "policy": {"policy_function": replicas_wanted},
         }
     }
 

@@ -55,7 +55,7 @@ def plan_models(settings: Settings) -> list[ServedModel]:
     for contract in contracts:
         if learnt := contract.with_adapter:
             adapters[_model_of(contract, models).name].append(learnt)
-    return [_with_adapters(model, adapters[model.name]) for model in models]
+    return [_for_serving(model, adapters[model.name]) for model in models]
 
 
 def escalation_name(settings: Settings) -> str | None:
@@ -65,11 +65,11 @@ def escalation_name(settings: Settings) -> str | None:
     return _ESCALATION if settings.escalates else None
 
 
-def _with_adapters(model: ServedModel, adapters: list[Learnt]) -> ServedModel:
+def _for_serving(model: ServedModel, adapters: list[Learnt]) -> ServedModel:
     planned = model.planned
     if isinstance(planned, RemoteModel):
         return replace(model, planned=planned.only_for(adapters[0] if adapters else None))
-    spec = planned.spec.with_adapters(adapters, planned.files)
+    spec = planned.spec.with_adapters(adapters, planned.files).for_many_callers(planned.files)
     return replace(model, planned=replace(planned, spec=spec))
 
 

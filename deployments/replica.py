@@ -2,18 +2,25 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterator
 from dataclasses import dataclass, replace
 
 from cachetools import LRUCache
 
-from goodform import telemetry
+from goodform import telemetry, text_caches
 from goodform.contracts.contract import Contract
+from goodform.deployments.faults import as_goodform_error
+from goodform.deployments.request_threads import RequestThreads, private_thread
+from goodform.deployments.routing import Route
+from goodform.deployments.workload import EXTRA_SEQUENCES
 from goodform.documents.document import Document
 from goodform.engine.engine import Engine
+from goodform.engine.language_model import PresetModel
 from goodform.engine.planning import ModelSpec, RunningModel, start_model
 from goodform.engine.requests import Delta, Event, Request
-from goodform.errors import GoodformError, UsageError
+from goodform.engine.sharing import SharedBatch
+from goodform.engine.vllm.spec import EngineSpec
+from goodform.errors import GoodformError, HttpError, UsageError
 from goodform.extraction.escalation import Escalator
 from goodform.extraction.extractor import DocumentExtractor
 from goodform.grammar.cache.cluster import ClusterCache
@@ -33,16 +40,16 @@ class ExtractionSetup:
     """All that a replica needs to build an extractor."""
 
     key: bytes
-    """A hash of the other two fields, by which extractors are cached and requests are routed."""
+    """A hash of the other fields, by which extractors are cached and requests are routed."""
     contract: Contract
     settings: Settings
+    cache_salt: str | None = None
 
 
 class ModelReplica:
     """Runs the gateway's requests on one engine.
 
     Errors are returned and not raised, since Serve would log them with the user's text.
-    Each method's `affinity` argument is read only by the router.
     """
 
     _engine: RunningModel | None = None
@@ -53,17 +60,20 @@ class ModelReplica:
         self._escalators: LRUCache[bytes, Escalator] = LRUCache(_KEPT_EXTRACTORS)
         self._streams = 0
         self._device = "gpu" if spec.gpus else "cpu"
+        step_tokens = spec.step_tokens if isinstance(spec, EngineSpec) else 1
+        self._batch = SharedBatch(spec.batch_size, step_tokens)
+        asyncio.get_running_loop().set_default_executor(RequestThreads())
         self._engine = await start_model(spec, ClusterCache())
 
     async def stream(
-        self, request: Request, context: telemetry.Context, *, affinity: bytes
+        self, request: Request, context: telemetry.Context, *, route: Route
     ) -> AsyncGenerator[list[Event | GoodformError]]:
         waiting: list[Event | GoodformError] = []
         arrived = asyncio.Event()
 
         async def gather() -> None:
             try:
-                async for event in self._events(request, context):
+                async for event in self._events(request, context, route):
                     _append_merging_text(waiting, event)
                     arrived.set()
             finally:
@@ -87,9 +97,18 @@ class ModelReplica:
             gathering.cancel()
 
     async def answer(
-        self, request: Request, context: telemetry.Context, *, affinity: bytes
+        self, request: Request, context: telemetry.Context, *, route: Route
     ) -> list[Event | GoodformError]:
-        return [event async for event in self._events(request, context)]
+        return [event async for event in self._events(request, context, route)]
+
+    async def count_tokens(
+        self, request: Request, context: telemetry.Context, *, route: Route
+    ) -> list[int | GoodformError]:
+        with self._serving(context, route):
+            try:
+                return [await self._local_engine().measure_prompt(request)]
+            except Exception as cause:
+                return [as_goodform_error(cause)]
 
     async def extract(
         self,
@@ -97,36 +116,60 @@ class ModelReplica:
         document: Document,
         context: telemetry.Context,
         *,
-        affinity: bytes,
+        route: Route,
     ) -> list[Record | GoodformError]:
-        with telemetry.within(context):
+        with self._serving(context, route):
             try:
                 extractor = await self._extractor(setup)
                 return [await extractor.extract(document)]
-            except GoodformError as cause:
-                return [cause]
+            except Exception as cause:
+                return [as_goodform_error(cause)]
 
     async def escalate(
-        self, setup: ExtractionSetup, record: Record, context: telemetry.Context, *, affinity: bytes
+        self, setup: ExtractionSetup, record: Record, context: telemetry.Context, *, route: Route
     ) -> list[Record | GoodformError]:
         assert self._engine
-        with telemetry.within(context):
+        with self._serving(context, route):
             try:
                 if not (escalator := self._escalators.get(setup.key)):
+                    model = PresetModel(self._engine, cache_salt=setup.cache_salt)
                     escalator = await asyncio.to_thread(
-                        Escalator, self._engine, setup.contract, setup.settings
+                        Escalator, model, setup.contract, setup.settings
                     )
                     self._escalators[setup.key] = escalator
                 return [await escalator.escalate(record)]
-            except GoodformError as cause:
-                return [cause]
+            except Exception as cause:
+                return [as_goodform_error(cause)]
+
+    async def forget_documents(self) -> None:
+        """Empties every cache that may hold some of a document or of an answer."""
+        text_caches.clear()
+        if isinstance(self._engine, Engine):
+            await self._engine.forget_documents()
+
+    async def record_autoscaling_stats(self) -> dict[str, float]:
+        return {EXTRA_SEQUENCES: self._batch.extra_sequences()}
+
+    @contextlib.contextmanager
+    def _serving(self, context: telemetry.Context, route: Route) -> Iterator[None]:
+        threads = private_thread() if route.weight > 1 else contextlib.nullcontext()
+        with telemetry.within(context), self._batch.request(), threads:
+            yield
+
+    def _local_engine(self) -> Engine:
+        if not isinstance(self._engine, Engine):
+            raise UsageError("this model is on another server, so it answers only /v1/extract here")
+        return self._engine
 
     async def _extractor(self, setup: ExtractionSetup) -> DocumentExtractor:
         assert self._engine
         if cached := self._extractors.get(setup.key):
             return cached
+        if setup.cache_salt and not isinstance(self._engine, Engine):
+            reason = "this model is on another server, whose cache can't be salted from here"
+            raise HttpError(400, "invalid_request", f"{reason}; leave it out", "cache_salt")
         built = await asyncio.to_thread(
-            DocumentExtractor, self._engine, setup.contract, setup.settings
+            DocumentExtractor, self._engine, setup.contract, setup.settings, setup.cache_salt
         )
         # Another request may have built one meanwhile, and both must share its cache of results.
         return self._extractors.setdefault(setup.key, built)
@@ -136,18 +179,15 @@ class ModelReplica:
         return min(pause, _LONGEST_PAUSE_SECONDS[self._device])
 
     async def _events(
-        self, request: Request, context: telemetry.Context
+        self, request: Request, context: telemetry.Context, route: Route
     ) -> AsyncGenerator[Event | GoodformError]:
-        if not isinstance(self._engine, Engine):
-            yield UsageError("this model is on another server, so it answers only /v1/extract here")
-            return
-        with telemetry.within(context):
+        with self._serving(context, route):
             try:
-                async with contextlib.aclosing(self._engine.serve(request)) as events:
+                async with contextlib.aclosing(self._local_engine().serve(request)) as events:
                     async for event in events:
                         yield event
-            except GoodformError as cause:
-                yield cause
+            except Exception as cause:
+                yield as_goodform_error(cause)
 
     async def check_health(self) -> None:
         assert self._engine

@@ -1,6 +1,7 @@
 """Sends requests that share a grammar and a prefix to one replica, unless it is far busier."""
 
 import hashlib
+from dataclasses import dataclass
 from typing import Any
 
 from ray.serve.request_router import PendingRequest, RequestRouter, RunningReplica
@@ -8,6 +9,15 @@ from ray.serve.request_router import PendingRequest, RequestRouter, RunningRepli
 from goodform.engine.requests import Request
 
 _PREFIX_CHARACTERS = 1024
+
+
+@dataclass(frozen=True)
+class Route:
+    """What the router, and then the replica, know of a call before they look at its request."""
+
+    affinity: bytes
+    """Calls with the same one can use each other's caches. An empty one prefers no replica."""
+    weight: int
 
 
 def affinity(request: Request) -> bytes:
@@ -40,11 +50,14 @@ class AffinityRouter(RequestRouter):
         candidate_replicas: list[RunningReplica],
         pending_request: PendingRequest | None = None,
     ) -> list[list[RunningReplica]]:
-        key = pending_request.kwargs.get("affinity") if pending_request else None
-        if not key or len(candidate_replicas) < 2:
+        route = pending_request.kwargs.get("route") if pending_request else None
+        if not (route and route.affinity) or len(candidate_replicas) < 2:
+            return [candidate_replicas]
+        slack = candidate_replicas[0].max_ongoing_requests // 8
+        if route.weight > max(slack, 1):
+            # It would make any replica far busier, so the least busy one takes it.
             return [candidate_replicas]
         replicas = {replica.replica_id.unique_id: replica for replica in candidate_replicas}
         queues = self.replica_queue_len_cache
         loads = {name: queues.get(replica.replica_id) or 0 for name, replica in replicas.items()}
-        slack = candidate_replicas[0].max_ongoing_requests // 8
-        return [[replicas[favourite(key, loads, slack)]], candidate_replicas]
+        return [[replicas[favourite(route.affinity, loads, slack)]], candidate_replicas]

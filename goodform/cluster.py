@@ -34,11 +34,14 @@ _PRIVATE_ENVIRONMENT = {
     "GLOO_SOCKET_IFNAME": "lo",
     "NCCL_SOCKET_IFNAME": "lo",
 }
+# Where Serve's processes call each other by gRPC, a message may have only 4 MiB by default.
+MESSAGE_LIMIT = {"RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH": str(2**31 - 1)}
 # Serve's own switches for throughput: one event loop a replica, and gRPC in place of actor calls.
 _SERVE_DEFAULTS = {
     "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
     "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
     "RAY_SERVE_USE_GRPC_BY_DEFAULT": "1",
+    **MESSAGE_LIMIT,
 }
 # Only small messages pass through it. Ray's default is 30% of the machine's memory.
 _OBJECT_STORE_BYTES = 512 << 20
@@ -105,6 +108,17 @@ def check_private_gpus(need: int) -> None:
         if have:
             advice = "each model and each replica that is served takes GPUs of its own"
         raise SettingsError(f"the engines need {need} GPU(s) and this machine has {have}; {advice}")
+
+
+def warn_of_message_limit() -> None:
+    """Serve's proxy takes its limit from its node, where only the cluster's owner can set it."""
+    usual = os.environ.get("RAY_SERVE_USE_GRPC_BY_DEFAULT")
+    proxy_uses_grpc = os.environ.get("RAY_SERVE_PROXY_USE_GRPC", usual) == "1"
+    [(name, value)] = MESSAGE_LIMIT.items()
+    if proxy_uses_grpc and name not in os.environ:
+        logging.getLogger(__name__).warning(
+            "Replies over 4 MiB will fail until %s=%s is set on every node.", name, value
+        )
 
 
 def _check_reachable(address: str) -> None:

@@ -27,7 +27,8 @@ GoodformError
     ├── EngineError
     ├── EndpointError       the user's own server is out of service, or refuses the key
     └── StorageError
-        └── OutageError
+        ├── OutageError
+        └── DiskFullError
 """
 
 from typing import Any, ClassVar
@@ -182,6 +183,10 @@ class StorageError(RunError):
 
 class OutageError(StorageError):
     """Storage that may answer later."""
+
+
+class DiskFullError(StorageError):
+    code = "disk_full"
 
 
 def one_line(error: BaseException | str) -> str:

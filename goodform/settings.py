@@ -146,6 +146,7 @@ class Settings(_Section):
     unmasked_routes: Annotated[tuple[Route, ...], NoDecode] = ()
 
     database: str | None = Field(None, min_length=1, repr=False)
+    retention_days: PositiveFloat | None = None
     reviewers: dict[str, Secret] = {}
     review_hosts: Annotated[tuple[str, ...], NoDecode] = ()
     review_lease_seconds: PositiveFloat = 300

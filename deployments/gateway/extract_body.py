@@ -10,7 +10,7 @@ from starlette.datastructures import FormData, UploadFile
 from goodform import jsontext
 from goodform.deployments.gateway.uploads import Upload
 from goodform.deployments.protocols.failures import bad_request
-from goodform.deployments.protocols.wire import RequestPart
+from goodform.deployments.protocols.wire import MAX_SALT_LENGTH, RequestPart
 from goodform.documents.document import Document, Failure
 from goodform.settings import Method, OcrMode, OnAbsent, Settings
 
@@ -38,6 +38,7 @@ class ExtractBody(RequestPart):
     whole_files: bool | None = Field(None, description="Reads an uploaded table as one document.")
     vision: bool | None = Field(None, description="Shows the model an upload's pages too.")
     encoding: str | None = Field(None, max_length=100, description="Of an uploaded text file.")
+    cache_salt: str | None = Field(None, min_length=1, max_length=MAX_SALT_LENGTH)
     timeout_seconds: float | None = Field(None, gt=0)
 
     @field_validator("id", mode="before")
@@ -67,24 +68,24 @@ class ExtractBody(RequestPart):
         return replace(document, id=self.id or unique, source=f"online:{unique}", metadata=metadata)
 
 
-async def from_form(form: FormData) -> tuple[dict[str, Any], Upload | None]:
-    """The form's fields, as a JSON body would hold them, and its file."""
+def from_form(form: FormData) -> tuple[ExtractBody, Upload | None]:
+    """The form's fields and its file. Raises HttpError."""
     values: dict[str, Any] = {}
     upload = None
     for name, value in form.multi_items():
         if name in values or (name == "file" and upload):
             raise bad_request(f"the form has `{name}` twice", name)
         if name != "file":
-            values[name] = await _field_value(name, value)
+            values[name] = _field_value(name, value)
         elif isinstance(value, UploadFile):
-            upload = value.filename or "upload", await value.read()
+            upload = value.filename or "upload", value.file.read()
         else:
             raise bad_request("`file` must be an uploaded file; for text, use `text`", name)
-    return values, upload
+    return ExtractBody.checked(values), upload
 
 
-async def _field_value(name: str, value: str | UploadFile) -> Any:
-    text = value if isinstance(value, str) else (await value.read()).decode("utf-8-sig", "replace")
+def _field_value(name: str, value: str | UploadFile) -> Any:
+    text = value if isinstance(value, str) else value.file.read().decode("utf-8-sig", "replace")
     is_json = name in _JSON_FIELDS or (name == "contract" and text.lstrip().startswith("{"))
     if not is_json:
         return text

@@ -3,22 +3,30 @@
 import asyncio
 import functools
 import hashlib
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from goodform import jsontext, telemetry
 from goodform.contracts.catalogue import Catalogue
 from goodform.contracts.contract import Contract, validated_contract
+from goodform.deployments.gateway.deadline import Deadline
 from goodform.deployments.gateway.extract_body import ExtractBody
 from goodform.deployments.gateway.model_client import ModelClient
 from goodform.deployments.gateway.online_store import OnlineStore
 from goodform.deployments.gateway.uploads import Upload, UploadReader
-from goodform.deployments.protocols.failures import bad_request
+from goodform.deployments.protocols.failures import as_http, bad_request
 from goodform.deployments.protocols.routes import EXTRACT_PATH
 from goodform.deployments.replica import ExtractionSetup
 from goodform.documents.document import Document
-from goodform.errors import GoodformError, HttpError, one_line
+from goodform.errors import (
+    ConstraintError,
+    ContractError,
+    GoodformError,
+    HttpError,
+    StorageError,
+    VisionError,
+    one_line,
+)
 from goodform.extraction.escalation import failed_escalation, marked_for_escalation
 from goodform.records import record_json
 from goodform.records.record import ContractId, Record
@@ -30,6 +38,8 @@ _ENDPOINT_SETTINGS = ("max_tokens", "piece_tokens", "risk_threshold")
 _READING_SETTINGS = {"ocr", "whole_files", "vision", "encoding"}
 _CALLERS_FAULTS = ("context_length_exceeded", "invalid_prompt")
 _KEPT_CONTRACTS = 64
+# A finished record is worth more to its caller than a punctual error.
+_STORING_SECONDS = 5
 
 
 @dataclass
@@ -46,27 +56,47 @@ class ExtractRoute:
     def __post_init__(self) -> None:
         self._uploads = UploadReader(self.settings.max_queued)
 
-    async def extract(self, body: ExtractBody, upload: Upload | None) -> Record:
+    async def extract(self, body: ExtractBody, upload: Upload | None, deadline: Deadline) -> Record:
         """Raises HttpError for a record that failed, and stores it all the same."""
-        contract = await asyncio.to_thread(self._contract, body)
+        try:
+            record = await self._stored_record(body, upload, deadline)
+        except (ConstraintError, ContractError) as cause:
+            raise _at_fault(cause, _contract_field(body)) from None
+        except VisionError as cause:
+            raise _at_fault(cause, "vision") from None
+        if error := record.error:
+            failed = record_json.to_public_json(record)
+            if record.document.failure or error.code in _CALLERS_FAULTS:
+                field = "file" if upload else "text"
+                raise HttpError(400, error.code, error.message, field, record=failed)
+            raise HttpError(422, error.code, error.message, record=failed)
+        return record
+
+    async def _stored_record(
+        self, body: ExtractBody, upload: Upload | None, deadline: Deadline
+    ) -> Record:
+        async with deadline.enforced():
+            contract = await asyncio.to_thread(self._contract, body)
         model, client = self.client_for(body.model or contract.model)
-        seconds = min(self.settings.request_seconds, body.timeout_seconds or float("inf"))
-        started = time.monotonic()
-        document = await self._document(body, upload, seconds)
+        # Reading a file is costly, and in vain if the model has no room for it.
+        client.admission.check()
+        document = await self._document(body, upload, deadline)
         setup = self._setup(contract, body, vision=document.file is not None)
         if document.failure:
             contract_id = ContractId(contract.name, contract.version)
             record = Record(document, contract_id, error=document.failure)
         else:
-            record = await client.extract(setup, document, seconds, time.monotonic() - started)
+            record = await client.extract(setup, document, deadline)
         if self.second_model and self.second_model[1] is not client and record.audited:
-            record = await self._escalated(self.second_model, setup, record, seconds, started)
+            record = await self._escalated(self.second_model, setup, record, deadline)
         record = replace(record, model=model)
-        await self.store.add(record, contract, setup.settings.on_absent, upload)
-        if error := record.error:
-            status = 400 if document.failure or error.code in _CALLERS_FAULTS else 422
-            failed = record_json.to_public_json(record)
-            raise HttpError(status, error.code, error.message, record=failed)
+        try:
+            async with deadline.with_at_least(_STORING_SECONDS).enforced():
+                await self.store.add(record, contract, setup.settings.on_absent, upload)
+        except StorageError as cause:
+            status, reason = as_http(cause).status, f"the record was not stored: {cause}"
+            unstored = record_json.to_public_json(record)
+            raise HttpError(status, cause.code, reason, record=unstored) from None
         return record
 
     async def _escalated(
@@ -74,8 +104,7 @@ class ExtractRoute:
         second_model: tuple[str, ModelClient],
         setup: ExtractionSetup,
         record: Record,
-        seconds: float,
-        started: float,
+        deadline: Deadline,
     ) -> Record:
         """If the second model is busy or down, the caller still gets the first one's record."""
         name, client = second_model
@@ -83,23 +112,21 @@ class ExtractRoute:
         if not record.escalation:
             return record
         try:
-            return await client.escalate(setup, record, seconds, time.monotonic() - started)
+            return await client.escalate(setup, record, deadline)
         except GoodformError as cause:
             return failed_escalation(record, one_line(cause))
 
-    async def _document(self, body: ExtractBody, upload: Upload | None, seconds: float) -> Document:
+    async def _document(
+        self, body: ExtractBody, upload: Upload | None, deadline: Deadline
+    ) -> Document:
         if (body.text is None) == (upload is None):
             raise bad_request("give `text`, or a `file` in a form, and not both", "text")
         if upload is None:
             return body.document()
         requested = body.model_dump(include=_READING_SETTINGS, exclude_none=True)
         settings = self.settings.model_copy(update=requested)
-        try:
-            async with asyncio.timeout(seconds):
-                uploaded = await self._uploads.read(upload, settings)
-        except TimeoutError:
-            reason = f"the file was not read within {seconds:g} s"
-            raise HttpError(504, "deadline_exceeded", reason, "file") from None
+        async with deadline.enforced("the file was not read", "file"):
+            uploaded = await self._uploads.read(upload, settings)
         return body.document(uploaded, upload[0])
 
     def _contract(self, body: ExtractBody) -> Contract:
@@ -121,8 +148,18 @@ class ExtractRoute:
         options["vision"] = vision
         if EXTRACT_PATH in self.settings.unmasked_routes and options["method"] == "constrained":
             options["method"] = "prompted"
-        key = hashlib.blake2b(f"{contract.model_dump_json()}{sorted(options.items())}".encode())
-        return ExtractionSetup(key.digest(), contract, Settings(**options))
+        parts = contract.model_dump_json(), sorted(options.items()), body.cache_salt
+        key = hashlib.blake2b(repr(parts).encode()).digest()
+        return ExtractionSetup(key, contract, Settings(**options), body.cache_salt)
+
+
+def _contract_field(body: ExtractBody) -> str:
+    return "contract" if body.json_schema is None else "schema"
+
+
+def _at_fault(cause: GoodformError, field: str) -> HttpError:
+    error = as_http(cause)
+    return HttpError(error.status, error.kind, str(error), field, **error.details)
 
 
 @functools.lru_cache(_KEPT_CONTRACTS)
@@ -130,6 +167,6 @@ def _inline_contract(text: str) -> Contract:
     """Unlike a contract in a file, it can name no file or module."""
     values = jsontext.loads(text)
     if "learnt" in values:
-        reason = "a learnt contract can't be sent; serve its folder with --contracts, and name it"
+        reason = "a learnt contract can't be sent; name one that the endpoint serves"
         raise bad_request(reason, "contract")
     return validated_contract({"name": "inline", **values}, "the request")

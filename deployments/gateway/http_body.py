@@ -1,5 +1,6 @@
 """Reads the body of an HTTP request, up to a limit on its size."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from typing import Any
 
@@ -11,6 +12,8 @@ from goodform import jsontext
 from goodform.errors import HttpError, one_line
 
 MAX_BODY_BYTES = 16 << 20
+
+_FORM_CHUNK_BYTES = 64 << 10
 
 
 async def read_body(http: Request) -> bytes:
@@ -34,9 +37,14 @@ def parse_json(raw: bytes) -> Any:
 
 async def parse_form(http: Request, raw: bytes) -> FormData:
     async def chunks() -> AsyncGenerator[bytes]:
-        yield raw
+        for start in range(0, len(raw), _FORM_CHUNK_BYTES):
+            yield raw[start : start + _FORM_CHUNK_BYTES]
+            # The parser works on the event loop, where other requests wait meanwhile.
+            await asyncio.sleep(0)
 
     parser = MultiPartParser(http.headers, chunks(), max_files=8, max_part_size=MAX_BODY_BYTES)
+    # The body is in memory already, and a file on disk would be one more copy of the document.
+    parser.spool_max_size = MAX_BODY_BYTES
     try:
         return await parser.parse()
     except (MultiPartException, ValueError) as cause:

@@ -3,9 +3,9 @@
 import asyncio
 import functools
 import threading
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from starlette.types import Receive, Scope, Send
 
@@ -20,6 +20,9 @@ from goodform.settings import OnAbsent, Settings
 if TYPE_CHECKING:
     from goodform.deployments.review.access import ReviewAccess
     from goodform.review import ReviewService
+    from goodform.review.forgetting import Forgotten
+
+_T = TypeVar("_T")
 
 _NO_DATABASE = "this endpoint keeps no records; give it a `database`"
 
@@ -46,14 +49,25 @@ class OnlineStore:
             await asyncio.to_thread(write)
 
     async def reviewed(self, id: str) -> Record:
-        def read() -> Record | None:
-            return self._store().reviewed(id) if self._exists() else None
-
-        found = await asyncio.to_thread(read)
+        found = await self._if_it_exists(lambda store: store.reviewed(id))
         if not found:
-            reason = f"no record has the id '{id[:200]}'" if self._location else _NO_DATABASE
-            raise HttpError(404, "record_not_found", reason, "id")
+            raise self._not_found(id)
+        if found.status == "forgotten":
+            raise HttpError(404, "record_not_found", f"the record '{id[:200]}' was deleted", "id")
         return found
+
+    async def forget(self, id: str) -> "Forgotten":
+        forgotten = await self._if_it_exists(lambda store: store.forget([id]))
+        if not forgotten or forgotten.unknown:
+            raise self._not_found(id)
+        return forgotten
+
+    async def forget_older_than(self, seconds: float) -> None:
+        await self._if_it_exists(lambda store: store.forget_older_than(seconds))
+
+    async def last_forgotten(self) -> object:
+        """Changes whenever any process forgets a record. It is None while there is no store."""
+        return await self._if_it_exists(lambda store: store.last_forgotten())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Serves the review app."""
@@ -74,6 +88,13 @@ class OnlineStore:
         from goodform.deployments.review.app import review_app
 
         return review_app(self._store(), self._access)
+
+    async def _if_it_exists(self, use: Callable[["ReviewService"], _T]) -> _T | None:
+        return await asyncio.to_thread(lambda: use(self._store()) if self._exists() else None)
+
+    def _not_found(self, id: str) -> HttpError:
+        reason = f"no record has the id '{id[:200]}'" if self._location else _NO_DATABASE
+        return HttpError(404, "record_not_found", reason, "id")
 
     def _exists(self) -> bool:
         if not self._location:

@@ -8,7 +8,8 @@ from pydantic.json_schema import models_json_schema
 
 from goodform.deployments.gateway.extract_body import ExtractBody
 from goodform.deployments.gateway.record_schema import RECORD
-from goodform.deployments.protocols.routes import BODIES, EXTRACT_PATH
+from goodform.deployments.protocols.anthropic import CountTokensBody
+from goodform.deployments.protocols.routes import BODIES, COUNT_TOKENS_PATH, EXTRACT_PATH
 from goodform.settings import OcrMode
 
 _ERROR = {
@@ -32,7 +33,7 @@ _FORM = {
 
 def describe(app: FastAPI) -> dict[str, Any]:
     page = app.openapi()
-    bodies: list[type[BaseModel]] = [*BODIES.values(), ExtractBody]
+    bodies: list[type[BaseModel]] = [*BODIES.values(), CountTokensBody, ExtractBody]
     references, definitions = models_json_schema(
         [(body, "validation") for body in bodies],
         ref_template="#/components/schemas/{model}",
@@ -56,6 +57,8 @@ def describe(app: FastAPI) -> dict[str, Any]:
                     **_json(references[BODIES[path], "validation"]),
                 }
                 responses["200"]["content"]["text/event-stream"] = {}
+    counted = _json(references[CountTokensBody, "validation"])
+    page["paths"][COUNT_TOKENS_PATH]["post"]["requestBody"] = {"required": True, **counted}
     body = _json(references[ExtractBody, "validation"])
     body["content"]["multipart/form-data"] = {"schema": _FORM}
     extract = page["paths"][EXTRACT_PATH]["post"]

@@ -1,56 +1,52 @@
 """The gateway's routes."""
 
 import asyncio
-import contextlib
 import itertools
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from importlib.metadata import version
 from typing import Any
 
-from cachetools.func import ttl_cache
 from fastapi import Depends, FastAPI, Request
-from fastapi.responses import JSONResponse, PlainTextResponse, Response, StreamingResponse
+from fastapi.responses import JSONResponse, PlainTextResponse, Response
 from ray import serve
 from starlette.exceptions import HTTPException
 
 from goodform import telemetry
 from goodform.contracts.catalogue import Catalogue
 from goodform.deployments.access import ApiAccess
+from goodform.deployments.gateway.admission import Admission
+from goodform.deployments.gateway.deadline import Deadline
+from goodform.deployments.gateway.error_responses import GuardedRoute, error_response, unknown_route
 from goodform.deployments.gateway.extract_body import ExtractBody, from_form
 from goodform.deployments.gateway.extract_route import ExtractRoute
-from goodform.deployments.gateway.http_body import parse_form, parse_json, read_body
+from goodform.deployments.gateway.forgetting import Forgetter
+from goodform.deployments.gateway.generation_routes import GenerationRoutes
+from goodform.deployments.gateway.health import HealthCheck
+from goodform.deployments.gateway.http_body import parse_form, read_body
+from goodform.deployments.gateway.large_messages import LargeMessages
 from goodform.deployments.gateway.model_client import ModelClient
 from goodform.deployments.gateway.online_store import OnlineStore
 from goodform.deployments.gateway.openapi import describe
-from goodform.deployments.protocols.failures import anthropic_error, as_http, openai_error
-from goodform.deployments.protocols.replies import Json, ProtocolReply, answers_in
-from goodform.deployments.protocols.routes import ANTHROPIC_PATH, BODIES, EXTRACT_PATH
-from goodform.deployments.protocols.wire import GenerationBody
+from goodform.deployments.gateway.uploads import Upload
+from goodform.deployments.protocols.replies import Json
+from goodform.deployments.protocols.routes import BODIES, COUNT_TOKENS_PATH, EXTRACT_PATH
 from goodform.deployments.review.access import ReviewAccess
-from goodform.engine.requests import Answer, Event
 from goodform.errors import GoodformError, HttpError
 from goodform.garbage import collect_garbage_rarely
 from goodform.records import record_json
+from goodform.records.record import Record
 from goodform.settings import Settings
 from goodform.telemetry import metrics_hub
 from goodform.telemetry.exposition import CONTENT_TYPE
 
 _MODEL_PATHS = (*BODIES, EXTRACT_PATH)
-# A larger body is parsed in a thread, so that it does not hold up other requests.
-_LARGE_BODY_BYTES = 1 << 17
-_HEADERS = {
-    401: {"WWW-Authenticate": "Bearer"},
-    429: {"Retry-After": "1"},
-    503: {"Retry-After": "5"},
-}
 
 
 class Gateway:
     def __init__(
         self,
         handles: dict[str, Any],
-        capacities: dict[str, int],
+        admissions: dict[str, Admission],
         access: ApiAccess,
         review_access: ReviewAccess,
         catalogue: Catalogue,
@@ -59,12 +55,16 @@ class Gateway:
     ) -> None:
         """`second_model` is its served name, and its own."""
         collect_garbage_rarely()
-        self._models = {name: ModelClient(handles[name], capacities[name]) for name in handles}
+        self._models = {name: ModelClient(handles[name], admissions[name]) for name in handles}
         self._access = access
         self._settings = settings
         self._started = int(time.time())
-        self._application = serve.get_replica_context().app_name
+        deployments = {name: client.deployment for name, client in self._models.items()}
+        self._health = HealthCheck(serve.get_replica_context().app_name, deployments)
+        self._large_messages = LargeMessages()
+        self._generation = GenerationRoutes(settings, self._client_for, self._large_messages)
         self._store = OnlineStore(settings, review_access)
+        self._forgetter = Forgetter(self._store, self._models.values(), settings.retention_days)
         second = second_model and (second_model[1], self._models[second_model[0]])
         self._extract_route = ExtractRoute(
             catalogue, settings, self._store, self._client_for, second
@@ -79,22 +79,30 @@ class Gateway:
             telemetry.expect(model, EXTRACT_PATH, (contract.name, contract.version))
 
     def __serve_build_asgi_app__(self) -> FastAPI:
-        app = FastAPI(title="goodform", version=version("goodform"), redoc_url=None)
+        app = FastAPI(
+            title="goodform",
+            version=version("goodform"),
+            redoc_url=None,
+            lifespan=lambda _: self._forgetter.watching(),
+        )
+        app.router.route_class = GuardedRoute
         guarded = [Depends(self._check_access)]
         for path, body in BODIES.items():
             app.post(path, dependencies=guarded, name=body.__name__)(
-                self._generation_route(path, body)
+                self._generation.handler(path, body)
             )
+        app.post(COUNT_TOKENS_PATH, dependencies=guarded)(self._generation.count_tokens)
         app.post(EXTRACT_PATH, dependencies=guarded)(self.extract)
         app.get("/v1/records/{id:path}", dependencies=guarded)(self.get_record)
+        app.delete("/v1/records/{id:path}", dependencies=guarded)(self.delete_record)
         app.get("/v1/models", dependencies=guarded)(self.list_models)
         app.get("/v1/models/{name:path}", dependencies=guarded)(self.get_model)
         app.get("/health")(self.health)
         app.get("/metrics", response_class=PlainTextResponse)(self.metrics)
         app.mount("/review", self._store)
-        app.exception_handler(GoodformError)(_error_response)
-        app.exception_handler(HTTPException)(_unknown_route)
-        routes = (*_MODEL_PATHS, "/v1/records", "/v1/models", "/review")
+        app.exception_handler(GoodformError)(error_response)
+        app.exception_handler(HTTPException)(unknown_route)
+        routes = (COUNT_TOKENS_PATH, *_MODEL_PATHS, "/v1/records", "/v1/models", "/review")
         app.add_middleware(telemetry.Middleware, routes=routes)
         app.openapi_schema = describe(app)
         return app
@@ -104,18 +112,23 @@ class Gateway:
 
     async def extract(self, http: Request) -> Response:
         """One document in, and one audited record out."""
-        raw = await read_body(http)
-        upload = None
-        if http.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-            values, upload = await from_form(await parse_form(http, raw))
-        else:
-            values = await asyncio.to_thread(parse_json, raw)
-        record = await self._extract_route.extract(ExtractBody.checked(values), upload)
-        return JSONResponse(record_json.to_public_json(record))
+        deadline = Deadline(self._settings.request_seconds)
+        async with deadline.enforced("the body was not read"):
+            body, upload = await self._extract_body(http, deadline)
+        deadline = deadline.at_most(body.timeout_seconds)
+        return await self._record_response(
+            await self._extract_route.extract(body, upload, deadline)
+        )
 
     async def get_record(self, id: str) -> Response:
         """The newest record with this id, with its review decisions."""
-        return JSONResponse(record_json.to_public_json(await self._store.reviewed(id)))
+        return await self._record_response(await self._store.reviewed(id))
+
+    async def delete_record(self, id: str) -> Json:
+        """Forgets every record with this id, and names the copies that it can't reach."""
+        forgotten = await self._forgetter.forget(id)
+        counts = {"id": id, "deleted": True, "records": forgotten.records}
+        return counts | {"out_of_reach": list(forgotten.out_of_reach)}
 
     async def metrics(self) -> Response:
         """Of the whole cluster, as Prometheus text."""
@@ -135,10 +148,7 @@ class Gateway:
 
     async def health(self) -> Json:
         """200 while every model has a replica, or has been scaled down to none."""
-        deployments = await asyncio.to_thread(_deployments, self._application)
-        for name, client in self._models.items():
-            if not _is_available(deployments.get(client.deployment)):
-                raise HttpError(503, "engine_unavailable", f"no replica of '{name}' is ready")
+        await self._health.check()
         return {"status": "ok"}
 
     async def _check_access(self, http: Request) -> None:
@@ -156,77 +166,20 @@ class Gateway:
         telemetry.label(model=name)
         return name, self._models[name]
 
-    def _generation_route(
-        self, path: str, kind: type[GenerationBody]
-    ) -> Callable[[Request], Awaitable[Response]]:
-        def translate(raw: bytes) -> Any:
-            body = kind.parse(parse_json(raw))
-            name, client = self._client_for(body.model)
-            return body, name, client, body.request_at(path, self._settings)
+    async def _extract_body(
+        self, http: Request, deadline: Deadline
+    ) -> tuple[ExtractBody, Upload | None]:
+        raw = await read_body(http)
+        if not http.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+            values = await self._large_messages.parse_json(raw)
+            async with deadline.while_checking(values).enforced():
+                return await self._large_messages.run(len(raw), ExtractBody.checked, values), None
+        form = await parse_form(http, raw)
+        # Only the file of a form is not parsed here.
+        size = len(raw) - (getattr(form.get("file"), "size", 0) or 0)
+        return await self._large_messages.run(size, from_form, form)
 
-        async def generate(http: Request) -> Response:
-            raw = await read_body(http)
-            if len(raw) > _LARGE_BODY_BYTES:
-                body, name, client, request = await asyncio.to_thread(translate, raw)
-            else:
-                body, name, client, request = translate(raw)
-            seconds = min(self._settings.request_seconds, body.timeout_seconds or float("inf"))
-            batches = client.generate(request, seconds)
-            reply = body.reply(name)
-            if not request.stream:
-                events = [event async for batch in batches for event in batch]
-                return JSONResponse(reply.whole(answers_in(events)))
-            # The response waits for the first batch, so that an early failure has an HTTP status.
-            chunks = _stream(reply, await anext(batches), batches)
-            headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-            return StreamingResponse(chunks, headers=headers, media_type="text/event-stream")
-
-        return generate
-
-
-async def _stream(
-    reply: ProtocolReply, batch: list[Event], rest: AsyncGenerator[list[Event]]
-) -> AsyncIterator[str]:
-    answers: list[Answer] = []
-    async with contextlib.aclosing(rest):
-        try:
-            while batch:
-                answers += (event for event in batch if isinstance(event, Answer))
-                yield "".join(chunk for event in batch for chunk in reply.on_event(event))
-                batch = await anext(rest, [])
-        except GoodformError as cause:
-            error = as_http(cause)
-            telemetry.request_failed(error.status, error.kind)
-            yield reply.on_error(error)
-        else:
-            yield "".join(reply.on_end(answers))
-
-
-@ttl_cache(ttl=0.5)
-def _deployments(application: str) -> dict[str, Any]:
-    """From Serve's controller, since a call to a replica would queue, or wake one."""
-    status = serve.status().applications.get(application)
-    return status.deployments if status else {}
-
-
-def _is_available(deployment: Any) -> bool:
-    if not deployment:
-        return False
-    if deployment.replica_states.get("RUNNING"):
-        return True
-    # It has been scaled down to no replica, and a request would start one.
-    return deployment.status in ("HEALTHY", "UPSCALING", "DOWNSCALING")
-
-
-async def _error_response(http: Request, cause: GoodformError) -> Response:
-    error = as_http(cause)
-    telemetry.request_failed(error.status, error.kind)
-    shape = anthropic_error if http.url.path.startswith(ANTHROPIC_PATH) else openai_error
-    return JSONResponse(shape(error), error.status, _HEADERS.get(error.status))
-
-
-async def _unknown_route(http: Request, cause: HTTPException) -> Response:
-    message = f"{http.method} {http.url.path}: {cause.detail}"
-    response = await _error_response(http, HttpError(cause.status_code, "unknown_route", message))
-    response.headers.update(cause.headers or {})
-    return response
+    async def _record_response(self, record: Record) -> Response:
+        return await self._large_messages.run(
+            len(record.document.text), lambda: JSONResponse(record_json.to_public_json(record))
+        )

@@ -4,13 +4,13 @@ A label here is whatever words lead up to a value, so no language or subject nee
 """
 
 import enum
-import functools
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import regex
 
+from goodform import text_caches
 from goodform.audit.grounding.numerals import amounts_in
 from goodform.audit.grounding.written_dates import Months, written_dates
 from goodform.documents.document import Span
@@ -104,7 +104,7 @@ def shape_of(field: Field) -> Shape:
 
 
 # A text is weighed again after each repair of its answer.
-@functools.lru_cache(16)
+@text_caches.cached(16)
 def statements_in(text: str, shape: Shape, months: Months) -> list[Statement]:
     """In the order of the text."""
     finders = {

@@ -60,7 +60,7 @@ class Catalogue:
         if version in map(str, by_version):
             return by_version[int(version)]
         known = ", ".join(f"{contract.name}@{contract.version}" for contract in self)
-        served = f"these are: {known}" if known else "start it with --contracts"
+        served = f"these are: {known}" if known else "it serves none, so send a `schema`"
         raise UnknownContractError(f"this endpoint has no contract '{wanted[:200]}'; {served}")
 
 

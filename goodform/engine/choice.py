@@ -69,6 +69,7 @@ class ChoiceGenerator:
             image_input=prompt.image_input,
             adapter=self.request.adapter,
             draft_group=self.request.draft_group,
+            cache_salt=self.request.cache_salt,
         )
 
     def _reasoning_sampling(self, room: int) -> Sampling:

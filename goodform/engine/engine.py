@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
 
 from goodform import telemetry
+from goodform.engine import sharing
 from goodform.engine.choice import ChoiceGenerator
 from goodform.engine.grammars import LoadedGrammars, SharedCache, hottest_grammars
 from goodform.engine.language_model import Capabilities, LanguageModel
@@ -92,6 +93,19 @@ class Engine(LanguageModel):
         expanded = await self.host.images.expanded(prompt)
         return len(expanded.tokens) - self.count_prompt_tokens(Request((Message("user", ""),)))
 
+    async def measure_prompt(self, request: Request) -> int:
+        """Its tokens, those of its images included, even if the context could not hold them."""
+        self.capabilities.check_image_count(len(request.images))
+        [prompt] = await asyncio.to_thread(self._prompter.prompts, request)
+        if not request.images:
+            return len(prompt.tokens)
+        async with self.host.images.reserved(len(request.images)):
+            return len((await self.host.images.expanded(prompt)).tokens)
+
+    async def forget_documents(self) -> None:
+        await self._grammars.forget_documents()
+        await self.host.forget_documents()
+
     async def serve(self, request: Request) -> AsyncGenerator[Event]:
         """`generate` for a request from outside, whose outcome goes into the metrics."""
         try:
@@ -123,13 +137,15 @@ class Engine(LanguageModel):
             constraint = calling.constraint() if calling else request.constraint
             if constraint is not None:
                 try:
-                    grammar = await stack.enter_async_context(self._grammars.pinned(constraint))
+                    async with sharing.preparing():
+                        grammar = await stack.enter_async_context(self._grammars.pinned(constraint))
                 except ConstraintError as cause:
                     raise (calling.error_for_caller(cause) if calling else cause) from None
             if request.images:
                 # The engine holds a copy of the images for each choice.
                 copies = len(request.images) * request.n
-                await stack.enter_async_context(self.host.images.reserved(copies))
+                async with sharing.preparing():
+                    await stack.enter_async_context(self.host.images.reserved(copies))
                 prompts = [await self._with_image_tokens(prompt) for prompt in prompts]
             choices = [
                 ChoiceGenerator(

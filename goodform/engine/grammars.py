@@ -116,6 +116,14 @@ class LoadedGrammars:
             if not self._pins[key]:
                 del self._pins[key]
 
+    async def forget_documents(self) -> None:
+        """Drops the grammars that were made from a document, except those in use."""
+        async with self._changing:
+            for key in [key for key, entry in self._entries.items() if entry.is_one_off]:
+                if key not in self._pins:
+                    del self._entries[key]
+                    await self._call_workers("drop_grammar", key)
+
     def _use(self, key: str, constraint: Constraint) -> LoadedGrammar:
         entry = self._entries[key]
         self._entries.move_to_end(key)
@@ -157,6 +165,7 @@ class LoadedGrammars:
             packed = await (shared.get(key, compile_here) if shared else compile_here())
             telemetry.grammar_found("cluster" if seconds is None else "compiled", seconds)
             await self._send(key, packed)
+            self._entries[key].is_one_off = isinstance(constraint, Verbatim | DocumentLark)
         finally:
             del self._loads[key]
 

@@ -4,7 +4,7 @@ import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from goodform.engine.requests import Answer, Event, Image, Request, Token
 from goodform.errors import ImageError, VisionError
@@ -81,12 +81,12 @@ class LanguageModel(ABC):
         return answer
 
 
-class AdaptedModel(LanguageModel):
-    """A model whose every request goes to one of its adapters."""
+class PresetModel(LanguageModel):
+    """A model whose every request gets the same values for some fields, such as its adapter."""
 
-    def __init__(self, base: LanguageModel, adapter: str) -> None:
+    def __init__(self, base: LanguageModel, **fields: Any) -> None:
         self._base = base
-        self._adapter = adapter
+        self._fields = fields
 
     @property
     def context_length(self) -> int:
@@ -106,4 +106,4 @@ class AdaptedModel(LanguageModel):
         return await self._base.count_image_tokens(image)
 
     def generate(self, request: Request) -> AsyncGenerator[Event]:
-        return self._base.generate(replace(request, adapter=self._adapter))
+        return self._base.generate(replace(request, **self._fields))

@@ -8,7 +8,7 @@ from goodform import jsontext, telemetry
 from goodform.contracts.contract import Contract
 from goodform.documents.document import Document, Failure
 from goodform.engine import token_counting
-from goodform.engine.language_model import AdaptedModel, LanguageModel
+from goodform.engine.language_model import LanguageModel, PresetModel
 from goodform.errors import (
     ContractError,
     FileError,
@@ -25,7 +25,13 @@ from goodform.settings import Settings
 
 
 class DocumentExtractor:
-    def __init__(self, model: LanguageModel, contract: Contract, settings: Settings) -> None:
+    def __init__(
+        self,
+        model: LanguageModel,
+        contract: Contract,
+        settings: Settings,
+        cache_salt: str | None = None,
+    ) -> None:
         if settings.vision:
             model.capabilities.check_can_see()
         self._contract_id = ContractId(contract.name, contract.version)
@@ -37,7 +43,9 @@ class DocumentExtractor:
                     f"{contract.name}@{contract.version} has an adapter, which only its base "
                     f"model, {contract.model}, can run"
                 )
-            model = AdaptedModel(model, learnt.digest)
+            model = PresetModel(model, adapter=learnt.digest)
+        if cache_salt:
+            model = PresetModel(model, cache_salt=cache_salt)
         self._reader = DocumentReader(model, contract, settings)
 
     async def extract(self, document: Document) -> Record:

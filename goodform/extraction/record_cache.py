@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from cachetools import LRUCache
 
+from goodform import text_caches
 from goodform.documents.document import Document
 from goodform.engine.language_model import LanguageModel
 from goodform.records.record import Record
@@ -19,6 +20,12 @@ _RECORDS: weakref.WeakKeyDictionary[LanguageModel, LRUCache[Hashable, Record]] =
     weakref.WeakKeyDictionary()
 )
 _NO_DOCUMENT = Document("", "", "")
+
+
+@text_caches.register
+def _forget_records() -> None:
+    for records in _RECORDS.values():
+        records.clear()
 
 
 class RecordCache:

@@ -1,9 +1,10 @@
 """Log lines that name their request and trace."""
 
+import contextlib
 import datetime
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from goodform.settings import Settings
@@ -25,26 +26,34 @@ def log_content(given: object, output: str) -> None:
 def attach(settings: Settings) -> Callable[[], None]:
     """Sets up the logging that the settings ask for, and returns a function that undoes it."""
     is_json = settings.log_format == "json"
-    if not (is_json or settings.log_content):
-        return lambda: None
-    logger = logging.getLogger("goodform") if is_json else _content
+    undo = contextlib.ExitStack()
+    if is_json or settings.log_content:
+        undo.enter_context(_handled("goodform" if is_json else _content.name, _JsonFormatter()))
+    if not is_json:
+        # Ray would keep these in a file, where the person who runs the command does not look.
+        undo.enter_context(_handled("goodform.faults", logging.Formatter("goodform: %(message)s")))
+    _content.setLevel(logging.INFO if settings.log_content else logging.WARNING)
+    undo.callback(_content.setLevel, logging.WARNING)
+    return undo.close
+
+
+@contextlib.contextmanager
+def _handled(name: str, formatter: logging.Formatter) -> Iterator[None]:
+    logger = logging.getLogger(name)
     handler = log_handler()
-    handler.setFormatter(_JsonFormatter())
+    handler.setFormatter(formatter)
     level = logger.level
     propagates = logger.propagate
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logger.propagate = False
-    _content.setLevel(logging.INFO if settings.log_content else logging.WARNING)
-
-    def detach() -> None:
+    try:
+        yield
+    finally:
         logger.removeHandler(handler)
         handler.close()
         logger.setLevel(level)
         logger.propagate = propagates
-        _content.setLevel(logging.WARNING)
-
-    return detach
 
 
 class _JsonFormatter(logging.Formatter):

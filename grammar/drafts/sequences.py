@@ -41,11 +41,15 @@ class SequenceContext:
         """It lasts as long as the grammar is loaded."""
         if id(mask) not in self._by_grammar:
             self._by_grammar[id(mask)] = _GrammarDrafts(DraftHistory(), can_roll_back(mask))
-            weakref.finalize(mask, self._by_grammar.pop, id(mask))
+            weakref.finalize(mask, self._by_grammar.pop, id(mask), None)
         return self._by_grammar[id(mask)]
 
     def of_group(self, group: str) -> DraftHistory:
         return self._by_group.setdefault(group, DraftHistory())
+
+    def forget_answers(self) -> None:
+        self._by_group.clear()
+        self._by_grammar.clear()
 
     def unmasked_drafter(self, group: str, prompt: Sequence[int]) -> Drafter:
         history = self.of_group(group)

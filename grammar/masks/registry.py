@@ -87,6 +87,9 @@ class GrammarKeeper:
     def drop_grammar(self, key: str) -> None:
         self.registry.drop(key)
 
+    def forget_answers(self) -> None:
+        """For a subclass that drafts from earlier answers."""
+
     @contextlib.contextmanager
     def timing_a_step(self) -> Iterator[None]:
         started = time.perf_counter()

@@ -12,6 +12,8 @@ import jsonschema
 import pytest
 
 from goodform import Extractor, Generator, GoodformError, InvalidAnswerError
+from goodform.deployments.gateway.admission import Admission
+from goodform.deployments.gateway.deadline import Deadline
 from goodform.deployments.gateway.model_client import ModelClient
 from goodform.documents.readers.page_images import render_page
 from goodform.errors import HttpError, UsageError
@@ -141,14 +143,17 @@ async def test_the_model_gets_only_what_reading_left_of_the_deadline():
         options=lambda **_: SimpleNamespace(remote=lambda *_, **__: asyncio.Future()),
     )
     [document] = read("Tea", "a.txt")
+    deadline = Deadline(600, began=asyncio.get_running_loop().time() - 599.9)
     with pytest.raises(HttpError, match="within 600 s"):
-        await ModelClient(handle, 1).extract(SimpleNamespace(key=b""), document, 600, 599.9)
+        await ModelClient(handle, Admission(1, 1)).extract(
+            SimpleNamespace(key=b""), document, deadline
+        )
 
 
 async def test_a_replica_gets_no_word_boxes_and_the_caller_keeps_them():
     sent = []
 
-    async def remote(setup, document, context, affinity):
+    async def remote(setup, document, context, route):
         sent.append(document)
         return [Record(document, ContractId("order", 1), data={})]
 
@@ -156,7 +161,9 @@ async def test_a_replica_gets_no_word_boxes_and_the_caller_keeps_them():
         deployment_name="model", options=lambda **_: SimpleNamespace(remote=remote)
     )
     [document] = read(pdf("First page"), "one.pdf")
-    record = await ModelClient(handle, 1).extract(SimpleNamespace(key=b""), document, 10)
+    record = await ModelClient(handle, Admission(1, 1)).extract(
+        SimpleNamespace(key=b""), document, Deadline(10)
+    )
     assert (sent[0].text, sent[0].boxes((0, 5))) == (document.text, [])
     assert len(record.document.boxes((0, 5))) == 1
 

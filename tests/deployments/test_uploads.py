@@ -3,13 +3,14 @@
 import asyncio
 import pickle
 import threading
+import time
 
 import pytest
 from PIL import Image
 
 from goodform.deployments.gateway import uploads
 from goodform.deployments.gateway.uploads import UploadReader
-from goodform.documents.readers import ocr_calls
+from goodform.documents.readers import isolation, ocr_calls
 from goodform.errors import HttpError
 from goodform.settings import Settings
 from tests.documents.readers.files import saved
@@ -104,3 +105,36 @@ async def test_a_table_in_an_archive_offers_the_field_too():
     message = (await read("one.zip", content)).failure.message
     assert ("`whole_files`" in message, "--" in message) == (True, False)
     assert "Tea" in (await read("one.zip", content, whole_files=True)).text
+
+
+async def test_an_abandoned_parser_is_killed_and_frees_its_thread(monkeypatch):
+    called = threading.Event()
+
+    def endless(*_, **__):
+        called.set()
+        isolation.call(time.sleep, 3000)
+
+    reader = UploadReader(1, threads=1)
+    with monkeypatch.context() as patch:
+        patch.setattr(uploads, "_read", endless)
+        reading = asyncio.create_task(reader.read(NOTE, Settings()))
+        await asyncio.to_thread(called.wait)
+    reading.cancel()
+    assert (await asyncio.wait_for(reader.read(NOTE, Settings()), 30)).text == "A note"
+
+
+async def test_large_files_leave_a_thread_for_a_small_one(monkeypatch):
+    read_upload, go_on = uploads._document_of, threading.Event()
+
+    def slow_if_large(upload, *rest):
+        assert upload == NOTE or go_on.wait(30)
+        return read_upload(upload, *rest)
+
+    monkeypatch.setattr(uploads, "_document_of", slow_if_large)
+    reader, large = UploadReader(9, threads=2), ("large.txt", b"a " * 200_000)
+    waiting = [asyncio.create_task(reader.read(large, Settings())) for _ in range(3)]
+    await asyncio.sleep(0)
+    assert (await reader.read(NOTE, Settings())).text == "A note"
+    assert not any(task.done() for task in waiting)
+    go_on.set()
+    await asyncio.gather(*waiting)

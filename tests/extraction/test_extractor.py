@@ -1,11 +1,14 @@
 import asyncio
 import contextlib
+import gc
 import json
+import secrets
 from dataclasses import replace
 
 import jsonschema
 import pytest
 
+from goodform import text_caches
 from goodform.contracts.contract import Contract
 from goodform.documents.document import Document
 from goodform.engine.requests import Message, Request, Sampling
@@ -216,3 +219,40 @@ async def test_the_audit_is_the_same_with_and_without_drafts(engine, speculating
         for audit, same in zip(one["fields"].values(), other["fields"].values(), strict=True):
             assert (audit["flagged"], audit["reasons"]) == (same["flagged"], same["reasons"])
             assert same["probability"] == pytest.approx(audit["probability"], rel=0.01)
+
+
+def holders_of(word):
+    """The objects of this process that hold a longer text with this word in it."""
+    gc.collect()
+    return [
+        type(holder).__name__
+        for holder in gc.get_objects()
+        for held in gc.get_referents(holder)
+        for text in (held if type(held) is tuple else [held])
+        if type(text) is str and len(text) > len(word) and word in text.lower()
+    ]
+
+
+@pytest.mark.parametrize("prompting", ["whole", "staged"])
+async def test_nothing_in_memory_holds_a_document_once_the_caches_are_emptied(engine, prompting):
+    word = secrets.token_hex(4).translate(str.maketrans("0123456789", "ghijklmnop"))
+    schema = object_of(name={"type": "string", "maxLength": 30}, hours={"type": "integer"})
+    reader = extractor(engine, schema, prompting=prompting)
+    await reader.extract(Document("", "", f"Name: Ann {word}son\nHours: 12, on 3 May 2021"))
+    assert holders_of(word)
+    text_caches.clear()
+    await engine.forget_documents()
+    assert holders_of(word) == []
+
+
+async def test_a_cached_prompt_serves_only_its_salt_and_only_until_documents_are_forgotten(engine):
+    async def cached_tokens(salt):
+        before = vllm_counter("vllm:prefix_cache_hits")
+        request = Request((Message("user", "A long prompt. " * 60),), sampling=Sampling(1))
+        await engine.answer(replace(request, cache_salt=salt))
+        return vllm_counter("vllm:prefix_cache_hits") - before
+
+    first, again, other = [await cached_tokens(salt) for salt in ("a", "a", "b")]
+    await engine.forget_documents()
+    assert (first, other, await cached_tokens("a")) == (0, 0, 0)
+    assert again > 100

@@ -1,11 +1,11 @@
 """Finds the header above a cell, in a table whose cells are parted by ` | `."""
 
 import bisect
-import functools
 from dataclasses import dataclass
 
 import regex
 
+from goodform import text_caches
 from goodform.documents.document import Span
 
 _LINE = regex.compile(r"(?m)^[^\n|]*+\|[^\n]*")
@@ -45,12 +45,12 @@ def _cell_at(text: str, offset: int) -> _Cell | None:
     return cells[index - 1] if index and offset < cells[index - 1].span[1] else None
 
 
-@functools.lru_cache(16)
+@text_caches.cached(16)
 def _row_counts(text: str) -> dict[int, int]:
     return {cell.header_start: cell.row for cell in _headed_cells(text)}
 
 
-@functools.lru_cache(16)
+@text_caches.cached(16)
 def _headed_cells(text: str) -> list[_Cell]:
     headed = []
     header: list[str] = []

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import regex
 
+from goodform import text_caches
 from goodform.audit.grounding.digits import document_in_ascii, in_ascii
 from goodform.audit.grounding.patterns import matches
 from goodform.audit.grounding.text_index import TextIndex
@@ -146,7 +147,7 @@ def order_described(description: str) -> str | None:
     return orders.pop() if len(orders) == 1 else None
 
 
-@functools.lru_cache(16)
+@text_caches.cached(16)
 def _spans_by_date(text: str, months: Months) -> dict[str, list[Span]]:
     spans = defaultdict(list)
     for date in written_dates(text, months):

@@ -1,7 +1,8 @@
 """Rewrites the digits of any script in ASCII, so that one pattern serves all scripts."""
 
-import functools
 import re
+
+from goodform import text_caches
 
 # Full-width marks, and then Arabic ones.
 _MARKS = dict(
@@ -18,7 +19,7 @@ def in_ascii(text: str) -> str:
     return _FOREIGN.sub(lambda found: _MARKS.get(found[0]) or str(int(found[0])), text)
 
 
-@functools.lru_cache(16)
+@text_caches.cached(16)
 def document_in_ascii(text: str) -> str:
     """`in_ascii` with a cache. Short texts go without, since they would push documents out."""
     return in_ascii(text)

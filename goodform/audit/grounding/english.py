@@ -1,8 +1,8 @@
 """Tells English, the one language whose denials we know, from all others."""
 
-import functools
-
 import regex
+
+from goodform import text_caches
 
 _WORD = regex.compile(r"\p{L}+")
 # Words such as `in`, `is`, `of` and `no` are left out, as other languages have them too.
@@ -14,7 +14,7 @@ _ONLY_ENGLISH = regex.compile(
 _LEAST_SHARE = 0.03
 
 
-@functools.lru_cache(64)
+@text_caches.cached(64)
 def is_english(text: str) -> bool:
     """False also where there is too little to tell."""
     return len(_ONLY_ENGLISH.findall(text)) > _LEAST_SHARE * len(_WORD.findall(text))

@@ -1,7 +1,6 @@
 """The words by which a document may label a field, from the schema and the examples."""
 
 import enum
-import functools
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 import regex
 from rapidfuzz import fuzz
 
+from goodform import text_caches
 from goodform.audit.grounding.columns import column_header
 from goodform.audit.grounding.currencies import CURRENCY
 from goodform.documents.document import Span
@@ -125,7 +125,7 @@ def _words_in(texts: Iterable[str]) -> set[str]:
     return {word for word in words if len(word) > 1} - _FILLER
 
 
-@functools.lru_cache(1 << 14)
+@text_caches.cached(1 << 14)
 def _likeness(word: str, context: str) -> float:
     """Whether the context has the word, allowing for endings, lost spaces and a misread letter."""
     folded = context.casefold()

@@ -1,8 +1,8 @@
 """Reads numbers that are written out in English, such as `twenty-five`."""
 
-import functools
 import re
 
+from goodform import text_caches
 from goodform.documents.document import Span
 
 _SMALL = (
@@ -29,7 +29,7 @@ _PHRASE = re.compile(
 )
 
 
-@functools.lru_cache(16)
+@text_caches.cached(16)
 def number_words_in(text: str) -> list[tuple[Span, int]]:
     return [(found.span(), _value(found[0])) for found in _PHRASE.finditer(text)]
 

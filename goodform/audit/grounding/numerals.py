@@ -1,6 +1,5 @@
 """Reads and finds numbers, in any script's digits and with any usual separators."""
 
-import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,6 +7,7 @@ from decimal import Decimal
 
 import regex
 
+from goodform import text_caches
 from goodform.audit.grounding.currencies import CURRENCY
 from goodform.audit.grounding.digits import document_in_ascii, in_ascii
 from goodform.audit.grounding.number_words import number_words_in
@@ -147,12 +147,12 @@ def not_amounts(text: str) -> list[Span]:
     return spans + page_counters(text)
 
 
-@functools.lru_cache(16)
+@text_caches.cached(16)
 def page_counters(text: str) -> list[Span]:
     return [found.span() for found in _PAGE_COUNTER.finditer(document_in_ascii(text))]
 
 
-@functools.lru_cache(16)
+@text_caches.cached(16)
 def amounts_in(text: str, months: Months = NO_MONTHS) -> list[tuple[Span, set[Decimal]]]:
     """The numbers outside dates, times and codes. A year stays, as a field may want it.
 
@@ -232,7 +232,7 @@ def _size(value: float) -> Decimal:
     return Decimal(str(value)).copy_abs()
 
 
-@functools.lru_cache(16)
+@text_caches.cached(16)
 def _spans_by_meaning(text: str, months: Months) -> dict[Decimal, list[Span]]:
     plain = document_in_ascii(text)
     spans = defaultdict(list)

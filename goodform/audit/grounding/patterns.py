@@ -1,10 +1,10 @@
 """Runs the regular expressions that are made for one value each."""
 
-import functools
 from collections.abc import Iterator
 
 import regex
 
+from goodform import text_caches
 from goodform.documents.document import Span
 
 
@@ -16,6 +16,6 @@ def matches(pattern: str, text: str, within: list[Span] | None = None) -> Iterat
             yield found.span()
 
 
-@functools.lru_cache(2048)
+@text_caches.cached(2048)
 def _compiled(pattern: str) -> regex.Pattern[str]:
     return regex.compile(pattern, cache_pattern=False)

@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 import regex
 
+from goodform import text_caches
 from goodform.audit.grounding.digits import document_in_ascii
 from goodform.documents.document import Span
 
@@ -66,7 +67,7 @@ class WrittenDate:
     """The valid ones, as YYYY-MM-DD, by order such as `dmy`. A plain spelling has the key ``."""
 
 
-@functools.lru_cache(16)
+@text_caches.cached(16)
 def written_dates(text: str, months: Months) -> list[WrittenDate]:
     pattern, month_numbers = _pattern(months)
     written = []

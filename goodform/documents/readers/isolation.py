@@ -6,17 +6,20 @@ import errno
 import os
 import pickle
 import resource
+import select
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
 from goodform.documents.readers import limits
 from goodform.documents.readers.limits import UnreadableError, too_large
-from goodform.errors import RunError, one_line
+from goodform.errors import DiskFullError, RunError, one_line
 
 _T = TypeVar("_T")
 _Child = subprocess.Popen[bytes]
@@ -24,6 +27,19 @@ _Child = subprocess.Popen[bytes]
 _idle: deque[_Child] = deque()
 """A child serves one thread at a time."""
 os.register_at_fork(after_in_child=_idle.clear)
+
+_POLL_MILLISECONDS = 50
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+
+
+@contextlib.contextmanager
+def abandoned_when(event: threading.Event) -> Iterator[None]:
+    """Once the event is set, this thread's parser is killed, and its call fails."""
+    reset = _abandoned.set(event)
+    try:
+        yield
+    finally:
+        _abandoned.reset(reset)
 
 
 def call(parser: Callable[..., _T], *arguments: Any) -> _T:
@@ -36,6 +52,7 @@ def call(parser: Callable[..., _T], *arguments: Any) -> _T:
     try:
         pickle.dump((seconds, parser, arguments), child.stdin)
         child.stdin.flush()
+        _wait_for_answer(child.stdout.fileno())
         answer = pickle.load(child.stdout)
     except (EOFError, OSError, pickle.UnpicklingError):
         _stop(child)
@@ -50,6 +67,16 @@ def call(parser: Callable[..., _T], *arguments: Any) -> _T:
     if isinstance(answer, Exception):
         raise answer
     return cast(_T, answer)
+
+
+def _wait_for_answer(descriptor: int) -> None:
+    if not (abandoned := _abandoned.get()):
+        return
+    answers = select.poll()
+    answers.register(descriptor, select.POLLIN)
+    while not answers.poll(_POLL_MILLISECONDS):
+        if abandoned.is_set():
+            raise UnreadableError("too_slow", "its time ran out while it was read")
 
 
 def _take_child() -> _Child:
@@ -123,7 +150,9 @@ def _answer() -> Any:
         return too_large("the memory that it needs", limits.PARSER_BYTES)
     except Exception as cause:
         if isinstance(cause, OSError) and cause.errno == errno.ENOSPC:
-            return RunError("the folder for temporary files is full; set TMPDIR to a larger one")
+            return DiskFullError(
+                "the folder for temporary files is full; set TMPDIR to a larger one"
+            )
         return UnreadableError("corrupt_file", f"it is damaged ({one_line(cause)[:200]})")
     finally:
         signal.alarm(0)

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from cachetools import LRUCache
 from pydantic import TypeAdapter, ValidationError
 
+from goodform import text_caches
 from goodform.documents.ocr.lines import ImageText
 from goodform.documents.readers import isolation
 from goodform.documents.readers.limits import UnreadableError
@@ -21,6 +22,12 @@ OcrCall = Callable[[], ImageText]
 _MOST_LETTERHEAD_LINES = 20
 _recent: LRUCache[str, ImageText] = LRUCache(256)
 _recent_lock = threading.Lock()
+
+
+@text_caches.register
+def _forget_recent() -> None:
+    with _recent_lock:
+        _recent.clear()
 
 
 def recognise(

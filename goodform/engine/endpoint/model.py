@@ -9,7 +9,7 @@ from dataclasses import replace
 from cachetools import LRUCache
 
 from goodform import jsontext, telemetry
-from goodform.engine import token_counting
+from goodform.engine import sharing, token_counting
 from goodform.engine.endpoint import chat_format
 from goodform.engine.endpoint.abilities import NO_REASONING, hello_body
 from goodform.engine.endpoint.spec import EndpointSpec
@@ -66,7 +66,8 @@ class EndpointModel(LanguageModel):
     async def generate(self, request: Request) -> AsyncGenerator[Event]:
         self.capabilities.check_image_count(len(request.images))
         with telemetry.Generation.of(self.count_prompt_tokens(request)) as timing:
-            reply = await self._in_a_format_that_is_taken(request)
+            async with sharing.turn():
+                reply = await self._in_a_format_that_is_taken(request)
             used = chat_format.token_use_in(reply)
             token_counting.add(used)
             _check_read_whole(request, used.input)

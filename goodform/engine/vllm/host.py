@@ -4,6 +4,7 @@ import asyncio
 import codecs
 import contextlib
 import functools
+import hashlib
 import math
 import tempfile
 import uuid
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 import psutil
 
 from goodform import telemetry
+from goodform.engine import sharing
 from goodform.engine.requests import Attempt, Candidate, Delta, Sampling, Token
 from goodform.engine.tools.call_format import THINK_END
 from goodform.engine.vllm.adapters import lora_requests
@@ -52,6 +54,7 @@ class VllmHost:
         self._adapters: dict[str | None, LoRARequest] = {}
         self.spec = spec
         self.sampling_defaults: dict[str, Any] = {}
+        self._times_forgotten = 0
 
     @classmethod
     async def start(cls, spec: EngineSpec, vocabulary: Vocabulary) -> "VllmHost":
@@ -148,6 +151,7 @@ class VllmHost:
         image_input: Mapping[str, Any] | None = None,
         adapter: str | None = None,
         draft_group: str | None = None,
+        cache_salt: str | None = None,
     ) -> AsyncGenerator[Delta | Attempt]:
         """Yield deltas if streaming, and then the whole attempt.
 
@@ -157,6 +161,10 @@ class VllmHost:
 
         engine_input: Any = {**tokens_input(prompt), **(image_input or {})}
         engine_input["prompt_token_ids"] = prompt
+        if cache_salt or self._times_forgotten:
+            engine_input["cache_salt"] = _digest(self._times_forgotten, cache_salt)
+        if cache_salt and (shared_by := draft_group or grammar_key):
+            draft_group = _digest(shared_by, cache_salt)
         # Under a mask the text is the very bytes that the mask saw, with no clean-up.
         decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         texts: list[str] = []
@@ -167,9 +175,7 @@ class VllmHost:
         )
         with timed as timing, self._translated_errors():
             params = self._params(prompt, sampling, grammar_key, draft_group)
-            outputs = self.llm.generate(
-                engine_input, params, uuid.uuid4().hex, lora_request=self._adapters.get(adapter)
-            )
+            outputs = self._outputs(engine_input, params, adapter)
             async with contextlib.aclosing(outputs):
                 async for step in outputs:
                     output = step.outputs[0]
@@ -191,6 +197,30 @@ class VllmHost:
         reason: Any = output.finish_reason
         stop_string = output.stop_reason if isinstance(output.stop_reason, str) else None
         yield Attempt("".join(texts), reason, count, tuple(tokens), stop_string=stop_string)
+
+    async def _outputs(
+        self, engine_input: Any, params: "SamplingParams", adapter: str | None
+    ) -> AsyncGenerator[Any]:
+        async with sharing.turn(engine_input["prompt_token_ids"]) as turn:
+            outputs = self.llm.generate(
+                engine_input,
+                params,
+                uuid.uuid4().hex,
+                lora_request=self._adapters.get(adapter),
+                priority=turn.priority,
+            )
+            async with contextlib.aclosing(outputs):
+                async for step in outputs:
+                    turn.note_output()
+                    yield step
+
+    async def forget_documents(self) -> None:
+        """Puts cached prompts out of every request's reach, and drops drafts and images."""
+        # vLLM can reset its prefix cache only while it is idle, so a new salt stands in.
+        self._times_forgotten += 1
+        await self.call_masks("forget_answers")
+        if self.spec.max_images:
+            await self.images.forget()
 
     def check_health(self) -> None:
         if self.llm.errored:
@@ -276,3 +306,7 @@ class VllmHost:
         except (VLLMClientError, ValueError, EngineGenerateError) as cause:
             self.check_health()
             raise PromptError(one_line(cause.__cause__ or cause)) from cause
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()

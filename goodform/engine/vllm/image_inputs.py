@@ -59,6 +59,12 @@ class ImageInputs:
         del processed["arrival_time"]
         return replace(prompt, tokens=processed["prompt_token_ids"], image_input=processed)
 
+    async def forget(self) -> None:
+        """Empties the cache that `expanded` fills, for which vLLM has no public call."""
+        # Only vLLM's own thread for images may touch it.
+        if cache := self._renderer._mm_processor_only_cache:
+            await asyncio.wrap_future(self._renderer._mm_executor.submit(cache.clear_cache))
+
 
 def _raw_input(tokens: list[int], images: Sequence[Image]) -> dict[str, Any]:
     pixels = [decode_image(image.data, f"image {number}") for number, image in enumerate(images, 1)]

@@ -90,9 +90,14 @@ class SchedulerMasks(GrammarKeeper):
                         return list(tokens[skipped:])
             return [token for token in vocabulary.spell(data)[:2] if token >= 0]
 
+        self._clear_spellings = encode.cache_clear
         self.sequences = SequenceContext(self.registry, encode)
         words = math.ceil(len(vocabulary.tokens) / 32)
         self._bits = np.zeros((self._rows, words), dtype=np.int32)
+
+    def forget_answers(self) -> None:
+        self._clear_spellings()
+        self.sequences.forget_answers()
 
     def measures(self) -> dict[str, Any]:
         counts = self.drafted, self.accepted

@@ -34,6 +34,9 @@ _GPU_ARGUMENTS = {"max_num_seqs": 256}
 _GPU_DRAFTING_ARGUMENTS = {"compilation_config": {"cudagraph_mode": "PIECEWISE"}}
 # vLLM would take Mistral's own formats, beside the ones that we fetch and compile masks for.
 _HUGGING_FACE_FORMATS = {"tokenizer_mode": "hf", "config_format": "hf", "load_format": "hf"}
+# A server's steps are short, so that one caller's long prompt does not slow all other answers.
+_STEP_TOKENS_A_PROMPT: dict[Device, int] = {"cpu": 64, "gpu": 1024}
+_CPU_STEP_TOKENS = 256
 _MAX_IMAGES = 8
 # Each tile of 512 pixels takes seconds on a CPU. This makes 5 of an image, where 2,048 makes 17.
 _CPU_TILED_EDGE = 1024
@@ -88,6 +91,23 @@ class EngineSpec:
             # In 16 bits, much of a small change would be rounded away.
             return replace(spec, arguments=self.arguments | {"dtype": "float32"})
         return spec
+
+    def for_many_callers(self, files: ModelFiles) -> "EngineSpec":
+        """For a replica of the endpoint. The user's own arguments stand."""
+        usual = _STEP_TOKENS_A_PROMPT[self.device]
+        defaults: dict[str, Any] = {
+            "scheduling_policy": "priority",
+            "long_prefill_token_threshold": min(usual, self.context_length(files) or usual),
+        }
+        if self.device == "cpu" and self.arguments.get("enable_chunked_prefill", True):
+            defaults["max_num_batched_tokens"] = max(_CPU_STEP_TOKENS, 2 * self.batch_size)
+        return replace(self, arguments=defaults | self.arguments)
+
+    @property
+    def step_tokens(self) -> int:
+        """How much of one prompt is read in a step, while others are running."""
+        given = self.arguments.get("long_prefill_token_threshold")
+        return int(given or _STEP_TOKENS_A_PROMPT[self.device])
 
     @property
     def gpus(self) -> int:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 import regex
 
+from goodform import text_caches
 from goodform.extraction.staged.lines import Lines
 
 _WORD = regex.compile(r"\p{L}{2,}|#")
@@ -18,7 +19,7 @@ _SENTENCE_CHARACTERS = 120
 _PART_OF_A_WORD = 0.6
 
 
-@functools.lru_cache(1 << 14)
+@text_caches.cached(1 << 14)
 def words_in(text: str) -> frozenset[str]:
     words = _WORD.findall(text.casefold())
     return frozenset("number" if word in _NUMBER_SIGNS else word for word in words)

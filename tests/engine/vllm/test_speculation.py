@@ -84,6 +84,25 @@ async def test_an_unconstrained_answer_is_drafted_from_its_group_alone(
     assert second < 0.7 * min(first, stranger)
 
 
+@pytest.mark.parametrize("kind", [{"draft_group": "shared"}, {"constraint": Regex("[a-z ]{300}")}])
+async def test_no_draft_comes_from_another_salt_or_from_a_forgotten_answer(
+    speculating_engine, monkeypatch, kind
+):
+    steps = []
+    monkeypatch.setattr("goodform.telemetry.Generation.wrote", lambda *_: steps.append(1))
+
+    async def steps_taken(salt):
+        steps.clear()
+        request = replace(greedy(None, "A free answer."), sampling=Sampling(40, temperature=0))
+        await speculating_engine.answer(replace(request, cache_salt=salt, stream=True, **kind))
+        return len(steps)
+
+    first, second, *others = [await steps_taken(salt) for salt in ("a", "a", "b", None)]
+    await speculating_engine.forget_documents()
+    others += [await steps_taken(salt) for salt in ("a", None)]
+    assert second < 0.7 * min(first, *others)
+
+
 @pytest.mark.parametrize("sampling", [{"min_p": 0.1}, {"logit_bias": {5: 1.0}}])
 async def test_what_speculation_cannot_do_is_refused(speculating_engine, sampling):
     with pytest.raises(SpeculationError, match=next(iter(sampling))):

@@ -1,0 +1,49 @@
+"""Parses and writes large bodies one at a time, off the event loop that all requests share."""
+
+import asyncio
+import contextvars
+import functools
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from goodform.deployments.gateway.http_body import parse_json
+from goodform.errors import HttpError
+
+_T = TypeVar("_T")
+
+_LARGE_BYTES = 1 << 17
+# Each one that waits is held in memory.
+_MOST_WAITING = 64
+
+
+class LargeMessages:
+    """More threads would gain nothing, and the event loop would get Python's lock less often."""
+
+    def __init__(self) -> None:
+        # Until its JSON is parsed, a request's deadline is unknown. So nothing slower goes first.
+        self._parser = ThreadPoolExecutor(1, "large-json")
+        self._worker = ThreadPoolExecutor(1, "large-message")
+        self._waiting = 0
+
+    async def parse_json(self, raw: bytes) -> Any:
+        """Raises HttpError."""
+        if len(raw) <= _LARGE_BYTES:
+            return parse_json(raw)
+        if self._waiting >= _MOST_WAITING:
+            raise HttpError(429, "overloaded", "too many large requests wait to be read; try again")
+        return await self._in(self._parser, parse_json, raw)
+
+    async def run(self, size: int, work: Callable[..., _T], *arguments: Any) -> _T:
+        """`size` is about how many bytes the work reads or writes. Small work is done at once."""
+        if size <= _LARGE_BYTES:
+            return work(*arguments)
+        return await self._in(self._worker, work, *arguments)
+
+    async def _in(self, thread: ThreadPoolExecutor, work: Callable[..., _T], *arguments: Any) -> _T:
+        in_context = functools.partial(contextvars.copy_context().run, work, *arguments)
+        self._waiting += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(thread, in_context)
+        finally:
+            self._waiting -= 1
