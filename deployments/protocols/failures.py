@@ -19,17 +19,18 @@ from goodform.errors import (
     UsageError,
 )
 
+# Only a body knows which of its fields held a constraint or a prompt: see `blame.py`.
 _STATUS_AND_PARAM: dict[type, tuple[int, str | None]] = {
-    ConstraintError: (400, "response_format"),
+    ConstraintError: (400, None),
     UsageError: (400, None),
     ContractError: (400, "contract"),
     UnknownContractError: (404, "contract"),
     StorageError: (503, None),
-    PromptError: (400, "messages"),
-    PromptTooLongError: (400, "messages"),
-    InvalidAnswerError: (422, "response_format"),
-    MaskError: (422, "response_format"),
-    TokenLimitError: (422, "max_tokens"),
+    PromptError: (400, None),
+    PromptTooLongError: (400, None),
+    InvalidAnswerError: (422, None),
+    MaskError: (422, None),
+    TokenLimitError: (422, None),
     EngineError: (503, None),
     EndpointError: (502, None),
     GoodformError: (500, None),
