@@ -18,7 +18,7 @@ from tests.support.s3_proxy import StoreProxy
 from tests.support.stand_in import LocalJob, StandIn
 
 MIB = 1 << 20
-# A SeaweedFS that has just started can take 20 seconds over an upload in parts.
+# For tests in which the server behind the proxy makes no difference.
 on_moto = pytest.mark.parametrize("s3_server", ["moto"], indirect=True)
 
 
@@ -76,6 +76,7 @@ def test_it_also_takes_a_file_in_parts(s3, store, bucket):
     assert s3.read(bucket, "large") == [bytes(9 * MIB)]
 
 
+@on_moto
 def test_the_users_own_checksum_setting_holds_also_on_a_worker(store, bucket, monkeypatch):
     store.refuses_checksums = True
     monkeypatch.setenv("AWS_REQUEST_CHECKSUM_CALCULATION", "when_supported")
@@ -136,6 +137,7 @@ def test_under_kms_the_same_content_resumes_and_other_content_does_not(s3, store
         run(bucket, tmp_path)
 
 
+@on_moto
 def test_a_checksum_that_the_store_keeps_saves_reading_the_file(s3, store, bucket):
     path = upload(s3, bucket, b"One.")
     crc32 = base64.b64encode(zlib.crc32(b"One.").to_bytes(4)).decode()
@@ -170,6 +172,7 @@ def test_an_upload_in_other_parts_is_the_same_file(s3, store, bucket):
     assert not any(path.has_content(path.entry(), each) for each in (in_parts, earlier, whole))
 
 
+@on_moto
 def test_a_plan_of_an_earlier_release_resumes_under_kms(s3, store, bucket, tmp_path):
     store.kms_key = 1
     upload(s3, bucket, b"One.")
@@ -180,6 +183,7 @@ def test_a_plan_of_an_earlier_release_resumes_under_kms(s3, store, bucket, tmp_p
     assert run(bucket, tmp_path) == []
 
 
+@on_moto
 def test_a_worker_reads_a_file_that_was_uploaded_again_unless_it_changed(s3, store, bucket):
     store.kms_key = 1
     path = upload(s3, bucket, b"One.")
@@ -191,6 +195,7 @@ def test_a_worker_reads_a_file_that_was_uploaded_again_unless_it_changed(s3, sto
         file.open(0)
 
 
+@on_moto
 def test_planning_a_plain_bucket_asks_about_its_first_files_only(s3, store, bucket, monkeypatch):
     monkeypatch.setattr(s3_fingerprint, "_PLAIN_OBJECTS_TO_TRUST", 2)
     for number in range(5):
