@@ -16,10 +16,8 @@ from goodform.pipelines.jobs.job import JobOptions
 from goodform.pipelines.jobs.worker import DocumentTask
 from goodform.pipelines.report.summary import RunSummary
 from goodform.records.batch_record import BatchRecord, BatchResponse
-from goodform.records.run_folder import Json, to_lines
-
-OUTPUT_FILE = "output.jsonl"
-ERROR_FILE = "errors.jsonl"
+from goodform.records.batch_results import write_batch_results
+from goodform.records.run_folder import Json
 
 # They change the answers, so a run must be resumed with the same values.
 _FINGERPRINTED_SETTINGS = ("schema_in_prompt", "on_token_limit", "json_replies")
@@ -79,9 +77,4 @@ class BatchJob(EngineJob):
         return BatchTask(self.model.spec, settings), fingerprint, {}
 
     def finish(self, manifest: Json, summary: RunSummary) -> None:
-        output = self.folder.path / OUTPUT_FILE
-        errors = self.folder.path / ERROR_FILE
-        with output.writing() as succeeded, errors.writing() as failed:
-            for record in self.folder.records_as(BatchRecord.from_json):
-                file = succeeded if record.status == "ok" else failed
-                file.write(to_lines([record.to_output_line()]))
+        write_batch_results(self.folder)

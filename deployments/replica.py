@@ -132,6 +132,7 @@ class ModelReplica:
         with self._serving(context, route):
             try:
                 if not (escalator := self._escalators.get(setup.key)):
+                    self._check_salt(setup)
                     model = PresetModel(self._engine, cache_salt=setup.cache_salt)
                     escalator = await asyncio.to_thread(
                         Escalator, model, setup.contract, setup.settings
@@ -161,13 +162,16 @@ class ModelReplica:
             raise UsageError("this model is on another server, so it answers only /v1/extract here")
         return self._engine
 
+    def _check_salt(self, setup: ExtractionSetup) -> None:
+        if setup.cache_salt and not isinstance(self._engine, Engine):
+            reason = "this model is on another server, whose cache can't be salted from here"
+            raise HttpError(400, "invalid_request", f"{reason}; leave it out", "cache_salt")
+
     async def _extractor(self, setup: ExtractionSetup) -> DocumentExtractor:
         assert self._engine
         if cached := self._extractors.get(setup.key):
             return cached
-        if setup.cache_salt and not isinstance(self._engine, Engine):
-            reason = "this model is on another server, whose cache can't be salted from here"
-            raise HttpError(400, "invalid_request", f"{reason}; leave it out", "cache_salt")
+        self._check_salt(setup)
         built = await asyncio.to_thread(
             DocumentExtractor, self._engine, setup.contract, setup.settings, setup.cache_salt
         )

@@ -32,4 +32,5 @@ def replicas_wanted(context: "AutoscalingContext") -> tuple[float, dict[str, Any
         return context.target_num_replicas, {}
     by_replica = (context.aggregated_metrics or {}).get(EXTRA_SEQUENCES, {})
     load = context.total_num_requests + sum(by_replica.values())
-    return load / context.config.get_target_ongoing_requests(), {}
+    config: Any = context.config
+    return load / config.get_target_ongoing_requests(), {}

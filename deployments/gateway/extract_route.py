@@ -75,12 +75,15 @@ class ExtractRoute:
     async def _stored_record(
         self, body: ExtractBody, upload: Upload | None, deadline: Deadline
     ) -> Record:
-        async with deadline.enforced():
+        until_read = (
+            deadline.enforced("the file was not read", "file") if upload else deadline.enforced()
+        )
+        async with until_read:
             contract = await asyncio.to_thread(self._contract, body)
-        model, client = self.client_for(body.model or contract.model)
-        # Reading a file is costly, and in vain if the model has no room for it.
-        client.admission.check()
-        document = await self._document(body, upload, deadline)
+            model, client = self.client_for(body.model or contract.model)
+            # Reading a file is costly, and in vain if the model has no room for it.
+            client.admission.check()
+            document = await self._document(body, upload)
         setup = self._setup(contract, body, vision=document.file is not None)
         if document.failure:
             contract_id = ContractId(contract.name, contract.version)
@@ -91,12 +94,14 @@ class ExtractRoute:
             record = await self._escalated(self.second_model, setup, record, deadline)
         record = replace(record, model=model)
         try:
-            async with deadline.with_at_least(_STORING_SECONDS).enforced():
+            async with deadline.with_at_least(_STORING_SECONDS).enforced(
+                "the store did not answer"
+            ):
                 await self.store.add(record, contract, setup.settings.on_absent, upload)
-        except StorageError as cause:
-            status, reason = as_http(cause).status, f"the record was not stored: {cause}"
-            unstored = record_json.to_public_json(record)
-            raise HttpError(status, cause.code, reason, record=unstored) from None
+        except (StorageError, HttpError) as cause:
+            error, unstored = as_http(cause), record_json.to_public_json(record)
+            reason = f"the record was not stored: {cause}"
+            raise HttpError(error.status, error.kind, reason, record=unstored) from None
         return record
 
     async def _escalated(
@@ -116,18 +121,14 @@ class ExtractRoute:
         except GoodformError as cause:
             return failed_escalation(record, one_line(cause))
 
-    async def _document(
-        self, body: ExtractBody, upload: Upload | None, deadline: Deadline
-    ) -> Document:
+    async def _document(self, body: ExtractBody, upload: Upload | None) -> Document:
         if (body.text is None) == (upload is None):
             raise bad_request("give `text`, or a `file` in a form, and not both", "text")
         if upload is None:
             return body.document()
         requested = body.model_dump(include=_READING_SETTINGS, exclude_none=True)
         settings = self.settings.model_copy(update=requested)
-        async with deadline.enforced("the file was not read", "file"):
-            uploaded = await self._uploads.read(upload, settings)
-        return body.document(uploaded, upload[0])
+        return body.document(await self._uploads.read(upload, settings), upload[0])
 
     def _contract(self, body: ExtractBody) -> Contract:
         if (body.contract is None) == (body.json_schema is None):

@@ -51,8 +51,9 @@ class Forgetter:
         if seconds := self._retention_seconds:
             pause = min(seconds / _ROUNDS_A_RETENTION, _LONGEST_PAUSE_SECONDS)
             if time.monotonic() - self._last_round >= pause:
-                await self._store.forget_older_than(seconds)
+                # If the round fails, the next call still empties the caches of what it erased.
                 self._last_round = time.monotonic()
+                await self._store.forget_older_than(seconds)
         latest = await self._store.last_forgotten()
         if latest and latest != self._last_forgotten:
             await self._empty_caches(latest)

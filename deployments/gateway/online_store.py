@@ -4,6 +4,7 @@ import asyncio
 import functools
 import threading
 from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 _T = TypeVar("_T")
 
+_WRITING_THREADS = 8
 _NO_DATABASE = "this endpoint keeps no records; give it a `database`"
 
 
@@ -35,6 +37,9 @@ class OnlineStore:
         self._sample = settings.review_sample
         self._access = access
         self._opening = threading.Lock()
+        # Writers may wait long for the database, and must not take the threads of other work.
+        self._writers = ThreadPoolExecutor(_WRITING_THREADS, "store-record")
+        self._eraser = ThreadPoolExecutor(1, "forget-record")
         self._opened: ReviewService | None = None
 
     async def add(
@@ -46,7 +51,7 @@ class OnlineStore:
             self._store().add_online(record, stored_contract, schema, upload)
 
         if self._location:
-            await asyncio.to_thread(write)
+            await asyncio.wrap_future(self._writers.submit(write))
 
     async def reviewed(self, id: str) -> Record:
         found = await self._if_it_exists(lambda store: store.reviewed(id))
@@ -57,13 +62,13 @@ class OnlineStore:
         return found
 
     async def forget(self, id: str) -> "Forgotten":
-        forgotten = await self._if_it_exists(lambda store: store.forget([id]))
+        forgotten = await self._if_it_exists(lambda store: store.forget([id]), self._eraser)
         if not forgotten or forgotten.unknown:
             raise self._not_found(id)
         return forgotten
 
     async def forget_older_than(self, seconds: float) -> None:
-        await self._if_it_exists(lambda store: store.forget_older_than(seconds))
+        await self._if_it_exists(lambda store: store.forget_older_than(seconds), self._eraser)
 
     async def last_forgotten(self) -> object:
         """Changes whenever any process forgets a record. It is None while there is no store."""
@@ -89,8 +94,13 @@ class OnlineStore:
 
         return review_app(self._store(), self._access)
 
-    async def _if_it_exists(self, use: Callable[["ReviewService"], _T]) -> _T | None:
-        return await asyncio.to_thread(lambda: use(self._store()) if self._exists() else None)
+    async def _if_it_exists(
+        self, use: Callable[["ReviewService"], _T], threads: ThreadPoolExecutor | None = None
+    ) -> _T | None:
+        def work() -> _T | None:
+            return use(self._store()) if self._exists() else None
+
+        return await asyncio.get_running_loop().run_in_executor(threads, work)
 
     def _not_found(self, id: str) -> HttpError:
         reason = f"no record has the id '{id[:200]}'" if self._location else _NO_DATABASE

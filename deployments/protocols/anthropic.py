@@ -11,6 +11,7 @@ from goodform.deployments.protocols import field_tables
 from goodform.deployments.protocols.constraints import Format
 from goodform.deployments.protocols.content import ImageBlock, ReasoningPart, ResultPart, to_message
 from goodform.deployments.protocols.failures import anthropic_error, bad_request
+from goodform.deployments.protocols.lists import LongList
 from goodform.deployments.protocols.replies import (
     BlockReply,
     Json,
@@ -58,7 +59,7 @@ class ToolResult(RequestPart):
 
     type: Literal["tool_result"]
     tool_use_id: str
-    content: str | list[ResultPart] = ""
+    content: str | LongList[ResultPart] = ""
     is_error: bool = False
     status: str = ""
 
@@ -74,7 +75,7 @@ class Turn(RequestPart):
     not_honoured = field_tables.TURN
 
     role: Literal["user", "assistant", "system"]
-    content: str | list[Block]
+    content: str | LongList[Block]
     clear_at: Literal["never", "next_user_message"] = "never"
 
     @model_validator(mode="before")
@@ -138,7 +139,7 @@ class _ConversationBody(GenerationBody):
 
     not_honoured = field_tables.MESSAGES_BODY
 
-    messages: list[Turn] = Field(min_length=1)
+    messages: LongList[Turn] = Field(min_length=1)
     max_tokens: Count | None = None
     system: Text = ""
     stop: list[Stop] = Field([], alias="stop_sequences", max_length=16)

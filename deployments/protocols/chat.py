@@ -10,6 +10,7 @@ from goodform.deployments.protocols import field_tables
 from goodform.deployments.protocols.choices import ChoicesBody, ChoicesReply
 from goodform.deployments.protocols.content import ChatPart, to_message
 from goodform.deployments.protocols.failures import bad_request
+from goodform.deployments.protocols.lists import LongList
 from goodform.deployments.protocols.replies import Json, logprobs
 from goodform.deployments.protocols.tools import (
     MAX_TOOLS,
@@ -40,7 +41,7 @@ class ChatMessage(RequestPart):
     not_honoured = field_tables.CHAT_MESSAGE
 
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
-    content: str | list[ChatPart] = ""
+    content: str | LongList[ChatPart] = ""
     refusal: str = ""
     tool_calls: list[ChatCall] = []
     tool_call_id: str = ""
@@ -84,7 +85,7 @@ class ChatBody(ChoicesBody):
     not_honoured = field_tables.CHAT_BODY
     token_limit_fields = ("max_completion_tokens", "max_tokens")
 
-    messages: list[ChatMessage] = Field(min_length=1)
+    messages: LongList[ChatMessage] = Field(min_length=1)
     max_completion_tokens: Count | None = None
     logprobs: bool = False
     top_logprobs: int = Field(0, ge=0, le=20)

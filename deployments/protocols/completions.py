@@ -11,6 +11,7 @@ from goodform.deployments.protocols import field_tables
 from goodform.deployments.protocols.blame import SentFields
 from goodform.deployments.protocols.choices import ChoicesBody, ChoicesReply
 from goodform.deployments.protocols.failures import bad_request
+from goodform.deployments.protocols.lists import LongList
 from goodform.deployments.protocols.replies import Json, logprobs
 from goodform.deployments.protocols.wire import MAX_CHOICES, TokenId
 from goodform.engine.requests import Answer, Event, Request, Token
@@ -24,7 +25,7 @@ class CompletionBody(ChoicesBody):
     not_honoured = field_tables.COMPLETION_BODY
     prompt_field = "prompt"
 
-    prompt: str | list[str] | list[TokenId] | list[list[TokenId]]
+    prompt: str | LongList[str] | LongList[TokenId] | LongList[LongList[TokenId]]
     logprobs: int | None = Field(None, ge=0, le=20)
     echo: bool = False
 

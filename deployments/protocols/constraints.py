@@ -11,6 +11,7 @@ from goodform import jsontext
 from goodform.deployments.protocols import field_tables
 from goodform.deployments.protocols.failures import bad_request
 from goodform.deployments.protocols.field_rules import Fields
+from goodform.deployments.protocols.lists import LongList
 from goodform.errors import one_line
 from goodform.grammar.constraints import (
     Choice,
@@ -94,7 +95,7 @@ class Format(NamedSchema):
     json_schema: NamedSchema | None = None
     format: dict[str, Any] | None = None
     structures: list[Any] | None = None
-    triggers: list[str] | None = None
+    triggers: LongList[str] | None = None
 
     def requested_constraint(self, field: str) -> RequestedConstraint | None:
         schemas = [named for named in (self, self.json_schema) if named and named.body is not None]
@@ -115,7 +116,7 @@ class Format(NamedSchema):
 class StructuredOutputs(_ClosedModel):
     json_schema: Schema | str | None = Field(None, alias="json")
     regex: str | None = None
-    choice: list[str] | None = None
+    choice: LongList[str] | None = None
     grammar: str | None = None
     json_object: bool | None = None
     structural_tag: dict[str, Any] | str | None = None
@@ -139,7 +140,7 @@ class VllmConstraints(BaseModel):
     structured_outputs: StructuredOutputs | None = None
     guided_json: Schema | str | None = None
     guided_regex: str | None = None
-    guided_choice: list[str] | None = None
+    guided_choice: LongList[str] | None = None
     guided_grammar: str | None = None
     guided_decoding_backend: str | None = Field(None, description="goodform chooses its own.")
     structural_tag: dict[str, Any] | str | None = None

@@ -5,12 +5,14 @@ from typing import Any
 from goodform.errors import (
     ConstraintError,
     ContractError,
+    DiskFullError,
     EndpointError,
     EngineError,
     GoodformError,
     HttpError,
     InvalidAnswerError,
     MaskError,
+    OutageError,
     PromptError,
     PromptTooLongError,
     StorageError,
@@ -25,7 +27,9 @@ _STATUS_AND_PARAM: dict[type, tuple[int, str | None]] = {
     UsageError: (400, None),
     ContractError: (400, "contract"),
     UnknownContractError: (404, "contract"),
-    StorageError: (503, None),
+    StorageError: (500, None),
+    OutageError: (503, None),
+    DiskFullError: (507, None),
     PromptError: (400, None),
     PromptTooLongError: (400, None),
     InvalidAnswerError: (422, None),
@@ -46,6 +50,7 @@ _ANTHROPIC_TYPES = {
     500: "api_error",
     503: "api_error",
     504: "timeout_error",
+    507: "api_error",
 }
 
 

@@ -12,6 +12,7 @@ from goodform.deployments.protocols.choices import StreamOptions
 from goodform.deployments.protocols.constraints import Format
 from goodform.deployments.protocols.content import InputPart, to_message
 from goodform.deployments.protocols.failures import bad_request, openai_error
+from goodform.deployments.protocols.lists import LongList
 from goodform.deployments.protocols.replies import (
     BlockReply,
     Json,
@@ -50,7 +51,7 @@ class MessageItem(RequestPart):
 
     type: Literal["message"] = "message"
     role: Literal["system", "developer", "user", "assistant"]
-    content: str | list[InputPart]
+    content: str | LongList[InputPart]
 
 
 class CallItem(RequestPart):
@@ -67,7 +68,7 @@ class OutputItem(RequestPart):
 
     type: Literal["function_call_output"]
     call_id: str = ""
-    output: str | list[InputPart]
+    output: str | LongList[InputPart]
 
 
 class ReasoningItem(RequestPart):
@@ -123,7 +124,7 @@ class ResponseBody(GenerationBody):
     prompt_field = "input"
     token_limit_fields = ("max_output_tokens",)
 
-    input: str | list[Item]
+    input: str | LongList[Item]
     instructions: str | None = None
     max_output_tokens: Count | None = None
     text: TextOptions = TextOptions()

@@ -18,6 +18,7 @@ from goodform.deployments.protocols.constraints import (
 from goodform.deployments.protocols.failures import bad_request
 from goodform.deployments.protocols.field_rules import Fields
 from goodform.deployments.protocols.invalid_body import invalid_body
+from goodform.deployments.protocols.lists import LongList
 from goodform.deployments.protocols.replies import ProtocolReply
 from goodform.engine.prompting import with_instruction
 from goodform.engine.requests import Message, Request, Sampling, Tools
@@ -94,7 +95,7 @@ class TextPart(RequestPart):
     text: str
 
 
-Text = str | list[TextPart]
+Text = str | LongList[TextPart]
 
 
 def joined_text(text: Text) -> str:

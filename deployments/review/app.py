@@ -10,11 +10,12 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
+from goodform.deployments.protocols.failures import as_http
 from goodform.deployments.review import api, internal_api
 from goodform.deployments.review.access import ReviewAccess
 from goodform.deployments.review.guard import AsciiJsonResponse, RequestGuard, error_response
 from goodform.deployments.review.sessions import BrowserSessions
-from goodform.errors import GoodformError, HttpError, describe_fault, one_line
+from goodform.errors import GoodformError, HttpError, StorageError, describe_fault, one_line
 from goodform.review import ReviewService
 from goodform.review.refusal import RefusalError
 
@@ -65,4 +66,5 @@ async def _explain(_: Request, error: Exception) -> AsciiJsonResponse:
             code = "not_found" if error.status_code == 404 else "bad_request"
             return error_response(HttpError(error.status_code, code, error.detail))
     logger.warning("%s", one_line(error))
-    return error_response(HttpError(503, "store_unavailable", one_line(error)))
+    status = as_http(error).status if isinstance(error, StorageError) else 503
+    return error_response(HttpError(status, "store_unavailable", one_line(error)))

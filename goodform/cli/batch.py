@@ -56,12 +56,9 @@ def run_job(job: "EngineJob", *notes: str) -> tuple["RunSummary", str]:
     if summary.repeated_ids:
         examples = ", ".join(map(repr, list(summary.repeated_examples)[:5]))
         say(f"Warning: {summary.repeated_ids} ids are repeated, such as {examples}.")
-    counts = summary.counts()
     noun = "record" if summary.total == 1 else "records"
-    return summary, (
-        f"{summary.total} {noun} in {time.monotonic() - started:.0f} s: {counts['ok']} ok, "
-        f"{counts['review']} to review, {counts['failed']} failed."
-    )
+    seconds = time.monotonic() - started
+    return summary, f"{summary.total} {noun} in {seconds:.0f} s: {summary.describe_statuses()}."
 
 
 def exit_if_too_many_failed(summary: "RunSummary", most: float) -> None:

@@ -18,7 +18,12 @@ _POINTERS = 30
 
 
 def check(
-    file: Annotated[Path, typer.Argument(metavar="SCHEMA_OR_CONTRACT", help="JSON or YAML.")],
+    file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="SCHEMA_OR_CONTRACT", help="JSON or YAML, or a pydantic class as module:Name."
+        ),
+    ],
     against: Annotated[
         Path | None,
         typer.Option(metavar="OLDER", help="List changes from this, and exit 3 if one breaks."),

@@ -1,5 +1,6 @@
 """The entry point, which turns errors into one line and an exit code."""
 
+import contextlib
 import errno
 import io
 import os
@@ -66,7 +67,9 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     try:
-        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="goodform", standalone_mode=False))
+        code = app(sys.argv[1:] or ["--help"], prog_name="goodform", standalone_mode=False)
+        sys.stdout.flush()
+        sys.exit(code)
     except typer.TyperException as cause:
         _fail(one_line(cause.format_message()), 2)
     except GoodformError as cause:
@@ -74,6 +77,9 @@ def main() -> None:
     except OSError as cause:
         if cause.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
+        # Otherwise Python would try to write the rest of the output again as it exits.
+        with contextlib.suppress(OSError):
+            sys.stdout.close()
         _fail(f"can't write {cause.filename or 'the output'}: {cause.strerror}", 1)
 
 

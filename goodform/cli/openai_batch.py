@@ -21,8 +21,9 @@ def openai_batch(
     verbose: Verbose = False,
 ) -> None:
     """Answer a file of requests in OpenAI's batch format."""
-    from goodform.deployments.openai_batch import ERROR_FILE, OUTPUT_FILE, BatchJob
+    from goodform.deployments.openai_batch import BatchJob
     from goodform.pipelines.jobs.job import JobOptions
+    from goodform.records.batch_results import ERROR_FILE, OUTPUT_FILE
 
     flags = {"model": model, "max_failed": max_failed, "verbose": verbose or None}
     settings = load_settings(config, flags)

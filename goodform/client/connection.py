@@ -1,5 +1,6 @@
 """Calls to an endpoint, with its errors as goodform's own."""
 
+import itertools
 import os
 import threading
 import time
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
 
 _RETRY_WAIT_SECONDS = (1, 2, 4, 8, 15, 30)
 _TIMEOUT_SECONDS = 3600
-_BUSY_STATUSES = (429, 503)
+# As long as an admitted request may take, by default.
+_QUEUE_SECONDS = 600
 # These are raised as themselves, and any other error of the endpoint as an HttpError.
 _ERROR_CLASSES = (errors.ConstraintError, errors.ContractError, errors.UnknownContractError)
 
@@ -57,7 +59,7 @@ class Connection:
     def _post(
         self, path: str, body: Mapping[str, Any], upload: Upload | None = None
     ) -> dict[str, Any]:
-        """With an upload, the body goes as a form. A busy endpoint is asked again for a minute."""
+        """With an upload, the body goes as a form."""
         # A local endpoint got its model with its settings.
         model = self._model if self._url else {}
         try:
@@ -65,13 +67,7 @@ class Connection:
         except ValueError as cause:
             raise UsageError(f"the request can't be written as JSON: {one_line(cause)}") from None
         http = self._client()
-        reply = _send(http, path, content)
-        for seconds in _RETRY_WAIT_SECONDS:
-            if reply.status_code not in _BUSY_STATUSES:
-                break
-            time.sleep(seconds)
-            reply = _send(http, path, content)
-        return _body_of(reply)
+        return _body_of(_send_patiently(http, path, content))
 
     def _client(self) -> "httpx.Client":
         import httpx
@@ -102,6 +98,21 @@ def _content(body: dict[str, Any], upload: Upload | None) -> dict[str, Any]:
         if value is not None
     }
     return {"data": form, "files": {"file": upload}}
+
+
+def _send_patiently(http: "httpx.Client", path: str, content: dict[str, Any]) -> "httpx.Response":
+    """An endpoint that is down gets a minute. A queue may be full of our own long documents."""
+    waited = 0
+    for tries in itertools.count():
+        reply = _send(http, path, content)
+        is_down = reply.status_code == 503 and tries < len(_RETRY_WAIT_SECONDS)
+        is_full = reply.status_code == 429 and waited < _QUEUE_SECONDS
+        if not (is_down or is_full):
+            break
+        pause = _RETRY_WAIT_SECONDS[min(tries, len(_RETRY_WAIT_SECONDS) - 1)]
+        time.sleep(pause)
+        waited += pause
+    return reply
 
 
 def _send(http: "httpx.Client", path: str, content: dict[str, Any]) -> "httpx.Response":

@@ -12,6 +12,7 @@ from goodform.contracts.contract import (
     contract_from_schema,
     load_contract,
     looks_like_a_contract,
+    names_a_class,
 )
 from goodform.contracts.diff import changes
 from goodform.contracts.lint_warnings import LintWarning, find_warnings
@@ -91,6 +92,8 @@ def lint_file(path: Path, against: Path | None = None, model: str | None = None)
 
 def _load(path: Path) -> tuple[Contract, bool]:
     """The file as a contract, and whether it was written as one and not as a bare schema."""
+    if names_a_class(path):
+        return contract_from_schema(path), False
     values = datafile.read(path, "file", ContractError)
     if not isinstance(values, dict):
         raise ContractError(f"{path} is neither a JSON Schema with fields nor a contract")

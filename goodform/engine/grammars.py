@@ -119,10 +119,12 @@ class LoadedGrammars:
     async def forget_documents(self) -> None:
         """Drops the grammars that were made from a document, except those in use."""
         async with self._changing:
-            for key in [key for key, entry in self._entries.items() if entry.is_one_off]:
-                if key not in self._pins:
-                    del self._entries[key]
-                    await self._call_workers("drop_grammar", key)
+            unused = self._entries.keys() - self._pins.keys()
+            keys = [key for key in unused if self._entries[key].is_one_off]
+            for key in keys:
+                del self._entries[key]
+            # All at once, since each call waits for the end of an engine step.
+            await asyncio.gather(*(self._call_workers("drop_grammar", key) for key in keys))
 
     def _use(self, key: str, constraint: Constraint) -> LoadedGrammar:
         entry = self._entries[key]

@@ -13,8 +13,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-# A request may run this many sequences for each place that stays free: 3/4 of an idle batch.
-_SEQUENCES_A_FREE_PLACE = 3
+# This part of the batch is kept for requests' first sequences.
+_RESERVED_SHARE = 0.25
+# A request may run this many sequences for each of the other places that stays free.
+_SEQUENCES_A_FREE_PLACE = 5
 # A request that is alone may have the prompts of this many steps waiting to be read.
 _STEPS_AHEAD_WHEN_ALONE = 8
 # In vLLM's queue a further sequence stands as if it had come this much later, so it can't starve.
@@ -62,6 +64,7 @@ class SharedBatch:
     def __init__(self, size: int, step_tokens: int) -> None:
         """`step_tokens` is how much of one prompt the engine reads in a step."""
         self._size = size
+        self._unreserved = size - int(_RESERVED_SHARE * size)
         self._step_tokens = step_tokens
         self._shares: list[_Share] = []
 
@@ -87,7 +90,7 @@ class SharedBatch:
     def start_waiting(self) -> None:
         """Starts every sequence that may start, from the request that runs the fewest."""
         while waiting := [share for share in self._shares if share.waiting]:
-            free = self._size - sum(len(share.running) for share in self._shares)
+            free = self._unreserved - sum(len(share.running) for share in self._shares)
             ready = [share for share in waiting if self._may_start(share, free)]
             if not ready:
                 return

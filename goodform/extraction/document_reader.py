@@ -223,9 +223,10 @@ def with_only(contract: Contract, keys: Sequence[str]) -> Contract:
     def only(members: dict[str, Any]) -> dict[str, Any]:
         return {key: members[key] for key in keys if key in members}
 
+    required = SchemaDocument(contract.json_schema).root.get("required", ())
     schema = contract.json_schema | {
         "properties": only(contract.json_schema["properties"]),
-        "required": [key for key in contract.json_schema.get("required", ()) if key in keys],
+        "required": [key for key in required if key in keys],
     }
     fields = {
         pattern: options

@@ -11,6 +11,7 @@ from goodform.engine import token_counting
 from goodform.engine.language_model import LanguageModel, PresetModel
 from goodform.errors import (
     ContractError,
+    DiskFullError,
     FileError,
     RequestError,
     StorageError,
@@ -69,6 +70,8 @@ class DocumentExtractor:
             return await self._cache.get(document, self._extract)
         try:
             pages = await asyncio.to_thread(PageImages.of, document)
+        except DiskFullError:
+            raise
         except (FileError, StorageError) as cause:
             return Record(document, self._contract_id, error=Failure(cause.code, one_line(cause)))
         extract = functools.partial(self._extract, pages=pages)

@@ -10,11 +10,11 @@ from typing import Any, BinaryIO
 import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
-from goodform.documents.readers.temporary_space import temporary_space
 from goodform.errors import InputError
 from goodform.pipelines.export.cells import Cell, FlatColumn, flatten
 from goodform.pipelines.export.column_types import ColumnKind, ColumnType
 from goodform.pipelines.export.table import ColumnTypes, Notes, TableRow
+from goodform.temporary_space import temporary_space
 
 SHEET_ROWS = 1_048_575
 """Below the header."""

@@ -89,7 +89,9 @@ def _check_known(
     # The store keeps a reviewed record that the run has lost.
     if unknown := forgetting.unknown_ids(store, missing) if store else missing:
         is_done = manifest.get("state") == "done"
-        advice = "" if is_done else "; the run is not finished, so finish it first"
+        advice = "; the id of a file is its whole `source`"
+        if not is_done:
+            advice = "; the run is not finished, so finish it first"
         raise forgetting.unknown_id_error(str(folder), unknown, advice)
 
 

@@ -4,7 +4,7 @@ import contextlib
 import sqlite3
 from collections.abc import Iterator
 
-from goodform.documents.readers.temporary_space import no_temporary_space
+from goodform.temporary_space import no_temporary_space
 
 # SQLite reports a quota as an error in writing.
 _NO_ROOM = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_CANTOPEN)

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from goodform.cli.main import app
 from goodform.cli.options import read_contract
 from goodform.errors import ContractError
 
@@ -28,6 +29,12 @@ def test_it_gives_the_contract_that_names_the_class(tmp_path):
     contract = read_contract(None, "invoice_models:Invoice")
     assert contract == read_contract("Invoice.yaml", None)
     assert contract.json_schema["required"] == ["total"]
+
+
+def test_check_takes_it_on_either_side(capsys):
+    name = "invoice_models:Invoice"
+    app(["check", name, "--against", name], standalone_mode=False)
+    assert "No breaking changes from invoice_models:Invoice" in capsys.readouterr().out
 
 
 def test_a_file_of_that_name_comes_first(tmp_path):

@@ -1,6 +1,7 @@
 """Requests that are large but legal, and failures that no retry can cure."""
 
 import asyncio
+import contextlib
 import errno
 import json
 import resource
@@ -62,20 +63,12 @@ def test_a_small_request_is_answered_while_a_huge_one_goes_on(server):
 def test_huge_requests_are_turned_away_while_small_ones_are_still_taken(server):
     body = {"messages": server.messages, "n": 64, "max_tokens": 8000, "ignore_eos": True}
 
-    def stream():
-        request = server.http.build_request(
-            "POST", "/v1/chat/completions", json=body | {"stream": True}
-        )
-        return server.http.send(request, stream=True)
-
-    # Of 48 places, each takes 12 and must leave 11.
-    huge = [stream() for _ in range(4)]
-    try:
+    streamed = {"method": "POST", "url": "/v1/chat/completions", "json": body | {"stream": True}}
+    with contextlib.ExitStack() as streams:
+        # Of 48 places, each takes 12 and must leave 11.
+        huge = [streams.enter_context(server.http.stream(**streamed)) for _ in range(4)]
         assert [reply.status_code for reply in huge] == [200, 200, 200, 429]
-        assert server.chat(max_tokens=1).choices
-    finally:
-        for reply in huge:
-            reply.close()
+        assert server.chat(max_tokens=1, extra_body={"timeout_seconds": 20}).choices
 
 
 def test_the_deadline_ends_the_reading_of_a_text_layer_and_the_checking_of_a_body(server):

@@ -57,7 +57,7 @@ async def test_a_huge_request_leaves_room_and_gives_way_to_a_later_one(call):
     first = await call(batch, [()] * 300)
     second = await call(batch, [()] * 300)
     small = await call(batch, [()])
-    assert [len(each.running) for each in (first, second, small)] == [24, 6, 1]
+    assert [len(each.running) for each in (first, second, small)] == [20, 4, 1]
     assert batch.extra_sequences() == 2 * 31
     for _ in range(20):
         first.end(1)

@@ -138,3 +138,14 @@ async def test_requests_take_turns_for_memory_and_give_it_back_when_cancelled(se
         assert not any(task.done() for task in waiting)
         waiting[0].cancel()
     assert await asyncio.wait_for(waiting[1], 60)
+
+
+async def test_an_image_is_answered_alike_after_the_caches_have_forgotten_it(seeing_engine):
+    request = showing(picture(), sampling=Sampling(8, temperature=0))
+    before = await seeing_engine.answer(request)
+    assert await seeing_engine.measure_prompt(request) == before.prompt_tokens
+    cache = seeing_engine.host.llm.renderer._mm_processor_only_cache._cache
+    assert len(cache) > 0
+    await seeing_engine.forget_documents()
+    assert len(cache) == 0
+    assert (await seeing_engine.answer(request)).content == before.content

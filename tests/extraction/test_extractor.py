@@ -233,12 +233,12 @@ def holders_of(word):
     ]
 
 
-@pytest.mark.parametrize("prompting", ["whole", "staged"])
-async def test_nothing_in_memory_holds_a_document_once_the_caches_are_emptied(engine, prompting):
+async def test_nothing_in_memory_holds_a_document_once_the_caches_are_emptied(engine):
     word = secrets.token_hex(4).translate(str.maketrans("0123456789", "ghijklmnop"))
     schema = object_of(name={"type": "string", "maxLength": 30}, hours={"type": "integer"})
-    reader = extractor(engine, schema, prompting=prompting)
-    await reader.extract(Document("", "", f"Name: Ann {word}son\nHours: 12, on 3 May 2021"))
+    readers = [extractor(engine, schema, prompting=each) for each in ("whole", "staged")]
+    for reader in readers:
+        await reader.extract(Document("", "", f"Name: Ann {word}son\nHours: 12, on 3 May 2021"))
     assert holders_of(word)
     text_caches.clear()
     await engine.forget_documents()
@@ -247,12 +247,20 @@ async def test_nothing_in_memory_holds_a_document_once_the_caches_are_emptied(en
 
 async def test_a_cached_prompt_serves_only_its_salt_and_only_until_documents_are_forgotten(engine):
     async def cached_tokens(salt):
-        before = vllm_counter("vllm:prefix_cache_hits")
+        before = vllm_counter(engine, "prefix_cache_hits")
         request = Request((Message("user", "A long prompt. " * 60),), sampling=Sampling(1))
         await engine.answer(replace(request, cache_salt=salt))
-        return vllm_counter("vllm:prefix_cache_hits") - before
+        return vllm_counter(engine, "prefix_cache_hits") - before
 
     first, again, other = [await cached_tokens(salt) for salt in ("a", "a", "b")]
     await engine.forget_documents()
     assert (first, other, await cached_tokens("a")) == (0, 0, 0)
     assert again > 100
+
+
+async def test_a_schema_with_draft_3s_required_is_read_in_parts(engine):
+    fields = {"name": {"type": "string", "maxLength": 9, "required": True}}
+    fields["tags"] = {"type": "array", "items": object_of(on={"type": "boolean"}), "maxItems": 1}
+    schema = {"type": "object", "required": True, "properties": fields}
+    [record] = await extract(engine, schema, DOCUMENTS[:1], prompting="staged", on_absent="force")
+    jsonschema.Draft3Validator(fields["name"]).validate(record["data"]["name"])

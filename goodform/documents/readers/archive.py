@@ -15,8 +15,8 @@ from goodform.documents.readers import limits
 from goodform.documents.readers.content import FileContent
 from goodform.documents.readers.decoding import TextDecoder
 from goodform.documents.readers.limits import UnreadableError, too_large
-from goodform.documents.readers.temporary_space import temporary_space
 from goodform.errors import one_line
+from goodform.temporary_space import temporary_space
 
 CLUTTER = re.compile(
     r"(^|/)(\.|~\$|__MACOSX/|_temporary/|(_SUCCESS|_(common_)?metadata|Thumbs\.db|desktop\.ini)$)"

@@ -13,8 +13,8 @@ from goodform.documents.readers import limits
 from goodform.documents.readers.buffered_stream import BufferedStream
 from goodform.documents.readers.decoding import TextDecoder
 from goodform.documents.readers.limits import UnreadableError, too_large
-from goodform.documents.readers.temporary_space import temporary_space
 from goodform.errors import one_line
+from goodform.temporary_space import temporary_space
 
 _BLOCK_BYTES = 1 << 18
 _OPENING_BYTES = 8192

@@ -149,7 +149,7 @@ def _answer() -> Any:
     except MemoryError:
         return too_large("the memory that it needs", limits.PARSER_BYTES)
     except Exception as cause:
-        if isinstance(cause, OSError) and cause.errno == errno.ENOSPC:
+        if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
             return DiskFullError(
                 "the folder for temporary files is full; set TMPDIR to a larger one"
             )

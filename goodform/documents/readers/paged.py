@@ -19,6 +19,7 @@ from goodform.documents.readers.ocr_calls import OcrCall
 from goodform.documents.readers.options import OcrOptions
 from goodform.documents.readers.waiting_page import Picture, WaitingPage
 from goodform.settings import OcrMode
+from goodform.temporary_space import temporary_space
 
 _PAGE_BREAK = "\n\n"
 
@@ -103,7 +104,7 @@ def _unread(what: str, ocr: OcrOptions) -> UnreadableError:
 @contextlib.contextmanager
 def _on_disk(data: bytes) -> Iterator[Path]:
     """So that the whole file is not sent to a child again for each of its pages."""
-    with tempfile.NamedTemporaryFile(prefix="goodform-") as file:
+    with temporary_space(), tempfile.NamedTemporaryFile(prefix="goodform-") as file:
         file.write(data)
         file.flush()
         yield Path(file.name)

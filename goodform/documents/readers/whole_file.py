@@ -28,7 +28,7 @@ from goodform.documents.readers.file_text import FileText
 from goodform.documents.readers.formats import FileFormat
 from goodform.documents.readers.limits import UnreadableError
 from goodform.documents.readers.options import OcrOptions, ReadOptions
-from goodform.documents.readers.temporary_space import temporary_space
+from goodform.temporary_space import temporary_space
 
 _OFFICE_READERS = {"docx": docx.read, "pptx": pptx.read, "odt": odt.read, "rtf": rtf.read}
 # An escaped backslash, which is kept, or a run of escaped characters that are not ASCII.

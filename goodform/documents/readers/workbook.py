@@ -19,7 +19,7 @@ from goodform.documents.readers.limits import UnreadableError
 from goodform.documents.readers.office import sheet_document, sheet_values
 from goodform.documents.readers.options import Columns
 from goodform.documents.readers.rows import PendingDocument
-from goodform.documents.readers.temporary_space import temporary_space
+from goodform.temporary_space import temporary_space
 
 _BATCH_ROWS = 1000
 

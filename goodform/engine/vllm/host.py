@@ -221,6 +221,8 @@ class VllmHost:
         await self.call_masks("forget_answers")
         if self.spec.max_images:
             await self.images.forget()
+            with self._translated_errors():
+                await self.llm.reset_mm_cache()
 
     def check_health(self) -> None:
         if self.llm.errored:

@@ -95,13 +95,21 @@ class EngineSpec:
     def for_many_callers(self, files: ModelFiles) -> "EngineSpec":
         """For a replica of the endpoint. The user's own arguments stand."""
         usual = _STEP_TOKENS_A_PROMPT[self.device]
-        defaults: dict[str, Any] = {
-            "scheduling_policy": "priority",
-            "long_prefill_token_threshold": min(usual, self.context_length(files) or usual),
-        }
-        if self.device == "cpu" and self.arguments.get("enable_chunked_prefill", True):
+        defaults: dict[str, Any] = {"scheduling_policy": "priority"}
+        if self._can_split_prompts:
+            limit = min(usual, self.context_length(files) or usual)
+            defaults["long_prefill_token_threshold"] = limit
+        if self._can_split_prompts and self.device == "cpu":
             defaults["max_num_batched_tokens"] = max(_CPU_STEP_TOKENS, 2 * self.batch_size)
         return replace(self, arguments=defaults | self.arguments)
+
+    @property
+    def _can_split_prompts(self) -> bool:
+        """On a GPU, vLLM reads an image of some models only whole, and would wait for ever."""
+        keeps_images_whole = self.arguments.get("disable_chunked_mm_input", self.device == "gpu")
+        if self.max_images and keeps_images_whole:
+            return False
+        return bool(self.arguments.get("enable_chunked_prefill", True))
 
     @property
     def step_tokens(self) -> int:

@@ -12,7 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
-from goodform.errors import InputError, StorageError, one_line
+from goodform.errors import DiskFullError, InputError, OutageError, StorageError, one_line
 from goodform.review.store import tables
 
 REVISION = "0003"
@@ -23,6 +23,7 @@ _MIGRATION_LOCK = 0x676F6F64
 # PostgreSQL keeps even readers from a table while it rewrites it, so that has to be brief.
 _MOST_BYTES_REWRITTEN = 256 << 20
 _REWRITE_PATIENCE = "3s"
+_POSTGRES_DISK_FULL = "53100"
 
 _one_migration = threading.Lock()
 
@@ -123,7 +124,7 @@ class Database:
             if not is_busy:
                 return
             if time.monotonic() > deadline:
-                raise StorageError(
+                raise OutageError(
                     f"another program is reading the review store {self.name}, so its log still "
                     "holds what was deleted; try again"
                 )
@@ -143,7 +144,7 @@ class Database:
             yield
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
             cause = one_line(str(getattr(error, "orig", error)).partition("\n")[0])
-            raise StorageError(f"can't use the review store {self.name}: {cause}") from None
+            raise _kind_of(error)(f"can't use the review store {self.name}: {cause}") from None
 
     def _migrate(self) -> None:
         with self.reading() as connection:
@@ -172,6 +173,21 @@ class Database:
                 f"{REVISION}; upgrade goodform to open it"
             )
         return found
+
+
+def _kind_of(error: Exception) -> type[StorageError]:
+    """Whether the disk is full, or waiting may help, or neither."""
+    driver_error = getattr(error, "orig", None)
+    if isinstance(driver_error, sqlite3.Error):
+        name = getattr(driver_error, "sqlite_errorname", "")
+        if name in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE"):
+            return DiskFullError
+        return OutageError if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")) else StorageError
+    if getattr(driver_error, "sqlstate", None) == _POSTGRES_DISK_FULL:
+        return DiskFullError
+    # With PostgreSQL, these are a lost connection, a lock or a lack of connections.
+    may_pass = isinstance(error, sa.exc.OperationalError | sa.exc.TimeoutError)
+    return OutageError if may_pass else StorageError
 
 
 def _vacuum_postgres(connection: sa.Connection) -> None:

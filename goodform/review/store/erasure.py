@@ -60,11 +60,16 @@ def erase(transaction: Transaction, numbers: Sequence[int]) -> int:
 def compact(database: Database) -> None:
     """Rids the database's files of what was erased. It takes as long as copying them."""
     drop_empty_counters(database)
-    with database.reading() as connection:
-        erased = connection.scalar(sa.select(erasures.c.erased))
+    # First, since there may be no room on the disk for the rest.
+    database.empty_log()
+    with database.writing() as connection:
+        state = connection.execute(sa.select(erasures)).one()
+        if state.erased == state.compacted:
+            return
+        connection.execute(erasures.update().values(compacted_at=time.time()))
     database.vacuum()
     with database.writing() as connection:
-        connection.execute(erasures.update().values(compacted=erased, compacted_at=time.time()))
+        connection.execute(erasures.update().values(compacted=state.erased))
 
 
 def is_due_for_compacting(database: Database, every_seconds: float) -> bool:
