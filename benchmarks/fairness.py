@@ -85,19 +85,20 @@ def neighbours() -> Iterator[tuple[str, list[Call]]]:
 def loads() -> Iterator[tuple[str, list[Call]]]:
     brief = {"timeout_seconds": 3}
     text = " ".join(map(line, range(230_000)))[: 15 * MEBIBYTE]
-    messages = [{"role": "user", "content": "a"}] * 500_000
+    messages = [{"role": "user", "content": "a"}] * 240_000
+    ids = [1] * 8_000_000
     yield "six 500-page PDFs", [upload("a.pdf", long_pdf(500), timeout_seconds="3")] * 6
     yield "six text files of 15 MiB", [upload("a.txt", text.encode(), timeout_seconds="3")] * 6
     yield "six texts of 15 MiB", [raw("/v1/extract", {"text": text, "schema": ORDER, **brief})] * 6
-    yield "six chats of 500,000 messages", [raw(CHAT, {"messages": messages, **brief})] * 6
-    yield "six prompts of 8 million ids", [raw("/v1/completions", {"prompt": [1] * 8_000_000})] * 6
+    yield "six chats of 240,000 messages", [raw(CHAT, {"messages": messages, **brief})] * 6
+    yield "six prompts of 8 million ids", [raw("/v1/completions", {"prompt": ids, **brief})] * 6
     options = {"n": 64, "max_tokens": 160, "ignore_eos": True, "logprobs": True, "top_logprobs": 20}
     yield "a reply of 200,000 log-probabilities", [chat("Tell a story.", **options)]
 
 
-async def timed(client: httpx.AsyncClient, call: Call, method: str = "POST") -> tuple[int, float]:
+async def timed(client: httpx.AsyncClient, call: Call) -> tuple[int, float]:
     started = time.monotonic()
-    reply = await client.request(method, **call)
+    reply = await client.post(**call)
     return reply.status_code, time.monotonic() - started
 
 
@@ -139,16 +140,21 @@ async def measure_sharing(client: httpx.AsyncClient, repeats: int) -> bool:
     return max(medians) <= MOST_RATIO * medians[0]
 
 
+def probe_health(url: str, tasks: list[Any]) -> list[float]:
+    """In a thread, so that the time in which this process sends the load is not counted."""
+    seconds = []
+    with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
+        while not (seconds and all(task.done() for task in tasks)):
+            seconds.append(client.get("/health").raise_for_status().elapsed.total_seconds())
+            time.sleep(0.2)
+    return seconds
+
+
 async def measure_health(client: httpx.AsyncClient) -> bool:
     slowest = []
     for name, calls in loads():
-        probes = []
         async with running(client, calls) as tasks:
-            while not all(task.done() for task in tasks):
-                status, taken = await timed(client, {"url": "/health"}, "GET")
-                assert status == 200, status
-                probes.append(taken)
-                await asyncio.sleep(0.2)
+            probes = await asyncio.to_thread(probe_health, str(client.base_url), tasks)
         statuses, seconds = zip(*(task.result() for task in tasks), strict=True)
         slowest.append(max(probes))
         outcome = f"{dict(Counter(statuses))} within {max(seconds):.1f} s"

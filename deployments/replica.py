@@ -2,12 +2,14 @@
 
 import asyncio
 import contextlib
+import threading
 from collections.abc import AsyncGenerator, Iterator
 from dataclasses import dataclass, replace
 
 from cachetools import LRUCache
 
 from goodform import telemetry, text_caches
+from goodform.abandonment import abandoned_when
 from goodform.contracts.contract import Contract
 from goodform.deployments.faults import as_goodform_error
 from goodform.deployments.request_threads import RequestThreads, private_thread
@@ -19,7 +21,6 @@ from goodform.engine.language_model import PresetModel
 from goodform.engine.planning import ModelSpec, RunningModel, start_model
 from goodform.engine.requests import Delta, Event, Request
 from goodform.engine.sharing import SharedBatch
-from goodform.engine.vllm.spec import EngineSpec
 from goodform.errors import GoodformError, HttpError, UsageError
 from goodform.extraction.escalation import Escalator
 from goodform.extraction.extractor import DocumentExtractor
@@ -60,10 +61,13 @@ class ModelReplica:
         self._escalators: LRUCache[bytes, Escalator] = LRUCache(_KEPT_EXTRACTORS)
         self._streams = 0
         self._device = "gpu" if spec.gpus else "cpu"
-        step_tokens = spec.step_tokens if isinstance(spec, EngineSpec) else 1
-        self._batch = SharedBatch(spec.batch_size, step_tokens)
         asyncio.get_running_loop().set_default_executor(RequestThreads())
         self._engine = await start_model(spec, ClusterCache())
+        if isinstance(self._engine, Engine):
+            host = self._engine.host
+            self._batch = SharedBatch(spec.batch_size, host.spec.step_tokens, host.use_long_steps)
+        else:
+            self._batch = SharedBatch(spec.batch_size, step_tokens=1)
 
     async def stream(
         self, request: Request, context: telemetry.Context, *, route: Route
@@ -154,8 +158,12 @@ class ModelReplica:
     @contextlib.contextmanager
     def _serving(self, context: telemetry.Context, route: Route) -> Iterator[None]:
         threads = private_thread() if route.weight > 1 else contextlib.nullcontext()
-        with telemetry.within(context), self._batch.request(), threads:
-            yield
+        ended = threading.Event()
+        try:
+            with telemetry.within(context), self._batch.request(), threads, abandoned_when(ended):
+                yield
+        finally:
+            ended.set()
 
     def _local_engine(self) -> Engine:
         if not isinstance(self._engine, Engine):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from typing import Any, NoReturn
 
 TYPE_NAMES = {
@@ -13,6 +14,7 @@ TYPE_NAMES = {
     bool: "a boolean",
     type(None): "null",
 }
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 def dumps(value: Any) -> str:
@@ -30,11 +32,17 @@ def dumps_line(value: Any) -> str:
 def loads(text: str | bytes) -> Any:
     """Parse JSON, raising ValueError for what other parsers would read differently."""
     try:
+        if isinstance(text, bytes):
+            text = text.decode(json.detect_encoding(text), "surrogatepass")
         value = json.loads(
-            text, object_pairs_hook=unique_keys, parse_constant=_refuse, parse_float=_finite
+            text,
+            object_pairs_hook=unique_keys,
+            parse_constant=_refuse,
+            parse_float=_finite,
+            parse_int=_integer,
         )
-        # This fails on a lone surrogate.
-        dumps(value).encode()
+        # This fails on a lone surrogate, which may be written as an escape.
+        (dumps(value) if _SURROGATE_ESCAPE.search(text) else text).encode()
     except UnicodeEncodeError:
         raise ValueError("a string holds half of a surrogate pair") from None
     except RecursionError:
@@ -53,6 +61,11 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _refuse(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON number")
+
+
+def _integer(digits: str) -> int:
+    """Unlike the parser's own code, this lets other threads run between millions of numbers."""
+    return int(digits)
 
 
 def _finite(digits: str) -> float:

@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field, ValidationError, field_validator
 from starlette.datastructures import FormData, UploadFile
 
 from goodform import jsontext
+from goodform.deployments.gateway.http_body import check_containers
 from goodform.deployments.gateway.uploads import Upload
 from goodform.deployments.protocols.failures import bad_request
 from goodform.deployments.protocols.wire import MAX_SALT_LENGTH, RequestPart
@@ -89,6 +90,7 @@ def _field_value(name: str, value: str | UploadFile) -> Any:
     is_json = name in _JSON_FIELDS or (name == "contract" and text.lstrip().startswith("{"))
     if not is_json:
         return text
+    check_containers(text.encode())
     try:
         return jsontext.loads(text)
     except ValueError as cause:

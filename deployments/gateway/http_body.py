@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator
 from typing import Any
 
+import numpy as np
 from fastapi import Request
 from starlette.datastructures import FormData
 from starlette.formparsers import MultiPartException, MultiPartParser
@@ -12,6 +13,8 @@ from goodform import jsontext
 from goodform.errors import HttpError, one_line
 
 MAX_BODY_BYTES = 16 << 20
+# Building millions of them holds Python's lock for seconds, in which no other request moves.
+MAX_CONTAINERS = 250_000
 
 _FORM_CHUNK_BYTES = 64 << 10
 
@@ -28,7 +31,14 @@ async def read_body(http: Request) -> bytes:
     return bytes(body)
 
 
+def check_containers(raw: bytes) -> None:
+    if raw.count(b"[") + raw.count(b"{") > MAX_CONTAINERS and _containers_in(raw) > MAX_CONTAINERS:
+        reason = f"the JSON has over {MAX_CONTAINERS:,} objects and arrays"
+        raise HttpError(413, "body_too_large", reason)
+
+
 def parse_json(raw: bytes) -> Any:
+    check_containers(raw)
     try:
         return jsontext.loads(raw)
     except ValueError as cause:
@@ -49,6 +59,15 @@ async def parse_form(http: Request, raw: bytes) -> FormData:
         return await parser.parse()
     except (MultiPartException, ValueError) as cause:
         raise HttpError(400, "invalid_request", f"the form can't be read: {cause}") from None
+
+
+def _containers_in(raw: bytes) -> int:
+    """The opening brackets that stand outside strings."""
+    unescaped = raw.replace(b"\\\\", b"").replace(b'\\"', b"")
+    characters = np.frombuffer(unescaped, np.uint8)
+    is_in_a_string = np.logical_xor.accumulate(characters == ord('"'))
+    is_opening = (characters == ord("[")) | (characters == ord("{"))
+    return int(np.count_nonzero(is_opening & ~is_in_a_string))
 
 
 def _too_large() -> HttpError:

@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
+from goodform.abandonment import abandoned_when
 from goodform.deployments.protocols.failures import bad_request
 from goodform.documents import readers
 from goodform.documents.document import Document, Failure
-from goodform.documents.readers import ReadOptions, isolation
+from goodform.documents.readers import ReadOptions
 from goodform.errors import ColumnError, FileError, HttpError
 from goodform.settings import Settings
 
@@ -87,7 +88,7 @@ def _document_of(upload: Upload, settings: Settings, stop: threading.Event) -> D
     options = ReadOptions.of(settings)
     options = replace(options, ocr=replace(options.ocr, most_pages=MOST_OCR_PAGES, stop=stop))
     try:
-        with isolation.abandoned_when(stop):
+        with abandoned_when(stop):
             document = _read(upload, options, vision=settings.vision)
     except FileError as cause:
         reason = _in_the_forms_words(cause.code, str(cause))

@@ -3,9 +3,9 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from goodform.deployments.protocols import field_tables
 from goodform.deployments.protocols.blame import SentFields
@@ -20,12 +20,15 @@ from goodform.settings import Settings
 # OpenAI's default, which would cut off nearly any structure.
 _PLAIN_MAX_TOKENS = 16
 
+# A call into Python lets other threads run while millions of ids are checked.
+_PromptToken = Annotated[TokenId, AfterValidator(lambda token: token)]
+
 
 class CompletionBody(ChoicesBody):
     not_honoured = field_tables.COMPLETION_BODY
     prompt_field = "prompt"
 
-    prompt: str | LongList[str] | LongList[TokenId] | LongList[LongList[TokenId]]
+    prompt: str | LongList[str] | LongList[_PromptToken] | LongList[LongList[_PromptToken]]
     logprobs: int | None = Field(None, ge=0, le=20)
     echo: bool = False
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from goodform import abandonment
+
 _OVERLAP = 0.15
 _BREAKS = ("\n", ". ", " ")
 # No more text than this is measured at once.
@@ -20,6 +22,7 @@ def split(text: str, within: Chunk, max_size: int, size_of: Callable[[str], int]
     chunks = []
     start = within.start
     while True:
+        abandonment.check()
         end = min(start + _MOST_CHARACTERS_A_UNIT * max_size, within.end)
         while (size := size_of(text[start:end])) > max_size and end > start + 1:
             fitting_length = max(int((end - start) * max_size / size), 1)

@@ -7,7 +7,7 @@ first sequence starts at once, and the others wait here until they leave room fo
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
@@ -18,7 +18,7 @@ _RESERVED_SHARE = 0.25
 # A request may run this many sequences for each of the other places that stays free.
 _SEQUENCES_A_FREE_PLACE = 5
 # A request that is alone may have the prompts of this many steps waiting to be read.
-_STEPS_AHEAD_WHEN_ALONE = 8
+_STEPS_AHEAD_WHEN_ALONE = 16
 # In vLLM's queue a further sequence stands as if it had come this much later, so it can't starve.
 _DEFERENCE_SECONDS = 60
 _PREPARED_AT_ONCE = 8
@@ -61,11 +61,18 @@ _current: ContextVar[_Share | None] = ContextVar("share", default=None)
 class SharedBatch:
     """Decides when each sequence of each request goes to the model. Use it in one event loop."""
 
-    def __init__(self, size: int, step_tokens: int) -> None:
-        """`step_tokens` is how much of one prompt the engine reads in a step."""
+    def __init__(
+        self, size: int, step_tokens: int, use_long_steps: Callable[[bool], None] = lambda _: None
+    ) -> None:
+        """`step_tokens` is how much of one prompt the engine reads in a step.
+
+        `use_long_steps` lifts that limit, or puts it back.
+        """
         self._size = size
         self._unreserved = size - int(_RESERVED_SHARE * size)
         self._step_tokens = step_tokens
+        self._use_long_steps = use_long_steps
+        self._has_long_steps = False
         self._shares: list[_Share] = []
 
     @contextlib.contextmanager
@@ -73,6 +80,7 @@ class SharedBatch:
         """All that is generated inside, in any task, is one request's."""
         share = _Share(self)
         self._shares.append(share)
+        self._choose_steps()
         outer = _current.get()
         _current.set(share)
         try:
@@ -93,8 +101,20 @@ class SharedBatch:
             free = self._unreserved - sum(len(share.running) for share in self._shares)
             ready = [share for share in waiting if self._may_start(share, free)]
             if not ready:
-                return
+                break
             _start_newest(min(ready, key=lambda share: len(share.running)))
+        self._choose_steps()
+
+    def _choose_steps(self) -> None:
+        """vLLM lifts the limit by itself for a lone sequence, but not for a lone request."""
+        wants_long = self._has_long_steps
+        if len(self._shares) > 1:
+            wants_long = False
+        elif any(len(share.running) > 1 for share in self._shares):
+            wants_long = True
+        if wants_long != self._has_long_steps:
+            self._has_long_steps = wants_long
+            self._use_long_steps(wants_long)
 
     def _may_start(self, share: _Share, free: int) -> bool:
         if not share.running:

@@ -20,6 +20,7 @@ from goodform import cluster
 from goodform.deployments.gateway.admission import Admission
 from goodform.deployments.gateway.deadline import Deadline
 from goodform.deployments.gateway.error_responses import GuardedRoute, error_response
+from goodform.deployments.gateway.http_body import MAX_CONTAINERS, parse_json
 from goodform.deployments.gateway.model_client import ModelClient
 from goodform.deployments.protocols.failures import as_http
 from goodform.deployments.request_threads import RequestThreads, private_thread
@@ -77,6 +78,15 @@ def test_the_deadline_ends_the_reading_of_a_text_layer_and_the_checking_of_a_bod
     assert (error["message"], error["param"]) == ("the file was not read within 0.05 s", "file")
     body = {"messages": [{"role": "user", "content": "a"}] * 20_000, "timeout_seconds": 0.001}
     assert server.http.post("/v1/chat/completions", json=body).status_code == 504
+
+
+def test_a_replica_stops_working_on_a_document_whose_deadline_has_passed(server):
+    text = "".join(f"Shop {number} ordered {number % 97} boxes.\n" for number in range(150_000))
+    assert len(text) > OVER_4_MIB
+    error = extract(server, 504, contract="order@1", text=text, timeout_seconds=1)
+    assert error["code"] == "deadline_exceeded"
+    [replica] = server.machine.named("ray::ServeReplica:goodform:model-plain")
+    eventually(lambda: replica.cpu_percent(interval=0.5) < 30, seconds=20)
 
 
 def test_an_error_of_extraction_names_its_field_and_no_flag(server):
@@ -212,3 +222,12 @@ def test_the_tasks_of_a_large_request_hold_up_no_others():
     with ThreadPoolExecutor(1) as thread:
         thread.submit(asyncio.run, both()).result()
     assert go_on.is_set()
+
+
+def test_only_objects_and_arrays_count_towards_their_limit_and_not_brackets_in_text():
+    text = '\\"[{' * MAX_CONTAINERS + "\\"
+    body = [text, *[[]] * (MAX_CONTAINERS - 1)]
+    assert parse_json(json.dumps(body).encode()) == body
+    with pytest.raises(HttpError, match="over 250,000 objects") as raised:
+        parse_json(json.dumps([*body, {}]).encode())
+    assert raised.value.status == 413

@@ -4,6 +4,7 @@ import contextlib
 import pytest
 
 from goodform.engine import sharing
+from goodform.engine.requests import Request, Sampling
 from goodform.engine.sharing import SharedBatch
 
 
@@ -93,7 +94,7 @@ async def test_the_part_of_a_prompt_that_is_cached_holds_nothing_back(call):
 async def test_a_request_reads_ahead_only_while_it_is_alone(call):
     batch = SharedBatch(32, 64)
     prompts = [[number] * 100 for number in range(20)]
-    assert len((await call(batch, prompts)).running) == 6
+    assert len((await call(batch, prompts)).running) == 11
     assert len((await call(batch, prompts)).running) == 1
 
 
@@ -108,3 +109,38 @@ async def test_every_sequence_runs_in_the_end_and_an_abandoned_request_frees_its
         await settled()
     assert other.task.done()
     assert batch.extra_sequences() == 0
+
+
+async def test_steps_are_long_only_while_one_request_has_the_engine(call):
+    told = []
+    batch = SharedBatch(32, 64, told.append)
+    await call(batch, [()] * 9)
+    assert told == [True]
+    small = await call(batch, [()])
+    assert told == [True, False]
+    small.end(1)
+    await settled()
+    assert told == [True, False, True]
+
+
+async def test_the_engines_scheduler_follows_the_limit_on_a_prompts_steps(engine):
+    async def steps_beside_a_long_prompt(token):
+        """Another sequence gets one token for each step in which the prompt is read."""
+        endless = Sampling(1000, ignore_eos=True, top_logprobs=0)
+        tokens = []
+        other = asyncio.create_task(
+            engine.answer(Request((), None, endless, prompts=((5,),)), tokens.extend)
+        )
+        while not tokens:  # noqa: ASYNC110
+            await asyncio.sleep(0.001)
+        before = len(tokens)
+        await engine.answer(Request((), None, Sampling(1), prompts=((token,) * 800,)))
+        other.cancel()
+        return len(tokens) - before
+
+    try:
+        await engine.host.call_workers("limit_prompt_steps", 8)
+        short = await steps_beside_a_long_prompt(6)
+    finally:
+        await engine.host.call_workers("limit_prompt_steps", 0)
+    assert short >= 90 > await steps_beside_a_long_prompt(7)

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import regex
 
-from goodform import text_caches
+from goodform import abandonment, text_caches
 from goodform.audit.grounding.currencies import CURRENCY
 from goodform.audit.grounding.digits import document_in_ascii, in_ascii
 from goodform.audit.grounding.number_words import number_words_in
@@ -163,6 +163,7 @@ def amounts_in(text: str, months: Months = NO_MONTHS) -> list[tuple[Span, set[De
     taken = {offset for span in others for offset in range(*span)}
     amounts = []
     for span, meanings in numbers_in(text):
+        abandonment.check()
         if span[0] not in taken or _YEAR.fullmatch(plain, *span):
             factors = [factor for factor in scale_of(plain, span).factors if factor > 1]
             scaled = {meaning * factor for meaning in meanings for factor in factors}

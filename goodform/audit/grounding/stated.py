@@ -7,6 +7,7 @@ from typing import Any
 
 import regex
 
+from goodform import abandonment
 from goodform.audit.grounding import ambiguity, numerals
 from goodform.audit.grounding.columns import column_header
 from goodform.audit.grounding.currencies import CURRENCY
@@ -50,6 +51,7 @@ def stated_numbers(text: str, locale: Conventions) -> list[Stated]:
     for span, value in number_words_in(text):
         stated.append(_stated_number(plain, span, {".": Decimal(value)}, mark))
     for span, readings in numerals.readings_in(text):
+        abandonment.check()
         if span[0] not in taken and span[1] - span[0] <= numerals.LONGEST_NUMBER:
             stated.append(_stated_number(plain, span, readings, mark))
     return sorted(stated, key=lambda number: (number.span[0], -number.span[1]))

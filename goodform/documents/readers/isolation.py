@@ -10,13 +10,12 @@ import select
 import signal
 import subprocess
 import sys
-import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextvars import ContextVar
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+from goodform import abandonment
 from goodform.documents.readers import limits
 from goodform.documents.readers.limits import UnreadableError, too_large
 from goodform.errors import DiskFullError, RunError, one_line
@@ -29,17 +28,6 @@ _idle: deque[_Child] = deque()
 os.register_at_fork(after_in_child=_idle.clear)
 
 _POLL_MILLISECONDS = 50
-_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
-
-
-@contextlib.contextmanager
-def abandoned_when(event: threading.Event) -> Iterator[None]:
-    """Once the event is set, this thread's parser is killed, and its call fails."""
-    reset = _abandoned.set(event)
-    try:
-        yield
-    finally:
-        _abandoned.reset(reset)
 
 
 def call(parser: Callable[..., _T], *arguments: Any) -> _T:
@@ -70,13 +58,13 @@ def call(parser: Callable[..., _T], *arguments: Any) -> _T:
 
 
 def _wait_for_answer(descriptor: int) -> None:
-    if not (abandoned := _abandoned.get()):
+    """Raises Abandoned."""
+    if not abandonment.is_possible():
         return
     answers = select.poll()
     answers.register(descriptor, select.POLLIN)
     while not answers.poll(_POLL_MILLISECONDS):
-        if abandoned.is_set():
-            raise UnreadableError("too_slow", "its time ran out while it was read")
+        abandonment.check()
 
 
 def _take_child() -> _Child:

@@ -55,6 +55,7 @@ class VllmHost:
         self.spec = spec
         self.sampling_defaults: dict[str, Any] = {}
         self._times_forgotten = 0
+        self._background: set[asyncio.Task[None]] = set()
 
     @classmethod
     async def start(cls, spec: EngineSpec, vocabulary: Vocabulary) -> "VllmHost":
@@ -213,6 +214,18 @@ class VllmHost:
                 async for step in outputs:
                     turn.note_output()
                     yield step
+
+    def use_long_steps(self, are_long: bool) -> None:
+        """Short steps are fair to other callers, but read a long prompt up to twice as slowly."""
+
+        async def tell_engine() -> None:
+            usual = self.spec.arguments.get("long_prefill_token_threshold", 0)
+            with contextlib.suppress(EngineError):
+                await self.call_workers("limit_prompt_steps", 0 if are_long else usual)
+
+        task = asyncio.create_task(tell_engine())
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
 
     async def forget_documents(self) -> None:
         """Puts cached prompts out of every request's reach, and drops drafts and images."""

@@ -35,7 +35,7 @@ _GPU_DRAFTING_ARGUMENTS = {"compilation_config": {"cudagraph_mode": "PIECEWISE"}
 # vLLM would take Mistral's own formats, beside the ones that we fetch and compile masks for.
 _HUGGING_FACE_FORMATS = {"tokenizer_mode": "hf", "config_format": "hf", "load_format": "hf"}
 # A server's steps are short, so that one caller's long prompt does not slow all other answers.
-_STEP_TOKENS_A_PROMPT: dict[Device, int] = {"cpu": 64, "gpu": 1024}
+_STEP_TOKENS_A_PROMPT: dict[Device, int] = {"cpu": 32, "gpu": 1024}
 _CPU_STEP_TOKENS = 256
 _MAX_IMAGES = 8
 # Each tile of 512 pixels takes seconds on a CPU. This makes 5 of an image, where 2,048 makes 17.

@@ -36,6 +36,7 @@ class WorkerExtension:
     """Mixed into vLLM's worker, and called through `collective_rpc` on every rank."""
 
     model_runner: Any
+    vllm_config: Any
     use_v2_model_runner: bool
 
     def call_masks(self, method: str, arguments: list[Any]) -> Any:
@@ -55,6 +56,10 @@ class WorkerExtension:
 
     def process_id(self) -> int:
         return os.getpid()
+
+    def limit_prompt_steps(self, tokens: int) -> None:
+        """The scheduler reads this at each step. In another process, it keeps its first limit."""
+        self.vllm_config.scheduler_config.long_prefill_token_threshold = tokens
 
     def speed_up_steps_on_cpu(self) -> None:
         cpu_tuning.keep_freed_memory()

@@ -7,6 +7,7 @@ from typing import Any
 
 import regex
 
+from goodform import abandonment
 from goodform.audit.grounding.dates import order_described
 from goodform.audit.grounding.scales import is_scale_described
 from goodform.audit.grounding.signs import sign_described
@@ -131,6 +132,7 @@ class Candidates:
                 yield Candidate(span, value, tuple(dict.fromkeys([self._spelling(span), value])))
 
     def _spelling(self, span: Span) -> str:
+        abandonment.check()
         return " ".join(self._text[span[0] : span[1]].split())
 
 

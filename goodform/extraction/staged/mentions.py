@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import regex
 
-from goodform import text_caches
+from goodform import abandonment, text_caches
 from goodform.extraction.staged.lines import Lines
 
 _WORD = regex.compile(r"\p{L}{2,}|#")
@@ -78,6 +78,7 @@ class Mentions:
         return sum(self._weights[word] * self._rarity.get(word, 0) * found[word] for word in found)
 
     def _found_in(self, text: str) -> dict[str, float]:
+        abandonment.check()
         found: dict[str, float] = {}
         for word in words_in(text):
             for label_word, likeness in self._likeness(word).items():

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import regex
 
+from goodform import abandonment
 from goodform.documents.document import Span
 from goodform.extraction.staged.lines import Lines
 
@@ -27,6 +28,7 @@ _MOST_BLOCK_LINES = 4
 def phrases_in(lines: Lines) -> set[Span]:
     spans = {found.span() for found in _CODE.finditer(lines.text)}
     for number, line in enumerate(lines.spans):
+        abandonment.check()
         if not lines.is_prose[number]:
             spans.update(_cells(lines.text, line), _blocks(lines, number))
     spans.update(_names(lines))

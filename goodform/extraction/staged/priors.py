@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 import regex
 
+from goodform import abandonment
 from goodform.documents.document import Span
 from goodform.extraction.field_kinds import Kind
 from goodform.extraction.staged.candidates import Candidate
@@ -130,6 +131,7 @@ class Priors:
 
     def of(self, candidate: Candidate) -> float:
         if candidate.span not in self._priors:
+            abandonment.check()
             self._priors[candidate.span] = self.weighed(self.cues(candidate))
         return self._priors[candidate.span]
 

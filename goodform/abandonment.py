@@ -1,0 +1,34 @@
+"""Lets long work in a thread stop once nobody waits for it. A thread can't be cancelled."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from contextvars import ContextVar
+
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+
+
+class Abandoned(BaseException):
+    """Like asyncio's CancelledError, it passes every handler that would make a failure of it."""
+
+
+@contextlib.contextmanager
+def abandoned_when(event: threading.Event) -> Iterator[None]:
+    """Holds for the block, and for all that it hands to `asyncio.to_thread`."""
+    outer = _abandoned.get()
+    _abandoned.set(event)
+    try:
+        yield
+    finally:
+        _abandoned.set(outer)
+
+
+def is_possible() -> bool:
+    return _abandoned.get() is not None
+
+
+def check() -> None:
+    """Raises Abandoned. Call it in any loop whose length grows with a document's."""
+    event = _abandoned.get()
+    if event and event.is_set():
+        raise Abandoned
