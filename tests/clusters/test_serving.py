@@ -76,6 +76,10 @@ def test_scaling_up_and_down_through_kills_and_a_redeploy(machine, random_model)
     [first] = replicas(1)
     eventually(lambda: cluster.replicas("gateway"))
     client = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=240)
+    # This is only one request, so it takes its many sequences to start a second replica.
+    huge = {"prompt": "Hello", "n": 64, "max_tokens": 3000, "ignore_eos": True, "stream": True}
+    with client.stream("POST", "/v1/completions", json=huge):
+        eventually(lambda: len(machine.named("ray::ServeReplica:goodform:model")) == 2)
     with load(client) as outcomes:
         [second] = [replica for replica in replicas(2) if replica["pid"] != first["pid"]]
         before = cluster.cache_stats()

@@ -33,9 +33,10 @@ from goodform.deployments.workload import (
 from goodform.documents.document import Document
 from goodform.engine.requests import Message, Request
 from goodform.errors import GoodformError, HttpError
+from goodform.review.store.database import Database
 from tests.deployments.test_extract import extract, send_file
 from tests.documents.readers.files import pdf
-from tests.support.commands import eventually
+from tests.support.commands import eventually, free_port
 
 HELLO = Request((Message("user", "Hello"),))
 OVER_4_MIB = 4_300_000
@@ -231,3 +232,26 @@ def test_only_objects_and_arrays_count_towards_their_limit_and_not_brackets_in_t
     with pytest.raises(HttpError, match="over 250,000 objects") as raised:
         parse_json(json.dumps([*body, {}]).encode())
     assert raised.value.status == 413
+
+
+@pytest.mark.parametrize(
+    ("statement", "status"),
+    [("PRAGMA max_page_count = 1", 507), ("PRAGMA query_only = ON", 500)],
+)
+def test_a_store_that_no_retry_would_mend_gives_no_503(tmp_path, statement, status):
+    database = Database(str(tmp_path / "online.db"))
+
+    def write():
+        with database.writing() as connection:
+            connection.exec_driver_sql(statement)
+            connection.exec_driver_sql("CREATE TABLE large AS SELECT zeroblob(1000000)")
+
+    with pytest.raises(GoodformError) as raised:
+        write()
+    assert as_http(raised.value).status == status
+
+
+def test_a_database_server_that_is_away_gives_a_503():
+    with pytest.raises(GoodformError) as raised:
+        Database(f"postgresql://nobody@127.0.0.1:{free_port()}/none")
+    assert as_http(raised.value).status == 503
