@@ -166,13 +166,15 @@ class S3Path(StoragePath):
     @contextlib.contextmanager
     def writing(self) -> Iterator[BinaryIO]:
         try:
-            with tempfile.NamedTemporaryFile(prefix="goodform-") as copy:
-                with open(copy.name, "w+b") as file:  # noqa: PTH123
+            with tempfile.NamedTemporaryFile(prefix="goodform-") as staged:
+                with open(staged.name, "w+b") as file:  # noqa: PTH123
                     yield file
-                self._retried("write", lambda s3: s3.upload_file(copy.name, self.bucket, self.key))
+                self._retried(
+                    "write", lambda s3: s3.upload_file(staged.name, self.bucket, self.key)
+                )
         except OSError as cause:
             raise StorageError(
-                f"can't write the temporary copy of {self}: {cause.strerror or cause}; "
+                f"can't write a temporary file for {self}: {cause.strerror or cause}; "
                 "set TMPDIR to another folder"
             ) from None
 
