@@ -1,11 +1,10 @@
 """Failures that are the endpoint's and not the caller's. Each is logged for the operator."""
 
-import errno
 import logging
 import traceback
 from pathlib import Path
 
-from goodform.errors import DiskFullError, GoodformError
+from goodform.errors import DiskFullError, GoodformError, is_disk_full
 
 logger = logging.getLogger("goodform.faults")
 
@@ -14,7 +13,7 @@ def as_goodform_error(cause: Exception) -> GoodformError:
     """An unforeseen error is logged with its place, but not its message, which may quote a user."""
     if isinstance(cause, GoodformError):
         return cause
-    if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
+    if is_disk_full(cause):
         return DiskFullError("the server's disk is full")
     frames = traceback.extract_tb(cause.__traceback__)[-8:]
     places = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)

@@ -1,10 +1,12 @@
 """Gives a large request a thread of its own, so that its many tasks queue behind each other."""
 
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any, TypeVar
+
+from goodform.context_variables import set_to
 
 _T = TypeVar("_T")
 
@@ -20,12 +22,6 @@ class RequestThreads(ThreadPoolExecutor):
         return super().submit(work, *arguments, **options)
 
 
-@contextlib.contextmanager
-def private_thread() -> Iterator[None]:
+def private_thread() -> AbstractContextManager[None]:
     """The thread ends once nothing refers to its pool, since a task may outlive the request."""
-    outer = _private.get()
-    _private.set(ThreadPoolExecutor(1, "large-request"))
-    try:
-        yield
-    finally:
-        _private.set(outer)
+    return set_to(_private, ThreadPoolExecutor(1, "large-request"))

@@ -1,9 +1,10 @@
 """Lets long work in a thread stop once nobody waits for it. A thread can't be cancelled."""
 
-import contextlib
 import threading
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
+
+from goodform.context_variables import set_to
 
 _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
@@ -12,15 +13,9 @@ class Abandoned(BaseException):
     """Like asyncio's CancelledError, it passes every handler that would make a failure of it."""
 
 
-@contextlib.contextmanager
-def abandoned_when(event: threading.Event) -> Iterator[None]:
+def abandoned_when(event: threading.Event) -> AbstractContextManager[None]:
     """Holds for the block, and for all that it hands to `asyncio.to_thread`."""
-    outer = _abandoned.get()
-    _abandoned.set(event)
-    try:
-        yield
-    finally:
-        _abandoned.set(outer)
+    return set_to(_abandoned, event)
 
 
 def is_possible() -> bool:

@@ -31,6 +31,7 @@ GoodformError
         └── DiskFullError
 """
 
+import errno
 from typing import Any, ClassVar
 
 from pydantic import ValidationError
@@ -194,6 +195,10 @@ def one_line(error: BaseException | str) -> str:
     if isinstance(error, ValidationError):
         return "; ".join(describe_fault(item) for item in error.errors()[:3])
     return " ".join(str(error).split()) or type(error).__name__
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def unreadable(cause: Exception) -> str:

@@ -30,7 +30,7 @@ class Forgetter:
         self._clients = clients
         self._retention_seconds = retention_days and retention_days * _DAY_SECONDS
         self._last_round = -math.inf
-        self._last_forgotten: object = None
+        self._last_forgotten: int | None = None
 
     async def forget(self, id: str) -> "Forgotten":
         """Raises GoodformError. Whatever fails, calling it again finishes the work."""
@@ -70,7 +70,7 @@ class Forgetter:
                     faults.logger.error("Deleting records must wait: %s", reason)
                     logged = reason
 
-    async def _empty_caches(self, latest: object) -> None:
+    async def _empty_caches(self, latest: int | None) -> None:
         text_caches.clear()
         await asyncio.gather(*(client.forget_documents() for client in self._clients))
         self._last_forgotten = latest

@@ -70,7 +70,7 @@ class OnlineStore:
     async def forget_older_than(self, seconds: float) -> None:
         await self._if_it_exists(lambda store: store.forget_older_than(seconds), self._eraser)
 
-    async def last_forgotten(self) -> object:
+    async def last_forgotten(self) -> int | None:
         """Changes whenever any process forgets a record. It is None while there is no store."""
         return await self._if_it_exists(lambda store: store.last_forgotten())
 

@@ -1,7 +1,6 @@
 """The entry point, which turns errors into one line and an exit code."""
 
 import contextlib
-import errno
 import io
 import os
 import signal
@@ -24,7 +23,7 @@ from goodform.cli.openai_batch import openai_batch
 from goodform.cli.rescore import rescore
 from goodform.cli.review import review
 from goodform.cli.serve import serve
-from goodform.errors import GoodformError, UsageError, one_line
+from goodform.errors import GoodformError, UsageError, is_disk_full, one_line
 from goodform.garbage import collect_garbage_rarely
 
 app = typer.Typer(
@@ -75,7 +74,7 @@ def main() -> None:
     except GoodformError as cause:
         _fail(one_line(cause), 2 if isinstance(cause, UsageError) else 1)
     except OSError as cause:
-        if cause.errno not in (errno.ENOSPC, errno.EDQUOT):
+        if not is_disk_full(cause):
             raise
         # Otherwise Python would try to write the rest of the output again as it exits.
         with contextlib.suppress(OSError):

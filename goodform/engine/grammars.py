@@ -129,7 +129,6 @@ class LoadedGrammars:
     def _use(self, key: str, constraint: Constraint) -> LoadedGrammar:
         entry = self._entries[key]
         self._entries.move_to_end(key)
-        entry.is_one_off = isinstance(constraint, Verbatim | DocumentLark)
         if entry.checker is None:
             # Its own copy, since the caller's may change.
             frozen = pickle.dumps(constraint)

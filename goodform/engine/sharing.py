@@ -13,6 +13,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from goodform.context_variables import set_to
+
 # This part of the batch is kept for requests' first sequences.
 _RESERVED_SHARE = 0.25
 # A request may run this many sequences for each of the other places that stays free.
@@ -81,12 +83,10 @@ class SharedBatch:
         share = _Share(self)
         self._shares.append(share)
         self._choose_steps()
-        outer = _current.get()
-        _current.set(share)
         try:
-            yield
+            with set_to(_current, share):
+                yield
         finally:
-            _current.set(outer)
             self._shares.remove(share)
             self.start_waiting()
 

@@ -104,7 +104,7 @@ class ReviewService:
         """Erases the records that were added longer ago, a few at a time. Returns how many."""
         return forgetting.forget_older_than(self.repository, seconds)
 
-    def last_forgotten(self) -> object:
+    def last_forgotten(self) -> int:
         """A cheap value that changes whenever any process forgets a record in this store.
 
         On finding that it has changed, this empties this process's caches of documents.

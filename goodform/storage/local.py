@@ -1,7 +1,6 @@
 """Files and folders on a disk."""
 
 import contextlib
-import errno
 import fcntl
 import hashlib
 import os
@@ -13,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from goodform.errors import DiskFullError, StorageError
+from goodform.errors import DiskFullError, StorageError, is_disk_full
 from goodform.storage.path import FileEntry, StoragePath
 
 
@@ -119,8 +118,7 @@ class LocalPath(StoragePath):
         try:
             yield
         except OSError as cause:
-            is_full = cause.errno in (errno.ENOSPC, errno.EDQUOT)
-            error = DiskFullError if is_full else StorageError
+            error = DiskFullError if is_disk_full(cause) else StorageError
             raise error(f"can't {verb} {self}: {cause.strerror or cause}") from None
 
 

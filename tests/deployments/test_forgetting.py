@@ -16,11 +16,7 @@ from tests.deployments.test_telemetry import new_trace, spans_of
 from tests.documents.readers.files import pdf
 from tests.review.store.test_store import contract_and_schema, invoice
 from tests.support.review.desks import Desk
-
-
-def files_with(folder, secret):
-    files = (path for path in folder.rglob("*") if path.is_file())
-    return [path.name for path in files if secret in path.read_bytes()]
+from tests.support.stored_bytes import found_in_folder
 
 
 def generations(server, text, **body):
@@ -42,13 +38,13 @@ def test_a_deleted_record_leaves_nothing_in_the_stored_bytes(server):
     with httpx.Client(base_url=f"{server.url}/review/", timeout=60) as client:
         desk = Desk(client, "ada")
         desk.save(desk.next(q="Zyxwvut again"), ("edit", "/shop", "Zyxwvut Ltd"))
-    assert files_with(server.machine.folder, b"Zyxwvut")
+    assert found_in_folder(str(server.machine.folder), ["Zyxwvut"])
     assert httpx.delete(f"{server.url}/v1/records/to/delete").status_code == 401
 
     reply = server.http.delete("/v1/records/to/delete").raise_for_status().json()
     assert (reply["deleted"], reply["records"]) == (True, 2)
     assert any("contract" in place for place in reply["out_of_reach"])
-    assert files_with(server.machine.folder, b"Zyxwvut") == []
+    assert found_in_folder(str(server.machine.folder), ["Zyxwvut"]) == []
     gone = server.http.get("/v1/records/to/delete")
     assert (gone.status_code, "was deleted" in gone.text) == (404, True)
     assert server.http.get("/v1/records/a neighbour").json()["text"] == "Abcdefg Stores"
@@ -90,7 +86,7 @@ async def test_records_older_than_the_retention_are_forgotten(tmp_path):
     assert ((await store.reviewed("Zyxwvut")).id, replicas.emptied) == ("Zyxwvut", 0)
     await asyncio.sleep(0.01)
     await Forgetter(store, [replicas], retention_days=1e-9).catch_up()
-    assert (files_with(tmp_path, b"Zyxwvut"), replicas.emptied) == ([], 1)
+    assert (found_in_folder(str(tmp_path), ["Zyxwvut"]), replicas.emptied) == ([], 1)
 
 
 async def test_caches_are_emptied_once_when_another_process_forgets(tmp_path):

@@ -2,7 +2,6 @@
 
 import atexit
 import contextlib
-import errno
 import os
 import pickle
 import resource
@@ -18,7 +17,7 @@ from typing import Any, TypeVar, cast
 from goodform import abandonment
 from goodform.documents.readers import limits
 from goodform.documents.readers.limits import UnreadableError, too_large
-from goodform.errors import DiskFullError, RunError, one_line
+from goodform.errors import DiskFullError, RunError, is_disk_full, one_line
 
 _T = TypeVar("_T")
 _Child = subprocess.Popen[bytes]
@@ -137,7 +136,7 @@ def _answer() -> Any:
     except MemoryError:
         return too_large("the memory that it needs", limits.PARSER_BYTES)
     except Exception as cause:
-        if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
+        if is_disk_full(cause):
             return DiskFullError(
                 "the folder for temporary files is full; set TMPDIR to a larger one"
             )
