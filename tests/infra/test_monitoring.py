@@ -25,13 +25,13 @@ SELECTOR = re.compile(r"\b(?:goodform|structured_output)_\w+(?:\{.*?\})?")
 
 
 @pytest.fixture(scope="module")
-async def prometheus(tmp_path_factory):
+def prometheus(tmp_path_factory):
     with started(), monitoring.http_server(lambda *_: (CONTENT_TYPE, scrape())) as port:
         telemetry.expect("small", "/v1/extract", INVOICE)
         telemetry.watch_reviews(lambda: [telemetry.ReviewFigures(INVOICE, 7, 0.9)])
         with monitoring.prometheus(tmp_path_factory.mktemp("p"), port, rules=[ALERTS]) as server:
             for text in ("", "", "", "invalid"):
-                await post(text=text)
+                post(text=text)
             eventually(lambda: server.query("sum(goodform_http_requests_total)") == [4])
             yield server
 

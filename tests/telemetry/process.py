@@ -1,10 +1,12 @@
 """Telemetry in the test's own process."""
 
+import asyncio
 import contextlib
 import os
 from unittest import mock
 
 import httpx
+import pytest
 
 from goodform import telemetry
 from goodform.settings import Settings
@@ -17,6 +19,9 @@ _GATEWAY = gateway()
 
 @contextlib.contextmanager
 def started(variables=None, **settings):
+    """For tests that are not async. The shared engines report whenever the shared loop runs."""
+    with pytest.raises(RuntimeError, match="no running event loop"):
+        asyncio.get_running_loop()
     others = {name: value for name, value in os.environ.items() if not name.startswith("OTEL_")}
     with mock.patch.dict(os.environ, others | (variables or {}), clear=True):
         telemetry.start(Settings(**settings), "replica", "small")
@@ -31,6 +36,12 @@ def scrape():
     return render(meters.snapshot().values, meters)
 
 
-async def post(path="/v1/extract", text="", **headers):
-    async with httpx.AsyncClient(transport=httpx.ASGITransport(_GATEWAY)) as client:
-        return await client.post(f"http://gateway{path}", params={"text": text}, headers=headers)
+def post(path="/v1/extract", text="", **headers):
+    async def send():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(_GATEWAY)) as client:
+            url = f"http://gateway{path}"
+            return await client.post(url, params={"text": text}, headers=headers)
+
+    # Without a factory, the runner would unset the shared loop as it closes.
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+        return runner.run(send())

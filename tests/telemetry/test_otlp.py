@@ -25,11 +25,11 @@ def receiver(request):
 
 
 @pytest.mark.parametrize("receiver", ["grpc", "http/protobuf"], indirect=True)
-async def test_a_request_is_one_trace_under_its_callers(receiver):
+def test_a_request_is_one_trace_under_its_callers(receiver):
     providers = trace.get_tracer_provider(), metrics.get_meter_provider()
     with started(receiver.variables | {"OTEL_SERVICE_NAME": "mine"}):
         telemetry.watch_reviews(lambda: [ReviewFigures(INVOICE, 7)])
-        await post(traceparent=f"00-{TRACE}-{CALLER}-01")
+        post(traceparent=f"00-{TRACE}-{CALLER}-01")
     assert providers == (trace.get_tracer_provider(), metrics.get_meter_provider())
 
     names = {span.id: span.name for span in receiver.spans} | {CALLER: "caller"}
@@ -51,10 +51,10 @@ async def test_a_request_is_one_trace_under_its_callers(receiver):
 
 
 @pytest.mark.parametrize("protocol", ["grpc", "http/protobuf"])
-async def test_a_collector_takes_the_traces_and_metrics(protocol):
+def test_a_collector_takes_the_traces_and_metrics(protocol):
     with behind_a_collector(protocol) as receiver:
         with started(receiver.variables):
-            await post(traceparent=f"00-{TRACE}-{CALLER}-01")
+            post(traceparent=f"00-{TRACE}-{CALLER}-01")
         eventually(lambda: [span.trace_id for span in receiver.spans] == [TRACE] * 6)
         eventually(lambda: receiver.values("structured_output_retry_total") == [1])
         assert receiver.values("structured_output_mask_compute_ms", model="small") == [2]
@@ -70,10 +70,10 @@ def test_each_of_many_flushes_at_once_sends():
     assert len(sent) == 40
 
 
-async def test_a_failure_is_marked_without_its_message(receiver):
+def test_a_failure_is_marked_without_its_message(receiver):
     with started(receiver.variables):
-        await post(text="late failure")
-        await post(traceparent=f"00-{TRACE}-{CALLER}-00")
+        post(text="late failure")
+        post(traceparent=f"00-{TRACE}-{CALLER}-00")
         telemetry.flush()
         failed = {s.name: s.attributes["error.type"] for s in receiver.spans if s.has_failed}
     assert failed == {"replica": "ValueError", "POST /v1/extract": "engine_unavailable"}

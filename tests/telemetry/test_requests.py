@@ -13,11 +13,11 @@ TRACE = "a" * 32
 HEADERS = {"x-request-id": "mine-1", "traceparent": f"00-{TRACE}-{'b' * 16}-01"}
 
 
-async def test_requests_are_counted_by_route_and_final_status():
+def test_requests_are_counted_by_route_and_final_status():
     with started():
-        replies = [await post(), await post(text="late failure")]
+        replies = [post(), post(text="late failure")]
         for path in ("/nowhere/1", "/v1/extraction", "/health", "/metrics"):
-            await post(path)
+            post(path)
         text = scrape()
     assert [reply.status_code for reply in replies] == [200, 200]
     name = "goodform_http_requests_total"
@@ -28,9 +28,9 @@ async def test_requests_are_counted_by_route_and_final_status():
     assert samples(text, "goodform_open_requests", model="small") == [0]
 
 
-async def test_a_json_line_names_the_request_and_its_trace(capsys):
+def test_a_json_line_names_the_request_and_its_trace(capsys):
     with started(log_format="json"):
-        await post(text="a secret", **HEADERS)
+        post(text="a secret", **HEADERS)
     [line] = map(json.loads, capsys.readouterr().err.splitlines())
     assert line["request_id"] == "mine-1"
     assert (line["trace_id"], line["status"], line["contract"]) == (TRACE, 200, "invoice")
@@ -38,16 +38,16 @@ async def test_a_json_line_names_the_request_and_its_trace(capsys):
 
 
 @pytest.mark.parametrize("log_format", ["text", "json"])
-async def test_content_is_logged_when_asked_for(capsys, log_format):
+def test_content_is_logged_when_asked_for(capsys, log_format):
     with started(log_format=log_format, log_content=True):
-        await post(text="a\nsecret", **HEADERS)
+        post(text="a\nsecret", **HEADERS)
     line = json.loads(capsys.readouterr().err.splitlines()[0])
     assert (line["input"], line["request_id"]) == ("a\nsecret", "mine-1")
 
 
-async def test_a_program_that_logs_everything_gets_no_content(caplog):
+def test_a_program_that_logs_everything_gets_no_content(caplog):
     with caplog.at_level(logging.DEBUG), started():
-        await post(text="a secret")
+        post(text="a secret")
     loggers = {record.name for record in caplog.records if record.name.startswith("goodform")}
     assert loggers == {"goodform.requests"}
 
