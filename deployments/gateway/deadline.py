@@ -21,11 +21,6 @@ class Deadline:
         """A caller can only shorten it."""
         return replace(self, seconds=min(self.seconds, seconds or self.seconds))
 
-    def while_checking(self, body: object) -> "Deadline":
-        """For JSON that has not been validated yet, which for a large body takes seconds."""
-        seconds = body.get("timeout_seconds") if isinstance(body, dict) else None
-        return self.at_most(seconds) if isinstance(seconds, int | float) and seconds > 0 else self
-
     def with_at_least(self, seconds_left: float) -> "Deadline":
         return replace(self, began=max(self.began, _now() + seconds_left - self.seconds))
 

@@ -72,10 +72,7 @@ class GenerationRoutes:
             return _Call(body, model, client, request, deadline.at_most(body.timeout_seconds))
 
         async with deadline.enforced("the body was not read"):
-            raw = await read_body(http)
-            values = await self.large_messages.parse_json(raw)
-        async with deadline.while_checking(values).enforced():
-            return await self.large_messages.run(len(raw), translate, values)
+            return await self.large_messages.read_json(await read_body(http), translate, deadline)
 
     async def _answer(self, call: _Call) -> Response:
         batches = call.client.generate(call.request, call.deadline)

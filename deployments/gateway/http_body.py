@@ -1,11 +1,13 @@
 """Reads the body of an HTTP request, up to a limit on its size."""
 
 import asyncio
+import re
 from collections.abc import AsyncGenerator
 from typing import Any
 
 import numpy as np
 from fastapi import Request
+from numpy.typing import NDArray
 from starlette.datastructures import FormData
 from starlette.formparsers import MultiPartException, MultiPartParser
 
@@ -17,6 +19,7 @@ MAX_BODY_BYTES = 16 << 20
 MAX_CONTAINERS = 250_000
 
 _FORM_CHUNK_BYTES = 64 << 10
+_TIMEOUT = re.compile(rb'"timeout_seconds"\s*:\s*(\d+(?:\.\d+)?(?:[eE][+-]?\d+)?)')
 
 
 async def read_body(http: Request) -> bytes:
@@ -45,6 +48,20 @@ def parse_json(raw: bytes) -> Any:
         raise HttpError(400, "invalid_json", f"the body is not JSON: {one_line(cause)}") from None
 
 
+def stated_timeout(raw: bytes) -> float | None:
+    """The body's `timeout_seconds`, found without parsing its JSON, which can take seconds."""
+    if not _TIMEOUT.search(raw):
+        return None
+    unescaped = _without_escaped_quotes(raw)
+    steps = _is_outside_strings(unescaped, b"[{").astype(np.int8)
+    steps -= _is_outside_strings(unescaped, b"]}")
+    depths = np.cumsum(steps, dtype=np.int32)
+    for found in _TIMEOUT.finditer(unescaped):
+        if depths[found.start()] == 1:
+            return float(found[1])
+    return None
+
+
 async def parse_form(http: Request, raw: bytes) -> FormData:
     async def chunks() -> AsyncGenerator[bytes]:
         for start in range(0, len(raw), _FORM_CHUNK_BYTES):
@@ -62,12 +79,19 @@ async def parse_form(http: Request, raw: bytes) -> FormData:
 
 
 def _containers_in(raw: bytes) -> int:
-    """The opening brackets that stand outside strings."""
-    unescaped = raw.replace(b"\\\\", b"").replace(b'\\"', b"")
+    return int(np.count_nonzero(_is_outside_strings(_without_escaped_quotes(raw), b"[{")))
+
+
+def _without_escaped_quotes(raw: bytes) -> bytes:
+    return raw.replace(b"\\\\", b"  ").replace(b'\\"', b"  ")
+
+
+def _is_outside_strings(unescaped: bytes, brackets: bytes) -> NDArray[np.bool_]:
+    """For each byte, whether it is one of the two brackets and stands in no string."""
     characters = np.frombuffer(unescaped, np.uint8)
     is_in_a_string = np.logical_xor.accumulate(characters == ord('"'))
-    is_opening = (characters == ord("[")) | (characters == ord("{"))
-    return int(np.count_nonzero(is_opening & ~is_in_a_string))
+    is_bracket: NDArray[np.bool_] = (characters == brackets[0]) | (characters == brackets[1])
+    return is_bracket & ~is_in_a_string
 
 
 def _too_large() -> HttpError:

@@ -171,9 +171,7 @@ class Gateway:
     ) -> tuple[ExtractBody, Upload | None]:
         raw = await read_body(http)
         if not http.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-            values = await self._large_messages.parse_json(raw)
-            async with deadline.while_checking(values).enforced():
-                return await self._large_messages.run(len(raw), ExtractBody.checked, values), None
+            return await self._large_messages.read_json(raw, ExtractBody.checked, deadline), None
         form = await parse_form(http, raw)
         # Only the file of a form is not parsed here.
         size = len(raw) - (getattr(form.get("file"), "size", 0) or 0)

@@ -13,6 +13,8 @@ import grpc
 import pytest
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
+from hypothesis import given
+from hypothesis import strategies as st
 from ray.exceptions import ActorDiedError
 from ray.serve.exceptions import DeploymentUnavailableError
 
@@ -20,7 +22,8 @@ from goodform import cluster
 from goodform.deployments.gateway.admission import Admission
 from goodform.deployments.gateway.deadline import Deadline
 from goodform.deployments.gateway.error_responses import GuardedRoute, error_response
-from goodform.deployments.gateway.http_body import MAX_CONTAINERS, parse_json
+from goodform.deployments.gateway.http_body import MAX_CONTAINERS, parse_json, stated_timeout
+from goodform.deployments.gateway.large_messages import LargeMessages
 from goodform.deployments.gateway.model_client import ModelClient
 from goodform.deployments.protocols.failures import as_http
 from goodform.deployments.request_threads import RequestThreads, private_thread
@@ -40,6 +43,10 @@ from tests.support.commands import eventually, free_port
 
 HELLO = Request((Message("user", "Hello"),))
 OVER_4_MIB = 4_300_000
+WORDS = st.sampled_from(["timeout_seconds", '"timeout_seconds": 5', "\\", '\\"', "]}", "[{"])
+JSON = st.recursive(
+    WORDS | st.integers(), lambda inner: st.lists(inner) | st.dictionaries(WORDS, inner)
+)
 
 
 def test_a_request_and_a_reply_over_4_mib_get_through(server):
@@ -223,6 +230,36 @@ def test_the_tasks_of_a_large_request_hold_up_no_others():
     with ThreadPoolExecutor(1) as thread:
         thread.submit(asyncio.run, both()).result()
     assert go_on.is_set()
+
+
+@given(JSON, JSON, st.none() | st.integers(1) | st.floats(0.001, 1e30), st.sampled_from([None, 1]))
+def test_a_bodys_own_timeout_is_found_among_any_lookalikes(before, after, seconds, indent):
+    body = {"before": before, '"timeout_seconds': 7, "timeout_seconds": seconds, "after": after}
+    found = stated_timeout(json.dumps(body, indent=indent).encode())
+    assert found == (seconds and float(seconds))
+
+
+async def test_a_body_that_waits_to_be_parsed_meets_its_deadline_and_is_never_checked():
+    messages, checked = LargeMessages(), []
+    started, release = threading.Event(), threading.Event()
+
+    def hold(_):
+        started.set()
+        release.wait(30)
+
+    def read(check, **more):
+        raw = json.dumps({"prompt": [1] * 100_000, **more}).encode()
+        return messages.read_json(raw, check, Deadline(600))
+
+    first = asyncio.create_task(read(hold))
+    assert await asyncio.to_thread(started.wait, 30)
+    with pytest.raises(HttpError, match=r"the body was not read within 0\.05 s"):
+        await read(checked.append, timeout_seconds=0.05)
+    assert not first.done()
+    release.set()
+    await first
+    await read(checked.append, timeout_seconds=60)
+    assert [body["timeout_seconds"] for body in checked] == [60]
 
 
 def test_only_objects_and_arrays_count_towards_their_limit_and_not_brackets_in_text():
