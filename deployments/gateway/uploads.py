@@ -52,7 +52,7 @@ class UploadReader:
         self._free_places = min(max_queued, _MOST_WAITING)
 
     async def read(self, upload: Upload, settings: Settings) -> Document:
-        """Raises HttpError. If it is cancelled, parsing stops, and OCR after the pages it is on."""
+        """Raises HttpError. If it is cancelled, parsing and OCR stop."""
         stop = threading.Event()
         async with contextlib.AsyncExitStack() as held:
             with self._waiting():
@@ -86,7 +86,7 @@ class UploadReader:
 
 def _document_of(upload: Upload, settings: Settings, stop: threading.Event) -> Document:
     options = ReadOptions.of(settings)
-    options = replace(options, ocr=replace(options.ocr, most_pages=MOST_OCR_PAGES, stop=stop))
+    options = replace(options, ocr=replace(options.ocr, most_pages=MOST_OCR_PAGES))
     try:
         with abandoned_when(stop):
             document = _read(upload, options, vision=settings.vision)

@@ -1,6 +1,7 @@
 """Has child processes read images by OCR: several at once, and none that was read before."""
 
 import contextlib
+import contextvars
 import functools
 import threading
 from collections.abc import Callable, Mapping
@@ -9,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from cachetools import LRUCache
 from pydantic import TypeAdapter, ValidationError
 
-from goodform import text_caches
+from goodform import abandonment, text_caches
 from goodform.documents.ocr.lines import ImageText
 from goodform.documents.readers import isolation
 from goodform.documents.readers.limits import UnreadableError
@@ -44,11 +45,11 @@ def recognise(
 
     pool = ThreadPoolExecutor(threads, "ocr")
     try:
-        found = dict(zip(calls, pool.map(read, calls), strict=True))
+        # The context tells each thread when the document has been abandoned.
+        readings = {key: pool.submit(contextvars.copy_context().run, read, key) for key in calls}
+        return {key: reading.result() for key, reading in readings.items()}
     finally:
         pool.shutdown(cancel_futures=True)
-    _check_wanted(ocr)
-    return found
 
 
 def check_page_count(count: int, ocr: OcrOptions) -> None:
@@ -81,7 +82,7 @@ def _recalled(key: str, ocr: OcrOptions) -> ImageText | None:
 
 def _read(key: str, call: OcrCall, ocr: OcrOptions, turns: threading.Semaphore) -> ImageText:
     with turns:
-        _check_wanted(ocr)
+        abandonment.check()
         found = isolation.call(call)
     if ocr.saved:
         ocr.saved.put(key, _saved_form().dump_json(found))
@@ -89,8 +90,3 @@ def _read(key: str, call: OcrCall, ocr: OcrOptions, turns: threading.Semaphore) 
         with _recent_lock:
             _recent[key] = found
     return found
-
-
-def _check_wanted(ocr: OcrOptions) -> None:
-    if ocr.stop and ocr.stop.is_set():
-        raise UnreadableError("too_slow", "its time ran out during OCR")

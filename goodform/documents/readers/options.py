@@ -1,7 +1,6 @@
 """What the user says about how to read their files."""
 
 import os
-import threading
 from dataclasses import dataclass
 from typing import Protocol, Self
 
@@ -36,8 +35,6 @@ class OcrOptions:
     threads: int | None = None
     """How many images this process reads at once. None takes the machine's cores, up to eight."""
     saved: SavedOcr | None = None
-    stop: threading.Event | None = None
-    """Once it is set, no further page is read, and the document fails."""
 
     @property
     def is_on(self) -> bool:

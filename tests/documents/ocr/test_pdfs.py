@@ -2,11 +2,14 @@
 
 import io
 import threading
+import time
+from functools import partial
 
 import pypdfium2 as pdfium
 import pytest
 from PIL import Image
 
+from goodform.abandonment import Abandoned, abandoned_when
 from goodform.documents.readers import ReadOptions, isolation, ocr_calls, read_documents
 from goodform.documents.readers.limits import UnreadableError
 from goodform.documents.readers.options import OcrOptions
@@ -189,7 +192,9 @@ def test_a_page_that_crashes_ocr_costs_only_that_page(monkeypatch, reads):
     assert (document.text.strip(), document.unread_pages) == ("Second sheet", (1,))
 
 
-def test_an_abandoned_document_stops(reads):
+def test_ocr_stops_in_the_middle_of_a_page_once_its_document_is_abandoned():
+    endless = dict.fromkeys("abc", partial(time.sleep, 3000))
     stop = threading.Event()
-    stop.set()
-    assert read(scanned_pdf(scan_of()), stop=stop).failure.code == "too_slow"
+    threading.Timer(0.2, stop.set).start()
+    with abandoned_when(stop), pytest.raises(Abandoned):
+        ocr_calls.recognise(endless, OcrOptions(threads=2))
