@@ -66,13 +66,9 @@ class FileError(InputError):
 
 
 class ColumnError(FileError):
-    """A table without the column asked for. `fault` is the message without its advice."""
+    """A table without the column asked for."""
 
     code = "missing_column"
-
-    def __init__(self, fault: str, advice: str = "") -> None:
-        super().__init__(f"{fault}; {advice}" if advice else fault)
-        self.fault = fault
 
 
 class SpeculationError(UsageError):

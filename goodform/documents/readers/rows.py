@@ -46,7 +46,7 @@ def missing_column(
     keys = alike(example, name)
     if len(keys) > 1:
         both = " and ".join(map(repr, keys))
-        return ColumnError(f"{label} has both {both}", f"choose one with {flag} {quote(keys[0])}")
+        return ColumnError(f"{label} has both {both}; choose one with {flag} {quote(keys[0])}")
     texts = [key for key, value in example.items() if isinstance(value, str)]
     longest = max(texts, key=lambda key: (key != columns.id, len(example[key])), default=None)
     guess = quote(longest) if name == columns.text and longest else "NAME"
@@ -54,7 +54,7 @@ def missing_column(
     advice = f"try {flag} {guess[:80]}"
     if name == columns.text:
         advice += ", or --whole-files if the file is itself the document"
-    return ColumnError(f"{label} has no '{name}' column (it has {names})", advice)
+    return ColumnError(f"{label} has no '{name}' column (it has {names}); {advice}")
 
 
 def check_columns(label: str, columns: Columns, example: Mapping[str, Any]) -> None:

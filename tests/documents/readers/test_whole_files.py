@@ -49,11 +49,11 @@ def test_an_empty_table_is_a_failed_document():
     assert outcomes(read("", "a.csv", whole_files=True)) == ["empty_text"]
 
 
-def test_only_a_missing_text_column_offers_the_flag_and_the_fault_does_not():
+def test_only_a_missing_text_column_offers_the_flag():
     with pytest.raises(ColumnError, match="--whole-files") as raised:
         read("id,body\n1,a", "a.csv")
     error = pickle.loads(pickle.dumps(raised.value))
-    assert error.fault == "a.csv has no 'text' column (it has 'id', 'body')"
+    assert str(error).startswith("a.csv has no 'text' column (it has 'id', 'body'); try ")
     assert str(error) == str(raised.value)
     with pytest.raises(ColumnError, match=r"try --id-column NAME$"):
         read("id,text\n1,a", "a.csv", Columns("text", "key"))
