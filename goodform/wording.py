@@ -25,6 +25,11 @@ def percent(share: float) -> str:
     return f"{share:.0%}"
 
 
+def parse_share(written: str) -> float:
+    """From `0.02` or `2%`. Raises ValueError."""
+    return float(written[:-1] + "e-2" if written.endswith("%") else written)
+
+
 def short_json(value: Any, most: int) -> str:
     text = jsontext.dumps(value)
     return text if len(text) <= most else text[: most - 3] + "..."

@@ -8,6 +8,7 @@ from typing import Literal
 from goodform.errors import UsageError
 from goodform.pipelines.evaluation.evaluate import Evaluation
 from goodform.pipelines.evaluation.metrics import FIELD_METRICS, METRICS
+from goodform.wording import parse_share
 
 _EVERY_FIELD = "*"
 
@@ -42,9 +43,8 @@ class Threshold:
         subject, _, written = text.rpartition("=")
         field, colon, metric = subject.rpartition(":")
         metric = metric.strip().lower().replace("-", "_")
-        written = written.strip()
         try:
-            limit = float(written[:-1] + "e-2" if written.endswith("%") else written)
+            limit = parse_share(written.strip())
         except ValueError:
             limit = -1
         if not subject or not 0 <= limit <= 1:

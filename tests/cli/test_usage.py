@@ -46,6 +46,9 @@ def _files(machine):
         ("extract in.jsonl --output run", "--contract or --schema"),
         ("extract in.jsonl --schema schema.json", "--output"),
         ("serve --model ./gone --port 0", "port"),
+        ("certify run --max-error few", "'few' is not a share"),
+        ("certify run --max-error 100%", "--max-error is a share from 0 to 1"),
+        ("certify run --max-error 2% --confidence 40%", "--confidence is a share from 0.5 to 1"),
         ("frobnicate", "frobnicate"),
     ],
 )

@@ -189,7 +189,8 @@ def test_it_is_certified_until_it_is_rescored(machine, run):
     with contextlib.closing(ReviewService.of_run(str(run), None)) as service:
         checked = OpenQueue(service, run, {}).reviewer().clear(reason="check")
     assert len(checked) == first["more_checks"]
-    assert certify(0).startswith("Certified at 30%. With 95% confidence, at most 20% of the 5 ")
+    verdict = certify(0, "--max-error", "30%", "--confidence", "95%")
+    assert verdict.startswith("Certified at 30%. With 95% confidence, at most 20% of the 5 ")
     assert "at most 20% of the 5 documents" in (run / "report.html").read_text()
     finished(machine.start("rescore", "run", "--review-budget", 10))
     assert "has lapsed: the run has been rescored" in (run / "report.html").read_text()
