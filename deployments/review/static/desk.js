@@ -116,11 +116,17 @@ export class Desk {
     await this.#onOpen();
   }
 
-  // Says whether there was an earlier record.
+  // Says whether there was an earlier record. It passes those that have been forgotten since.
   async goBack() {
     const kept = visited.length - 1;
     if (kept < 0) return false;
-    await this.open(visited[kept]);
+    try {
+      await this.open(visited[kept]);
+    } catch (refusal) {
+      if (refusal.code !== "not_found") throw refusal;
+      visited.length = kept;
+      return this.goBack();
+    }
     visited.length = kept;
     return true;
   }

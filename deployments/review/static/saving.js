@@ -48,6 +48,12 @@ export async function shortenDraft(desk, steps_left) {
 async function onRefusal(desk, refusal) {
   desk.gate.dropKeys();
   if (desk.editing && ["schema_failed", "bad_request", "invalid_change"].includes(refusal.code)) return desk.editing.complain(refusal.message);
+  if (refusal.code === "not_found") {
+    forgetTyping(desk.record);
+    await desk.advance();
+    desk.app.refresh();
+    throw Object.assign(refusal, { message: "not saved: that document has been deleted from the queue" });
+  }
   if (["stale", "leased"].includes(refusal.code)) await desk.open(desk.record.record, desk.pointer);
   const message = refusal.code === "unknown"
     ? `this may or may not have been saved: ${refusal.message}. It is safe to do it again`

@@ -2,7 +2,8 @@ import re
 
 from fastapi import FastAPI
 
-from tests.support.review.browser import edit, expect, is_on, press, select_text
+from goodform.pipelines.forgetting.forget import forget_in_run
+from tests.support.review.browser import edit, expect, go_to, is_on, press, select_text
 from tests.support.review.desks import exported
 from tests.support.review.runs import ADDS_UP, DATA, flag, invoice
 
@@ -223,3 +224,29 @@ def test_a_failing_rule_holds_the_document_until_it_is_accepted(queue_of, visit,
     page.get_by_role("button", name="Accept it as it is").click()
     expect(page.locator("#progress")).to_have_text("0 to review")
     assert list(exported(queue.run, tmp_path)) == ["a"]
+
+
+def test_a_reviewer_gets_past_documents_that_are_forgotten_meanwhile(queue_of, visit):
+    risks = {"a": 0.9, "b": 0.8, "c": 0.7, "d": 0.6}
+    queue = queue_of([invoice(name, {"/tax": flag(risk)}) for name, risk in risks.items()])
+    page = visit(queue.app)
+    for name in "ab":
+        is_on(page, name, "/tax")
+        press(page, "k")
+    is_on(page, "c", "/tax")
+    address = page.url
+    press(page, "e")
+    page.keyboard.type("98765")
+    forget_in_run(queue.run, ["b", "c"], None)
+
+    press(page, "Enter")
+    is_on(page, "d", "/tax")
+    expect(page.get_by_role("alert")).to_contain_text("Not saved: that document has been deleted")
+    assert "98765" not in page.evaluate("JSON.stringify(localStorage)")
+    press(page, "b")
+    is_on(page, "a", "/supplier")
+
+    page = visit(address)
+    expect(page.get_by_role("alert")).to_contain_text("There is no record 3 in this queue")
+    go_to(page, "Dashboard")
+    expect(page.locator("main")).to_contain_text("That leaves out 2 forgotten documents.")
