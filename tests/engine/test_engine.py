@@ -23,6 +23,8 @@ from goodform.settings import Settings
 from tests.support.metrics import vllm_counter
 from tests.support.schemas import ENDLESS, MIXED, NEVER_VALID, TICKET, check, record, text
 
+DIGITS = {"type": "array", "items": {"enum": [1, 2, 3]}, "minItems": 100, "maxItems": 100}
+
 
 def ask(schema=None, prompt="Go on.", *, sampling=None, **options):
     constraint = JsonSchema(schema) if schema else None
@@ -68,6 +70,10 @@ async def test_hot_mixed_requests_are_valid_under_preemption(engine):
         )
         for number, schema in enumerate(schemas)
     ]
+    if engine.host.spec.model_runner == "v1":
+        # Short answers seldom outgrow the cache. These start together, and can't all fit in it.
+        schemas += [DIGITS] * 8
+        requests += [ask(DIGITS, f"{n}", sampling={"max_tokens": 600}) for n in range(8)]
     before = vllm_counter(engine, "num_preempted_reqs")
     # Requests that are dropped halfway leave holes in the batch, which other rows move into.
     dropped = [asyncio.create_task(engine.answer(ask(ENDLESS, f"{n}"))) for n in range(8)]
