@@ -1,6 +1,6 @@
 import asyncio
 import contextlib
-import gc
+import itertools
 import json
 import secrets
 from dataclasses import replace
@@ -18,6 +18,7 @@ from goodform.extraction.unconstrained_pass import UnconstrainedPass
 from goodform.grammar import JsonSchema
 from goodform.records import record_json
 from goodform.settings import Settings
+from tests.support.memory import holders_of
 from tests.support.metrics import vllm_counter
 from tests.support.schemas import ENDLESS, NEVER_VALID, TICKET
 from tests.support.schemas import record as object_of
@@ -221,24 +222,13 @@ async def test_the_audit_is_the_same_with_and_without_drafts(engine, speculating
             assert same["probability"] == pytest.approx(audit["probability"], rel=0.01)
 
 
-def holders_of(word):
-    """The objects of this process that hold a longer text with this word in it."""
-    gc.collect()
-    return [
-        type(holder).__name__
-        for holder in gc.get_objects()
-        for held in gc.get_referents(holder)
-        for text in (held if type(held) is tuple else [held])
-        if type(text) is str and len(text) > len(word) and word in text.lower()
-    ]
-
-
 async def test_nothing_in_memory_holds_a_document_once_the_caches_are_emptied(engine):
     word = secrets.token_hex(4).translate(str.maketrans("0123456789", "ghijklmnop"))
     schema = object_of(name={"type": "string", "maxLength": 30}, hours={"type": "integer"})
     readers = [extractor(engine, schema, prompting=each) for each in ("whole", "staged")]
-    for reader in readers:
-        await reader.extract(Document("", "", f"Name: Ann {word}son\nHours: 12, on 3 May 2021"))
+    # Which code sees the word depends on what the model picks, so it gets several documents.
+    for reader, name in itertools.product(readers, ["Ann", "Bo", "Cy", "Di", "Ed", "Flo"]):
+        await reader.extract(Document("", "", f"Name: {name} {word}son\nHours: 12, on 3 May 2021"))
     assert holders_of(word)
     text_caches.clear()
     await engine.forget_documents()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import regex
 
+from goodform.audit.grounding.patterns import matches
 from goodform.documents.document import Span
 from goodform.engine.language_model import LanguageModel
 from goodform.extraction.field_kinds import Kind
@@ -149,12 +150,8 @@ class FieldReader:
 
     def run_of(self, written: str, passage: Passage) -> Candidate | None:
         """The likeliest place of a run of words that the model chose and no candidate spells."""
-        pattern = regex.compile(r"\s+".join(map(regex.escape, written.split())))
-        found = (
-            self.text_at(match.span())
-            for stretch in passage.stretches()
-            for match in pattern.finditer(self.lines.text, *stretch)
-        )
+        pattern = r"\s+".join(map(regex.escape, written.split()))
+        found = map(self.text_at, matches(pattern, self.lines.text, passage.stretches()))
         return max(filter(None, found), key=self.priors.of, default=None)
 
 
