@@ -90,8 +90,8 @@ def _is_outside_strings(unescaped: bytes, brackets: bytes) -> NDArray[np.bool_]:
     """For each byte, whether it is one of the two brackets and stands in no string."""
     characters = np.frombuffer(unescaped, np.uint8)
     is_in_a_string = np.logical_xor.accumulate(characters == ord('"'))
-    is_bracket: NDArray[np.bool_] = (characters == brackets[0]) | (characters == brackets[1])
-    return is_bracket & ~is_in_a_string
+    is_bracket = (characters == brackets[0]) | (characters == brackets[1])
+    return np.asarray(is_bracket & ~is_in_a_string)
 
 
 def _too_large() -> HttpError:

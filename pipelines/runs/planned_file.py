@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, BinaryIO, Self, TypeVar
 
+from goodform.abandonment import abandoned_when
 from goodform.documents.document import Document, Failure
 from goodform.documents.readers import (
     ReadOptions,
@@ -147,11 +148,13 @@ class DocumentReference:
 def documents_in(files: Iterable[PlannedFile], read_options: ReadOptions) -> Iterator[Document]:
     """In order. Files of one document are read several at once, and the others are streamed."""
     stop = threading.Event()
-    read_options = replace(read_options, ocr=replace(read_options.ocr, stop=stop))
 
     def read(file: PlannedFile) -> Iterable[Document]:
         documents = file.documents(read_options)
-        return list(documents) if is_one_document(file.label, read_options) else documents
+        if not is_one_document(file.label, read_options):
+            return documents
+        with abandoned_when(stop):
+            return list(documents)
 
     try:
         for documents in read_ahead(read, files, read_options.ocr.threads_here):
