@@ -125,7 +125,7 @@ def queue_of_file(queue_of):
 def chromium():
     from playwright.sync_api import sync_playwright
 
-    path = program("chromium")
+    path = program("chromium-headless-shell")
     flags = "gpu quic background-networking component-update sync"
     with sync_playwright() as playwright:
         arguments = ["--no-first-run", *(f"--disable-{name}" for name in flags.split())]
